@@ -1,0 +1,35 @@
+//! Runs the acceptance cases of `fixtures/cases`, which check their own derivatives.
+
+mod support;
+
+use std::process::Command;
+
+use support::{CLANG, GCC, GRADSMITH, in_repository, run};
+
+/// One test for each group and compiler.
+macro_rules! groups {
+    ($($group:ident),* $(,)?) => {$(
+        mod $group {
+            #[test]
+            fn gcc() {
+                super::check_group(stringify!($group), super::GCC);
+            }
+
+            #[test]
+            fn clang() {
+                super::check_group(stringify!($group), super::CLANG);
+            }
+        }
+    )*};
+}
+
+groups!(scalar, control, memory, calls, refusals, forward);
+
+fn check_group(group: &str, compiler: &str) {
+    run(Command::new(in_repository("fixtures/run-cases"))
+        .env("GRADSMITH", GRADSMITH)
+        .env("CXX", compiler)
+        .arg(in_repository("fixtures/cases").join(group))
+        .arg("-v"))
+    .unwrap_or_else(|failure| panic!("{failure}"));
+}

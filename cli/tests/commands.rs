@@ -1,0 +1,297 @@
+//! The commands as a user meets them: the real binary, Clang and compiler, on tiny projects.
+
+use std::fs;
+use std::os::unix::fs::{MetadataExt, symlink};
+use std::path::PathBuf;
+use std::process::{Command, Output};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+/// Prints the slope of x² at 3.
+const SQUARE: &str = r#"#include "clad/Differentiator/Differentiator.h"
+#include <cstdio>
+namespace model {
+double square(double x) { return x * x; }
+}
+int main() {
+  double slope = 0;
+  clad::gradient(model::square).execute(3.0, &slope);
+  std::printf("%g\n", slope);
+}
+"#;
+
+const NO_REQUEST: &str = "int main() {}\n";
+const NOT_CXX: &str = "int broken = undeclared;\n";
+
+struct Folder(TempDir);
+
+impl Folder {
+    fn with(files: &[(&str, &str)]) -> Self {
+        let folder = Self(TempDir::new().unwrap());
+        for (name, text) in files {
+            folder.write(name, text);
+        }
+        folder
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), text).unwrap();
+    }
+
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.path(name).exists()
+    }
+
+    fn gradsmith(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_gradsmith"));
+        command.args(shlex::split(arguments).unwrap()).current_dir(&self.0);
+        command
+    }
+
+    #[track_caller]
+    fn run(&self, arguments: &str, status: i32) -> Printed {
+        run(&mut self.gradsmith(arguments), status)
+    }
+
+    #[track_caller]
+    fn output_of(&self, program: &str) -> String {
+        run(&mut Command::new(self.path(program)), 0).stdout
+    }
+}
+
+struct Printed {
+    stdout: String,
+    stderr: String,
+}
+
+impl Printed {
+    fn json(&self) -> Value {
+        assert_eq!(self.stdout.lines().count(), 1, "{}", self.stdout);
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+}
+
+#[track_caller]
+fn run(command: &mut Command, status: i32) -> Printed {
+    let Output { status: actual, stdout, stderr } = command.output().unwrap();
+    let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    assert_eq!(actual.code(), Some(status), "{command:?}\n{stdout}{stderr}");
+    Printed { stdout, stderr }
+}
+
+#[track_caller]
+fn assert_in_order(text: &str, parts: &[&str]) {
+    let mut rest = text;
+    for part in parts {
+        let Some((_, after)) = rest.split_once(part) else { panic!("no {part:?} in its place in:\n{text}") };
+        rest = after;
+    }
+}
+
+#[test]
+fn build_makes_a_program_that_computes_the_gradient() {
+    let folder = Folder::with(&[("model.cpp", SQUARE)]);
+    let printed = folder.run("build -o bin/fit -- -Wall -Wextra -lm", 0);
+    assert_eq!(printed.stderr, "");
+    assert_eq!(folder.output_of("bin/fit"), "6\n");
+    assert_eq!(folder.read("model.cpp"), SQUARE);
+}
+
+#[test]
+fn build_links_c_sources_and_libraries_and_passes_flags_on() {
+    let main =
+        "#include <cstdio>\n#include \"parts.h\"\nint main() { std::printf(\"%d\", c() + archived() + N); }";
+    let folder = Folder::with(&[
+        ("app/main.cc", main),
+        ("app/part.c", "int c(void) { int class = 100; return class; }"),
+        ("headers/parts.h", "extern \"C\" int c(); extern \"C\" int archived();"),
+        ("archived.c", "int archived(void) { return 20; }"),
+    ]);
+    run(Command::new("cc").args(["-c", "archived.c"]).current_dir(&folder.0), 0);
+    run(Command::new("ar").args(["rcs", "libarchived.a", "archived.o"]).current_dir(&folder.0), 0);
+    let printed = folder.run("build app -o sum -- -larchived -L . -std=c++17 -Werror -I headers -DN=3", 0);
+    assert_eq!(printed.stderr, "");
+    assert_eq!(folder.output_of("sum"), "123");
+}
+
+#[test]
+fn build_reports_a_failed_link() {
+    let folder = Folder::with(&[("main.cpp", "int absent(); int main() { return absent(); }")]);
+    let printed = folder.run("build -o program --json", 1);
+    assert_in_order(&printed.stderr, &["absent"]);
+    assert_ne!(printed.json()["errors"], 0);
+    assert!(!folder.has("program"));
+}
+
+#[test]
+fn build_does_not_overwrite_a_source() {
+    let folder = Folder::with(&[("main.cpp", NO_REQUEST), ("main.h", "")]);
+    symlink("main.cpp", folder.path("link")).unwrap();
+    for program in ["main.cpp", "./main.cpp", "link", "main.h"] {
+        assert_in_order(&folder.run(&format!("build -o {program}"), 2).stderr, &["would overwrite"]);
+    }
+    assert_eq!(folder.read("main.cpp"), NO_REQUEST);
+}
+
+#[test]
+fn a_generated_unit_compiles_as_generate_says() {
+    let folder = Folder::with(&[("my src/model.cpp", SQUARE)]);
+    let unit = "gradsmith-out/my src/model.grad.cpp";
+    assert_in_order(&folder.run("generate", 0).stdout, &["wrote", unit, "-Igradsmith-out/include"]);
+    assert_in_order(&folder.read(unit), &["#include \"../../my src/model.cpp\""]);
+    run(Command::new("c++").args(["-Igradsmith-out/include", unit, "-o", "fit"]).current_dir(&folder.0), 0);
+    assert_eq!(folder.output_of("fit"), "6\n");
+}
+
+#[test]
+fn a_unit_is_written_only_when_it_differs_and_goes_with_its_request() {
+    let folder = Folder::with(&[("model.cpp", SQUARE)]);
+    let inode = || fs::metadata(folder.path("model.grad.cpp")).unwrap().ino();
+    let generate = || folder.run("generate --out . --json", 0).json();
+    assert_eq!(generate(), json!({"parsed": 1, "derived": 1, "written": 1, "errors": 0}));
+    let first = inode();
+    assert_eq!(generate(), json!({"parsed": 1, "derived": 1, "written": 0, "errors": 0}));
+    assert_eq!(inode(), first);
+
+    folder.write("model.cpp", NO_REQUEST);
+    assert_eq!(generate()["derived"], 0);
+    assert!(!folder.has("model.grad.cpp"));
+}
+
+#[test]
+fn sources_of_one_name_get_a_unit_each_even_outside_the_working_folder() {
+    let folder = Folder::with(&[("a/m.cpp", SQUARE), ("a/m.cc", SQUARE), ("b/m.cpp", SQUARE)]);
+    let mut command = folder.gradsmith("generate . m.cpp ../b/m.cpp --out ../out --json");
+    assert_eq!(run(command.current_dir(folder.path("a")), 0).json()["written"], 3);
+    for unit in ["out/a/m.grad.cpp", "out/a/m.grad.cc", "out/b/m.grad.cpp"] {
+        assert!(folder.has(unit), "{unit}");
+    }
+}
+
+#[test]
+fn hidden_folders_and_build_trees_are_not_searched() {
+    let folder = Folder::with(&[
+        ("-main.cpp", NO_REQUEST),
+        (".git/a.cpp", NOT_CXX),
+        ("build/CMakeCache.txt", ""),
+        ("build/a.cpp", NOT_CXX),
+        ("plain.c", NOT_CXX),
+    ]);
+    symlink("nowhere", folder.path("compile_commands.json")).unwrap();
+    assert_eq!(folder.run("generate --json", 0).json()["parsed"], 1);
+}
+
+#[test]
+fn one_run_reports_the_errors_of_all_sources_in_order() {
+    let unknown_parameter = SQUARE.replace("(model::square)", "(model::square, \"nope\")");
+    let folder = Folder::with(&[("a.cpp", &unknown_parameter), ("b.cpp", NOT_CXX), ("c.cpp", SQUARE)]);
+    let printed = folder.run("generate --json -j 3", 1);
+    let parts =
+        ["a.cpp:8:", ": error: ", "nope", "    8 |   clad::gradient", "^", "help: ", "b.cpp:1:14: error: "];
+    assert_in_order(&printed.stderr, &parts);
+    assert_eq!(printed.json(), json!({"parsed": 3, "derived": 1, "written": 1, "errors": 2}));
+    assert!(!folder.has("gradsmith-out/a.grad.cpp") && folder.has("gradsmith-out/c.grad.cpp"));
+}
+
+#[test]
+fn files_of_the_users_in_the_output_folder_are_left_alone() {
+    let header = "vendor/include/clad/Differentiator/Differentiator.h";
+    let folder = Folder::with(&[("model.cpp", SQUARE), ("out/model.grad.cpp", "mine"), (header, "mine")]);
+    for out in ["out", "vendor"] {
+        assert_in_order(
+            &folder.run(&format!("generate model.cpp --out {out}"), 1).stderr,
+            &["is in the way"],
+        );
+    }
+    folder.write("model.cpp", NO_REQUEST);
+    folder.run("generate model.cpp --out out", 0);
+    assert_eq!([folder.read("out/model.grad.cpp"), folder.read(header)], ["mine", "mine"]);
+}
+
+#[test]
+fn a_source_that_cannot_be_included_is_refused() {
+    let folder = Folder::with(&[("a\"b.cpp", SQUARE)]);
+    assert_in_order(&folder.run("generate", 1).stderr, &["cannot be spelled in an #include", "help: rename"]);
+    assert!(!folder.has("gradsmith-out/a\"b.grad.cpp"));
+}
+
+#[test]
+fn bad_paths_are_named() {
+    let folder = Folder::with(&[("docs/notes.txt", "")]);
+    let printed = folder.run("generate absent.cpp docs/notes.txt", 1);
+    assert_in_order(&printed.stderr, &["cannot read absent.cpp", "docs/notes.txt is not a C or C++ source"]);
+    assert_in_order(&folder.run("generate docs", 1).stderr, &["no sources were found in `docs`"]);
+    symlink("..", folder.path("docs/up")).unwrap();
+    assert_in_order(&folder.run("generate", 1).stderr, &["docs/up: error: this link leads back"]);
+}
+
+#[test]
+fn clang_parses_what_gcc_would_compile() {
+    let source = "#include <omp.h>\n#include <cstddef>\n\
+                  static_assert(__cplusplus == 201402L && sizeof(1.0) == sizeof(float), \"\");";
+    let folder = Folder::with(&[("main.cpp", source)]);
+    let flags = "-fopenmp -fipa-pta -fno-gnu-unique -Wlogical-op -Werror -fsingle-precision-constant -MD -lm";
+    let mut command = folder.gradsmith(&format!("generate -- {flags}"));
+    assert_eq!(run(command.env("CXX", "g++ -std=c++14"), 0).stderr, "");
+    assert_eq!(fs::read_dir(&folder.0).unwrap().count(), 2, "only the output folder is new");
+}
+
+#[test]
+fn a_mistyped_flag_is_an_error() {
+    let folder = Folder::with(&[("main.cpp", NO_REQUEST)]);
+    assert_in_order(&folder.run("generate -- -fopnemp", 1).stderr, &["given flags", "-fopnemp"]);
+}
+
+#[test]
+fn show_prints_a_derivative_by_any_of_its_names_and_writes_nothing() {
+    let folder = Folder::with(&[("model.cpp", SQUARE)]);
+    let shown = folder.run("show square_grad", 0).stdout;
+    assert_in_order(&shown, &["derivative of model::square", "square_grad", "for the way back"]);
+    for name in ["square", "model::square"] {
+        assert_eq!(folder.run(&format!("show {name} model.cpp"), 0).stdout, shown);
+    }
+    assert_in_order(&folder.run("show cube", 1).stderr, &["`cube`", "square_grad (of model::square)"]);
+    assert_eq!(fs::read_dir(&folder.0).unwrap().count(), 1);
+}
+
+#[test]
+fn doctor_lists_what_it_found() {
+    let printed = Folder::with(&[]).run("doctor", 0);
+    assert_in_order(&printed.stdout, &["ok      Clang", "ok      C++ compiler", "ok      C++ headers"]);
+}
+
+#[test]
+fn a_missing_compiler_comes_with_what_to_install() {
+    let folder = Folder::with(&[("main.cpp", NO_REQUEST)]);
+    let doctor = run(folder.gradsmith("doctor").env_remove("CXX").env("PATH", folder.path("empty")), 1);
+    assert_in_order(&doctor.stdout, &["no C++ compiler was found", "apt-get install g++"]);
+    let build = run(folder.gradsmith("build -o program --json").env("CXX", "./absent++"), 1);
+    assert_in_order(&build.stderr, &["`./absent++`, named by CXX", "apt-get install g++"]);
+    assert_eq!(build.json()["errors"], 1);
+}
+
+#[test]
+fn wrong_usage_exits_with_2() {
+    let folder = Folder::with(&[]);
+    for arguments in ["", "derive", "build", "show", "generate -j 0", "generate -O2"] {
+        assert_in_order(&folder.run(arguments, 2).stderr, &["--help"]);
+    }
+}
+
+#[test]
+fn a_closed_stdout_is_no_error() {
+    let folder = Folder::with(&[("main.cpp", NO_REQUEST)]);
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    assert_eq!(run(folder.gradsmith("generate").stdout(writer), 0).stderr, "");
+}

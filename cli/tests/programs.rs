@@ -1,0 +1,72 @@
+//! Whole programs: the example, the benchmark kernels, and one whose generated code must be clean.
+
+#[path = "support/build.rs"]
+mod build;
+mod support;
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use build::build_and_run;
+use support::{CLANG, GCC, GRADSMITH, in_repository, run};
+
+#[test]
+fn the_example_converges() {
+    let folder = tempfile::tempdir().unwrap();
+    let source = in_repository("examples/fit/fit.cpp");
+    let output = build_and_run(&source, folder.path(), GCC, &["-std=c++17", "-O2"])
+        .unwrap_or_else(|failure| panic!("{failure}"));
+    assert!(output.contains("The fit converged."), "{output}");
+}
+
+#[test]
+fn the_benchmark_kernels_are_right() {
+    let table = run(Command::new(in_repository("ci/bench"))
+        .env("GRADSMITH", GRADSMITH)
+        .env("CXX", GCC)
+        .args(["--scale", "0.05"]))
+    .unwrap_or_else(|failure| panic!("{failure}"));
+    for row in ["bundle", "gmm", "heat", "lse", "lstm", "mlp", "nbody", "ode", "geometric mean"] {
+        assert!(table.lines().any(|line| line.starts_with(row)), "no row for {row} in\n{table}");
+    }
+}
+
+#[test]
+fn generated_code_is_clean_for_gcc() {
+    check_clean(GCC);
+}
+
+#[test]
+fn generated_code_is_clean_for_clang() {
+    check_clean(CLANG);
+}
+
+/// Under each standard, the generated code gives no warning, is right, and holds no `goto`.
+fn check_clean(compiler: &str) {
+    let source = in_repository("fixtures/warnings/constructs.cpp");
+    for standard in ["-std=c++14", "-std=c++17", "-std=c++20"] {
+        let folder = tempfile::tempdir().unwrap();
+        build_and_run(&source, folder.path(), compiler, &[standard, "-O2", "-Wall", "-Wextra", "-Werror"])
+            .unwrap_or_else(|failure| panic!("{failure}"));
+
+        let units = units_under(&folder.path().join("generated"));
+        assert_eq!(units.len(), 1, "one source gives one unit");
+        let mut words = units[0].split(|c: char| !c.is_alphanumeric() && c != '_');
+        assert!(!words.any(|word| word == "goto"), "{standard} gives a goto:\n{}", units[0]);
+    }
+}
+
+/// The text of every unit in `folder`, at any depth.
+fn units_under(folder: &Path) -> Vec<String> {
+    let mut units = Vec::new();
+    for entry in fs::read_dir(folder).unwrap() {
+        let path = entry.unwrap().path();
+        if path.is_dir() {
+            units.extend(units_under(&path));
+        } else if path.to_string_lossy().ends_with(".grad.cpp") {
+            units.push(fs::read_to_string(path).unwrap());
+        }
+    }
+    units
+}

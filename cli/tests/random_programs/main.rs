@@ -1,0 +1,56 @@
+//! Compares the derivatives of random C++ functions with dual numbers.
+//!
+//! Each program comes from one seed. `GRADSMITH_TEST_SEED` is the first seed, and
+//! `GRADSMITH_TEST_PROGRAMS` the number of programs for each compiler.
+
+mod batch;
+#[path = "../support/build.rs"]
+mod build;
+mod control;
+mod declarations;
+mod expressions;
+mod program;
+mod random;
+mod statements;
+#[path = "../support/mod.rs"]
+mod support;
+mod writer;
+
+use std::env;
+
+use batch::Toolchain;
+use program::Program;
+use support::{CLANG, GCC};
+
+const DEFAULT_PROGRAMS: u64 = 50;
+/// Programs in one source, which share the time of parsing the standard headers.
+const BATCH_SIZE: usize = 25;
+
+#[test]
+fn gcc_optimised() {
+    check_programs(&Toolchain { compiler: GCC, flags: &["-O1"] }, 0);
+}
+
+#[test]
+fn clang_sanitized() {
+    let flags = &["-fsanitize=address,undefined", "-fno-sanitize-recover=all"];
+    check_programs(&Toolchain { compiler: CLANG, flags }, DEFAULT_PROGRAMS);
+}
+
+fn check_programs(toolchain: &Toolchain, default_seed: u64) {
+    let first = setting("GRADSMITH_TEST_SEED", default_seed);
+    let count = setting("GRADSMITH_TEST_PROGRAMS", DEFAULT_PROGRAMS);
+    assert!(count > 0, "GRADSMITH_TEST_PROGRAMS must be at least 1");
+    let programs: Vec<Program> = (first..first + count).map(Program::generate).collect();
+    for batch in programs.chunks(BATCH_SIZE) {
+        if let Some(failure) = batch::smallest_failure(batch, toolchain) {
+            panic!("{}", failure.keep_and_describe());
+        }
+    }
+}
+
+fn setting(variable: &str, default: u64) -> u64 {
+    env::var(variable).map_or(default, |text| {
+        text.parse().unwrap_or_else(|_| panic!("{variable} must be a whole number, not {text:?}"))
+    })
+}

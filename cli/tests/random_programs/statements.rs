@@ -1,0 +1,137 @@
+//! Statements that write to memory. Every side effect is sequenced against whatever may alias it.
+
+use crate::writer::{SIZE, Writer};
+
+const DEEPEST_BLOCK: usize = 4;
+
+impl Writer<'_> {
+    pub fn statements(&mut self, count: usize) {
+        for _ in 0..count {
+            self.statement();
+        }
+    }
+
+    pub fn statement(&mut self) {
+        self.budget = self.budget.saturating_sub(1);
+        let may_nest = self.budget > 0 && self.scope.block_depth < DEEPEST_BLOCK;
+        let may_loop = self.scope.loop_depth < self.deepest_loop;
+        match self.random.below(24) {
+            0..=4 if may_nest && may_loop => self.any_loop(),
+            5..=7 if may_nest => self.branch(),
+            8 if may_loop => self.array_sweep(),
+            9 | 10 if self.scope.block_depth > 0 => self.jump(),
+            9..=13 => self.declaration(),
+            14 | 15 if may_loop && !self.callees.procedures.is_empty() => self.call(),
+            16 => self.nested_side_effect(),
+            17 => self.block_operation(),
+            18 if !self.scope.pairs.is_empty() => self.pair_assignment(),
+            19 if !self.scope.cursors.is_empty() => self.cursor_move(),
+            20 if !self.scope.free_indices.is_empty() => self.index_assignment(),
+            21 if self.random.one_in(2) => {
+                self.line(format!("std::swap({}, {});", self.place(), self.place()))
+            }
+            _ => self.assignment(),
+        }
+    }
+
+    /// Arguments for a procedure. Its references and pointers may alias in any way.
+    pub fn procedure_arguments(&self) -> String {
+        let first = self.place();
+        let second = if self.random.one_in(4) { first.clone() } else { self.place() };
+        let (output, input) = (self.array(true).pointer, self.array(false).pointer);
+        format!("{}, {first}, {second}, {output}, {input}, n", self.value())
+    }
+
+    pub fn call(&mut self) {
+        let procedure = self.random.pick(&self.callees.procedures);
+        let depth =
+            if procedure.recursive { format!(", {}", self.random.between(1, 3)) } else { String::new() };
+        let call = format!("{}({}{depth})", procedure.name, self.procedure_arguments());
+        if procedure.returns_value && !self.random.one_in(5) {
+            self.line(format!("{} = tanh(0.3 * {call});", self.place()));
+        } else {
+            self.line(format!("{call};"));
+        }
+    }
+
+    fn assignment(&mut self) {
+        let target = match self.random.below(12) {
+            0 => format!("larger({}, {})", self.place(), self.place()),
+            1 => format!("({} ? {} : {})", self.condition(), self.place(), self.place()),
+            _ => self.place(),
+        };
+        self.line(format!("{target} {};", self.update()));
+    }
+
+    /// An assignment operator and its right side.
+    fn update(&self) -> String {
+        match self.random.below(8) {
+            0 | 1 => format!("+= {}", self.unit()),
+            2 => format!("-= {}", self.unit()),
+            3 => format!("*= {}", self.unit()),
+            4 => format!("/= {}", self.divisor()),
+            _ => format!("= {}", self.value()),
+        }
+    }
+
+    fn nested_side_effect(&mut self) {
+        let (inner, outer, update) = (self.place(), self.place(), self.update());
+        // Nothing can alias a new variable.
+        let name = self.fresh("t");
+        let initial = match self.random.below(7) {
+            0 => format!("({inner} {update}, {})", self.value()),
+            1 => format!("{inner}++ * {}", self.constant()),
+            2 => format!("--{inner} * {}", self.constant()),
+            3 => format!("{} ? ({inner} {update}) : ({outer} {})", self.condition(), self.update()),
+            4 => format!("{outer} = {inner} = {}", self.value()),
+            5 => format!("({inner} {update}) * {}", self.constant()),
+            _ => {
+                let (first, logic) = (self.condition(), self.random.pick(&["&&", "||"]));
+                let test = format!("{first} {logic} ({inner} {update}) > 0.1 * {}", self.constant());
+                format!("({test}) ? {} : {}", self.read(), self.unit())
+            }
+        };
+        self.line(format!("real {name} = {initial};"));
+        self.scope.scalars.push(name);
+    }
+
+    fn block_operation(&mut self) {
+        let count = self.random.between(1, SIZE - 1);
+        let part = |pointer: String| format!("{pointer} + {}", self.random.between(0, SIZE - count));
+        let (to, from) = (part(self.array(true).pointer), part(self.array(false).pointer));
+        if self.random.one_in(4) {
+            self.line(format!("std::memset({to}, 0, {count} * sizeof(real));"));
+        } else {
+            self.line(format!("std::memmove({to}, {from}, {count} * sizeof(real));"));
+        }
+    }
+
+    pub fn pair_assignment(&mut self) {
+        let pair = || self.random.pick(&self.scope.pairs);
+        let line = match self.random.below(4) {
+            0 => format!("{} += Pair{{{}, {}}};", pair(), self.unit(), self.unit()),
+            1 => format!("{} = 0.5 * ({} - {} * {});", pair(), pair(), self.unit(), pair()),
+            2 => format!("{} = Pair{{{}.second, {}}};", pair(), pair(), self.value()),
+            _ => format!("{} = {}.mean();", self.place(), pair()),
+        };
+        self.line(line);
+    }
+
+    pub fn cursor_move(&mut self) {
+        let cursors = self.random.pick(&self.scope.cursors);
+        let [first, second] = &cursors.names;
+        let target = || self.random.pick(&cursors.targets);
+        let line = match self.random.below(4) {
+            0 => format!("std::swap({first}, {second});"),
+            1 => format!("{{ real* held = {first}; {first} = {second}; {second} = held; }}"),
+            2 => format!("{first} = {} ? {} : {second};", self.condition(), target()),
+            _ => format!("{second} = {};", target()),
+        };
+        self.line(line);
+    }
+
+    fn index_assignment(&mut self) {
+        let name = self.random.pick(&self.scope.free_indices);
+        self.line(format!("{name} = {} ? ({name} + 1) % {SIZE} : {};", self.condition(), self.index()));
+    }
+}

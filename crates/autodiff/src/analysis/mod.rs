@@ -1,0 +1,239 @@
+//! What the transforms need to know about a request, found over all its instances at once.
+
+mod activity;
+mod checks;
+mod memory;
+mod opaque;
+mod points_to;
+mod stability;
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use gradsmith_ir::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::instances::Instances;
+
+pub(crate) fn analyse(
+    module: &Module,
+    request: &Request,
+    instances: &Instances,
+) -> Result<Facts, Vec<Diagnostic>> {
+    let scope = Scope::new(module, request, instances);
+    let pointers = points_to::solve(&scope);
+    let activity = activity::solve(&scope, &pointers);
+    let mut facts = activity.facts(&scope, &pointers);
+    let errors = checks::refusals(&scope, &pointers, &activity, &facts);
+    if !errors.is_empty() {
+        return Err(errors);
+    }
+    if request.mode == Mode::Gradient {
+        stability::find(&scope, &pointers, &activity, &mut facts);
+    }
+    Ok(facts)
+}
+
+/// Names an instruction for as long as the instances stay unchanged.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct InstKey(usize);
+
+impl InstKey {
+    pub fn of(inst: &Inst) -> InstKey {
+        InstKey(std::ptr::from_ref(inst).addr())
+    }
+}
+
+/// How a load or store reaches the shadow of its address. Memory with no shadow has its own address in place
+/// of one, which stays recognisable through pointer arithmetic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Road {
+    Direct,
+    /// The memory may have no shadow, and then holds nothing active. A pointer in a caller's adjoint may be null.
+    Guarded,
+    /// The memory may have no shadow and yet hold active values: a global, or a caller's workspace.
+    Table,
+}
+
+#[derive(Default)]
+pub(crate) struct Facts {
+    first_node: SecondaryMap<FuncId, usize>,
+    /// Floats that depend on an input and matter to the result, and pointers that need a shadow.
+    active: Vec<bool>,
+    roads: FxHashMap<InstKey, Road>,
+    /// For each active `realloc`, the type of its elements.
+    regrown: FxHashMap<InstKey, Ty>,
+    /// Calls through pointers that must not be made, as their target has no derivative.
+    forbidden: FxHashSet<InstKey>,
+    /// Loads that give the same value again on the way back.
+    stable: FxHashSet<InstKey>,
+    /// Allocations that the tape takes over, and the frees that this makes needless.
+    on_tape: FxHashSet<InstKey>,
+    derived: FxHashSet<FuncId>,
+    way_back: FxHashSet<FuncId>,
+}
+
+impl Facts {
+    pub fn is_active(&self, function: FuncId, value: Value) -> bool {
+        self.active[self.first_node[function] + value.index()]
+    }
+
+    /// None if the access has no derivative.
+    pub fn road(&self, inst: &Inst) -> Option<Road> {
+        self.roads.get(&InstKey::of(inst)).copied()
+    }
+
+    pub fn regrown(&self, inst: &Inst) -> Option<Ty> {
+        self.regrown.get(&InstKey::of(inst)).copied()
+    }
+
+    pub fn is_forbidden(&self, inst: &Inst) -> bool {
+        self.forbidden.contains(&InstKey::of(inst))
+    }
+
+    pub fn is_stable(&self, inst: &Inst) -> bool {
+        self.stable.contains(&InstKey::of(inst))
+    }
+
+    pub fn is_on_tape(&self, inst: &Inst) -> bool {
+        self.on_tape.contains(&InstKey::of(inst))
+    }
+
+    /// Whether a call of the original will not do.
+    pub fn is_derived(&self, function: FuncId) -> bool {
+        self.derived.contains(&function)
+    }
+
+    pub fn has_way_back(&self, function: FuncId) -> bool {
+        self.way_back.contains(&function)
+    }
+
+    /// Whether the instruction itself has a part in the way back.
+    pub fn goes_back(&self, function: FuncId, values: &Values, inst: &Inst) -> bool {
+        let is_active_float = |&value: &Value| values.ty(value).is_float() && self.is_active(function, value);
+        match inst.op {
+            Op::Store => values.ty(inst.args[1]).is_float() && self.road(inst).is_some(),
+            Op::Reallocate => self.regrown(inst).is_some(),
+            Op::Call(callee) => self.has_way_back(callee),
+            Op::For { .. } | Op::Loop => inst.carried().iter().any(is_active_float),
+            _ => inst.results.iter().any(is_active_float),
+        }
+    }
+}
+
+/// A value of some instance.
+type Node = usize;
+
+#[derive(Clone, Copy)]
+struct Site<'a> {
+    function: FuncId,
+    inst: &'a Inst,
+}
+
+enum Step<'a> {
+    /// A value passes unchanged: into or out of a call, a branch or a loop.
+    Pass {
+        from: Node,
+        to: Node,
+    },
+    Run(Site<'a>),
+}
+
+/// All instances as one list of steps, each callee's in the place of its first call.
+struct Scope<'a> {
+    module: &'a Module,
+    request: &'a Request,
+    instances: &'a Instances,
+    first_node: SecondaryMap<FuncId, usize>,
+    types: Vec<Ty>,
+    /// The pointer that each `void*` was cast from.
+    cast_from: FxHashMap<Node, Node>,
+    steps: Vec<Step<'a>>,
+}
+
+impl<'a> Scope<'a> {
+    fn new(module: &'a Module, request: &'a Request, instances: &'a Instances) -> Scope<'a> {
+        let mut scope = Scope {
+            module,
+            request,
+            instances,
+            first_node: SecondaryMap::new(),
+            types: Vec::new(),
+            cast_from: FxHashMap::default(),
+            steps: Vec::new(),
+        };
+        for (id, function) in &instances.functions {
+            scope.first_node[id] = scope.types.len();
+            scope.types.extend(function.values.all().map(|value| function.values.ty(value)));
+        }
+        scope.add_block(instances.root, &instances.functions[instances.root].body, &mut FxHashSet::default());
+        scope
+    }
+
+    fn node(&self, function: FuncId, value: Value) -> Node {
+        self.first_node[function] + value.index()
+    }
+
+    fn arg(&self, site: Site, index: usize) -> Node {
+        self.node(site.function, site.inst.args[index])
+    }
+
+    fn result(&self, site: Site) -> Node {
+        self.node(site.function, site.inst.result())
+    }
+
+    fn values(&self, site: Site) -> &'a Values {
+        &self.instances.functions[site.function].values
+    }
+
+    fn sites(&self) -> impl Iterator<Item = Site<'a>> {
+        self.steps.iter().filter_map(|step| match step {
+            Step::Run(site) => Some(*site),
+            Step::Pass { .. } => None,
+        })
+    }
+
+    fn pass(&mut self, (source, from): (FuncId, &[Value]), (target, to): (FuncId, &[Value])) {
+        for (&from, &to) in from.iter().zip(to) {
+            self.steps.push(Step::Pass { from: self.node(source, from), to: self.node(target, to) });
+        }
+    }
+
+    fn add_block(&mut self, id: FuncId, block: &'a Block, added: &mut FxHashSet<FuncId>) {
+        for inst in &block.insts {
+            self.steps.push(Step::Run(Site { function: id, inst }));
+            match inst.op {
+                Op::Call(callee) => {
+                    let body = &self.instances.functions[callee].body;
+                    self.pass((id, &inst.args), (callee, &body.params));
+                    if added.insert(callee) {
+                        self.add_block(callee, body, added);
+                    }
+                    self.pass((callee, &body.yields), (id, &inst.results));
+                }
+                Op::Convert
+                    if self.types[self.node(id, inst.result())].unqualified() == Ty::VOID.pointer() =>
+                {
+                    let from = self.node(id, inst.args[0]);
+                    self.cast_from.extend(
+                        self.types[from].is_pointer().then_some((self.node(id, inst.result()), from)),
+                    );
+                }
+                Op::Select => {
+                    inst.args[1..].chunks(1).for_each(|choice| self.pass((id, choice), (id, &inst.results)))
+                }
+                Op::If => {
+                    for arm in &inst.blocks {
+                        self.add_block(id, arm, added);
+                        self.pass((id, &arm.yields), (id, &inst.results));
+                    }
+                }
+                Op::For { .. } | Op::Loop => {
+                    self.pass((id, inst.initial()), (id, inst.carried()));
+                    self.add_block(id, &inst.blocks[0], added);
+                    self.pass((id, inst.yielded(&inst.blocks[0])), (id, inst.carried()));
+                    self.pass((id, inst.carried()), (id, &inst.results));
+                }
+                _ => {}
+            }
+        }
+    }
+}

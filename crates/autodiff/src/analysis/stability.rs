@@ -1,0 +1,192 @@
+//! Which loads the way back can simply repeat, because nothing overwrites or frees their memory in between.
+
+use cranelift_entity::SecondaryMap;
+use gradsmith_ir::*;
+use gradsmith_optimize::Access;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::activity::Activity;
+use super::memory::{OUTSIDE, ObjectId, Origin};
+use super::points_to::Pointers;
+use super::{Facts, InstKey, Scope};
+
+type Writes = FxHashMap<ObjectId, Access>;
+
+/// Returns whether anything was new.
+fn add(writes: &mut Writes, more: impl IntoIterator<Item = (ObjectId, Access)>) -> bool {
+    more.into_iter().fold(false, |changed, (object, kinds)| {
+        let known = writes.entry(object).or_default();
+        std::mem::replace(known, known.with(kinds)) != *known || changed
+    })
+}
+
+pub(super) fn find(scope: &Scope, pointers: &Pointers, activity: &Activity, facts: &mut Facts) {
+    let is_foreign = foreign_objects(scope, pointers);
+    move_allocations_to_tape(scope, pointers, activity, &is_foreign, facts);
+    let mut finder = Finder {
+        scope,
+        pointers,
+        facts,
+        is_foreign,
+        within: SecondaryMap::new(),
+        after: SecondaryMap::new(),
+        changed: true,
+    };
+    let order = scope.instances.callees_first();
+    while std::mem::take(&mut finder.changed) {
+        for &id in &order {
+            let writes = finder.writes_in(id, &scope.instances.functions[id].body.insts);
+            finder.changed |= add(&mut finder.within[id], writes);
+        }
+    }
+    finder.changed = true;
+    while std::mem::take(&mut finder.changed) {
+        finder.facts.stable.clear();
+        for &id in order.iter().rev() {
+            let mut later = finder.after[id].clone();
+            finder.walk_back(id, &scope.instances.functions[id].body, &mut later);
+        }
+    }
+}
+
+/// For each object: the caller or code that we cannot see may know it, perhaps under another name.
+fn foreign_objects(scope: &Scope, pointers: &Pointers) -> Vec<bool> {
+    let calls = scope.sites().filter(|site| site.inst.op.is_call());
+    let passed =
+        calls.flat_map(|site| &pointers.footprint(site.inst).reads).map(|&cell| pointers.object_of(cell));
+    let mut is_foreign = vec![false; pointers.memory.objects.len()];
+    for object in pointers.memory.reachable(passed.chain(pointers.inputs.iter().copied()).chain([OUTSIDE])) {
+        is_foreign[object] = pointers.memory.origin(object) != Origin::Constant;
+    }
+    is_foreign
+}
+
+/// A block that only generated code sees can come from the tape. It then outlives its `free`, costs no call to
+/// the allocator, and cannot leak. In a loop that is done only where its shadow takes as much room anyway.
+fn move_allocations_to_tape(
+    scope: &Scope,
+    pointers: &Pointers,
+    activity: &Activity,
+    is_foreign: &[bool],
+    facts: &mut Facts,
+) {
+    let root = scope.instances.root;
+    let mut repeated = FxHashSet::default();
+    scope.instances.functions[root].body.walk(&mut |inst| {
+        if inst.op.is_loop() {
+            inst.walk(&mut |inner| _ = repeated.insert(InstKey::of(inner)));
+        }
+    });
+    let mut owned = FxHashSet::default();
+    for site in
+        scope.sites().filter(|site| matches!(site.inst.op, Op::Allocate(_)) && site.inst.args.len() == 1)
+    {
+        let (key, object) = (InstKey::of(site.inst), pointers.allocated[&InstKey::of(site.inst)]);
+        let runs_once = site.function == root && !repeated.contains(&key);
+        if !is_foreign[object] && (runs_once || activity.is_shadowed(scope.result(site))) {
+            owned.insert(object);
+        }
+    }
+    let releases: Vec<_> =
+        scope.sites().filter(|site| matches!(site.inst.op, Op::Free(_) | Op::Reallocate)).collect();
+    loop {
+        let before = owned.len();
+        for &site in &releases {
+            let objects = pointers.objects(scope.arg(site, 0));
+            let is_ours = site.function == root || facts.is_derived(site.function);
+            if !is_ours
+                || site.inst.op == Op::Reallocate
+                || !objects.clone().all(|object| owned.contains(&object))
+            {
+                objects.for_each(|object| _ = owned.remove(&object));
+            }
+        }
+        if owned.len() == before {
+            break;
+        }
+    }
+    for site in scope.sites() {
+        let pointer = match site.inst.op {
+            Op::Allocate(_) => scope.result(site),
+            Op::Free(_) => scope.arg(site, 0),
+            _ => continue,
+        };
+        if pointers.objects(pointer).any(|object| owned.contains(&object)) {
+            facts.on_tape.insert(InstKey::of(site.inst));
+        }
+    }
+}
+
+struct Finder<'a> {
+    scope: &'a Scope<'a>,
+    pointers: &'a Pointers,
+    facts: &'a mut Facts,
+    is_foreign: Vec<bool>,
+    /// What each function and its callees write.
+    within: SecondaryMap<FuncId, Writes>,
+    /// What may be written after each function has returned.
+    after: SecondaryMap<FuncId, Writes>,
+    changed: bool,
+}
+
+impl Finder<'_> {
+    /// Foreign objects may overlap each other, so they count as one.
+    fn merged(&self, object: ObjectId) -> ObjectId {
+        if self.is_foreign[object] { OUTSIDE } else { object }
+    }
+
+    fn own_writes(&self, id: FuncId, inst: &Inst) -> Vec<(ObjectId, Access)> {
+        match inst.op {
+            Op::Call(callee) => self.within[callee].iter().map(|(&object, &kinds)| (object, kinds)).collect(),
+            Op::Free(_) | Op::Reallocate if !self.facts.is_on_tape(inst) => self
+                .pointers
+                .objects(self.scope.node(id, inst.args[0]))
+                .map(|object| (self.merged(object), Access::ALL))
+                .collect(),
+            _ => {
+                let cells =
+                    self.pointers.footprint(inst).writes.iter().map(|&cell| self.pointers.memory.cells[cell]);
+                cells
+                    .map(|cell| {
+                        (
+                            self.merged(cell.target.object),
+                            if cell.target.is_cast { Access::ALL } else { cell.kinds },
+                        )
+                    })
+                    .collect()
+            }
+        }
+    }
+
+    fn writes_in(&self, id: FuncId, insts: &[Inst]) -> Writes {
+        let mut writes = Writes::default();
+        insts
+            .iter()
+            .for_each(|inst| inst.walk(&mut |inner| _ = add(&mut writes, self.own_writes(id, inner))));
+        writes
+    }
+
+    fn walk_back(&mut self, id: FuncId, block: &Block, later: &mut Writes) {
+        for inst in block.insts.iter().rev() {
+            match inst.op {
+                Op::Load if self.survives(inst, later) => _ = self.facts.stable.insert(InstKey::of(inst)),
+                Op::Call(callee) => self.changed |= add(&mut self.after[callee], later.clone()),
+                op if op.is_loop() => _ = add(later, self.writes_in(id, std::slice::from_ref(inst))),
+                _ => {}
+            }
+            inst.blocks.iter().for_each(|nested| self.walk_back(id, nested, later));
+            add(later, self.own_writes(id, inst));
+        }
+    }
+
+    fn survives(&self, load: &Inst, later: &Writes) -> bool {
+        let reads = &self.pointers.footprint(load).reads;
+        // A pointer with no known target comes from code that does not run, such as a forbidden call.
+        !reads.is_empty() && reads.iter().all(|&cell| {
+            let cell = self.pointers.memory.cells[cell];
+            let is_gone = matches!(self.pointers.memory.origin(cell.target.object), Origin::Local(owner) if owner != self.scope.instances.root);
+            let kinds = if cell.target.is_cast { Access::ALL } else { cell.kinds };
+            !is_gone && later.get(&self.merged(cell.target.object)).is_none_or(|written| !written.overlaps(kinds))
+        })
+    }
+}

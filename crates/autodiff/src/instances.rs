@@ -1,0 +1,127 @@
+//! Gives each call its own copy of the callee, so that activity and aliasing are decided for that call.
+
+use cranelift_entity::SecondaryMap;
+use gradsmith_ir::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::analysis::Facts;
+use crate::refusal::{self, Refusal};
+
+/// Further calls share the last copy, which keeps a deep call tree from growing exponentially.
+const COPIES_PER_FUNCTION: usize = 12;
+
+pub(crate) struct Instances {
+    pub functions: Functions,
+    /// Nothing calls it: if the requested function is recursive, it calls a copy.
+    pub root: FuncId,
+    /// The first call of each instance.
+    pub callers: SecondaryMap<FuncId, Option<(FuncId, Pos)>>,
+}
+
+struct Cloner<'a> {
+    originals: &'a Functions,
+    instances: Instances,
+    copies: FxHashMap<FuncId, Vec<FuncId>>,
+    in_progress: FxHashMap<FuncId, FuncId>,
+}
+
+impl Instances {
+    pub fn new(program: &Program, request: &Request) -> Result<Instances, Diagnostic> {
+        let declaration = &program.module.declarations[request.function];
+        let refuse = |refusal: Refusal| refusal.diagnostic(&program.module, request, &[]);
+        let original = declaration.body.clone().map_err(|_| {
+            refuse(refusal::without_body(&program.module, request.function, Pos::at(request.at), false))
+        })?;
+        let returns_reference = declaration.result.ty.is_pointer();
+        if returns_reference
+            && (declaration.result.passing == Passing::Value || !declaration.result.ty.pointee().is_float())
+        {
+            return Err(refuse(Refusal::new(
+                Pos::at(request.at),
+                format!("`{}` returns neither a number nor `void`", declaration.name),
+                "return one number, or write the outputs through a pointer or reference parameter",
+            )));
+        }
+
+        let mut functions = Functions::new();
+        let root = functions.push(program.functions[original].clone());
+        if returns_reference {
+            let Function { body, values, .. } = &mut functions[root];
+            let results = vec![values.add(declaration.result.ty.pointee(), None)];
+            let args = std::mem::replace(&mut body.yields, results.clone());
+            body.insts.push(Inst {
+                op: Op::Load,
+                args,
+                results,
+                blocks: Vec::new(),
+                pos: Pos::at(declaration.at),
+            });
+        }
+        let instances = Instances { functions, root, callers: SecondaryMap::new() };
+        let mut cloner = Cloner {
+            originals: &program.functions,
+            instances,
+            copies: FxHashMap::default(),
+            in_progress: FxHashMap::default(),
+        };
+        cloner.link(root);
+        Ok(cloner.instances)
+    }
+
+    pub fn callees_first(&self) -> Vec<FuncId> {
+        callees_first(&self.functions, [self.root])
+    }
+
+    /// The instances that are derived, and those that are not but whose original cannot be called by name.
+    pub fn needing_code(&self, module: &Module, facts: &Facts) -> Vec<FuncId> {
+        let (mut needed, mut seen) = (vec![self.root], FxHashSet::default());
+        let mut next = 0;
+        while let Some(&id) = needed.get(next) {
+            next += 1;
+            let is_hidden = |callee: FuncId| {
+                module.declarations[self.functions[callee].origin].syntax == CallSyntax::Unreachable
+            };
+            let callees = self.functions[id].callees().into_iter();
+            needed
+                .extend(callees.filter(|&callee| {
+                    (facts.is_derived(callee) || is_hidden(callee)) && seen.insert(callee)
+                }));
+        }
+        needed
+    }
+
+    /// The calls that lead from the root to an instance, outermost first.
+    pub fn chain(&self, id: FuncId) -> Vec<(DeclId, Pos)> {
+        let Some((caller, pos)) = &self.callers[id] else { return Vec::new() };
+        let mut chain = self.chain(*caller);
+        chain.push((self.functions[id].origin, pos.clone()));
+        chain
+    }
+}
+
+impl Cloner<'_> {
+    /// Points the calls of a fresh copy at instances.
+    fn link(&mut self, id: FuncId) {
+        let mut body = std::mem::take(&mut self.instances.functions[id].body);
+        body.walk_mut(&mut |inst| {
+            if let Op::Call(original) = inst.op {
+                inst.op = Op::Call(self.instance(original, (id, inst.pos.clone())));
+            }
+        });
+        self.instances.functions[id].body = body;
+    }
+
+    fn instance(&mut self, original: FuncId, caller: (FuncId, Pos)) -> FuncId {
+        let copies = self.copies.entry(original).or_default();
+        if let Some(&shared) = self.in_progress.get(&original).or(copies.get(COPIES_PER_FUNCTION - 1)) {
+            return shared;
+        }
+        let id = self.instances.functions.push(self.originals[original].clone());
+        copies.push(id);
+        self.instances.callers[id] = Some(caller);
+        self.in_progress.insert(original, id);
+        self.link(id);
+        self.in_progress.remove(&original);
+        id
+    }
+}

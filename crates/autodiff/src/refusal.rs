@@ -1,0 +1,96 @@
+//! Turns a reason not to derive into an error at the user's own line.
+
+use gradsmith_ir::*;
+
+pub(crate) struct Refusal {
+    pos: Pos,
+    /// Where in a callee with no IR the cause lies.
+    inside: Option<(DeclId, SpotId)>,
+    message: String,
+    help: String,
+}
+
+impl Refusal {
+    pub fn new(pos: Pos, message: impl Into<String>, help: &str) -> Refusal {
+        Refusal { pos, inside: None, message: message.into(), help: help.into() }
+    }
+
+    /// `chain` leads from the requested function to the one that holds the position.
+    pub fn diagnostic(self, module: &Module, request: &Request, chain: &[(DeclId, Pos)]) -> Diagnostic {
+        let mut calls = Vec::new();
+        for (callee, call) in chain {
+            calls.extend(call.calls().chain([(*callee, call.spot)]));
+        }
+        calls.extend(self.pos.calls());
+        let mut spot = self.pos.spot;
+        if let Some((callee, cause)) = self.inside {
+            calls.extend((spot != request.at).then_some((callee, spot)));
+            spot = cause;
+        }
+        let name = |id: DeclId| &module.declarations[id].qualified_name;
+        let mut message = self.message;
+        if module.is_system(spot) {
+            let user_call = calls.iter().rposition(|&(_, call)| !module.is_system(call));
+            let (callee, call) = user_call.map_or((request.function, request.at), |at| calls[at]);
+            calls.truncate(user_call.unwrap_or(0));
+            (spot, message) = (call, format!("in `{}`: {message}", name(callee)));
+        }
+
+        let note = |spot, message| Note { location: module.location(spot), message };
+        let user_calls = calls.iter().rev().filter(|&&(_, call)| !module.is_system(call));
+        let mut notes: Vec<Note> = user_calls
+            .map(|&(callee, call)| note(call, format!("`{}` is called here", name(callee))))
+            .collect();
+        if spot != request.at {
+            notes.push(note(
+                request.at,
+                format!("the derivative of `{}` is requested here", name(request.function)),
+            ));
+        }
+        Diagnostic { location: module.location(spot), message, notes, help: self.help }
+    }
+}
+
+/// For a call at `pos` that a derivative has to pass, to a function with no IR.
+pub(crate) fn without_body(module: &Module, callee: DeclId, pos: Pos, is_virtual: bool) -> Refusal {
+    let declaration = &module.declarations[callee];
+    let name = &declaration.qualified_name;
+    let (message, help) = match &declaration.body {
+        Err(Missing::Construct { what, at }) if !is_virtual => {
+            let help = format!(
+                "write `{}` without it, or move that part to a function that touches no differentiated value",
+                declaration.name
+            );
+            return Refusal {
+                pos,
+                inside: Some((callee, *at)),
+                message: format!("cannot differentiate {what}"),
+                help,
+            };
+        }
+        _ if is_virtual => (
+            format!("cannot differentiate the virtual call of `{name}`"),
+            "call the override through its own class, or make the function a template over that class",
+        ),
+        Err(Missing::CustomRule) => (
+            format!(
+                "`{name}` has a custom derivative or a `non_differentiable` annotation, which gradsmith cannot apply"
+            ),
+            "remove the rule or the annotation, so that the function's body is differentiated",
+        ),
+        Err(Missing::Target { .. }) => (
+            "cannot differentiate this call, as no function that it may lead to is defined in this source"
+                .into(),
+            "point it at a named function that this source, or a header that it includes, defines",
+        ),
+        _ if declaration.system => (
+            format!("no derivative is known for `{name}`, which may read or write differentiated values"),
+            "compute this with other functions, or keep differentiated values out of its reach",
+        ),
+        _ => (
+            format!("cannot differentiate through `{name}`, as this source has no definition of it"),
+            "define it in this source or in a header that it includes; a function with no definition is taken to read and write all that its arguments reach, and every mutable global",
+        ),
+    };
+    Refusal::new(pos, message, help)
+}

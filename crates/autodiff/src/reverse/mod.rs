@@ -1,0 +1,335 @@
+//! The way back: the transpose of the forward sweep's linearisation, block by block in mirror image.
+//!
+//! It reads recorded values and shadow addresses, and writes only shadows. It is built twice: first to learn
+//! which values of the forward sweep it needs, then, once `plan` has decided how to get each, for good.
+
+mod plan;
+mod recall;
+mod record;
+
+use gradsmith_ir::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::analysis::InstKey;
+use crate::entry::for_each_scalar;
+use crate::partials::{self, Term};
+use crate::sweep::{Slot, Sweep, derivative_name};
+use plan::{Layout, Plan};
+use recall::Recall;
+
+/// Returns the forward sweep with its recording, and the way back, which yields the adjoints of `wanted`.
+/// `seeds` pairs old values with their adjoints.
+pub(crate) fn add_way_back(
+    sweep: &mut Sweep,
+    mut forward: Block,
+    seeds: &[(Value, Value)],
+    wanted: &[Value],
+    stores: &mut Vec<String>,
+) -> (Block, Block) {
+    let layout = Layout::new(&forward, sweep.id == sweep.context.instances.root);
+    let (_, needed) = Reverser::new(sweep, Recall::new(&layout, None)).run(seeds, wanted);
+    let plan = Plan::new(&layout, &mut sweep.b, &sweep.stable, needed);
+    let (back, _) = Reverser::new(sweep, Recall::new(&layout, Some(&plan))).run(seeds, wanted);
+    stores.extend(plan.describe(&layout, &sweep.b, &sweep.map.old.name));
+    record::insert_recording(&mut sweep.b, &mut forward, &plan);
+    (forward, back)
+}
+
+/// Adds each float of one shadow to the same float of another.
+pub(crate) fn add_floats(b: &mut Builder, to: Value, from: Value) {
+    for_each_scalar(b, [to, from], Ty::is_float, |b, to, from| {
+        let adjoint = b.load(from);
+        b.effect(Op::Accumulate, &[to, adjoint]);
+    });
+}
+
+struct Reverser<'s, 'a> {
+    sweep: &'s mut Sweep<'a>,
+    recall: Recall<'s>,
+    /// For each old value, the sum so far. None has been added to one that is absent.
+    adjoints: FxHashMap<Value, Value>,
+    /// The number that `Layout` gives the new block for each old one.
+    block_numbers: FxHashMap<*const Block, usize>,
+}
+
+impl<'s, 'a> Reverser<'s, 'a> {
+    fn new(sweep: &'s mut Sweep<'a>, recall: Recall<'s>) -> Self {
+        let mut block_numbers = FxHashMap::default();
+        sweep.map.old.body.walk(&mut |inst| {
+            for block in &inst.blocks {
+                block_numbers.insert(std::ptr::from_ref(block), block_numbers.len() + 1);
+            }
+        });
+        Reverser { sweep, recall, adjoints: FxHashMap::default(), block_numbers }
+    }
+
+    fn run(mut self, seeds: &[(Value, Value)], wanted: &[Value]) -> (Block, Vec<Value>) {
+        self.sweep.b.open();
+        self.recall.enter(&mut self.sweep.b, 0, None);
+        for &(result, seed) in seeds {
+            self.add(result, seed);
+        }
+        self.insts(&self.sweep.map.old.body);
+        let yields = self.take_all(wanted);
+        (self.sweep.b.close(Vec::new(), yields), self.recall.into_needed())
+    }
+
+    fn old(&self) -> &'a Values {
+        &self.sweep.map.old.values
+    }
+
+    fn is_active(&self, old: Value) -> bool {
+        self.old().ty(old).is_float() && self.sweep.context.facts.is_active(self.sweep.id, old)
+    }
+
+    /// A value of the forward sweep, as the way back has it.
+    fn recalled(&mut self, new: Value) -> Value {
+        self.recall.value(&mut self.sweep.b, new)
+    }
+
+    fn primal(&mut self, old: Value) -> Value {
+        let new = self.sweep.get(old);
+        self.recalled(new)
+    }
+
+    fn add(&mut self, old: Value, amount: Value) {
+        if self.is_active(old) && self.sweep.b.values.as_float(amount) != Some(0.0) {
+            let b = &mut self.sweep.b;
+            let amount = b.convert(amount, self.sweep.map.old.values.ty(old));
+            let sum = self.adjoints.get(&old).map_or(amount, |&sum| b.add(sum, amount));
+            self.adjoints.insert(old, sum);
+        }
+    }
+
+    /// The finished adjoint of a value.
+    fn take(&mut self, old: Value) -> Option<Value> {
+        let adjoint = self.adjoints.remove(&old)?;
+        self.sweep.b.values.suggest_name(adjoint, derivative_name(self.sweep.map.old.values.name(old)));
+        Some(adjoint)
+    }
+
+    fn take_all(&mut self, old: &[Value]) -> Vec<Value> {
+        old.iter()
+            .map(|&value| {
+                self.take(value)
+                    .unwrap_or_else(|| self.sweep.b.number(self.sweep.map.old.values.ty(value), 0))
+            })
+            .collect()
+    }
+
+    fn add_all(&mut self, old: &[Value], amounts: &[Value]) {
+        old.iter().zip(amounts).for_each(|(&value, &amount)| self.add(value, amount));
+    }
+
+    /// New parameters or results for the adjoints of these.
+    fn declare(&mut self, old: &[Value]) -> Vec<Value> {
+        let values = self.old();
+        old.iter()
+            .map(|&value| self.sweep.b.values.add(values.ty(value), derivative_name(values.name(value))))
+            .collect()
+    }
+
+    fn insts(&mut self, block: &'a Block) {
+        for inst in block.insts.iter().rev() {
+            if !self.sweep.goes_back(inst) {
+                continue;
+            }
+            self.sweep.b.pos = inst.pos.clone();
+            match inst.op {
+                Op::If => self.branch(inst),
+                Op::For { .. } | Op::Loop => self.repeat(inst),
+                Op::Call(callee) => self.call(inst, callee),
+                Op::Load => self.load(inst),
+                Op::Store => self.store(inst),
+                Op::Reallocate => self.reallocation(inst),
+                Op::CallIndirect(_) => {} // the forward sweep has stopped the program
+                _ => self.arithmetic(inst),
+            }
+        }
+    }
+
+    fn arithmetic(&mut self, inst: &Inst) {
+        let Some(adjoint) = self.take(inst.result()) else { return };
+        let (args, result, ty) =
+            (self.sweep.get_all(&inst.args), self.sweep.get(inst.result()), self.old().ty(inst.result()));
+        let constants: Vec<Option<f64>> = inst.args.iter().map(|&arg| self.old().as_float(arg)).collect();
+        for (index, &arg) in inst.args.iter().enumerate() {
+            if !self.is_active(arg) || partials::is_flat(inst.op, index) {
+                continue;
+            }
+            let recall = &mut self.recall;
+            let amount = partials::slope(inst.op, index, &constants).apply(
+                &mut self.sweep.b,
+                adjoint,
+                ty,
+                &mut |b, term| {
+                    let known = match term {
+                        Term::Arg(index) => args[*index],
+                        Term::Result => result,
+                        // The `cos(x)` that `sin(x)` needs has often been computed already.
+                        Term::Apply(Op::Math(math), terms) if matches!(**terms, [Term::Arg(0)]) => {
+                            recall.computed(*math, args[0], result)?
+                        }
+                        _ => return None,
+                    };
+                    Some(recall.value(b, known))
+                },
+            );
+            self.add(arg, amount);
+        }
+    }
+
+    fn slot(&mut self, inst: &Inst) -> Slot {
+        let Slot { address, guard } = self.sweep.slots[&InstKey::of(inst)];
+        Slot { address: self.recalled(address), guard: guard.map(|guard| self.recalled(guard)) }
+    }
+
+    fn load(&mut self, inst: &Inst) {
+        let Some(adjoint) = self.take(inst.result()) else { return };
+        let Slot { address, guard } = self.slot(inst);
+        let accumulate = |b: &mut Builder| b.effect(Op::Accumulate, &[address, adjoint]);
+        match guard {
+            Some(guard) => self.sweep.b.when(guard, accumulate),
+            None => accumulate(&mut self.sweep.b),
+        }
+    }
+
+    fn store(&mut self, inst: &Inst) {
+        let (Slot { address, guard }, b) = (self.slot(inst), &mut self.sweep.b);
+        let zero = b.number(b.ty(address).pointee(), 0);
+        let take = |b: &mut Builder| {
+            let adjoint = b.load(address);
+            b.store(address, zero);
+            vec![adjoint]
+        };
+        let adjoint = match guard {
+            Some(guard) => {
+                let (then, otherwise) = (b.block(take), b.block(|_| vec![zero]));
+                b.branch(guard, then, otherwise)
+            }
+            None => take(b),
+        };
+        self.add(inst.args[1], adjoint[0]);
+    }
+
+    fn reallocation(&mut self, inst: &Inst) {
+        let element = self.sweep.context.facts.regrown(inst).expect("it goes back");
+        let blocks = [inst.args[0], inst.result()].map(|block| {
+            let shadow = self.sweep.dual(block);
+            self.recalled(shadow)
+        });
+        let b = &mut self.sweep.b;
+        let [old_size, new_size] = blocks.map(|block| b.value(Op::BlockSize, &[block], Ty::SIZE));
+        let grew = b.compare(Comparison::Lt, old_size, new_size);
+        let bytes = b.select(grew, old_size, new_size);
+        let (zero, count) =
+            (b.int(Ty::SIZE, 0), b.with_number(BinaryOp::Div, bytes, b.types().size(element) as i64));
+        let firsts = blocks.map(|block| b.convert(block, element.pointer()));
+        b.count(zero, count, false, |b, index| {
+            let [old, new] = firsts.map(|first| b.index(first, index));
+            add_floats(b, old, new);
+        });
+    }
+
+    fn call(&mut self, inst: &Inst, callee: FuncId) {
+        let context = self.sweep.context;
+        let target = &context.instances.functions[callee];
+        let active = |inner: &[Value], outer: &[Value]| -> Vec<Value> {
+            let is_active =
+                |value: Value| target.values.ty(value).is_float() && context.facts.is_active(callee, value);
+            inner.iter().zip(outer).filter(|(inner, _)| is_active(**inner)).map(|(_, &outer)| outer).collect()
+        };
+        let seeds = self.take_all(&active(&target.body.yields, &inst.results));
+        let passed = active(&target.body.params, &inst.args);
+        let types: Vec<Ty> = passed.iter().map(|&arg| self.old().ty(arg)).collect();
+        let pullback = context.generated[callee].pullback.expect("it goes back");
+        let amounts = self.sweep.b.inst(Op::Call(pullback), &seeds, &types, Vec::new());
+        self.add_all(&passed, &amounts);
+    }
+
+    /// The active floats that the blocks of a branch or loop use but do not define.
+    fn free_floats(&self, inst: &Inst) -> Vec<Value> {
+        let (mut seen, mut free) = (FxHashSet::default(), Vec::new());
+        for block in &inst.blocks {
+            block.for_each_definition(&mut |value| _ = seen.insert(value));
+            block.for_each_use(&mut |value| {
+                free.extend((self.is_active(value) && seen.insert(value)).then_some(value))
+            });
+        }
+        free
+    }
+
+    /// Builds the mirror of a block. `entering` has adjoints to start from, and those of `leaving` are yielded.
+    fn mirror(
+        &mut self,
+        block: &'a Block,
+        index: Option<Value>,
+        entering: (&[Value], &[Value]),
+        leaving: &[Value],
+    ) -> Block {
+        self.sweep.b.open();
+        self.recall.enter(&mut self.sweep.b, self.block_numbers[&std::ptr::from_ref(block)], index);
+        self.add_all(entering.0, entering.1);
+        self.insts(block);
+        let yields = self.take_all(leaving);
+        self.sweep.b.close(Vec::new(), yields)
+    }
+
+    fn branch(&mut self, inst: &'a Inst) {
+        let (condition, free) = (self.primal(inst.args[0]), self.free_floats(inst));
+        let joined: Vec<usize> =
+            (0..inst.results.len()).filter(|&index| self.is_active(inst.results[index])).collect();
+        let pick = |values: &[Value]| -> Vec<Value> { joined.iter().map(|&index| values[index]).collect() };
+        let amounts = self.take_all(&[free.clone(), pick(&inst.results)].concat());
+        let blocks = inst
+            .blocks
+            .iter()
+            .map(|arm| self.mirror(arm, None, (&[free.clone(), pick(&arm.yields)].concat(), &amounts), &free))
+            .collect();
+        let results = self.declare(&free);
+        self.add_all(&free, &results);
+        self.sweep.b.append(Inst {
+            op: Op::If,
+            args: vec![condition],
+            results,
+            blocks,
+            pos: inst.pos.clone(),
+        });
+    }
+
+    fn repeat(&mut self, inst: &'a Inst) {
+        let (mut args, descending) = match inst.op {
+            Op::For { descending } => {
+                (vec![self.primal(inst.args[0]), self.primal(inst.args[1])], !descending)
+            }
+            _ => (
+                vec![self.sweep.b.int(Ty::LONG, 0), self.recalled(self.sweep.trips[&InstKey::of(inst)])],
+                false,
+            ),
+        };
+        let (body, free) = (&inst.blocks[0], self.free_floats(inst));
+        let carried: Vec<usize> =
+            (0..inst.results.len()).filter(|&index| self.is_active(inst.carried()[index])).collect();
+        let with_free = |values: &[Value]| -> Vec<Value> {
+            free.iter().copied().chain(carried.iter().map(|&index| values[index])).collect()
+        };
+        args.extend(self.take_all(&with_free(&inst.results)));
+
+        let name =
+            if inst.op == Op::Loop { Some("trip".into()) } else { self.old().name(body.params[0]).cloned() };
+        let index = self.sweep.b.values.add(self.sweep.b.ty(args[0]), name);
+        let state = with_free(inst.carried());
+        let params = self.declare(&state);
+        let mut block = self.mirror(body, Some(index), (&with_free(inst.yielded(body)), &params), &state);
+        block.params = [vec![index], params].concat();
+        let results = self.declare(&state);
+        self.add_all(&with_free(inst.initial()), &results);
+        self.sweep.b.append(Inst {
+            op: Op::For { descending },
+            args,
+            results,
+            blocks: vec![block],
+            pos: inst.pos.clone(),
+        });
+    }
+}

@@ -1,0 +1,325 @@
+//! The forward sweep: the original's instructions, each once, with a dual beside each active value. A pointer's
+//! dual is the address of its shadow. In forward mode a float has one too, its tangent.
+
+use gradsmith_ir::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::Context;
+use crate::analysis::{InstKey, Road};
+use crate::partials::{self, Term};
+
+/// A larger shadow would strain a stack that the original just fits in.
+const LARGEST_SHADOW_ON_STACK: u64 = 16 << 10;
+
+/// Where the derivative of an accessed float lives.
+#[derive(Clone, Copy)]
+pub(crate) struct Slot {
+    pub address: Value,
+    /// If there is one, the slot exists only when this is true.
+    pub guard: Option<Value>,
+}
+
+pub(crate) struct Sweep<'a> {
+    pub context: Context<'a>,
+    pub id: FuncId,
+    pub b: Builder<'a>,
+    pub map: ValueMap<'a>,
+    duals: FxHashMap<Value, Value>,
+    pub slots: FxHashMap<InstKey, Slot>,
+    /// How often each `Loop` that the way back passes has run.
+    pub trips: FxHashMap<InstKey, Value>,
+    /// The new loads that may be repeated on the way back.
+    pub stable: FxHashSet<Value>,
+}
+
+impl<'a> Rewrite<'a> for Sweep<'a> {
+    fn parts(&mut self) -> (&mut Builder<'a>, &mut ValueMap<'a>) {
+        (&mut self.b, &mut self.map)
+    }
+
+    fn inst(&mut self, inst: &'a Inst) {
+        let facts = self.context.facts;
+        match inst.op {
+            Op::If | Op::For { .. } | Op::Loop => self.region(inst),
+            Op::Call(callee) => self.call(inst, callee),
+            Op::Load => self.load(inst),
+            Op::Store => self.store(inst),
+            Op::Free(_) if facts.is_on_tape(inst) => {}
+            Op::CallIndirect(_) if facts.is_forbidden(inst) => {
+                self.b.fail("this call through a pointer reached a function that has no derivative; define that function in this source");
+                for &result in &inst.results {
+                    let undefined = self.b.undefined(self.ty(result));
+                    self.set(result, undefined);
+                    self.duals.insert(result, undefined);
+                }
+            }
+            _ => {
+                if facts.is_on_tape(inst) {
+                    let bytes = self.get(inst.args[0]);
+                    let block = self.b.value(Op::Allocate(Allocator::Tape), &[bytes], Ty::VOID.pointer());
+                    self.set(inst.result(), block);
+                } else {
+                    self.copy(inst);
+                }
+                if let Some(&result) = inst.results.first().filter(|&&result| self.has_dual(result)) {
+                    let dual = if self.ty(result).is_pointer() {
+                        self.shadow_pointer(inst)
+                    } else {
+                        self.tangent(inst)
+                    };
+                    self.set_dual(result, dual);
+                }
+            }
+        }
+    }
+}
+
+pub(crate) fn derivative_name(name: Option<&Name>) -> Option<Name> {
+    name.map(|name| format!("d_{name}").into())
+}
+
+impl<'a> Sweep<'a> {
+    pub fn new(context: Context<'a>, id: FuncId) -> Sweep<'a> {
+        Sweep {
+            context,
+            id,
+            b: Builder::new(context.module),
+            map: ValueMap::new(&context.instances.functions[id]),
+            duals: FxHashMap::default(),
+            slots: FxHashMap::default(),
+            trips: FxHashMap::default(),
+            stable: FxHashSet::default(),
+        }
+    }
+
+    fn ty(&self, old: Value) -> Ty {
+        self.map.old.values.ty(old)
+    }
+
+    fn is_forward_mode(&self) -> bool {
+        self.context.request.mode == Mode::Differentiate
+    }
+
+    fn has_dual_in(&self, function: FuncId, value: Value) -> bool {
+        let is_pointer = self.context.instances.functions[function].values.ty(value).is_pointer();
+        self.context.facts.is_active(function, value) && (is_pointer || self.is_forward_mode())
+    }
+
+    pub fn has_dual(&self, old: Value) -> bool {
+        self.has_dual_in(self.id, old)
+    }
+
+    /// An inactive float has the tangent 0, and a pointer with no shadow stands for its own.
+    pub fn dual(&mut self, old: Value) -> Value {
+        match self.duals.get(&old) {
+            Some(&dual) => dual,
+            None if self.ty(old).is_pointer() || self.map.old.values.is_undefined(old) => self.get(old),
+            None => self.b.number(self.ty(old), 0),
+        }
+    }
+
+    pub fn set_dual(&mut self, old: Value, dual: Value) {
+        self.b.values.suggest_name(dual, derivative_name(self.map.old.values.name(old)));
+        self.duals.insert(old, dual);
+    }
+
+    /// A new parameter or result for the dual of an old value.
+    pub fn declare_dual(&mut self, old: Value) -> Value {
+        let dual = self.b.values.add(self.ty(old).unqualified(), None);
+        self.set_dual(old, dual);
+        dual
+    }
+
+    /// Zeroed storage for the shadow of an object.
+    pub fn new_shadow(&mut self, pointer: Ty) -> Value {
+        let size = self.b.types().size(pointer.pointee());
+        // A callee's shadows must outlive its forward pass.
+        if size <= LARGEST_SHADOW_ON_STACK
+            && (self.is_forward_mode() || self.id == self.context.instances.root)
+        {
+            return self.b.value(Op::Local { zeroed: true }, &[], pointer.unqualified());
+        }
+        let bytes = self.b.int(Ty::SIZE, size as i64);
+        let block = self.b.value(Op::Allocate(Allocator::Shadow), &[bytes], Ty::VOID.pointer());
+        self.b.convert(block, pointer.unqualified())
+    }
+
+    fn shadow_pointer(&mut self, inst: &Inst) -> Value {
+        let ty = self.ty(inst.result()).unqualified();
+        let mut args = self.get_all(&inst.args);
+        match inst.op {
+            Op::Local { .. } => return self.new_shadow(ty),
+            Op::Allocate(_) => return self.b.value(Op::Allocate(Allocator::Shadow), &args[..1], ty),
+            Op::Select => (args[1], args[2]) = (self.dual(inst.args[1]), self.dual(inst.args[2])),
+            _ => args[0] = self.dual(inst.args[0]),
+        }
+        self.b.value(if inst.op == Op::Reallocate { Op::Regrow } else { inst.op }, &args, ty)
+    }
+
+    fn tangent(&mut self, inst: &Inst) -> Value {
+        let (args, result, ty) = (self.get_all(&inst.args), self.get(inst.result()), self.ty(inst.result()));
+        if inst.op == Op::Select {
+            let (then, otherwise) = (self.dual(inst.args[1]), self.dual(inst.args[2]));
+            return self.b.select(args[0], then, otherwise);
+        }
+        let constants: Vec<Option<f64>> = args.iter().map(|&arg| self.b.values.as_float(arg)).collect();
+        let mut sum = None;
+        for (index, &arg) in inst.args.iter().enumerate() {
+            if self.has_dual(arg) && !partials::is_flat(inst.op, index) {
+                let tangent = self.dual(arg);
+                let tangent = self.b.convert(tangent, ty);
+                let term = partials::slope(inst.op, index, &constants).apply(
+                    &mut self.b,
+                    tangent,
+                    ty,
+                    &mut |_, term| match *term {
+                        Term::Arg(index) => Some(args[index]),
+                        Term::Result => Some(result),
+                        _ => None,
+                    },
+                );
+                sum = Some(sum.map_or(term, |sum| self.b.add(sum, term)));
+            }
+        }
+        sum.expect("an active result has an active argument")
+    }
+
+    fn slot(&mut self, inst: &Inst, road: Road) -> Slot {
+        let (mut address, mut shadow) = (self.get(inst.args[0]), self.dual(inst.args[0]));
+        let slot = match road {
+            Road::Direct => Slot { address: shadow, guard: None },
+            Road::Table => {
+                let insert = inst.op == Op::Store && self.context.facts.is_active(self.id, inst.args[1]);
+                Slot {
+                    address: self.b.value(
+                        Op::TableSlot { insert },
+                        &[address, shadow],
+                        self.b.ty(address).unqualified(),
+                    ),
+                    guard: None,
+                }
+            }
+            Road::Guarded => {
+                // Tested on the pointers that both were derived from, the guard is the same for a whole loop.
+                let own = shadow;
+                while let (Some((op, &[base, ..])), Some((shadow_op, &[shadow_base, ..]))) =
+                    (self.b.definition(address), self.b.definition(shadow))
+                    && op.is_address()
+                    && op == shadow_op
+                    && self.b.definition(address).map(|(_, args)| &args[1..])
+                        == self.b.definition(shadow).map(|(_, args)| &args[1..])
+                {
+                    (address, shadow) = (base, shadow_base);
+                }
+                Slot { address: own, guard: Some(self.b.compare(Comparison::Ne, shadow, address)) }
+            }
+        };
+        self.slots.insert(InstKey::of(inst), slot);
+        slot
+    }
+
+    fn load(&mut self, inst: &'a Inst) {
+        self.copy(inst);
+        let (value, ty) = (self.get(inst.result()), self.ty(inst.result()));
+        let is_stable = self.context.facts.is_stable(inst) && !self.ty(inst.args[0]).points_to_volatile();
+        self.stable.extend(is_stable.then_some(value));
+        let Some(road) = self.context.facts.road(inst) else { return };
+        let dual = if ty.is_pointer() {
+            let address = self.dual(inst.args[0]);
+            let shadow = self.b.load(address);
+            self.stable.extend(is_stable.then_some(shadow));
+            let is_given = self.b.convert(shadow, Ty::BOOL);
+            if road == Road::Guarded { self.b.select(is_given, shadow, value) } else { shadow }
+        } else {
+            match self.slot(inst, road) {
+                _ if !self.is_forward_mode() => return,
+                Slot { address, guard: None } => self.b.load(address),
+                Slot { address, guard: Some(guard) } => {
+                    let (then, otherwise) =
+                        (self.b.block(|b| vec![b.load(address)]), self.b.block(|b| vec![b.number(ty, 0)]));
+                    self.b.branch(guard, then, otherwise)[0]
+                }
+            }
+        };
+        self.set_dual(inst.result(), dual);
+    }
+
+    /// The shadow is written first, so that where it is the memory itself the original's value stays.
+    fn store(&mut self, inst: &'a Inst) {
+        if let Some(road) = self.context.facts.road(inst) {
+            let is_pointer = self.ty(inst.args[1]).is_pointer();
+            let Slot { address, guard } = if is_pointer {
+                Slot { address: self.dual(inst.args[0]), guard: None }
+            } else {
+                self.slot(inst, road)
+            };
+            if is_pointer || self.is_forward_mode() {
+                let dual = self.dual(inst.args[1]);
+                match guard {
+                    Some(guard) => self.b.when(guard, |b| b.store(address, dual)),
+                    None => self.b.store(address, dual),
+                }
+            }
+        }
+        self.copy(inst);
+    }
+
+    fn call(&mut self, inst: &'a Inst, callee: FuncId) {
+        let target = &self.context.instances.functions[callee];
+        let mut args = self.get_all(&inst.args);
+        for (&param, &arg) in target.body.params.iter().zip(&inst.args) {
+            if self.has_dual_in(callee, param) {
+                args.push(self.dual(arg));
+            }
+        }
+        let mut results = self.declare(&inst.results);
+        for (&yielded, &result) in target.body.yields.iter().zip(&inst.results) {
+            if self.has_dual_in(callee, yielded) {
+                results.push(self.declare_dual(result));
+            }
+        }
+        let op = self.context.generated[callee].runs.map_or(Op::CallOriginal(target.origin), Op::Call);
+        self.b.append(Inst { op, args, results, blocks: Vec::new(), pos: inst.pos.clone() });
+    }
+
+    /// Whether the way back has anything to do in or for the instruction.
+    pub fn goes_back(&self, inst: &Inst) -> bool {
+        let own = |inst: &Inst| self.context.facts.goes_back(self.id, &self.map.old.values, inst);
+        own(inst) || inst.blocks.iter().any(|block| block.any(own))
+    }
+
+    fn region(&mut self, inst: &'a Inst) {
+        let is_loop = inst.op.is_loop();
+        let joined = if is_loop { inst.carried() } else { &inst.results };
+        let with_dual: Vec<usize> = (0..joined.len()).filter(|&index| self.has_dual(joined[index])).collect();
+        let counts_trips = inst.op == Op::Loop && !self.is_forward_mode() && self.goes_back(inst);
+        let new_counter =
+            |b: &mut Builder| counts_trips.then(|| b.values.add(Ty::LONG, Some("trips".into())));
+
+        let mut args = self.get_all(&inst.args);
+        let mut blocks = Vec::new();
+        for block in &inst.blocks {
+            let mut params = self.declare(&block.params);
+            for &index in with_dual.iter().filter(|_| is_loop) {
+                args.push(self.dual(inst.initial()[index]));
+                params.push(self.declare_dual(inst.carried()[index]));
+            }
+            self.b.open();
+            let mut yields = self.splice(block);
+            yields.extend(with_dual.iter().map(|&index| self.dual(inst.yielded(block)[index])));
+            if let Some(counter) = new_counter(&mut self.b) {
+                args.push(self.b.int(Ty::LONG, 0));
+                params.push(counter);
+                yields.push(self.b.with_number(BinaryOp::Add, counter, 1));
+            }
+            blocks.push(self.b.close(params, yields));
+        }
+        let mut results = self.declare(&inst.results);
+        results.extend(with_dual.iter().map(|&index| self.declare_dual(inst.results[index])));
+        if let Some(counter) = new_counter(&mut self.b) {
+            results.push(counter);
+            self.trips.insert(InstKey::of(inst), counter);
+        }
+        self.b.append(Inst { op: inst.op, args, results, blocks, pos: inst.pos.clone() });
+    }
+}

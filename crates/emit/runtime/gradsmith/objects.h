@@ -1,0 +1,79 @@
+// What generated code needs to handle objects without running their constructors or naming their members.
+#ifndef GRADSMITH_OBJECTS_H
+#define GRADSMITH_OBJECTS_H
+
+#include <cstddef>
+#include <cstdlib>
+#include <memory>
+#include <new>
+#include <type_traits>
+#include <utility>
+
+namespace gradsmith {
+
+// Lets an array or function type be written in one piece.
+template <class Named>
+using Type = Named;
+
+// Behind a pointer to a type that generated code does nothing with.
+struct Unknown;
+
+template <class Class, std::size_t Size, std::size_t Alignment>
+constexpr bool has_layout() {
+  static_assert(sizeof(Class) == Size && alignof(Class) == Alignment,
+                "this compiler lays a class out differently from the Clang that gradsmith read it with; "
+                "give both the same flags");
+  return true;
+}
+
+template <class Part>
+Part* at(const volatile void* object, std::size_t bytes) {
+  return reinterpret_cast<Part*>(static_cast<char*>(const_cast<void*>(object)) + bytes);
+}
+
+// Room for an object whose lifetime the generated code starts and ends itself.
+template <class Object>
+struct Storage {
+  Object* get() { return at<Object>(bytes, 0); }
+
+  alignas(Object) unsigned char bytes[sizeof(Object)];
+};
+
+template <class Object>
+void destroy(const Object* object) {
+  object->~Object();
+}
+
+template <class Object>
+void destroy_exactly(const Object* object) {
+  object->Object::~Object();
+}
+
+// Moves an object out of its storage, and ends its life there.
+template <class Object>
+std::remove_const_t<Object> take(Object* object) {
+  const std::unique_ptr<const Object, void (*)(const Object*)> owner(object, destroy_exactly<Object>);
+  return std::move(*object);
+}
+
+template <class Object>
+std::remove_reference_t<Object>* address_of_rvalue(Object&& object) {
+  return std::addressof(object);
+}
+
+template <class To, class From>
+To function_cast(From pointer) {
+  return reinterpret_cast<To>(reinterpret_cast<std::size_t>(pointer));
+}
+
+template <class Result>
+void ignore(Result) {}
+
+inline void* allocate_aligned(std::size_t bytes, std::size_t alignment) {
+  void* block = nullptr;
+  return ::posix_memalign(&block, alignment < sizeof(void*) ? sizeof(void*) : alignment, bytes) == 0 ? block : nullptr;
+}
+
+}  // namespace gradsmith
+
+#endif

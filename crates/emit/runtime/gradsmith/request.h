@@ -1,0 +1,130 @@
+// How a request finds its derivative in the generated unit, and how its adjoints are checked.
+#ifndef GRADSMITH_REQUEST_H
+#define GRADSMITH_REQUEST_H
+
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <type_traits>
+
+namespace gradsmith {
+
+using AnyFunction = void (*)();
+
+enum class Mode { gradient, differentiate };
+
+// A request's list of parameters, as it was written.
+struct ArgumentList {
+  constexpr ArgumentList() = default;
+  constexpr ArgumentList(const char* names) : text(names) {}
+  template <class Index, class = std::enable_if_t<std::is_integral<Index>::value || std::is_enum<Index>::value>>
+  constexpr ArgumentList(Index position) : index(static_cast<long>(position)) {}
+
+  const char* text = "";
+  long index = -1;
+};
+
+struct Request {
+  template <class Function>
+  bool is(Mode other_mode, Function* other_function, ArgumentList other) const {
+    return mode == other_mode && function == reinterpret_cast<AnyFunction>(other_function) &&
+           arguments.index == other.index && std::strcmp(arguments.text, other.text) == 0;
+  }
+
+  Mode mode;
+  AnyFunction function;
+  ArgumentList arguments;
+};
+
+// Tells the types of adjoints apart, well enough to catch a `float*` given for a `double`.
+using Kind = unsigned long;
+constexpr Kind kMissing = 0, kUntyped = 1;
+
+template <class Pointee>
+struct KindOf {
+  static constexpr Kind value = std::is_floating_point<Pointee>::value ? 4 * sizeof(std::conditional_t<std::is_floating_point<Pointee>::value, Pointee, char>)
+                                : std::is_arithmetic<Pointee>::value   ? 2
+                                : std::is_pointer<Pointee>::value      ? 3
+                                                                       : kUntyped;
+};
+
+template <class Pointer>
+constexpr Kind kind_of() {
+  return std::is_pointer<Pointer>::value ? KindOf<std::remove_all_extents_t<std::remove_pointer_t<Pointer>>>::value
+         : std::is_class<Pointer>::value ? kUntyped
+                                         : kMissing;
+}
+
+// One listed parameter. A list of them ends with one that has no name.
+struct AdjointSlot {
+  int parameter;
+  const char* name;
+  Kind kind;
+  bool is_used;
+};
+
+struct Derivative {
+  AnyFunction function;
+  const char* code;
+  const char* name;
+  const AdjointSlot* slots;
+  // Of the adjoints that it expects. A call whose own is the same needs no closer look.
+  Kind signature;
+};
+
+constexpr Kind extend_signature(Kind signature, Kind kind) { return signature * 0x9e3779b1 + kind + 1; }
+
+template <class Function>
+Derivative forward_derivative(Function* function, const char* code) {
+  return {reinterpret_cast<AnyFunction>(function), code, "", nullptr, 0};
+}
+
+template <class Function>
+Derivative reverse_derivative(Function* function, const char* name, const AdjointSlot* slots, const char* code) {
+  Kind signature = 0;
+  for (const AdjointSlot* slot = slots; slot->name; ++slot) signature = extend_signature(signature, slot->kind);
+  return {reinterpret_cast<AnyFunction>(function), code, name, slots, signature};
+}
+
+[[noreturn]] inline void fail(const char* message) {
+  std::fprintf(stderr, "gradsmith: %s\n", message);
+  std::abort();
+}
+
+[[noreturn]] inline void fail_to_find(const Request&) {
+  fail(
+      "no derivative was generated for the function and parameters of this request; "
+      "name the function directly, and write its list of parameters as a literal");
+}
+
+// Stops the program rather than let a derivative land in the wrong place.
+inline void check_adjoints(const Derivative& derivative, const Kind* given, int count) {
+  const auto refuse = [&](const char* fault, const char* name) {
+    std::fprintf(stderr, "gradsmith: the gradient of `%s` was given %s `%s`; pass one pointer for each listed parameter, in the order of the parameters\n", derivative.name, fault, name);
+    std::abort();
+  };
+  int listed = 0;
+  for (const AdjointSlot* slot = derivative.slots; slot->name; ++slot, ++listed) {
+    const Kind kind = listed < count ? given[listed] : kMissing;
+    if (!slot->is_used) continue;
+    if (kind == kMissing) refuse("no adjoint for", slot->name);
+    if (kind != slot->kind && kind != kUntyped && slot->kind != kUntyped) refuse("an adjoint of the wrong type for", slot->name);
+  }
+  // Spare adjoints are harmless only if the others stand where a full list would have them.
+  if (listed == 0 || derivative.slots[listed - 1].parameter == listed - 1) return;
+  for (int spare = listed; spare < count; ++spare)
+    if (given[spare] != kMissing) refuse("a further adjoint after that of", derivative.slots[listed - 1].name);
+}
+
+namespace {
+// Keeps the linker from merging the requests of two sources.
+struct ThisSource;
+}  // namespace
+
+// Each unit defines this. If it is undefined, a source was compiled without its unit.
+template <class Source>
+Derivative find_in_generated_unit(const Request& request);
+
+}  // namespace gradsmith
+
+#endif

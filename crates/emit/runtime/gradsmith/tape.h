@@ -1,0 +1,252 @@
+// The memory of one call of a derivative: a stack of values, blocks that last until the call is over, and
+// derivatives keyed by address. A thread keeps this memory for its next call, and frees it when it ends.
+#ifndef GRADSMITH_TAPE_H
+#define GRADSMITH_TAPE_H
+
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+#include <new>
+#include <utility>
+
+#include "request.h"
+
+namespace gradsmith {
+namespace memory {
+
+// The unused part of a block.
+struct Room {
+  std::size_t bytes() const { return static_cast<std::size_t>(end - next); }
+
+  char* next;
+  char* end;
+};
+
+// Uninitialised bytes on the heap.
+class Block {
+ public:
+  Block() = default;
+  Block(const Block&) = delete;
+  Block& operator=(const Block&) = delete;
+  ~Block() { std::free(start_); }
+
+  Room room(std::size_t used = 0) const { return {start_ + used, start_ + bytes_}; }
+
+  // Keeps the contents.
+  void resize(std::size_t bytes) {
+    void* moved = bytes <= PTRDIFF_MAX ? std::realloc(start_, bytes) : nullptr;
+    if (!moved) out_of_memory();
+    start_ = static_cast<char*>(moved);
+    bytes_ = bytes;
+  }
+
+  void swap(Block& other) {
+    std::swap(start_, other.start_);
+    std::swap(bytes_, other.bytes_);
+  }
+
+  [[noreturn]] static void out_of_memory() {
+#ifdef __cpp_exceptions
+    throw std::bad_alloc();
+#else
+    fail("out of memory");
+#endif
+  }
+
+ private:
+  char* start_ = nullptr;
+  std::size_t bytes_ = 0;
+};
+
+// Maps addresses to pointers, by open addressing.
+class AddressTable {
+ public:
+  void* find(std::uintptr_t address) const {
+    return address < lowest_ || address > highest_ ? nullptr : entry_for(address).value;
+  }
+
+  void insert(std::uintptr_t address, void* value) {
+    if (2 * ++count_ > capacity()) grow();
+    entry_for(address) = {address, value};
+    lowest_ = address < lowest_ ? address : lowest_;
+    highest_ = address > highest_ ? address : highest_;
+  }
+
+  void clear() {
+    if (count_ == 0) return;
+    // One large call must not make every later one slow.
+    if (capacity() > 16 * count_ + 64) Block().swap(entries_);
+    if (capacity() > 0) std::memset(entries_.room().next, 0, entries_.room().bytes());
+    count_ = highest_ = 0;
+    lowest_ = UINTPTR_MAX;
+  }
+
+ private:
+  struct Entry {
+    std::uintptr_t address;
+    void* value;
+  };
+
+  static Entry* first_in(const Block& block) { return static_cast<Entry*>(static_cast<void*>(block.room().next)); }
+  std::size_t capacity() const { return entries_.room().bytes() / sizeof(Entry); }
+
+  Entry& entry_for(std::uintptr_t address) const {
+    for (std::uint64_t index = address * 0x9e3779b97f4a7c15 >> 32;; ++index) {
+      Entry& entry = first_in(entries_)[index & (capacity() - 1)];
+      if (entry.address == address || !entry.value) return entry;
+    }
+  }
+
+  void grow() {
+    const std::size_t before = capacity();
+    Block old;
+    old.resize((before == 0 ? 64 : 2 * before) * sizeof(Entry));
+    std::memset(old.room().next, 0, old.room().bytes());
+    old.swap(entries_);
+    for (const Entry *entry = first_in(old), *end = entry + before; entry != end; ++entry)
+      if (entry->value) entry_for(entry->address) = *entry;
+  }
+
+  Block entries_;
+  std::size_t count_ = 0;
+  std::uintptr_t lowest_ = UINTPTR_MAX, highest_ = 0;
+};
+
+// The slow paths take and return values, so that a `Tape` itself can stay in registers.
+class Workspace {
+ public:
+  // A call that starts inside another gets a workspace of its own.
+  static Workspace* acquire() { return spare() ? spare().release() : new Workspace; }
+
+  void release() {
+    used_chunks_ = 0;
+    table.clear();
+    spare().reset(this);
+  }
+
+  Room grow_stack(const char* top) {
+    const std::size_t used = static_cast<std::size_t>(top - stack.room().next);
+    stack.resize(used < 2048 ? 4096 : 2 * used);
+    return stack.room(used);
+  }
+
+  // Chunks double in size, so a call that repeats the last one finds each large enough.
+  Room next_chunk(std::size_t bytes) {
+    const std::size_t usual = std::size_t{1} << (14 + (used_chunks_ < 40 ? used_chunks_ / 2 : 20));
+    if (used_chunks_ == kChunks) Block::out_of_memory();
+    Block& chunk = chunks_[used_chunks_++];
+    if (chunk.room().bytes() < bytes) {
+      Block().swap(chunk);
+      chunk.resize(bytes < usual ? usual : bytes);
+    }
+    return chunk.room();
+  }
+
+  Block stack;
+  AddressTable table;
+  // Takes the derivatives of memory that holds nothing active.
+  alignas(long double) unsigned char discarded[sizeof(long double)] = {};
+
+ private:
+  static std::unique_ptr<Workspace>& spare() {
+    static thread_local std::unique_ptr<Workspace> workspace;
+    return workspace;
+  }
+
+  static constexpr std::size_t kChunks = 256;
+  Block chunks_[kChunks];
+  std::size_t used_chunks_ = 0;
+};
+
+}  // namespace memory
+
+class Tape {
+ public:
+  Tape() : workspace_(memory::Workspace::acquire()), stack_(workspace_->stack.room()) {}
+  Tape(const Tape&) = delete;
+  Tape& operator=(const Tape&) = delete;
+  ~Tape() { workspace_->release(); }
+
+  template <class Scalar>
+  void push(Scalar value) {
+    if (stack_.bytes() < sizeof value) stack_ = workspace_->grow_stack(stack_.next);
+    std::memcpy(stack_.next, &value, sizeof value);
+    stack_.next += sizeof value;
+  }
+
+  template <class Scalar>
+  Scalar pop() {
+    Scalar value;
+    stack_.next -= sizeof value;
+    std::memcpy(&value, stack_.next, sizeof value);
+    return value;
+  }
+
+  template <class Scalar, class Count>
+  Scalar* reserve(Count count) {
+    return static_cast<Scalar*>(take(static_cast<std::size_t>(count) * sizeof(Scalar), alignof(Scalar), 0));
+  }
+
+  void* allocate(std::size_t bytes) { return take(bytes, alignment_for(bytes), 0); }
+
+  // A zeroed block that knows its size.
+  void* shadow(std::size_t bytes) {
+    char* block = static_cast<char*>(take(bytes, alignment_for(bytes), sizeof bytes));
+    std::memcpy(block - sizeof bytes, &bytes, sizeof bytes);
+    return std::memset(block, 0, bytes);
+  }
+
+  static std::size_t shadow_size(const void* block) {
+    std::size_t bytes = 0;
+    if (block) std::memcpy(&bytes, static_cast<const char*>(block) - sizeof bytes, sizeof bytes);
+    return bytes;
+  }
+
+  void* regrow(const void* old, std::size_t bytes) {
+    const std::size_t before = shadow_size(old);
+    return old ? std::memcpy(shadow(bytes), old, before < bytes ? before : bytes) : shadow(bytes);
+  }
+
+  // Memory with no shadow has its own address in place of one.
+  template <class Real>
+  Real* slot(const volatile Real* address, const volatile Real* shadow_address) {
+    if (shadow_address != address) return const_cast<Real*>(shadow_address);
+    const std::uintptr_t key = reinterpret_cast<std::uintptr_t>(address);
+    void* found = workspace_->table.find(key);
+    if (!found) {
+      found = std::memset(take(sizeof(long double), alignof(long double), 0), 0, sizeof(long double));
+      workspace_->table.insert(key, found);
+    }
+    return static_cast<Real*>(found);
+  }
+
+  template <class Real>
+  Real* slot_if_any(const volatile Real* address, const volatile Real* shadow_address) {
+    if (shadow_address != address) return const_cast<Real*>(shadow_address);
+    void* found = workspace_->table.find(reinterpret_cast<std::uintptr_t>(address));
+    return static_cast<Real*>(found ? found : std::memset(workspace_->discarded, 0, sizeof(Real)));
+  }
+
+ private:
+  // No type is aligned to more than its size. A whole cache line helps vector code.
+  static constexpr std::size_t alignment_for(std::size_t bytes) { return bytes >= 64 ? 64 : bytes >= 32 ? 32 : 16; }
+
+  void* take(std::size_t bytes, std::size_t alignment, std::size_t header) {
+    if (bytes > PTRDIFF_MAX) memory::Block::out_of_memory();
+    if (blocks_.bytes() < bytes + alignment + header) blocks_ = workspace_->next_chunk(bytes + alignment + header);
+    char* start = blocks_.next + header;
+    start += (0 - reinterpret_cast<std::uintptr_t>(start)) & (alignment - 1);
+    blocks_.next = start + bytes;
+    return start;
+  }
+
+  memory::Workspace* workspace_;
+  memory::Room stack_;
+  memory::Room blocks_ = {nullptr, nullptr};
+};
+
+}  // namespace gradsmith
+
+#endif

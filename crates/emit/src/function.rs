@@ -1,0 +1,285 @@
+//! Writes one function: its signature, and each instruction that is not a branch or a loop.
+
+use cranelift_entity::SecondaryMap;
+use gradsmith_ir::*;
+use rustc_hash::FxHashMap;
+
+use crate::expression::{Expr, Form, Precedence, list};
+use crate::names::Names;
+use crate::placement::{count_uses, repeat_addresses};
+use crate::regions::{Scope, Variable};
+use crate::spelling::Speller;
+use crate::unit::Linkage;
+
+/// A local up to this size is zeroed, which spares warnings about paths that cannot be taken.
+const LARGEST_ZEROED_LOCAL: u64 = 256;
+
+pub(crate) struct FunctionText {
+    pub signature: String,
+    pub definition: String,
+    /// As C++ has them.
+    pub parameter_names: Vec<String>,
+}
+
+pub(crate) struct Writer<'a> {
+    pub speller: &'a Speller<'a>,
+    linkage: &'a Linkage<'a>,
+    pub values: &'a Values,
+    pub uses: SecondaryMap<Value, usize>,
+    pub names: Names<'a>,
+    pub exprs: FxHashMap<Value, Expr>,
+    /// The arguments of each value that is written out at its use.
+    pub inlined: FxHashMap<Value, &'a [Value]>,
+    pub variables: Vec<Variable>,
+    pub variable_of: FxHashMap<Value, usize>,
+    pub lines: Vec<String>,
+}
+
+/// An entry takes its first parameters as the original does, and owns the tape.
+pub(crate) fn write_function(
+    speller: &Speller,
+    linkage: &Linkage,
+    id: FuncId,
+    is_entry: bool,
+) -> FunctionText {
+    let function = repeat_addresses(&linkage.functions[id]);
+    let body = &function.body;
+    let mut writer = Writer {
+        speller,
+        linkage,
+        values: &function.values,
+        uses: count_uses(body),
+        names: Names::within(&linkage.reserved),
+        exprs: FxHashMap::default(),
+        inlined: FxHashMap::default(),
+        variables: Vec::new(),
+        variable_of: FxHashMap::default(),
+        lines: Vec::new(),
+    };
+    let declared = if is_entry { &speller.module.declarations[function.origin].parameters[..] } else { &[] };
+    let (mut parameters, parameter_names): (Vec<String>, Vec<String>) = body
+        .params
+        .iter()
+        .enumerate()
+        .map(|(index, &param)| writer.parameter(param, declared.get(index)))
+        .unzip();
+    match (linkage.needs_tape(id), is_entry) {
+        (true, true) => writer.lines.push("Tape tape;".into()),
+        (true, false) => parameters.push("Tape& tape".into()),
+        (false, _) => {}
+    }
+    let types: Vec<Ty> = body.yields.iter().map(|&value| function.values.ty(value)).collect();
+    let outputs: Vec<String> = if types.len() > 1 {
+        body.yields.iter().map(|&value| writer.output_name(value)).collect()
+    } else {
+        Vec::new()
+    };
+    parameters.extend(types.iter().zip(&outputs).map(|(&ty, name)| format!("{}& {name}", speller.ty(ty))));
+
+    writer.statements(body, &mut Scope::default());
+    let results: Vec<Expr> =
+        body.yields.iter().zip(&types).map(|(&value, &ty)| speller.coerce(&writer.expr(value), ty)).collect();
+    match &results[..] {
+        [result] => writer.lines.push(format!("return {};", result.bare())),
+        _ => writer.lines.extend(results.iter().zip(&outputs).map(|(result, name)| result.assigned_to(name))),
+    }
+    let returned = if let [ty] = types[..] { speller.ty(ty) } else { "void".into() };
+    let signature = format!("{returned} {}({})", linkage.names[&id], parameters.join(", "));
+    let definition = format!("{signature} {{\n{}}}\n", indented(&writer.lines));
+    FunctionText { signature, definition, parameter_names }
+}
+
+/// Each line ends in `{` if it opens a block, and starts with `}` if it closes one.
+fn indented(lines: &[String]) -> String {
+    let (mut text, mut depth) = (String::new(), 1_usize);
+    for line in lines {
+        depth -= usize::from(line.starts_with('}'));
+        text.extend(std::iter::repeat_n("  ", depth.min(40)).chain([line.as_str(), "\n"]));
+        depth += usize::from(line.ends_with('{'));
+    }
+    text
+}
+
+impl<'a> Writer<'a> {
+    pub fn new_name(&mut self, value: Value) -> String {
+        self.names.declare(self.values.name(value).map(AsRef::as_ref))
+    }
+
+    fn output_name(&mut self, value: Value) -> String {
+        self.names.declare(Some(&self.values.name(value).map_or("out".into(), |name| format!("{name}_out"))))
+    }
+
+    /// Its declaration and its name.
+    fn parameter(&mut self, param: Value, declared: Option<&Parameter>) -> (String, String) {
+        let (name, ty) = (self.new_name(param), self.values.ty(param));
+        let by_address = declared.is_some_and(|declared| declared.passing != Passing::Value);
+        let expr = if by_address {
+            self.speller.address_of(Expr::atom(name.clone(), ty.pointee()), ty)
+        } else {
+            Expr::atom(name.clone(), ty)
+        };
+        self.exprs.insert(param, expr);
+        let spelled =
+            declared.map_or_else(|| self.speller.ty(ty), |declared| self.speller.parameter(declared));
+        (
+            if self.uses[param] > 0 { format!("{spelled} {name}") } else { format!("{spelled} /*{name}*/") },
+            name,
+        )
+    }
+
+    pub fn expr(&self, value: Value) -> Expr {
+        match self.values.constant(value) {
+            Some(constant) => self.speller.constant(constant, self.values.ty(value)),
+            None => self.exprs[&value].clone(),
+        }
+    }
+
+    /// Gives the expression a name, and returns that.
+    pub fn bind(&mut self, name: String, expr: &Expr) -> Expr {
+        let ty = self.speller.ty(expr.ty);
+        self.lines.push(if expr.ty.is_pointer() {
+            format!("{ty} {name} = {};", expr.bare())
+        } else {
+            format!("const {ty} {name} = {};", expr.bare())
+        });
+        Expr::atom(name, expr.ty)
+    }
+
+    pub fn simple(&mut self, inst: &'a Inst, is_inlined: bool) {
+        let args: Vec<Expr> = inst.args.iter().map(|&arg| self.expr(arg)).collect();
+        let ty = inst.results.first().map_or(Ty::VOID, |&result| self.values.ty(result));
+        let expr = match inst.op {
+            Op::Local { zeroed } => return self.local(inst.result(), zeroed),
+            Op::Store if self.values.is_undefined(inst.args[1]) => return,
+            Op::Store | Op::Accumulate => return self.store(inst.op, &args[0], &args[1]),
+            Op::Call(callee) => self.call(inst, callee, &args),
+            Op::Load => Expr { form: Form::Plain, ..self.speller.typed(args[0].clone()).place() },
+            op if op.is_pure() => self.speller.pure(op, &args, ty),
+            op if op.is_call() => self.speller.call_of_original(op, &args),
+            op => self.runtime_call(op, &args, ty),
+        };
+        match inst.results[..] {
+            [result] if is_inlined => {
+                self.inlined.insert(result, &inst.args);
+                self.exprs.insert(result, expr);
+            }
+            [result] if self.uses[result] > 0 => {
+                let name = self.new_name(result);
+                let named = self.bind(name, &expr);
+                self.exprs.insert(result, named);
+            }
+            [_] if !matches!(inst.op, Op::Call(_) | Op::Pop) => {
+                self.lines.push(format!("gradsmith::ignore({});", expr.text))
+            }
+            _ => self.lines.push(format!("{};", expr.text)),
+        }
+    }
+
+    fn local(&mut self, address: Value, zeroed: bool) {
+        let (name, ty, types) =
+            (self.new_name(address), self.values.ty(address).pointee(), &self.speller.module.types);
+        let initialiser = if zeroed || types.size(ty) <= LARGEST_ZEROED_LOCAL { "{}" } else { "" };
+        let is_plain = |record: &Record| record.spelling.is_none() || (record.is_plain && !record.is_union);
+        let expr = if types.record(types.element(ty)).is_none_or(is_plain) && types.size(ty) > 0 {
+            self.lines.push(format!("{}{initialiser};", self.speller.declarator(ty, &name)));
+            self.speller.address_of(Expr::atom(name, ty), ty.pointer())
+        } else {
+            self.lines.push(format!("Storage<{}> {name}{initialiser};", self.speller.ty(ty)));
+            Expr::atom(format!("{name}.get()"), ty.pointer())
+        };
+        self.exprs.insert(address, expr);
+    }
+
+    fn store(&mut self, op: Op, address: &Expr, value: &Expr) {
+        let writable = address.ty.pointee().qualified_pointer(false, address.ty.points_to_volatile());
+        let place = self.speller.typed(self.speller.coerce(address, writable)).place();
+        let value = self.speller.coerce(value, place.ty);
+        self.lines.push(match value.text.strip_prefix('-') {
+            _ if op == Op::Store && writable.points_to_volatile() => {
+                format!("{} = {};", place.text, value.text)
+            }
+            _ if op == Op::Store => value.assigned_to(&place.text),
+            Some(negated) if value.precedence >= Precedence::Product => {
+                format!("{} -= {negated};", place.text)
+            }
+            _ => format!("{} += {};", place.text, value.text),
+        });
+    }
+
+    /// Several results come back through references.
+    fn call(&mut self, inst: &Inst, id: FuncId, args: &[Expr]) -> Expr {
+        let callee = &self.linkage.functions[id];
+        let mut passed: Vec<Expr> = args
+            .iter()
+            .zip(&callee.body.params)
+            .map(|(arg, &param)| self.speller.coerce(arg, callee.values.ty(param)))
+            .collect();
+        passed.extend(self.linkage.needs_tape(id).then(|| Expr::atom("tape".into(), Ty::VOID)));
+        let types: Vec<Ty> = callee.body.yields.iter().map(|&value| callee.values.ty(value)).collect();
+        for (&result, &ty) in inst.results.iter().zip(&types).filter(|_| types.len() > 1) {
+            let output = Expr::atom(self.new_name(result), ty);
+            self.lines.push(format!("{} {}{{}};", self.speller.ty(ty), output.text));
+            self.exprs.insert(result, output.clone());
+            passed.push(output);
+        }
+        Expr::atom(
+            format!("{}({})", self.linkage.names[&id], list(&passed)),
+            types.first().copied().unwrap_or(Ty::VOID),
+        )
+    }
+
+    fn runtime_call(&self, op: Op, args: &[Expr], ty: Ty) -> Expr {
+        let speller = self.speller;
+        let block = |index: usize| speller.coerce(&args[index], Ty::VOID.pointer()).text;
+        let raw = |index: usize| format!("static_cast<void*>({})", block(index));
+        let number = |index: usize| args[index].bare();
+        let text = match op {
+            Op::Allocate(Allocator::Malloc) if args.len() == 2 => {
+                format!("gradsmith::allocate_aligned({}, {})", number(0), number(1))
+            }
+            Op::Allocate(Allocator::Malloc) => format!("std::malloc({})", number(0)),
+            Op::Allocate(Allocator::New) => format!("::operator new({})", number(0)),
+            Op::Allocate(Allocator::NewArray) => format!("::operator new[]({})", number(0)),
+            Op::Allocate(Allocator::Tape) => format!("tape.allocate({})", number(0)),
+            Op::Allocate(Allocator::Shadow) => format!("tape.shadow({})", number(0)),
+            Op::Free(Allocator::Malloc) => format!("std::free({})", block(0)),
+            Op::Free(Allocator::New) => format!("::operator delete({})", block(0)),
+            Op::Free(_) => format!("::operator delete[]({})", block(0)),
+            Op::Reallocate => format!("std::realloc({}, {})", block(0), number(1)),
+            Op::Regrow => format!("tape.regrow({}, {})", block(0), number(1)),
+            Op::BlockSize => format!("Tape::shadow_size({})", block(0)),
+            Op::CopyBytes { may_overlap } => {
+                let source = speller.coerce(&args[1], Ty::VOID.qualified_pointer(true, false)).text;
+                format!(
+                    "std::{}({}, {source}, {})",
+                    if may_overlap { "memmove" } else { "memcpy" },
+                    raw(0),
+                    number(2)
+                )
+            }
+            Op::FillBytes => format!("std::memset({}, {}, {})", raw(0), number(1), number(2)),
+            Op::Throw { object: true } => format!("throw gradsmith::take({})", args[0].text),
+            Op::Throw { .. } => format!(
+                "throw {}",
+                args.first().map_or(String::new(), |value| speller.typed(value.clone()).text)
+            )
+            .trim_end()
+            .into(),
+            Op::Fail => format!("gradsmith::fail({})", list(args)),
+            Op::Push => format!("tape.push({})", speller.typed(args[0].clone()).text),
+            Op::Pop => format!("tape.pop<{}>()", speller.ty(ty)),
+            Op::Reserve => format!("tape.reserve<{}>({})", speller.ty(ty.pointee()), number(0)),
+            Op::TableSlot { insert } => {
+                let pointers = [&args[0], &args[1]].map(|pointer| speller.typed(pointer.clone()));
+                format!(
+                    "tape.{}<{}>({})",
+                    if insert { "slot" } else { "slot_if_any" },
+                    speller.ty(ty.pointee()),
+                    list(&pointers)
+                )
+            }
+            _ => unreachable!("{op:?} is written elsewhere"),
+        };
+        Expr::atom(text, ty)
+    }
+}

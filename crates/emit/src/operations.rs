@@ -1,0 +1,168 @@
+//! The expressions for pure operations, conversions and addresses.
+
+use gradsmith_ir::*;
+
+use crate::expression::{Expr, Form, Precedence, list};
+use crate::literals::NULL;
+use crate::spelling::Speller;
+
+impl Speller<'_> {
+    pub fn pure(&self, op: Op, args: &[Expr], ty: Ty) -> Expr {
+        match op {
+            Op::Binary(op) if ty == Ty::BOOL => {
+                let symbol = match op {
+                    BinaryOp::And => "&&",
+                    BinaryOp::Or => "||",
+                    _ => "!=",
+                };
+                Expr::binary(&args[0], symbol, &args[1], ty)
+            }
+            Op::Binary(op) => self.narrowed(Expr::binary(&args[0], op.symbol(), &args[1], ty)),
+            Op::Compare(comparison) => {
+                let [left, right] = self.in_common_type(&args[0], &args[1]);
+                Expr::binary(&left, comparison.symbol(), &right, ty)
+            }
+            Op::Distance => {
+                let [end, start] = self.in_common_type(&args[0], &args[1]).map(|pointer| self.typed(pointer));
+                self.convert(&Expr::binary(&end, "-", &start, Ty::LONG), ty)
+            }
+            Op::Negate => self.narrowed(args[0].prefixed('-')),
+            Op::Not => args[0].prefixed('!'),
+            Op::Convert => self.convert(&args[0], ty),
+            Op::Select => {
+                let [then, otherwise] = self.in_common_type(&args[1], &args[2]);
+                let then = if otherwise.text == NULL { self.typed(then) } else { then };
+                let [condition, then_text, otherwise] =
+                    [&args[0], &then, &otherwise].map(|part| part.operand(Precedence::Comparison));
+                Expr::new(
+                    format!("{condition} ? {then_text} : {otherwise}"),
+                    Precedence::Conditional,
+                    then.ty,
+                )
+            }
+            Op::Math(math) => Expr::atom(format!("{}({})", math.spelling(), list(args)), ty),
+            Op::Chain => Expr::atom(format!("chain({})", list(args)), ty),
+            Op::Index => self.index(&self.typed(args[0].clone()), &args[1]),
+            Op::Field(index) => self.field(&self.typed(args[0].clone()), index),
+            Op::Decay => {
+                let array = self.typed(args[0].clone());
+                let (element, _) = self.module.types.array(array.ty.pointee()).expect("it is an array");
+                Expr { ty: array.ty.pointer_to_part(element), form: Form::Array, ..array.place() }
+            }
+            Op::VirtualBase => self.cast("static_cast", &args[0], args[0].ty.pointer_to_part(ty.pointee())),
+            _ => unreachable!("{op:?} is not pure"),
+        }
+    }
+
+    /// Undoes the promotion to `int`.
+    fn narrowed(&self, computed: Expr) -> Expr {
+        if self.module.types.size(computed.ty) < 4 {
+            self.cast("static_cast", &computed, computed.ty)
+        } else {
+            computed
+        }
+    }
+
+    /// A null pointer with its type; anything else as it is.
+    pub fn typed(&self, expr: Expr) -> Expr {
+        if expr.text == NULL { self.cast("static_cast", &expr, expr.ty) } else { expr }
+    }
+
+    fn in_common_type(&self, left: &Expr, right: &Expr) -> [Expr; 2] {
+        if !left.ty.is_pointer() {
+            return [left.clone(), right.clone()];
+        }
+        let common = left.ty.pointee().qualified_pointer(
+            left.ty.points_to_const() || right.ty.points_to_const(),
+            left.ty.points_to_volatile() || right.ty.points_to_volatile(),
+        );
+        [left, right]
+            .map(|pointer| match pointer.form {
+                Form::Array => self.coerce(
+                    &Expr::new(format!("&{}", pointer.place().text), Precedence::Prefix, pointer.ty),
+                    common,
+                ),
+                _ => self.coerce(pointer, common),
+            })
+            .map(|pointer| Expr { ty: common, ..pointer })
+    }
+
+    pub fn cast(&self, keyword: &str, operand: &Expr, ty: Ty) -> Expr {
+        Expr::atom(format!("{keyword}<{}>({})", self.ty(ty), operand.text), ty)
+    }
+
+    /// Something that converts implicitly to `ty`.
+    pub fn coerce(&self, expr: &Expr, ty: Ty) -> Expr {
+        if expr.ty == ty || expr.text == NULL {
+            return Expr { ty, ..expr.clone() };
+        }
+        if !ty.is_pointer() || !expr.ty.is_pointer() {
+            return self.convert(expr, ty);
+        }
+        let is_function = self.module.types.is_function(expr.ty.pointee());
+        let keeps_pointee = expr.ty.pointee() == ty.pointee() || (ty.pointee() == Ty::VOID && !is_function);
+        let drops_qualifier = (expr.ty.points_to_const() && !ty.points_to_const())
+            || (expr.ty.points_to_volatile() && !ty.points_to_volatile());
+        match (keeps_pointee && !drops_qualifier, expr.ty.unqualified() == ty.unqualified()) {
+            (true, _) => expr.clone(),
+            (false, true) => self.cast("const_cast", expr, ty),
+            (false, false) => self.coerce(&self.convert(expr, ty), ty),
+        }
+    }
+
+    fn convert(&self, expr: &Expr, ty: Ty) -> Expr {
+        let types = &self.module.types;
+        match (expr.ty.is_pointer(), ty.is_pointer()) {
+            _ if expr.ty == ty => expr.clone(),
+            (false, false) => self.cast("static_cast", expr, ty),
+            (true, false) => self.convert(&self.cast("reinterpret_cast", expr, Ty::SIZE), ty),
+            (false, true) => self.cast("reinterpret_cast", &self.convert(expr, Ty::SIZE), ty),
+            _ if types.is_function(expr.ty.pointee()) || types.is_function(ty.pointee()) => {
+                Expr::atom(format!("gradsmith::function_cast<{}>({})", self.ty(ty), expr.text), ty)
+            }
+            _ if [expr.ty, ty].iter().any(|pointer| pointer.pointee() == Ty::VOID) => {
+                self.cast("static_cast", expr, expr.ty.pointer_to_part(ty.pointee()))
+            }
+            _ => self.at_offset(&expr.text, 0, ty),
+        }
+    }
+
+    /// `ty` is the type of the address.
+    pub fn address_of(&self, place: Expr, ty: Ty) -> Expr {
+        let form = Form::AddressOf(place.text.clone(), place.precedence);
+        if self.module.types.record(ty.pointee()).is_some() {
+            // The class may overload `&`.
+            return Expr { form, ..Expr::atom(format!("std::addressof({})", place.text), ty) };
+        }
+        Expr { form, ..Expr::new(format!("&{}", place.operand(Precedence::Prefix)), Precedence::Prefix, ty) }
+    }
+
+    fn index(&self, pointer: &Expr, offset: &Expr) -> Expr {
+        let element = format!("{}[{}]", pointer.operand(Precedence::Postfix), offset.bare());
+        if pointer.text.starts_with('"') {
+            return self.address_of(Expr::atom(element, pointer.ty.pointee()), pointer.ty);
+        }
+        Expr {
+            form: Form::AddressOf(element, Precedence::Postfix),
+            ..Expr::binary(pointer, "+", offset, pointer.ty)
+        }
+    }
+
+    fn field(&self, record: &Expr, index: u32) -> Expr {
+        let field = self.module.types.field(record.ty.pointee(), index);
+        let ty = record.ty.pointer_to_part(field.ty);
+        if field.reachable && !field.name.starts_with("_M_") && !field.name.starts_with("__") {
+            return self.address_of(Expr::atom(record.member(&field.name), field.ty), ty);
+        }
+        self.relies_on_layout(record.ty.pointee());
+        match &record.form {
+            Form::Offset(base, bytes) => self.at_offset(base, bytes + field.offset, ty),
+            _ => self.at_offset(&record.text, field.offset, ty),
+        }
+    }
+
+    fn at_offset(&self, base: &str, bytes: u64, ty: Ty) -> Expr {
+        let text = format!("gradsmith::at<{}>({base}, {bytes})", self.pointee(ty));
+        Expr { form: Form::Offset(base.into(), bytes), ..Expr::atom(text, ty) }
+    }
+}

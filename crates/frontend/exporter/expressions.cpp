@@ -1,0 +1,282 @@
+// Names, casts and operators. A reference is written as a pointer that is loaded and followed.
+#include "clang/AST/RecordLayout.h"
+#include "exporter.h"
+
+namespace gradsmith {
+namespace {
+
+// Nodes that only record how the source was written.
+const Expr* withoutSugar(const Expr* expr) {
+  while (true) {
+    const Expr* inner = expr->IgnoreParens();
+    if (const auto* bound = dyn_cast<CXXBindTemporaryExpr>(inner)) inner = bound->getSubExpr();
+    else if (const auto* defaulted = dyn_cast<CXXDefaultArgExpr>(inner)) inner = defaulted->getExpr();
+    else if (const auto* replaced = dyn_cast<SubstNonTypeTemplateParmExpr>(inner)) inner = replaced->getReplacement();
+    else if (const auto* rewritten = dyn_cast<CXXRewrittenBinaryOperator>(inner)) inner = rewritten->getSemanticForm();
+    else if (const auto* full = dyn_cast<ExprWithCleanups>(inner)) inner = full->getSubExpr();
+    else if (const auto* list = dyn_cast<InitListExpr>(inner); list && list->isTransparent()) inner = list->getInit(0);
+    if (inner == expr) return expr;
+    expr = inner;
+  }
+}
+
+// Operators are folded later, from the leaves up; asking Clang at every level would take quadratic time.
+bool isWorthFolding(const Expr* expr) {
+  if (const auto* call = dyn_cast<CallExpr>(expr))
+    return call->getDirectCallee() && (call->getNumArgs() == 0 || call->getType()->isIntegralOrEnumerationType()) &&
+           (call->getDirectCallee()->isConstexpr() || call->getBuiltinCallee() != 0);
+  if (const auto* load = dyn_cast<ImplicitCastExpr>(expr); load && load->getCastKind() == CK_LValueToRValue) {
+    const Expr* place = load->getSubExpr()->IgnoreParens();
+    return place->getType().isConstQualified() && isa<DeclRefExpr, MemberExpr, ArraySubscriptExpr>(place);
+  }
+  return !isa<BinaryOperator, UnaryOperator, CastExpr, AbstractConditionalOperator, StmtExpr>(expr);
+}
+
+Json stringBytes(const StringLiteral* literal) {
+  if (!literal || !literal->isOrdinary()) return unsupported("a wide string literal");
+  Array bytes;
+  for (unsigned char byte : literal->getBytes()) bytes.push_back(byte);
+  return tagged("String", std::move(bytes));
+}
+
+}  // namespace
+
+Json FunctionExporter::expression(const Expr* expr) {
+  const SourceLocation at = expr->getExprLoc();
+  expr = withoutSugar(expr);
+  return node(expr->getType(), expr->isGLValue(), at.isValid() ? at : function->getLocation(), kind(expr));
+}
+
+Json FunctionExporter::discarded(const Expr* expr) {
+  if (!expr->isPRValue() || !expr->getType()->isRecordType()) return expression(expr);
+  return node(expr->getType(), true, expr->getExprLoc(), temporary(expr, false));
+}
+
+Json FunctionExporter::node(QualType type, bool isPlace, SourceLocation location, Json kind) {
+  return Object{{"ty", tables.type(type)}, {"is_place", isPlace}, {"at", tables.position(location)}, {"kind", std::move(kind)}};
+}
+
+std::optional<Json> FunctionExporter::folded(const Expr* expr) {
+  Expr::EvalResult result;
+  if (!expr->isPRValue() || !(expr->getType()->isArithmeticType() || expr->getType()->isEnumeralType())) return std::nullopt;
+  if (!isWorthFolding(expr) || !expr->EvaluateAsRValue(result, context) || result.HasSideEffects) return std::nullopt;
+  if (result.Val.isFloat()) return tagged("Float", spellFloat(result.Val.getFloat()));
+  if (!result.Val.isInt() || result.Val.getInt().getBitWidth() > 64) return std::nullopt;
+  return tagged("Int", result.Val.getInt().extOrTrunc(64).getSExtValue());
+}
+
+Json FunctionExporter::kind(const Expr* expr) {
+  if (std::optional<Json> constant = folded(expr)) return std::move(*constant);
+  if (const auto* e = dyn_cast<DeclRefExpr>(expr)) return reference(e->getDecl(), e);
+  if (const auto* e = dyn_cast<CastExpr>(expr)) return cast(e);
+  if (const auto* e = dyn_cast<UnaryOperator>(expr)) return unary(e);
+  if (const auto* e = dyn_cast<BinaryOperator>(expr)) return binary(e);
+  if (const auto* e = dyn_cast<MemberExpr>(expr)) return member(e);
+  if (const auto* e = dyn_cast<CallExpr>(expr)) return call(e);
+  if (const auto* e = dyn_cast<CXXConstructExpr>(expr)) return construct(e);
+  if (const auto* e = dyn_cast<LambdaExpr>(expr)) return closure(e);
+  if (const auto* e = dyn_cast<CXXNewExpr>(expr)) return allocation(e);
+  if (const auto* e = dyn_cast<CXXDeleteExpr>(expr)) return deallocation(e);
+  if (const auto* e = dyn_cast<StringLiteral>(expr)) return stringBytes(e);
+  if (const auto* e = dyn_cast<PredefinedExpr>(expr)) return stringBytes(e->getFunctionName());
+  if (const auto* e = dyn_cast<ConstantExpr>(expr)) return tagged("Same", expression(e->getSubExpr()));
+  if (const auto* e = dyn_cast<CXXDefaultInitExpr>(expr)) return tagged("MemberDefault", expression(e->getExpr()));
+  if (const auto* e = dyn_cast<CXXThrowExpr>(expr)) return tagged("Throw", e->getSubExpr() ? discarded(e->getSubExpr()) : nullptr);
+  if (isa<CXXThisExpr>(expr)) return thisPointer(expr);
+  if (isa<ArrayInitIndexExpr>(expr)) return "ElementIndex";
+  if (isa<CXXNullPtrLiteralExpr, GNUNullExpr, ImplicitValueInitExpr, CXXScalarValueInitExpr>(expr)) return "Zero";
+  if (const auto* e = dyn_cast<ArraySubscriptExpr>(expr)) {
+    Json sum = tagged("Binary", Object{{"op", "+"}, {"left", expression(e->getBase())}, {"right", expression(e->getIdx())}});
+    return tagged("Deref", node(e->getBase()->getType(), false, e->getExprLoc(), std::move(sum)));
+  }
+  if (const auto* e = dyn_cast<AbstractConditionalOperator>(expr)) {
+    const auto* shortForm = dyn_cast<BinaryConditionalOperator>(e);
+    if (shortForm) sharedIds.try_emplace(shortForm->getOpaqueValue(), sharedIds.size());
+    Json choice = tagged("Conditional", Object{{"condition", expression(e->getCond())},
+                                               {"then", expression(e->getTrueExpr())},
+                                               {"otherwise", expression(e->getFalseExpr())}});
+    if (!shortForm) return choice;
+    return shared(shortForm->getOpaqueValue(), node(e->getType(), e->isGLValue(), e->getExprLoc(), std::move(choice)));
+  }
+  if (const auto* e = dyn_cast<ArrayInitLoopExpr>(expr)) {
+    sharedIds.try_emplace(e->getCommonExpr(), sharedIds.size());
+    Json fill = tagged("Elements", Object{{"listed", Array{}}, {"rest", expression(e->getSubExpr())}});
+    return shared(e->getCommonExpr(), node(e->getType(), false, e->getExprLoc(), std::move(fill)));
+  }
+  if (const auto* e = dyn_cast<OpaqueValueExpr>(expr); e && sharedIds.count(e)) return tagged("Shared", sharedIds[e]);
+  if (const auto* e = dyn_cast<MaterializeTemporaryExpr>(expr)) return temporary(e->getSubExpr(), e->getExtendingDecl());
+  if (const auto* e = dyn_cast<CompoundLiteralExpr>(expr))
+    return e->isGLValue() ? temporary(e->getInitializer(), true) : tagged("Same", expression(e->getInitializer()));
+  if (const auto* e = dyn_cast<InitListExpr>(expr)) return aggregate(e, e->inits(), e->getArrayFiller(), e->getInitializedFieldInUnion());
+  if (const auto* e = dyn_cast<CXXParenListInitExpr>(expr))
+    return aggregate(e, e->getInitExprs(), e->getArrayFiller(), e->getInitializedFieldInUnion());
+  if (const auto* e = dyn_cast<CXXStdInitializerListExpr>(expr)) return tagged("InitializerList", expression(e->getSubExpr()));
+  if (const auto* e = dyn_cast<CXXInheritedCtorInitExpr>(expr))
+    return tagged("Construct", Object{{"constructor", tables.function(e->getConstructor())}, {"arguments", forwardedParameters()}});
+  if (const auto* e = dyn_cast<StmtExpr>(expr); e && e->getType()->isVoidType()) return tagged("Statement", statement(e->getSubStmt()));
+  return unsupported(isa<VAArgExpr>(expr) ? "a C variable argument list" : "this kind of expression");
+}
+
+Json FunctionExporter::shared(const OpaqueValueExpr* value, Json body) {
+  return tagged("Share", Object{{"id", sharedIds.lookup(value)}, {"value", expression(value->getSourceExpr())}, {"body", std::move(body)}});
+}
+
+Json FunctionExporter::reference(const ValueDecl* decl, const Expr* expr) {
+  const SourceLocation at = expr->getExprLoc();
+  if (isNonDifferentiable(decl) && !isa<FunctionDecl>(decl)) return unsupported("the `non_differentiable` annotation");
+  auto through = [&](Json place, QualType declared) {
+    if (!declared->isReferenceType()) return tagged("Same", std::move(place));
+    return tagged("Deref", node(declared, false, at, tagged("Load", std::move(place))));
+  };
+  if (const FieldDecl* capture = captures.lookup(decl)) return through(field(self(at), capture, at), capture->getType());
+  if (const auto* binding = dyn_cast<BindingDecl>(decl)) return tagged("Same", expression(binding->getBinding()));
+  if (const auto* named = dyn_cast<FunctionDecl>(decl)) {
+    const auto* method = dyn_cast<CXXMethodDecl>(named);
+    if (method && method->isInstance()) return unsupported("a pointer to a member");
+    tables.noteAddressTaken(named);
+    return tagged("Function", tables.function(named));
+  }
+  const auto* variable = dyn_cast<VarDecl>(decl);
+  if (!variable) return unsupported("a pointer to a member");
+  if (!actsAsLocal(variable)) return tagged("Global", tables.global(variable));
+  if (variable->getParentFunctionOrMethod() != function && !isa<ParmVarDecl>(variable) && variable->hasInit())
+    return variable->getType()->isReferenceType() ? tagged("Same", expression(variable->getInit())) : temporary(variable->getInit(), false);
+  return through(node(variable->getType(), true, at, tagged("Local", local(variable))), variable->getType());
+}
+
+Json FunctionExporter::cast(const CastExpr* expr) {
+  const Expr* operand = expr->getSubExpr();
+  const SourceLocation at = expr->getExprLoc();
+  const bool onPointers = expr->getType()->isPointerType() && expr->isPRValue();
+  switch (expr->getCastKind()) {
+    case CK_NoOp:
+    case CK_ConstructorConversion:
+    case CK_UserDefinedConversion:
+      return tagged("Same", expression(operand));
+    case CK_LValueToRValue:
+      return tagged("Load", expression(operand));
+    case CK_ToVoid:
+      return tagged("Discard", discarded(operand));
+    case CK_NullToPointer:
+      return "Zero";
+    case CK_FunctionToPointerDecay:
+      return tagged("AddressOf", expression(operand));
+    case CK_ArrayToPointerDecay:
+      return tagged("Decay", operand->isGLValue() ? expression(operand) : node(operand->getType(), true, at, temporary(operand, true)));
+    case CK_DerivedToBase:
+    case CK_UncheckedDerivedToBase: {
+      Json object = onPointers ? pointee(operand) : expression(operand);
+      QualType current = onPointers ? operand->getType()->getPointeeType() : operand->getType();
+      for (const CXXBaseSpecifier* step : expr->path()) {
+        object = base(std::move(object), current->getAsCXXRecordDecl(), step->getType(), at);
+        current = step->getType();
+      }
+      return tagged(onPointers ? "AddressOf" : "Same", std::move(object));
+    }
+    case CK_BaseToDerived: {
+      const CXXRecordDecl* current = (onPointers ? expr->getType()->getPointeeType() : expr->getType())->getAsCXXRecordDecl();
+      for (const CXXBaseSpecifier* step : expr->path()) {
+        const CXXRecordDecl* next = step->getType()->getAsCXXRecordDecl();
+        if (!context.getASTRecordLayout(current).getBaseClassOffset(next).isZero())
+          return unsupported("a cast from a base class that is not the first");
+        current = next;
+      }
+      return tagged("Convert", expression(operand));
+    }
+    case CK_BitCast:
+    case CK_LValueBitCast:
+    case CK_IntegralCast:
+    case CK_IntegralToBoolean:
+    case CK_IntegralToFloating:
+    case CK_IntegralToPointer:
+    case CK_FloatingCast:
+    case CK_FloatingToBoolean:
+    case CK_FloatingToIntegral:
+    case CK_PointerToBoolean:
+    case CK_PointerToIntegral:
+      return tagged("Convert", expression(operand));
+    case CK_LValueToRValueBitCast:
+      return unsupported("a bit cast");
+    case CK_Dynamic:
+      return unsupported("`dynamic_cast`");
+    default:
+      return unsupported("this kind of conversion");
+  }
+}
+
+Json FunctionExporter::unary(const UnaryOperator* expr) {
+  Json operand = expression(expr->getSubExpr());
+  if (expr->isIncrementDecrementOp())
+    return tagged("Step", Object{{"place", std::move(operand)}, {"by", expr->isIncrementOp() ? 1 : -1}});
+  switch (expr->getOpcode()) {
+    case UO_AddrOf: return tagged("AddressOf", std::move(operand));
+    case UO_Deref: return tagged("Deref", std::move(operand));
+    case UO_Minus: return tagged("Negate", std::move(operand));
+    case UO_Not: return tagged("Complement", std::move(operand));
+    case UO_LNot: return tagged("Not", std::move(operand));
+    case UO_Plus:
+    case UO_Extension: return tagged("Same", std::move(operand));
+    default: return unsupported("this operator");
+  }
+}
+
+Json FunctionExporter::binary(const BinaryOperator* expr) {
+  const BinaryOperatorKind op = expr->getOpcode();
+  if (expr->isPtrMemOp()) return unsupported("a pointer to a member");
+  if (op == BO_Cmp) return unsupported("the `<=>` operator");
+  Object operands{{"left", op == BO_Comma ? discarded(expr->getLHS()) : expression(expr->getLHS())},
+                  {"right", expression(expr->getRHS())}};
+  if (op == BO_Comma) return tagged("Comma", std::move(operands));
+  if (op == BO_Assign) return tagged("Assign", std::move(operands));
+  if (const auto* compound = dyn_cast<CompoundAssignOperator>(expr)) {
+    operands["op"] = BinaryOperator::getOpcodeStr(BinaryOperator::getOpForCompoundAssignment(op));
+    operands["computed_as"] = tables.type(compound->getComputationLHSType());
+    return tagged("Update", std::move(operands));
+  }
+  operands["op"] = expr->getOpcodeStr();
+  return tagged("Binary", std::move(operands));
+}
+
+Json FunctionExporter::member(const MemberExpr* expr) {
+  const SourceLocation at = expr->getExprLoc();
+  const auto* named = dyn_cast<FieldDecl>(expr->getMemberDecl());
+  if (!named)
+    return tagged("Comma", Object{{"left", discarded(expr->getBase())},
+                                  {"right", node(expr->getType(), true, at, reference(expr->getMemberDecl(), expr))}});
+  Json place = field(expr->isArrow() ? pointee(expr->getBase()) : discarded(expr->getBase()), named, at);
+  if (!named->getType()->isReferenceType()) return tagged(expr->isGLValue() ? "Same" : "Load", std::move(place));
+  return tagged("Deref", node(named->getType(), false, at, tagged("Load", std::move(place))));
+}
+
+// The storage of a field; for a reference, that of the pointer behind it.
+Json FunctionExporter::field(Json object, const FieldDecl* field, SourceLocation location) {
+  Json kind = tagged("Field", Object{{"object", std::move(object)}, {"index", tables.fieldIndex(field)}});
+  if (field->isBitField()) kind = unsupported("a bit-field");
+  if (isNonDifferentiable(field) || isNonDifferentiable(field->getParent())) kind = unsupported("the `non_differentiable` annotation");
+  return node(field->getType(), true, location, std::move(kind));
+}
+
+Json FunctionExporter::base(Json object, const CXXRecordDecl* derived, QualType base, SourceLocation location) {
+  const std::optional<int64_t> index = tables.baseIndex(derived, base->getAsCXXRecordDecl());
+  Json kind = index ? tagged("Field", Object{{"object", std::move(object)}, {"index", *index}})
+                    : tagged("VirtualBase", std::move(object));
+  return node(base, true, location, std::move(kind));
+}
+
+Json FunctionExporter::pointee(const Expr* pointer) {
+  return node(pointer->getType()->getPointeeType(), true, pointer->getExprLoc(), tagged("Deref", expression(pointer)));
+}
+
+Json FunctionExporter::self(SourceLocation location) {
+  const QualType pointer = llvm::cast<CXXMethodDecl>(function)->getThisType();
+  return node(pointer->getPointeeType(), true, location, tagged("Deref", node(pointer, false, location, "This")));
+}
+
+// In a lambda, `this` is the one that it captured.
+Json FunctionExporter::thisPointer(const Expr* expr) {
+  if (!capturedThis) return "This";
+  Json place = field(self(expr->getExprLoc()), capturedThis, expr->getExprLoc());
+  return tagged(capturedThis->getType()->isPointerType() ? "Load" : "AddressOf", std::move(place));
+}
+
+}  // namespace gradsmith

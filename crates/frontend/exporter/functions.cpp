@@ -1,0 +1,206 @@
+// A function's signature, and the parts of its body that C++ leaves unwritten.
+#include "exporter.h"
+
+namespace gradsmith {
+namespace {
+
+// Strings, streams and the like: classes whose code lives in the compiled standard library.
+bool isCompiledClass(QualType type, const Tables& tables) {
+  if (type->isPointerType() || type->isReferenceType()) type = type->getPointeeType();
+  const CXXRecordDecl* record = type->getAsCXXRecordDecl();
+  if (!record || !record->hasDefinition() || !record->isInStdNamespace() || !tables.isSystem(record)) return false;
+  return record->getName() == "basic_string" || record->isDynamicClass();
+}
+
+bool declaresRule(const DeclContext* scope, const std::string& name) {
+  return llvm::any_of(scope->decls(), [&](const Decl* decl) {
+    if (const auto* space = dyn_cast<NamespaceDecl>(decl)) return declaresRule(space, name);
+    const FunctionDecl* rule = decl->getAsFunction();
+    if (!rule || !rule->getIdentifier()) return false;
+    llvm::StringRef suffix = rule->getName();
+    return suffix.consume_front(name) && (name == "operator_" || llvm::is_contained({"_pullback", "_pushforward", "_reverse_forw"}, suffix));
+  });
+}
+
+const NamespaceDecl* innerNamespace(const DeclContext* scope, llvm::StringRef name) {
+  if (!scope) return nullptr;
+  return scope->lookup(&scope->getParentASTContext().Idents.get(name)).find_first<NamespaceDecl>();
+}
+
+}  // namespace
+
+const char* passing(QualType type) {
+  if (type->isLValueReferenceType()) return "Reference";
+  if (type->isRValueReferenceType()) return "RvalueReference";
+  return type->isRecordType() ? "Object" : "Value";
+}
+
+FunctionExporter::FunctionExporter(Tables& tables, const FunctionDecl* declared)
+    : tables(tables), context(tables.context), function(declared->getDefinition() ? declared->getDefinition() : declared) {
+  const auto* method = dyn_cast<CXXMethodDecl>(function);
+  if (method && method->getParent()->isLambda() && method->getOverloadedOperator() == OO_Call)
+    method->getParent()->getCaptureFields(captures, capturedThis);
+}
+
+Json FunctionExporter::run() {
+  const auto* method = dyn_cast<CXXMethodDecl>(function);
+  Array parameters;
+  for (const ParmVarDecl* parameter : function->parameters())
+    parameters.push_back(Object{{"local", local(parameter)}, {"passing", passing(parameter->getType())}});
+  const QualType result = function->getReturnType()->isUndeducedType() ? context.VoidTy : function->getReturnType();
+  const auto overloads = function->getDeclContext()->getRedeclContext()->lookup(function->getDeclName());
+  Object described{
+      {"name", text(function->getNameAsString())},
+      {"qualified_name", text(function->getQualifiedNameAsString())},
+      {"at", tables.position(function->getLocation())},
+      {"system", tables.isSystem(function) || (function->getBuiltinID() != 0 && !function->hasBody())},
+      {"library_name", libraryName()},
+      {"syntax", callSyntax()},
+      {"overloaded", !overloads.isSingleResult() || function->getPrimaryTemplate() != nullptr},
+      {"never_returns", function->isNoReturn()},
+      {"pointer", tables.type(method && method->isInstance() ? context.VoidPtrTy : context.getPointerType(function->getType()))},
+      {"this", method && method->isInstance() ? Json(tables.type(method->getThisType())) : nullptr},
+      {"parameters", std::move(parameters)},
+      {"result", tables.type(result)},
+      {"result_passing", passing(result)},
+      {"has_rule", hasCustomRule() || isNonDifferentiable(function) || (method && isNonDifferentiable(method->getParent()))},
+      {"body", body()}};
+  described["locals"] = std::move(locals);
+  return described;
+}
+
+Json FunctionExporter::callSyntax() const {
+  const auto* method = dyn_cast<CXXMethodDecl>(function);
+  const bool isFree = !method || method->isStatic();
+  const Spelling name = isFree ? spellName(function) : spellMemberName(method);
+  const bool typesHaveNames = llvm::all_of(function->parameters(), [&](const ParmVarDecl* parameter) {
+    return spellType(parameter->getType(), context).has_value();
+  }) && spellType(function->getReturnType(), context);
+  if (!name || !typesHaveNames) return "Unreachable";
+  if (isFree) return tagged("Free", text(name));
+  if (isa<CXXConstructorDecl>(method)) return "Constructor";
+  if (isa<CXXDestructorDecl>(method)) return "Destructor";
+  return tagged(method->getRefQualifier() == RQ_RValue ? "RvalueMethod" : "Method", text(name));
+}
+
+// The plain name of a function of the C or C++ library, by which lowering knows `sin` or `malloc`.
+Json FunctionExporter::libraryName() const {
+  const DeclContext* scope = function->getDeclContext()->getRedeclContext();
+  if (!scope->isTranslationUnit() && !scope->isStdNamespace()) return nullptr;
+  const bool isLibrary = tables.isSystem(function) || function->isImplicit() ||
+                         (function->getBuiltinID() != 0 && !function->hasBody()) ||
+                         function->isReplaceableGlobalAllocationFunction();
+  if (!isLibrary) return nullptr;
+  const std::string name = function->getNameAsString();
+  llvm::StringRef plain = name;
+  plain.consume_front("__builtin_");
+  return text(plain);
+}
+
+bool FunctionExporter::staysCompiled() const {
+  if (!tables.isSystem(function)) return false;
+  if (function->isExternC()) return true;
+  std::vector<QualType> types = {function->getReturnType()};
+  for (const ParmVarDecl* parameter : function->parameters()) types.push_back(parameter->getType());
+  const auto* method = dyn_cast<CXXMethodDecl>(function);
+  if (method && method->isInstance()) return isCompiledClass(method->getThisType(), tables);
+  // Helpers such as std::swap or std::construct_at are generic, and may reach floating-point members.
+  const bool isGeneric = function->getPrimaryTemplate() && !function->isOverloadedOperator();
+  return !method && !isGeneric && llvm::any_of(types, [&](QualType type) { return isCompiledClass(type, tables); });
+}
+
+bool FunctionExporter::hasCustomRule() const {
+  const NamespaceDecl* rules = innerNamespace(innerNamespace(context.getTranslationUnitDecl(), "clad"), "custom_derivatives");
+  if (!rules) return false;
+  const std::string name = isa<CXXConstructorDecl>(function) ? "constructor"
+                           : function->isOverloadedOperator() ? "operator_"
+                           : isa<CXXConversionDecl>(function) ? "conversion_operator"
+                                                              : function->getNameAsString();
+  return llvm::any_of(rules->redecls(), [&](const NamespaceDecl* part) { return declaresRule(part, name); });
+}
+
+Json FunctionExporter::body() {
+  if (!function->doesThisDeclarationHaveABody() || !function->getBody() || staysCompiled()) return nullptr;
+  const SourceLocation at = function->getLocation();
+  if (function->isVariadic()) return unsupportedStatement(at, "a C variable argument list");
+  Array statements;
+  const auto* method = dyn_cast<CXXMethodDecl>(function);
+  if (method && method->isLambdaStaticInvoker()) {
+    const CXXMethodDecl* target = method->getParent()->getLambdaCallOperator();
+    if (method->getParent()->isGenericLambda()) return unsupportedStatement(at, "a pointer to a generic lambda");
+    Json closure = node(context.getRecordType(method->getParent()), true, at,
+                        tagged("Deref", node(target->getThisType(), false, at, "Zero")));
+    const QualType result = function->getReturnType();
+    return tagged("Return", node(result.getNonReferenceType(), result->isReferenceType(), at,
+                                 tagged("Call", Object{{"function", tables.function(target)},
+                                                       {"object", std::move(closure)},
+                                                       {"arguments", forwardedParameters()}})));
+  }
+  if (isa<CXXConstructorDecl, CXXDestructorDecl>(function) && method->getParent()->isDynamicClass())
+    return unsupportedStatement(at, "an object with virtual functions or virtual bases");
+  if (const auto* constructor = dyn_cast<CXXConstructorDecl>(function)) initialisers(constructor, statements);
+  if (isa<CXXDestructorDecl>(function)) memberDestructors(method->getParent(), statements);
+  statements.push_back(statement(function->getBody()));
+  return tagged("Block", std::move(statements));
+}
+
+void FunctionExporter::initialisers(const CXXConstructorDecl* constructor, Array& out) {
+  for (const CXXCtorInitializer* initialiser : constructor->inits()) {
+    const SourceLocation at = initialiser->getSourceLocation().isValid() ? initialiser->getSourceLocation() : constructor->getLocation();
+    Json target = self(at);
+    if (initialiser->isBaseInitializer()) {
+      target = base(std::move(target), constructor->getParent(), QualType(initialiser->getBaseClass(), 0), at);
+    } else if (initialiser->isMemberInitializer()) {
+      target = field(std::move(target), initialiser->getMember(), at);
+    } else if (initialiser->isIndirectMemberInitializer()) {
+      for (const NamedDecl* link : initialiser->getIndirectMember()->chain())
+        target = field(std::move(target), llvm::cast<FieldDecl>(link), at);
+    }
+    const Expr* init = initialiser->getInit();
+    if (const auto* defaulted = dyn_cast<CXXDefaultInitExpr>(init->IgnoreImplicit())) init = defaulted->getExpr();
+    out.push_back(tagged("Initialise", Object{{"place", std::move(target)}, {"value", expression(init)}}));
+  }
+}
+
+void FunctionExporter::memberDestructors(const CXXRecordDecl* record, Array& out) {
+  if (record->isUnion()) return;
+  const SourceLocation at = function->getLocation();
+  auto destroyAtExit = [&](Json place, QualType type) {
+    if (Json destructor = destructorOf(type); destructor != nullptr)
+      out.push_back(tagged("DestroyAtExit", Object{{"place", std::move(place)}, {"destructor", std::move(destructor)}}));
+  };
+  for (const CXXBaseSpecifier& specifier : record->bases())
+    destroyAtExit(base(self(at), record, specifier.getType(), at), specifier.getType());
+  for (const FieldDecl* member : record->fields())
+    if (!member->isAnonymousStructOrUnion()) destroyAtExit(field(self(at), member, at), member->getType());
+}
+
+// The function's own parameters, as the arguments of a call that takes the same ones.
+Array FunctionExporter::forwardedParameters() {
+  Array forwarded;
+  for (const ParmVarDecl* parameter : function->parameters()) {
+    const QualType type = parameter->getType();
+    const SourceLocation at = function->getLocation();
+    Json argument = node(type, true, at, tagged("Local", local(parameter)));
+    if (!type->isRecordType()) argument = node(type, false, at, tagged("Load", std::move(argument)));
+    forwarded.push_back(std::move(argument));
+  }
+  return forwarded;
+}
+
+int64_t FunctionExporter::local(const VarDecl* variable) {
+  const auto [entry, isNew] = localIds.try_emplace(variable, locals.size());
+  if (isNew)
+    locals.push_back(Object{{"name", text(variable->isImplicit() ? "" : variable->getName())},
+                            {"ty", tables.type(variable->getType())}});
+  return entry->second;
+}
+
+Json FunctionExporter::destructorOf(QualType type) {
+  if (type->isReferenceType()) return nullptr;
+  const CXXRecordDecl* record = type->getBaseElementTypeUnsafe()->getAsCXXRecordDecl();
+  if (!record || !record->hasDefinition() || record->hasTrivialDestructor() || !record->getDestructor()) return nullptr;
+  return tables.function(record->getDestructor());
+}
+
+}  // namespace gradsmith

@@ -1,0 +1,128 @@
+// Calls, and the making and ending of objects.
+#include "clang/Basic/TargetInfo.h"
+#include "exporter.h"
+
+namespace gradsmith {
+
+Json FunctionExporter::call(const CallExpr* expr) {
+  const Expr* target = expr->getCallee()->IgnoreParens();
+  if (const auto* pseudo = dyn_cast<CXXPseudoDestructorExpr>(target)) return tagged("Discard", expression(pseudo->getBase()));
+  llvm::ArrayRef<const Expr*> args(expr->getArgs(), expr->getNumArgs());
+  const FunctionDecl* callee = expr->getDirectCallee();
+  if (!callee) {
+    if (!target->getType()->isFunctionPointerType()) return unsupported("a call through a pointer to a member");
+    tables.noteIndirectCall(target->getType()->getPointeeType());
+    Array parameters;
+    for (QualType parameter : target->getType()->getPointeeType()->castAs<FunctionProtoType>()->param_types())
+      parameters.push_back(Array{tables.type(parameter), passing(parameter)});
+    return tagged("CallIndirect", Object{{"target", expression(target)},
+                                         {"parameters", std::move(parameters)},
+                                         {"result_passing", passing(expr->getCallReturnType(context))},
+                                         {"arguments", arguments(args)}});
+  }
+
+  Json object = nullptr;
+  bool isVirtual = false;
+  const auto* method = dyn_cast<CXXMethodDecl>(callee);
+  if (method && isa<CXXOperatorCallExpr>(expr)) {
+    if (method->isInstance()) object = discarded(args.front());
+    args = args.drop_front();
+    isVirtual = method->isVirtual();
+  } else if (method && method->isInstance()) {
+    const auto* access = dyn_cast<MemberExpr>(target);
+    if (!access) return unsupported("a call through a pointer to a member");
+    object = access->isArrow() ? pointee(access->getBase()) : discarded(access->getBase());
+    isVirtual = method->isVirtual() && !access->hasQualifier();
+  }
+  if (method && method->isTrivial() && isa<CXXDestructorDecl>(method)) return tagged("Discard", std::move(object));
+  if (method && method->isTrivial() && (method->isCopyAssignmentOperator() || method->isMoveAssignmentOperator()))
+    return tagged("Assign", Object{{"left", std::move(object)}, {"right", expression(args.front())}});
+  // C++17 evaluates these from left to right, whatever the compiler does with other calls.
+  const auto* asOperator = dyn_cast<CXXOperatorCallExpr>(expr);
+  const bool ordered = asOperator && llvm::is_contained({OO_LessLess, OO_GreaterGreater, OO_Comma, OO_AmpAmp, OO_PipePipe}, asOperator->getOperator());
+  return tagged("Call", Object{{"function", tables.function(callee)},
+                               {"object", std::move(object)},
+                               {"arguments", arguments(args)},
+                               {"is_virtual", isVirtual},
+                               {"ordered", ordered},
+                               {"assigns", asOperator && asOperator->isAssignmentOp()}});
+}
+
+// An object passed by value is a temporary of the caller.
+Array FunctionExporter::arguments(llvm::ArrayRef<const Expr*> args) {
+  Array exported;
+  for (const Expr* argument : args) exported.push_back(discarded(argument));
+  return exported;
+}
+
+Json FunctionExporter::temporary(const Expr* init, bool extended) {
+  return tagged("Temporary", Object{{"value", expression(init)}, {"destructor", destructorOf(init->getType())}, {"extended", extended}});
+}
+
+Json FunctionExporter::construct(const CXXConstructExpr* expr) {
+  const CXXConstructorDecl* constructor = expr->getConstructor();
+  if (expr->isElidable()) {
+    const Expr* source = expr->getArg(0);
+    while (const auto* qualified = dyn_cast<ImplicitCastExpr>(source)) source = qualified->getSubExpr();
+    if (const auto* made = dyn_cast<MaterializeTemporaryExpr>(source)) return tagged("Same", expression(made->getSubExpr()));
+  }
+  if (constructor->isTrivial() && constructor->isDefaultConstructor()) return expr->requiresZeroInitialization() ? "Zero" : "Uninitialised";
+  if (constructor->isTrivial() && constructor->isCopyOrMoveConstructor()) return tagged("Load", expression(expr->getArg(0)));
+  return tagged("Construct", Object{{"constructor", tables.function(constructor)},
+                                    {"arguments", arguments({expr->getArgs(), expr->getNumArgs()})},
+                                    {"zero_first", expr->requiresZeroInitialization()},
+                                    {"ordered", expr->isListInitialization()}});
+}
+
+Json FunctionExporter::aggregate(const Expr* expr, llvm::ArrayRef<Expr*> inits, const Expr* filler, const FieldDecl* unionField) {
+  const CXXRecordDecl* record = expr->getType()->getAsCXXRecordDecl();
+  const auto* list = dyn_cast<InitListExpr>(expr);
+  const bool isArray = expr->getType()->isArrayType() && !(list && list->isStringLiteralInit());
+  if (!record && !isArray) return inits.empty() ? "Zero" : tagged("Same", expression(inits.front()));
+  Array listed;
+  if (isArray) {
+    for (const Expr* init : inits) listed.push_back(expression(init));
+    return tagged("Elements", Object{{"listed", std::move(listed)}, {"rest", optional(filler)}});
+  }
+  if (record->isUnion() && inits.empty()) return "Zero";
+  if (llvm::any_of(record->fields(), [](const FieldDecl* one) { return one->isBitField(); })) return unsupported("a bit-field");
+  if (record->getNumVBases() > 0) return unsupported("a virtual base");
+  for (const auto& [index, init] : llvm::enumerate(inits))
+    listed.push_back(Array{record->isUnion() ? tables.fieldIndex(unionField) : static_cast<int64_t>(index), expression(init)});
+  return tagged("Fields", std::move(listed));
+}
+
+Json FunctionExporter::closure(const LambdaExpr* expr) {
+  Array listed;
+  for (const auto& [index, init] : llvm::enumerate(expr->capture_inits())) {
+    if (!init) return unsupported("a captured variable-length array");
+    listed.push_back(Array{static_cast<int64_t>(index), expression(init)});
+  }
+  return tagged("Fields", std::move(listed));
+}
+
+Json FunctionExporter::allocation(const CXXNewExpr* expr) {
+  const FunctionDecl* allocator = expr->getOperatorNew();
+  const bool inPlace = allocator->isReservedGlobalPlacementOperator();
+  if (!inPlace && (!allocator->isReplaceableGlobalAllocationFunction() || expr->passAlignment()))
+    return unsupported("an over-aligned or class-specific `operator new`");
+  if (expr->isArray() && (!*expr->getArraySize() || destructorOf(expr->getAllocatedType()) != nullptr))
+    return unsupported("`new[]` of objects with destructors");
+  return tagged("New", Object{{"address", inPlace ? expression(expr->getPlacementArg(0)) : nullptr},
+                              {"length", expr->isArray() ? expression(*expr->getArraySize()) : nullptr},
+                              {"value", optional(expr->getInitializer())}});
+}
+
+Json FunctionExporter::deallocation(const CXXDeleteExpr* expr) {
+  const QualType type = expr->getDestroyedType();
+  const CXXRecordDecl* record = type->getAsCXXRecordDecl();
+  if (record && record->hasDefinition() && record->isDynamicClass())
+    return unsupported("an object with virtual functions or virtual bases");
+  if (isa<CXXMethodDecl>(expr->getOperatorDelete()) || (!type->isIncompleteType() && context.getTypeAlign(type) > context.getTargetInfo().getNewAlign()))
+    return unsupported("an over-aligned or class-specific `operator delete`");
+  Json destructor = destructorOf(type);
+  if (expr->isArrayForm() && destructor != nullptr) return unsupported("`delete[]` of objects with destructors");
+  return tagged("Delete", Object{{"pointer", expression(expr->getArgument())}, {"destructor", std::move(destructor)}, {"is_array", expr->isArrayForm()}});
+}
+
+}  // namespace gradsmith

@@ -1,0 +1,209 @@
+// Writes types, names and constants so that they mean the same at the end of the source.
+#include "exporter.h"
+#include "llvm/ADT/StringExtras.h"
+
+namespace gradsmith {
+namespace {
+
+bool appendArgument(const TemplateArgument& argument, const ASTContext& context,
+                    std::vector<std::string>& out) {
+  Spelling spelled;
+  switch (argument.getKind()) {
+    case TemplateArgument::Pack:
+      return llvm::all_of(argument.pack_elements(),
+                          [&](const auto& element) { return appendArgument(element, context, out); });
+    case TemplateArgument::Type:
+      spelled = spellType(argument.getAsType(), context);
+      break;
+    case TemplateArgument::Integral:
+      spelled = spellConstant(APValue(argument.getAsIntegral()), argument.getIntegralType(), context);
+      break;
+    case TemplateArgument::Template:
+      if (const TemplateDecl* decl = argument.getAsTemplate().getAsTemplateDecl()) spelled = spellName(decl);
+      break;
+    case TemplateArgument::NullPtr:
+      spelled = "nullptr";
+      break;
+    case TemplateArgument::Declaration:
+      if (isa<FunctionDecl>(argument.getAsDecl()) && !isa<CXXMethodDecl>(argument.getAsDecl()))
+        spelled = spellName(argument.getAsDecl());
+      break;
+    default:
+      break;
+  }
+  if (spelled) out.push_back(*spelled);
+  return spelled.has_value();
+}
+
+Spelling spellArguments(llvm::ArrayRef<TemplateArgument> arguments, const ASTContext& context) {
+  std::vector<std::string> spelled;
+  for (const TemplateArgument& argument : arguments) {
+    if (!appendArgument(argument, context, spelled)) return std::nullopt;
+    if (argument.getKind() == TemplateArgument::Pack) break;  // what follows a pack can only be deduced
+  }
+  return "<" + llvm::join(spelled, ", ") + ">";
+}
+
+llvm::ArrayRef<TemplateArgument> withoutDefaults(const ClassTemplateSpecializationDecl* instance) {
+  const auto all = instance->getTemplateArgs().asArray();
+  const TemplateParameterList* parameters = instance->getSpecializedTemplate()->getTemplateParameters();
+  size_t count = all.size();
+  while (count > 0 && isSubstitutedDefaultArgument(instance->getASTContext(), all[count - 1],
+                                                   parameters->getParam(count - 1), all,
+                                                   parameters->getDepth()))
+    --count;
+  return all.take_front(count);
+}
+
+Spelling spellScope(const DeclContext* scope) {
+  if (scope->isTranslationUnit()) return "::";
+  if (scope->isFunctionOrMethod()) return std::nullopt;
+  const auto* space = dyn_cast<NamespaceDecl>(scope);
+  if (scope->isTransparentContext() || (space && (space->isAnonymousNamespace() || space->isInline())))
+    return spellScope(scope->getParent());
+  if (scope->isStdNamespace()) return "std::";
+  const auto* named = dyn_cast<NamedDecl>(scope);
+  const Spelling name = named ? spellName(named) : std::nullopt;
+  return name ? Spelling(*name + "::") : std::nullopt;
+}
+
+bool isReachable(const NamedDecl* decl) {
+  if (decl->getAccess() == AS_private || decl->getAccess() == AS_protected) return false;
+  if (const auto* instance = dyn_cast<ClassTemplateSpecializationDecl>(decl))
+    return isReachable(instance->getSpecializedTemplate());
+  return llvm::any_of(decl->redecls(), [](const Decl* one) { return !one->isLocalExternDecl(); });
+}
+
+Spelling spellOwnName(const NamedDecl* decl) {
+  const ASTContext& context = decl->getASTContext();
+  Spelling arguments = "";
+  if (const auto* instance = dyn_cast<ClassTemplateSpecializationDecl>(decl)) {
+    arguments = spellArguments(withoutDefaults(instance), context);
+  } else if (const auto* variable = dyn_cast<VarTemplateSpecializationDecl>(decl)) {
+    arguments = spellArguments(variable->getTemplateArgs().asArray(), context);
+  } else if (const auto* function = dyn_cast<FunctionDecl>(decl)) {
+    if (const auto* list = function->getTemplateSpecializationArgs())
+      arguments = spellArguments(list->asArray(), context);
+    if (arguments && !arguments->empty() && function->isOverloadedOperator()) arguments = " " + *arguments;
+  }
+  if (!arguments || decl->getDeclName().isEmpty()) return std::nullopt;
+  return decl->getNameAsString() + *arguments;
+}
+
+Spelling spellFunctionType(const FunctionProtoType* type, const ASTContext& context) {
+  std::vector<std::string> parameters;
+  for (QualType parameter : type->param_types()) {
+    const Spelling spelled = spellType(parameter, context);
+    if (!spelled) return std::nullopt;
+    parameters.push_back(*spelled);
+  }
+  if (type->isVariadic()) parameters.push_back("...");
+  const Spelling result = spellType(type->getReturnType(), context);
+  if (!result || type->getMethodQuals().hasQualifiers()) return std::nullopt;
+  return "gradsmith::Type<" + *result + "(" + llvm::join(parameters, ", ") + ")" +
+         (type->isNothrow() ? " noexcept>" : ">");
+}
+
+Spelling spellUnqualified(const Type* type, const ASTContext& context) {
+  auto around = [&](const char* before, QualType inner, const std::string& after) -> Spelling {
+    const Spelling spelled = spellType(inner, context);
+    return spelled ? Spelling(before + *spelled + after) : std::nullopt;
+  };
+  if (type->isNullPtrType()) return "decltype(nullptr)";
+  if (const auto* builtin = dyn_cast<BuiltinType>(type))
+    return builtin->getName(context.getPrintingPolicy()).str();
+  if (type->isPointerType()) return around("", type->getPointeeType(), "*");
+  if (type->isLValueReferenceType()) return around("", type->getPointeeType(), "&");
+  if (type->isRValueReferenceType()) return around("", type->getPointeeType(), "&&");
+  if (const auto* array = dyn_cast<ConstantArrayType>(type))
+    return around("gradsmith::Type<", array->getElementType(),
+                  "[" + std::to_string(array->getSize().getZExtValue()) + "]>");
+  if (const auto* array = dyn_cast<IncompleteArrayType>(type))
+    return around("gradsmith::Type<", array->getElementType(), "[]>");
+  if (const auto* function = dyn_cast<FunctionProtoType>(type)) return spellFunctionType(function, context);
+  if (const TagDecl* tag = type->getAsTagDecl()) return spellName(tag);
+  return std::nullopt;
+}
+
+Spelling spellList(unsigned count, llvm::function_ref<Spelling(unsigned)> element) {
+  std::vector<std::string> parts;
+  for (unsigned i = 0; i < count; ++i) {
+    const Spelling part = element(i);
+    if (!part) return std::nullopt;
+    parts.push_back(*part);
+  }
+  return "{" + llvm::join(parts, ", ") + "}";
+}
+
+}  // namespace
+
+Spelling spellType(QualType type, const ASTContext& context) {
+  type = type.getCanonicalType();
+  Spelling spelled = spellUnqualified(type.getTypePtr(), context);
+  if (!spelled) return std::nullopt;
+  for (auto [present, word] : {std::pair{type.isLocalVolatileQualified(), "volatile"},
+                               std::pair{type.isLocalConstQualified(), "const"}})
+    if (present) spelled = type->isPointerType() ? *spelled + " " + word : word + (" " + *spelled);
+  return spelled;
+}
+
+Spelling spellName(const NamedDecl* decl) {
+  if (const auto* tag = dyn_cast<TagDecl>(decl); tag && tag->getTypedefNameForAnonDecl())
+    return spellName(tag->getTypedefNameForAnonDecl());
+  if (!isReachable(decl) || (isa<TagDecl>(decl) && decl->isImplicit())) return std::nullopt;
+  const Spelling scope = spellScope(decl->getDeclContext()), name = spellOwnName(decl);
+  if (!scope || !name) return std::nullopt;
+  // A friend that is declared only inside its class is found through its arguments.
+  const bool hidden = isa<FunctionDecl>(decl) && llvm::all_of(decl->redecls(), [](const Decl* one) {
+                        return one->getFriendObjectKind() != Decl::FOK_None;
+                      });
+  return hidden || decl->getNameAsString().rfind("__builtin_", 0) == 0 ? decl->getNameAsString() : *scope + *name;
+}
+
+Spelling spellMemberName(const CXXMethodDecl* method) {
+  if (!isReachable(method) || !spellName(method->getParent())) return std::nullopt;
+  if (isa<CXXConstructorDecl, CXXDestructorDecl>(method)) return "";
+  if (const auto* conversion = dyn_cast<CXXConversionDecl>(method)) {
+    const Spelling target = spellType(conversion->getConversionType(), method->getASTContext());
+    return target ? Spelling("operator " + *target) : std::nullopt;
+  }
+  // Qualified, so that the call does not go through the virtual table.
+  return method->isVirtual() ? spellName(method) : spellOwnName(method);
+}
+
+std::string spellFloat(const llvm::APFloat& value) {
+  if (value.isNaN()) return "nan";
+  if (value.isInfinity()) return value.isNegative() ? "-inf" : "inf";
+  llvm::SmallString<48> digits;
+  value.toString(digits, /*FormatPrecision=*/0, /*FormatMaxPadding=*/0, /*TruncateZero=*/false);
+  return digits.str().str();
+}
+
+Spelling spellConstant(const APValue& value, QualType type, const ASTContext& context) {
+  if (value.isInt()) {
+    if (type->isBooleanType()) return value.getInt().isZero() ? "false" : "true";
+    const std::string digits = llvm::toString(value.getInt(), 10);
+    if (!type->isEnumeralType()) return value.getInt().getActiveBits() > 31 && value.getInt().isUnsigned() ? digits + "U" : digits;
+    const Spelling name = spellType(type.getUnqualifiedType(), context);
+    return name ? Spelling("static_cast<" + *name + ">(" + digits + ")") : std::nullopt;
+  }
+  if (value.isFloat() && value.getFloat().isFinite()) {
+    const bool isLong = type->isSpecificBuiltinType(BuiltinType::LongDouble);
+    const bool isShort = type->isSpecificBuiltinType(BuiltinType::Float);
+    return spellFloat(value.getFloat()) + (isLong ? "L" : isShort ? "f" : "");
+  }
+  if (value.isArray())
+    return spellList(value.getArraySize(), [&](unsigned i) {
+      const bool listed = i < value.getArrayInitializedElts();
+      return spellConstant(listed ? value.getArrayInitializedElt(i) : value.getArrayFiller(),
+                           context.getAsArrayType(type)->getElementType(), context);
+    });
+  const CXXRecordDecl* record = type->getAsCXXRecordDecl();
+  if (!value.isStruct() || !record->isAggregate() || record->getNumBases() > 0 || !spellName(record))
+    return std::nullopt;
+  return spellList(value.getStructNumFields(), [&](unsigned i) {
+    return spellConstant(value.getStructField(i), std::next(record->field_begin(), i)->getType(), context);
+  });
+}
+
+}  // namespace gradsmith

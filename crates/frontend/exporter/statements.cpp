@@ -1,0 +1,201 @@
+// Statements, reduced to blocks, one kind of loop, `if`, `switch` and exits.
+#include "clang/AST/Attr.h"
+#include "clang/Basic/Builtins.h"
+#include "exporter.h"
+
+namespace gradsmith {
+namespace {
+
+bool endsByRethrowing(const Stmt* handler) {
+  const auto* block = dyn_cast<CompoundStmt>(handler);
+  const auto* last = block && !block->body_empty() ? dyn_cast<CXXThrowExpr>(block->body_back()) : nullptr;
+  return last && !last->getSubExpr();
+}
+
+const Stmt* withoutAttributes(const Stmt* stmt) {
+  while (const auto* attributed = dyn_cast<AttributedStmt>(stmt)) stmt = attributed->getSubStmt();
+  return stmt;
+}
+
+bool isSameEveryTime(const Stmt* stmt) {
+  if (const auto* name = dyn_cast<DeclRefExpr>(stmt)) {
+    if (const auto* callee = dyn_cast<FunctionDecl>(name->getDecl()))
+      return callee->isConstexpr() || callee->hasAttr<ConstAttr>() ||
+             callee->getASTContext().BuiltinInfo.isConstWithoutErrnoAndExceptions(callee->getBuiltinID());
+    const auto* variable = dyn_cast<VarDecl>(name->getDecl());
+    return !variable || (!variable->hasLocalStorage() && variable->getType().isConstQualified() && variable->getType()->isArithmeticType());
+  }
+  return !isa<CXXThisExpr, LambdaExpr>(stmt) && llvm::all_of(stmt->children(), [](const Stmt* child) { return child && isSameEveryTime(child); });
+}
+
+}  // namespace
+
+bool actsAsLocal(const VarDecl* variable) {
+  if (variable->hasLocalStorage()) return true;
+  const QualType type = variable->getType();
+  return variable->isStaticLocal() && type.isConstQualified() && type->getBaseElementTypeUnsafe()->isArithmeticType() &&
+         variable->hasInit() && !variable->hasConstantInitialization() && isSameEveryTime(variable->getInit());
+}
+
+Json FunctionExporter::statement(const Stmt* stmt) {
+  if (!stmt || isa<NullStmt>(stmt)) return tagged("Block", Array{});
+  stmt = withoutAttributes(stmt);
+  if (const auto* expr = dyn_cast<Expr>(stmt)) return tagged("Evaluate", discarded(expr));
+  switch (stmt->getStmtClass()) {
+    case Stmt::NullStmtClass:
+      return statement(nullptr);
+    case Stmt::CompoundStmtClass: {
+      Array statements;
+      for (const Stmt* child : llvm::cast<CompoundStmt>(stmt)->body()) {
+        // Only a variable of the outermost block is sure to be returned, and so never destroyed here.
+        if (const auto* declaration = dyn_cast<DeclStmt>(child); declaration && stmt == function->getBody())
+          for (const Decl* decl : declaration->decls())
+            if (const auto* variable = dyn_cast<VarDecl>(decl); variable && variable->isNRVOVariable() && variable->getType()->isRecordType())
+              returnedInPlace = variable;
+        statements.push_back(statement(child));
+      }
+      return tagged("Block", std::move(statements));
+    }
+    case Stmt::DeclStmtClass: {
+      Array statements;
+      for (const Decl* decl : llvm::cast<DeclStmt>(stmt)->decls())
+        if (const auto* variable = dyn_cast<VarDecl>(decl)) declare(variable, statements);
+      return tagged("Sequence", std::move(statements));
+    }
+    case Stmt::IfStmtClass: {
+      const auto* branch = llvm::cast<IfStmt>(stmt);
+      if (branch->isConsteval()) return statement(branch->isNegatedConsteval() ? branch->getThen() : branch->getElse());
+      const std::initializer_list<const Stmt*> preamble = {branch->getInit(), branch->getConditionVariableDeclStmt()};
+      if (const auto kept = branch->getNondiscardedCase(context)) return scoped(preamble, statement(*kept));
+      return scoped(preamble, tagged("If", Object{{"condition", expression(branch->getCond())},
+                                                  {"then", scoped({}, statement(branch->getThen()))},
+                                                  {"otherwise", scoped({}, statement(branch->getElse()))}}));
+    }
+    case Stmt::WhileStmtClass: {
+      const auto* source = llvm::cast<WhileStmt>(stmt);
+      return loop(source->getConditionVariableDeclStmt(), source->getCond(), nullptr, statement(source->getBody()), true, stmt);
+    }
+    case Stmt::DoStmtClass: {
+      const auto* source = llvm::cast<DoStmt>(stmt);
+      return loop(nullptr, source->getCond(), nullptr, statement(source->getBody()), false, stmt);
+    }
+    case Stmt::ForStmtClass: {
+      const auto* source = llvm::cast<ForStmt>(stmt);
+      return scoped({source->getInit()}, loop(source->getConditionVariableDeclStmt(), source->getCond(), source->getInc(),
+                                              statement(source->getBody()), true, stmt));
+    }
+    case Stmt::CXXForRangeStmtClass: {
+      const auto* source = llvm::cast<CXXForRangeStmt>(stmt);
+      Json body = scoped({source->getLoopVarStmt()}, statement(source->getBody()));
+      return scoped({source->getInit(), source->getRangeStmt(), source->getBeginStmt(), source->getEndStmt()},
+                    loop(nullptr, source->getCond(), source->getInc(), std::move(body), true, stmt));
+    }
+    case Stmt::SwitchStmtClass:
+      return switchStatement(llvm::cast<SwitchStmt>(stmt));
+    case Stmt::BreakStmtClass:
+      return "Break";
+    case Stmt::ContinueStmtClass:
+      return "Continue";
+    case Stmt::ReturnStmtClass: {
+      const auto* exit = llvm::cast<ReturnStmt>(stmt);
+      const bool inPlace = returnedInPlace && exit->getNRVOCandidate() == returnedInPlace;
+      return tagged("Return", inPlace ? nullptr : optional(exit->getRetValue()));
+    }
+    case Stmt::CXXTryStmtClass:
+      return tryStatement(llvm::cast<CXXTryStmt>(stmt));
+    case Stmt::LabelStmtClass:
+      return statement(llvm::cast<LabelStmt>(stmt)->getSubStmt());
+    case Stmt::GotoStmtClass:
+    case Stmt::IndirectGotoStmtClass:
+      return unsupportedStatement(stmt->getBeginLoc(), "`goto`");
+    case Stmt::GCCAsmStmtClass:
+      return unsupportedStatement(stmt->getBeginLoc(), "inline assembly");
+    default: {
+      const bool isDirective = llvm::StringRef(stmt->getStmtClassName()).substr(0, 3) == "OMP";
+      return unsupportedStatement(stmt->getBeginLoc(), isDirective ? "an OpenMP directive" : "this kind of statement");
+    }
+  }
+}
+
+Json FunctionExporter::scoped(std::initializer_list<const Stmt*> preamble, Json last) {
+  Array statements;
+  for (const Stmt* stmt : preamble)
+    if (stmt) statements.push_back(statement(stmt));
+  statements.push_back(std::move(last));
+  return tagged("Block", std::move(statements));
+}
+
+Json FunctionExporter::loop(const Stmt* declaration, const Expr* condition, const Expr* step, Json body,
+                            bool testFirst, const Stmt* stmt) {
+  return tagged("Loop", Object{{"declaration", statement(declaration)},
+                               {"condition", optional(condition)},
+                               {"step", step ? discarded(step) : nullptr},
+                               {"body", scoped({}, std::move(body))},
+                               {"test_first", testFirst},
+                               {"at", tables.position(stmt->getBeginLoc())}});
+}
+
+Json FunctionExporter::switchStatement(const SwitchStmt* stmt) {
+  llvm::SmallVector<const Stmt*> children = {stmt->getBody()};
+  if (const auto* block = dyn_cast<CompoundStmt>(stmt->getBody())) children.assign(block->body_begin(), block->body_end());
+  Array sections;
+  size_t labelsSeen = 0;
+  for (const Stmt* child : children) {
+    Array ranges;
+    bool isDefault = false;
+    while (const auto* label = dyn_cast<SwitchCase>(withoutAttributes(child))) {
+      const auto* numbered = dyn_cast<CaseStmt>(label);
+      isDefault |= !numbered;
+      if (numbered) ranges.push_back(Array{expression(numbered->getLHS()), optional(numbered->getRHS())});
+      ++labelsSeen;
+      child = label->getSubStmt();
+    }
+    if (isDefault || !ranges.empty() || sections.empty())
+      sections.push_back(Object{{"ranges", std::move(ranges)}, {"is_default", isDefault}, {"body", Array{}}});
+    sections.back().getAsObject()->getArray("body")->push_back(statement(child));
+  }
+  size_t labels = 0;
+  for (const SwitchCase* label = stmt->getSwitchCaseList(); label; label = label->getNextSwitchCase()) ++labels;
+  if (labels != labelsSeen) return unsupportedStatement(stmt->getBeginLoc(), "a `case` label inside a nested statement");
+  return scoped({stmt->getInit(), stmt->getConditionVariableDeclStmt()},
+                tagged("Switch", Object{{"value", expression(stmt->getCond())}, {"sections", std::move(sections)}}));
+}
+
+// The library's handlers only tidy up and throw again, so they never lead to a result.
+Json FunctionExporter::tryStatement(const CXXTryStmt* stmt) {
+  bool onlyTidiesUp = tables.isSystem(function);
+  for (unsigned i = 0; i < stmt->getNumHandlers(); ++i) onlyTidiesUp &= endsByRethrowing(stmt->getHandler(i)->getHandlerBlock());
+  return onlyTidiesUp ? statement(stmt->getTryBlock()) : unsupportedStatement(stmt->getBeginLoc(), "`try` and `catch`");
+}
+
+void FunctionExporter::declare(const VarDecl* variable, Array& out) {
+  const SourceLocation at = variable->getLocation();
+  const QualType type = variable->getType();
+  if (!actsAsLocal(variable)) {
+    if (variable->isStaticLocal() && variable->hasInit() && !variable->hasConstantInitialization())
+      out.push_back(unsupportedStatement(at, "a static local variable with a run-time initialiser"));
+    return;
+  }
+  if (isNonDifferentiable(variable)) return out.push_back(unsupportedStatement(at, "the `non_differentiable` annotation"));
+  const VariableArrayType* variableArray = context.getAsVariableArrayType(type);
+  Json place = node(type, true, at, tagged("Local", local(variable)));
+  if (variableArray && destructorOf(type) != nullptr)
+    return out.push_back(unsupportedStatement(at, "a variable-length array of objects with destructors"));
+  out.push_back(tagged("Declare", Object{{"local", local(variable)},
+                                         {"length", variableArray ? expression(variableArray->getSizeExpr()) : nullptr},
+                                         {"is_result", variable == returnedInPlace},
+                                         {"at", tables.position(at)}}));
+  if (variable->hasInit())
+    out.push_back(tagged("Initialise", Object{{"place", place}, {"value", expression(variable->getInit())}}));
+  if (Json destructor = destructorOf(type); destructor != nullptr && variable != returnedInPlace)
+    out.push_back(tagged("DestroyAtExit", Object{{"place", std::move(place)}, {"destructor", std::move(destructor)}}));
+  if (const auto* decomposed = dyn_cast<DecompositionDecl>(variable))
+    for (const BindingDecl* binding : decomposed->bindings())
+      if (const VarDecl* holder = binding->getHoldingVar()) declare(holder, out);
+}
+
+Json FunctionExporter::unsupportedStatement(SourceLocation location, llvm::StringRef what) {
+  return tagged("Evaluate", node(context.VoidTy, false, location, unsupported(what)));
+}
+
+}  // namespace gradsmith

@@ -1,0 +1,165 @@
+//! The functions of the C and C++ library that are operations of the IR.
+
+use gradsmith_ir::*;
+
+use super::Lowerer;
+use crate::tree::{FunctionIndex, Passing};
+
+impl Lowerer<'_> {
+    /// None if this is an ordinary call; otherwise its result, if it has one.
+    pub(super) fn library_call(&mut self, function: FunctionIndex, args: &[Value]) -> Option<Option<Value>> {
+        let callee = &self.tree.functions[function];
+        let name = callee.library_name.as_deref()?;
+        let ty = self.types[callee.result];
+        match (name, args) {
+            (
+                "move" | "forward" | "move_if_noexcept" | "forward_like" | "as_const" | "addressof"
+                | "__addressof" | "launder",
+                &[value],
+            )
+            | ("expect" | "expect_with_probability" | "assume_aligned", &[value, ..]) => {
+                let same = if ty == Ty::VOID { value } else { self.b.convert(value, ty) };
+                return Some(Some(same));
+            }
+            ("unreachable" | "assume" | "prefetch", _) => return Some(None),
+            ("constant_p" | "is_constant_evaluated", _) => return Some(Some(self.b.int(ty, 0))),
+            _ => {}
+        }
+        if callee.parameters.iter().any(|parameter| parameter.passing != Passing::Value) {
+            return None;
+        }
+        self.memory_call(name, args, ty).or_else(|| {
+            let unsuffixed = name.strip_suffix(['f', 'l']);
+            [Some(name), unsuffixed]
+                .into_iter()
+                .flatten()
+                .find_map(|name| self.math_call(function, name, args, ty))
+        })
+    }
+
+    fn memory_call(&mut self, name: &str, args: &[Value], ty: Ty) -> Option<Option<Value>> {
+        let b = &mut self.b;
+        let block = Ty::VOID.pointer();
+        let is_size = |value: &Value| matches!(b.types().def(b.ty(*value)), Some(TypeDef::Int { .. }));
+        let heap = if name.ends_with("[]") { Allocator::NewArray } else { Allocator::New };
+        Some(Some(match (name, args) {
+            ("malloc", &[bytes]) => b.value(Op::Allocate(Allocator::Malloc), &[bytes], block),
+            ("aligned_alloc", &[alignment, bytes]) => {
+                b.value(Op::Allocate(Allocator::Malloc), &[bytes, alignment], block)
+            }
+            ("posix_memalign", &[out, alignment, bytes]) => {
+                let aligned = b.value(Op::Allocate(Allocator::Malloc), &[bytes, alignment], block);
+                // `(void**)&typed_pointer` is how this function is meant to be called.
+                let out = match b.definition(out) {
+                    Some((Op::Convert, &[typed]))
+                        if b.ty(typed).is_pointer() && b.ty(typed).pointee().is_pointer() =>
+                    {
+                        typed
+                    }
+                    _ => out,
+                };
+                let failed = b.convert(aligned, Ty::BOOL);
+                let failed = b.not(failed);
+                let status = b.convert(failed, ty);
+                self.assign(out, aligned);
+                status
+            }
+            ("alloca", &[bytes]) => b.value(Op::Allocate(Allocator::Tape), &[bytes], block),
+            ("calloc", &[count, size]) => {
+                let (bytes, zero) = (b.mul(count, size), b.int(Ty::INT, 0));
+                let allocated = b.value(Op::Allocate(Allocator::Malloc), &[bytes], block);
+                b.effect(Op::FillBytes, &[allocated, zero, bytes]);
+                allocated
+            }
+            ("realloc", &[old, bytes]) => b.value(Op::Reallocate, &[old, bytes], block),
+            ("operator new" | "operator new[]" | "operator_new", &[bytes]) => {
+                b.value(Op::Allocate(heap), &[bytes], block)
+            }
+            ("free", &[pointer]) => {
+                b.effect(Op::Free(Allocator::Malloc), &[pointer]);
+                return Some(None);
+            }
+            ("operator delete" | "operator delete[]" | "operator_delete", [pointer, rest @ ..])
+                if rest.iter().all(is_size) =>
+            {
+                b.effect(Op::Free(heap), &[*pointer]);
+                return Some(None);
+            }
+            ("memcpy" | "memmove", &[to, _, _]) => {
+                b.effect(Op::CopyBytes { may_overlap: name == "memmove" }, args);
+                to
+            }
+            ("memset", &[to, _, _]) => {
+                b.effect(Op::FillBytes, args);
+                to
+            }
+            _ => return None,
+        }))
+    }
+
+    fn math(&mut self, math: Math, args: &[Value], ty: Ty) -> Value {
+        let kinds = math.parameters().chars();
+        let args: Vec<Value> = args
+            .iter()
+            .zip(kinds)
+            .map(|(&arg, kind)| if kind == 'x' { self.b.convert(arg, ty) } else { arg })
+            .collect();
+        self.b.value(Op::Math(math), &args, ty)
+    }
+
+    fn math_call(
+        &mut self,
+        function: FunctionIndex,
+        name: &str,
+        args: &[Value],
+        ty: Ty,
+    ) -> Option<Option<Value>> {
+        if let ("sincos", &[angle, sine, cosine]) = (name, args) {
+            for (math, address) in [(Math::Sin, sine), (Math::Cos, cosine)] {
+                let value = self.math(math, &[angle], self.b.ty(angle));
+                self.assign(address, value);
+            }
+            return Some(None);
+        }
+        if let ("abs" | "labs" | "llabs", &[value]) = (name, args)
+            && self.b.types().is_signed(ty)
+        {
+            let value = self.b.convert(value, ty);
+            let (zero, negated) = (self.b.int(ty, 0), self.b.negate(value));
+            let is_negative = self.b.compare(Comparison::Lt, value, zero);
+            return Some(Some(self.b.select(is_negative, negated, value)));
+        }
+        if !ty.is_float() {
+            return None;
+        }
+        // The original is called only for the integer that it stores.
+        if matches!(name, "frexp" | "remquo" | "lgamma_r") {
+            self.emit_call(Op::CallOriginal, function, args.to_vec());
+        }
+        Some(Some(match (name, args) {
+            ("abs", &[_]) => self.math(Math::Fabs, args, ty),
+            ("nexttoward", &[_, _]) => self.math(Math::Nextafter, args, ty),
+            ("remquo", &[x, y, _]) => self.math(Math::Remainder, &[x, y], ty),
+            ("lgamma_r", &[x, _]) => self.math(Math::Lgamma, &[x], ty),
+            ("exp10", &[x]) => {
+                let ten = self.b.number(ty, 10);
+                self.math(Math::Pow, &[ten, x], ty)
+            }
+            ("j0" | "j1" | "y0" | "y1", &[x]) => {
+                let order = self.b.int(Ty::INT, i64::from(name.ends_with('1')));
+                self.math(if name.starts_with('j') { Math::Jn } else { Math::Yn }, &[order, x], ty)
+            }
+            ("frexp", &[x, exponent]) => {
+                let exponent = self.b.load(exponent);
+                let down = self.b.negate(exponent);
+                self.math(Math::Ldexp, &[x, down], ty)
+            }
+            ("modf", &[x, whole_out]) => {
+                let whole = self.math(Math::Trunc, &[x], ty);
+                self.assign(whole_out, whole);
+                self.b.sub(x, whole)
+            }
+            _ => self.math(Math::named(name, args.len())?, args, ty),
+        }))
+    }
+}

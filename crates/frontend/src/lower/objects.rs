@@ -1,0 +1,296 @@
+//! The making, copying and ending of objects.
+
+use gradsmith_ir::*;
+
+use super::{Lowered, Lowerer, declaration_id, spot};
+use crate::tree::{Construct, Expr, FunctionIndex, Kind};
+
+/// A destructor call that is owed.
+pub(super) struct Cleanup {
+    pub address: Value,
+    pub destructor: FunctionIndex,
+    /// For an object made in one arm of a conditional: whether it was.
+    pub flag: Option<Value>,
+    pub pos: Pos,
+}
+
+impl<'a> Lowerer<'a> {
+    pub(super) fn full_expression<T>(&mut self, lower: impl FnOnce(&mut Self) -> Lowered<T>) -> Lowered<T> {
+        let outer = std::mem::take(&mut self.temporaries);
+        let outer_depth = std::mem::replace(&mut self.expression_depth, self.b.depth());
+        let result = lower(self)?;
+        let temporaries = std::mem::replace(&mut self.temporaries, outer);
+        self.expression_depth = outer_depth;
+        self.clean_up(temporaries);
+        Ok(result)
+    }
+
+    pub(super) fn clean_up(&mut self, cleanups: Vec<Cleanup>) {
+        for Cleanup { address, destructor, flag, pos } in cleanups.into_iter().rev() {
+            self.b.pos = pos;
+            match flag {
+                None => destroy(&mut self.b, address, destructor),
+                Some(flag) => {
+                    let made = self.b.load(flag);
+                    self.b.when(made, |b| destroy(b, address, destructor));
+                }
+            }
+        }
+    }
+
+    pub(super) fn temporary(
+        &mut self,
+        value: &'a Expr,
+        destructor: Option<FunctionIndex>,
+        extended: bool,
+    ) -> Lowered<Value> {
+        let address = self.variable(self.types[value.ty], None)?;
+        self.initialise(address, value)?;
+        if let Some(destructor) = destructor {
+            let flag = (self.b.depth() > self.expression_depth).then(|| self.made_flag());
+            let cleanup = Cleanup { address, destructor, flag, pos: self.b.pos.clone() };
+            if extended { self.scoped.push(cleanup) } else { self.temporaries.push(cleanup) }
+        }
+        Ok(address)
+    }
+
+    /// A flag that is true here, and false where the full expression takes another way.
+    fn made_flag(&mut self) -> Value {
+        let flag = self.b.local(Ty::BOOL, Some("made".into()));
+        let (no, yes) = (self.b.bool(false), self.b.bool(true));
+        let reset = self.b.block(|b| {
+            b.store(flag, no);
+            Vec::new()
+        });
+        self.b.insts_at(self.expression_depth).extend(reset.insts);
+        self.b.store(flag, yes);
+        flag
+    }
+
+    /// Builds the value of `expr` at `address`. A place initialises a reference.
+    pub(super) fn initialise(&mut self, address: Value, expr: &'a Expr) -> Lowered<()> {
+        let outer = std::mem::replace(&mut self.b.pos, Pos::at(spot(expr.at)));
+        if self.b.types().is_aggregate(self.b.ty(address).pointee()) {
+            self.initialise_object(address, expr)?;
+        } else if let Some(value) = self.evaluate(expr)? {
+            self.assign(address, value);
+        }
+        self.b.pos = outer;
+        Ok(())
+    }
+
+    fn initialise_object(&mut self, address: Value, expr: &'a Expr) -> Lowered<()> {
+        match &*expr.kind {
+            Kind::Uninitialised => {}
+            Kind::Zero => self.zero(address),
+            Kind::String(bytes) => self.fill_characters(address, bytes),
+            Kind::Same(inner) => self.initialise(address, inner)?,
+            Kind::MemberDefault(inner) => self.as_member_default(|this| this.initialise(address, inner))?,
+            Kind::Load(source) => {
+                let source = self.value(source)?;
+                self.copy(address, source);
+            }
+            _ if expr.is_place => {
+                let source = self.value(expr)?;
+                self.copy(address, source);
+            }
+            Kind::Comma { left, right } => {
+                self.evaluate(left)?;
+                self.initialise(address, right)?;
+            }
+            Kind::Share { id, value, body } => {
+                self.share(*id, value)?;
+                self.initialise(address, body)?;
+            }
+            Kind::Conditional { condition, then, otherwise } => {
+                let condition = self.value(condition)?;
+                let arm = |expr: &'a Expr| {
+                    move |this: &mut Self| this.initialise(address, expr).map(|()| Vec::new())
+                };
+                self.choose_list(condition, arm(then), arm(otherwise))?;
+            }
+            Kind::Throw(_) => drop(self.evaluate(expr)?),
+            Kind::Call(call) => drop(self.call(call, Some(address))?),
+            Kind::CallIndirect { .. } => drop(self.call_indirect(expr, Some(address))?),
+            Kind::Construct(construct) => self.construct(address, construct)?,
+            Kind::Fields(fields) => {
+                let outer = self.aggregate.replace(address);
+                for (index, value) in fields {
+                    let field = self.b.field(address, *index);
+                    self.initialise(field, value)?;
+                }
+                self.aggregate = outer;
+            }
+            Kind::Elements { .. } => {
+                let (first, length) = self.elements_of(address);
+                self.initialise_elements(first, length, expr)?;
+            }
+            Kind::InitializerList(array) => self.initializer_list(address, array)?,
+            Kind::Unsupported(what) => return self.unsupported(what),
+            _ => return self.unsupported("this kind of initialiser"),
+        }
+        Ok(())
+    }
+
+    fn elements_of(&mut self, array: Value) -> (Value, Value) {
+        let (_, length) = self.b.types().array(self.b.ty(array).pointee()).expect("it is an array");
+        (self.b.decay(array), self.b.int(Ty::LONG, length as i64))
+    }
+
+    fn initialise_elements(&mut self, first: Value, length: Value, expr: &'a Expr) -> Lowered<()> {
+        let (listed, rest) = match &*expr.kind {
+            Kind::Same(inner) => return self.initialise_elements(first, length, inner),
+            Kind::Uninitialised => return Ok(()),
+            Kind::Elements { listed, rest } => (listed.as_slice(), rest.as_ref()),
+            Kind::Zero | Kind::Construct(_) => (&[][..], Some(expr)),
+            _ => return self.unsupported("this kind of initialiser"),
+        };
+        for (index, value) in listed.iter().enumerate() {
+            let index = self.b.int(Ty::LONG, index as i64);
+            let element = self.b.index(first, index);
+            self.initialise(element, value)?;
+        }
+        let Some(rest) = rest else { return Ok(()) };
+        let start = self.b.int(Ty::LONG, listed.len() as i64);
+        self.for_each_index(start, length, |this, index| {
+            let element = this.b.index(first, index);
+            let outer = this.element_index.replace(index);
+            if matches!(*rest.kind, Kind::Zero) {
+                this.zero(element);
+            } else {
+                this.full_expression(|this| this.initialise(element, rest))?;
+            }
+            this.element_index = outer;
+            Ok(())
+        })
+    }
+
+    fn for_each_index(
+        &mut self,
+        start: Value,
+        end: Value,
+        body: impl FnOnce(&mut Self, Value) -> Lowered<()>,
+    ) -> Lowered<()> {
+        let end = self.b.convert(end, Ty::LONG);
+        let index = self.b.values.add(Ty::LONG, None);
+        self.b.open();
+        body(self, index)?;
+        let block = self.b.close(vec![index], Vec::new());
+        self.b.inst(Op::For { descending: false }, &[start, end], &[], vec![block]);
+        Ok(())
+    }
+
+    fn construct(&mut self, address: Value, construct: &'a Construct) -> Lowered<()> {
+        if self.b.types().array(self.b.ty(address).pointee()).is_some() {
+            let ((first, length), start) = (self.elements_of(address), self.b.int(Ty::LONG, 0));
+            return self.for_each_index(start, length, |this, index| {
+                let element = this.b.index(first, index);
+                this.full_expression(|this| this.construct(element, construct))
+            });
+        }
+        let mut args = self.arguments(&construct.arguments, construct.ordered)?;
+        if construct.zero_first {
+            self.zero(address);
+        }
+        args.insert(0, address);
+        self.call_with(construct.constructor, args).map(drop)
+    }
+
+    fn fill_characters(&mut self, array: Value, bytes: &[u8]) {
+        let (first, _) = self.elements_of(array);
+        let size = self.b.types().size(self.b.ty(array).pointee());
+        let mut padded = bytes.to_vec();
+        padded.resize(size as usize, 0);
+        let (text, size) = (self.b.string(&padded), self.b.int(Ty::SIZE, size as i64));
+        self.b.effect(Op::CopyBytes { may_overlap: false }, &[first, text, size]);
+    }
+
+    /// The standard leaves the members open: a pointer, then a length or a second pointer.
+    fn initializer_list(&mut self, address: Value, array: &'a Expr) -> Lowered<()> {
+        let array = self.value(array)?;
+        let (first, length) = self.elements_of(array);
+        let (start_field, end_field) = (self.b.field(address, 0), self.b.field(address, 1));
+        let end =
+            if self.b.ty(end_field).pointee().is_pointer() { self.b.index(first, length) } else { length };
+        self.assign(start_field, first);
+        self.assign(end_field, end);
+        Ok(())
+    }
+
+    pub(super) fn as_member_default<T>(&mut self, lower: impl FnOnce(&mut Self) -> Lowered<T>) -> Lowered<T> {
+        let outer = self.this;
+        self.this = self.aggregate.or(outer);
+        let result = lower(self);
+        self.this = outer;
+        result
+    }
+
+    pub(super) fn copy(&mut self, to: Value, from: Value) {
+        let from = self.b.convert(from, self.b.ty(to));
+        self.b.for_each_part(&[to, from], &mut |b, parts| b.copy_part(parts[0], parts[1]));
+    }
+
+    fn zero(&mut self, address: Value) {
+        self.b.for_each_part(&[address], &mut |b, parts| b.zero_part(parts[0]));
+    }
+
+    pub(super) fn allocate(&mut self, allocator: Allocator, element: Ty, length: Value) -> Value {
+        let length = self.b.convert(length, Ty::SIZE);
+        let bytes = self.b.with_number(BinaryOp::Mul, length, self.b.types().size(element) as i64);
+        let block = self.b.value(Op::Allocate(allocator), &[bytes], Ty::VOID.pointer());
+        self.b.convert(block, element.pointer())
+    }
+
+    pub(super) fn new_object(
+        &mut self,
+        ty: Ty,
+        address: Option<&'a Expr>,
+        length: Option<&'a Expr>,
+        value: Option<&'a Expr>,
+    ) -> Lowered<Value> {
+        let length = length.map(|length| self.value(length)).transpose()?;
+        let object = match (address, length) {
+            (Some(address), _) => {
+                let address = self.value(address)?;
+                self.b.convert(address, ty.pointer())
+            }
+            (None, Some(length)) => self.allocate(Allocator::NewArray, ty, length),
+            (None, None) => {
+                let one = self.b.int(Ty::SIZE, 1);
+                self.allocate(Allocator::New, ty, one)
+            }
+        };
+        match (value, length) {
+            (Some(value), Some(length)) => self.initialise_elements(object, length, value)?,
+            (Some(value), None) => self.initialise(object, value)?,
+            (None, _) => {}
+        }
+        Ok(object)
+    }
+
+    pub(super) fn delete(
+        &mut self,
+        pointer: &'a Expr,
+        destructor: Option<FunctionIndex>,
+        is_array: bool,
+    ) -> Lowered<()> {
+        let pointer = self.value(pointer)?;
+        if let Some(destructor) = destructor {
+            let exists = self.b.convert(pointer, Ty::BOOL);
+            self.b.when(exists, |b| destroy(b, pointer, destructor));
+        }
+        self.b.effect(Op::Free(if is_array { Allocator::NewArray } else { Allocator::New }), &[pointer]);
+        Ok(())
+    }
+}
+
+fn destroy(b: &mut Builder, address: Value, destructor: FunctionIndex) {
+    let Some((_, length)) = b.types().array(b.ty(address).pointee()) else {
+        return b.effect(Op::CallOriginal(declaration_id(destructor)), &[address]);
+    };
+    let (first, start, end) = (b.decay(address), b.int(Ty::LONG, 0), b.int(Ty::LONG, length as i64));
+    b.count(start, end, true, |b, index| {
+        let element = b.index(first, index);
+        destroy(b, element, destructor);
+    });
+}

@@ -1,0 +1,177 @@
+//! Checks each request, and reads its argument list.
+
+use gradsmith_ir::*;
+
+use super::{declaration_id, spot};
+use crate::tree::{self, Arguments, Tree};
+
+/// A message and a way out.
+type Fault = (String, String);
+
+pub(super) fn resolve(tree: &Tree, module: &Module) -> (Vec<Request>, Vec<Diagnostic>) {
+    let (mut requests, mut errors) = (Vec::new(), Vec::new());
+    for source in &tree.requests {
+        match read(source, module) {
+            Ok(read) => requests.extend(read),
+            Err((message, help)) => errors.push(Diagnostic {
+                location: module.location(spot(source.at)),
+                message,
+                notes: Vec::new(),
+                help,
+            }),
+        }
+    }
+    (requests, errors)
+}
+
+fn read(source: &tree::Request, module: &Module) -> Result<Vec<Request>, Fault> {
+    let mode = mode(&source.mode, source.options)?;
+    if source.functions.is_empty() {
+        return Err((
+            "only a plain function or a static member function can be differentiated".into(),
+            "wrap the member function, lambda or function object in a plain function, and name that".into(),
+        ));
+    }
+    let written = match &source.arguments {
+        Arguments::All => ArgumentList::All,
+        Arguments::Index(index) => ArgumentList::Index(*index),
+        Arguments::Text(text) => ArgumentList::Text(text.clone()),
+        Arguments::NotConstant => {
+            return Err((
+                "the list of parameters is not a constant".into(),
+                "write it as a string literal or an integer".into(),
+            ));
+        }
+    };
+    let request = |&index: &usize| {
+        let function = declaration_id(index);
+        let declaration = &module.declarations[function];
+        if declaration.syntax == CallSyntax::Unreachable {
+            let message =
+                format!("`{}`, or the type of one of its parameters, is private or local", declaration.name);
+            return Err((message, "make it public, and declare it outside any function".into()));
+        }
+        let parameters = chosen_parameters(&written, declaration, mode)?;
+        if mode == Mode::Differentiate {
+            check_forward(&parameters, declaration, &module.types)?;
+        }
+        Ok(Request { mode, function, written: written.clone(), parameters, at: spot(source.at) })
+    };
+    source.functions.iter().map(request).collect()
+}
+
+fn mode(name: &str, options: u64) -> Result<Mode, Fault> {
+    let has = |bit: u32| options >> bit & 1 != 0;
+    let first_order = "use `clad::gradient`, or a first-order `clad::differentiate`";
+    let refuse = |what: &str| Err((format!("{what} is not supported"), first_order.into()));
+    // Bits as in clad::opts. Switching an analysis on or off changes no result, so only conflicts matter.
+    if [(10, 11), (13, 14), (17, 18)].iter().any(|&(on, off)| has(on) && has(off)) {
+        return Err((
+            "the options both enable and disable one analysis".into(),
+            "remove one of the two".into(),
+        ));
+    }
+    match name {
+        _ if !["gradient", "differentiate"].contains(&name) => refuse(&format!("`clad::{name}`")),
+        _ if options & 0xff > 1 => refuse("a derivative of higher order"),
+        _ if has(9) => refuse("`vector_mode`"),
+        _ if has(15) => refuse("`immediate_mode`"),
+        _ if has(12) => Err(("`diagonal_only` is an option of `clad::hessian`".into(), "remove it".into())),
+        "gradient" => Ok(Mode::Gradient),
+        _ => Ok(Mode::Differentiate),
+    }
+}
+
+fn chosen_parameters(
+    written: &ArgumentList,
+    function: &Declaration,
+    mode: Mode,
+) -> Result<Vec<usize>, Fault> {
+    let mut chosen = match written {
+        ArgumentList::All => (0..function.parameters.len()).collect(),
+        ArgumentList::Index(index) => vec![parameter(&index.to_string(), function, mode)?],
+        ArgumentList::Text(text) => {
+            text.split(',').map(|item| parameter(item.trim(), function, mode)).collect::<Result<_, _>>()?
+        }
+    };
+    chosen.sort_unstable();
+    match chosen.windows(2).find(|pair| pair[0] == pair[1]) {
+        Some(pair) => Err((
+            format!("the parameter `{}` is listed twice", function.parameters[pair[0]].name),
+            "list each parameter once".into(),
+        )),
+        None => Ok(chosen),
+    }
+}
+
+fn parameter(item: &str, function: &Declaration, mode: Mode) -> Result<usize, Fault> {
+    let names: Vec<String> = function
+        .parameters
+        .iter()
+        .enumerate()
+        .map(|(index, parameter)| format!("`{}` ({index})", parameter.name))
+        .collect();
+    let choices = if names.is_empty() {
+        "it has no parameters".into()
+    } else {
+        format!("its parameters are {}", names.join(", "))
+    };
+    let function_name = &function.name;
+    if let Ok(index) = item.parse::<i64>() {
+        let found = usize::try_from(index).ok().filter(|&index| index < names.len());
+        return found.ok_or((format!("`{function_name}` has no parameter with index {index}"), choices));
+    }
+    let (name, selector) = item.split_at(item.find(['[', '.']).unwrap_or(item.len()));
+    let name = name.trim_end();
+    if name.is_empty() {
+        return Err(("the list of parameters has an empty item".into(), choices));
+    }
+    let index = function.parameters.iter().position(|parameter| parameter.name == name);
+    let index = index.ok_or((format!("`{function_name}` has no parameter named `{name}`"), choices))?;
+    match mode {
+        _ if selector.is_empty() => Ok(index),
+        Mode::Gradient if is_subscript(selector) && function.parameters[index].ty.is_pointer() => Ok(index),
+        Mode::Gradient => Err((
+            format!("`{item}` does not name a parameter or an array's element"),
+            format!("write `{name}`"),
+        )),
+        Mode::Differentiate => Err((
+            "`clad::differentiate` in an element or a field is not supported".into(),
+            format!("use `clad::gradient` in `{name}`"),
+        )),
+    }
+}
+
+fn is_subscript(text: &str) -> bool {
+    let inside = text.strip_prefix('[').and_then(|text| text.strip_suffix(']'));
+    inside.is_some_and(|inside| inside.splitn(2, ':').all(|bound| bound.trim().parse::<u64>().is_ok()))
+}
+
+fn check_forward(chosen: &[usize], function: &Declaration, types: &Types) -> Result<(), Fault> {
+    let &[index] = chosen else {
+        return Err((
+            "`clad::differentiate` takes exactly one parameter".into(),
+            "name one, or use `clad::gradient` for several".into(),
+        ));
+    };
+    let parameter = &function.parameters[index];
+    let ty = if parameter.passing == Passing::Value { parameter.ty } else { parameter.ty.pointee() };
+    if !ty.is_float() {
+        let help = if types.integer(ty).is_some() {
+            "give it a floating-point type"
+        } else {
+            "use `clad::gradient` for arrays and classes"
+        };
+        return Err((
+            format!("the parameter `{}` is not a floating-point number", parameter.name),
+            help.into(),
+        ));
+    }
+    if function.result.passing != Passing::Value || !function.result.ty.is_float() {
+        return Err((
+            format!("`{}` does not return a floating-point number", function.name),
+            "use `clad::gradient`, with the outputs as pointer or reference parameters".into(),
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,353 @@
+//! What the exporter writes. Entities refer to each other by their index in the tables of `Tree`.
+
+use serde::Deserialize;
+
+pub(crate) type TypeIndex = usize;
+pub(crate) type FunctionIndex = usize;
+pub(crate) type PositionIndex = usize;
+pub(crate) type LocalIndex = usize;
+
+/// The functions of one source that its requests reach.
+#[derive(Debug, Deserialize)]
+pub struct Tree {
+    pub(crate) files: Vec<File>,
+    /// File, line and column.
+    pub(crate) positions: Vec<(usize, u32, u32)>,
+    pub(crate) types: Vec<Type>,
+    pub(crate) globals: Vec<Global>,
+    pub(crate) functions: Vec<Function>,
+    /// For each function type that is called through a pointer, the functions whose address is taken.
+    pub(crate) indirect_targets: Vec<(TypeIndex, FunctionIndex)>,
+    pub(crate) requests: Vec<Request>,
+    /// The user's macros that are in force at the end of the source, sorted.
+    pub macros: Vec<String>,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct File {
+    pub path: String,
+    pub system: bool,
+}
+
+/// A reference is written as a pointer.
+#[derive(Debug, Deserialize)]
+pub(crate) enum Type {
+    Void,
+    Bool,
+    Int { name: String, bytes: u64, signed: bool },
+    Float,
+    Double,
+    LongDouble(u64),
+    Enum { spelling: String, underlying: TypeIndex },
+    Pointer { to: TypeIndex, constant: bool, volatile: bool },
+    Array { of: TypeIndex, length: u64 },
+    Function(Option<String>),
+    Record(Record),
+    Other(String),
+}
+
+/// An incomplete class has only its names.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Record {
+    pub name: String,
+    pub spelling: Option<String>,
+    pub fields: Vec<Field>,
+    pub size: u64,
+    pub align: u64,
+    pub is_union: bool,
+    pub has_bit_fields: bool,
+    pub has_mutable: bool,
+    pub is_dynamic: bool,
+    pub copies_bitwise: bool,
+    pub is_plain: bool,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Field {
+    pub name: String,
+    pub ty: TypeIndex,
+    pub offset: u64,
+    pub reachable: bool,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Global {
+    pub name: String,
+    pub spelling: Option<String>,
+    pub address: TypeIndex,
+    pub constant: bool,
+    pub initialiser: Option<String>,
+    pub static_local: bool,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Request {
+    /// The name of the function in namespace `clad`.
+    pub mode: String,
+    pub options: u64,
+    /// Several for a pointer that is chosen at run time; none for what is no plain function.
+    pub functions: Vec<FunctionIndex>,
+    pub arguments: Arguments,
+    pub at: PositionIndex,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) enum Arguments {
+    All,
+    Index(i64),
+    Text(String),
+    NotConstant,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Function {
+    pub name: String,
+    pub qualified_name: String,
+    pub at: PositionIndex,
+    pub system: bool,
+    /// For a function of the C or C++ library: its name without `std::` or `__builtin_`.
+    pub library_name: Option<String>,
+    pub syntax: Syntax,
+    pub overloaded: bool,
+    pub never_returns: bool,
+    pub pointer: TypeIndex,
+    pub this: Option<TypeIndex>,
+    pub parameters: Vec<Parameter>,
+    pub result: TypeIndex,
+    pub result_passing: Passing,
+    pub has_rule: bool,
+    pub locals: Vec<Local>,
+    pub body: Option<Stmt>,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) enum Syntax {
+    Free(String),
+    Method(String),
+    RvalueMethod(String),
+    Constructor,
+    Destructor,
+    Unreachable,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Parameter {
+    pub local: LocalIndex,
+    pub passing: Passing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+pub(crate) enum Passing {
+    Value,
+    Reference,
+    RvalueReference,
+    Object,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Local {
+    pub name: String,
+    pub ty: TypeIndex,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) enum Stmt {
+    /// A scope.
+    Block(Vec<Stmt>),
+    /// Statements that belong to the enclosing scope.
+    Sequence(Vec<Stmt>),
+    /// `length` is that of a variable-length array; `is_result` says that it is built where it is returned.
+    Declare {
+        local: LocalIndex,
+        length: Option<Expr>,
+        is_result: bool,
+        at: PositionIndex,
+    },
+    Initialise {
+        place: Expr,
+        value: Expr,
+    },
+    /// The object, or each element of the array, is destroyed when the scope is left.
+    DestroyAtExit {
+        place: Expr,
+        destructor: FunctionIndex,
+    },
+    Evaluate(Expr),
+    If {
+        condition: Expr,
+        then: Box<Stmt>,
+        otherwise: Box<Stmt>,
+    },
+    Loop(Box<Loop>),
+    Switch {
+        value: Expr,
+        sections: Vec<Section>,
+    },
+    Break,
+    Continue,
+    Return(Option<Expr>),
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Loop {
+    /// Of a variable in the condition.
+    pub declaration: Stmt,
+    pub condition: Option<Expr>,
+    pub step: Option<Expr>,
+    pub body: Stmt,
+    pub test_first: bool,
+    pub at: PositionIndex,
+}
+
+/// The statements of a `switch` from one group of labels to the next.
+#[derive(Debug, Deserialize)]
+pub(crate) struct Section {
+    pub ranges: Vec<(Expr, Option<Expr>)>,
+    pub is_default: bool,
+    pub body: Vec<Stmt>,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Expr {
+    pub ty: TypeIndex,
+    /// Whether it names an object, rather than giving a value.
+    pub is_place: bool,
+    pub at: PositionIndex,
+    pub kind: Box<Kind>,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) enum Kind {
+    Int(i64),
+    /// Decimal digits, `inf` or `nan`.
+    Float(String),
+    String(Vec<u8>),
+    /// Of any type.
+    Zero,
+    Uninitialised,
+    Local(LocalIndex),
+    Global(usize),
+    Function(FunctionIndex),
+    This,
+    Same(Expr),
+    /// Reads a scalar, or copies a trivial class.
+    Load(Expr),
+    /// Between scalars; on a place, views it as another type.
+    Convert(Expr),
+    Decay(Expr),
+    Discard(Expr),
+    Deref(Expr),
+    AddressOf(Expr),
+    /// Base classes count as the first fields.
+    Field {
+        object: Expr,
+        index: u32,
+    },
+    VirtualBase(Expr),
+    Negate(Expr),
+    Complement(Expr),
+    Not(Expr),
+    Binary {
+        op: String,
+        left: Expr,
+        right: Expr,
+    },
+    Comma {
+        left: Expr,
+        right: Expr,
+    },
+    Assign {
+        left: Expr,
+        right: Expr,
+    },
+    /// `left op= right`
+    Update {
+        op: String,
+        left: Expr,
+        right: Expr,
+        computed_as: TypeIndex,
+    },
+    /// `++` or `--`: the prefix form is a place, the postfix form a value.
+    Step {
+        place: Expr,
+        by: i64,
+    },
+    Conditional {
+        condition: Expr,
+        then: Expr,
+        otherwise: Expr,
+    },
+    /// Evaluates `value` once, for each `Shared(id)` in `body`.
+    Share {
+        id: usize,
+        value: Expr,
+        body: Expr,
+    },
+    Shared(usize),
+    Call(Call),
+    CallIndirect {
+        target: Expr,
+        parameters: Vec<(TypeIndex, Passing)>,
+        result_passing: Passing,
+        arguments: Vec<Expr>,
+    },
+    Construct(Construct),
+    /// Lives to the end of the full expression, or of the scope if `extended`.
+    Temporary {
+        value: Expr,
+        destructor: Option<FunctionIndex>,
+        extended: bool,
+    },
+    Fields(Vec<(u32, Expr)>),
+    Elements {
+        listed: Vec<Expr>,
+        rest: Option<Expr>,
+    },
+    /// The index of the element that `rest` is initialising.
+    ElementIndex,
+    /// A default member initialiser, in which `This` is the aggregate that `Fields` is initialising.
+    MemberDefault(Expr),
+    /// A `std::initializer_list` over this array.
+    InitializerList(Expr),
+    /// `address` is that of a placement `new`.
+    New {
+        address: Option<Expr>,
+        length: Option<Expr>,
+        value: Option<Expr>,
+    },
+    Delete {
+        pointer: Expr,
+        destructor: Option<FunctionIndex>,
+        is_array: bool,
+    },
+    Throw(Option<Expr>),
+    Statement(Stmt),
+    Unsupported(String),
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Call {
+    pub function: FunctionIndex,
+    pub object: Option<Expr>,
+    /// An object passed by value is a place.
+    pub arguments: Vec<Expr>,
+    #[serde(default)]
+    pub is_virtual: bool,
+    /// The language evaluates the arguments from left to right.
+    #[serde(default)]
+    pub ordered: bool,
+    /// An assignment operator: the language evaluates the right side first.
+    #[serde(default)]
+    pub assigns: bool,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Construct {
+    pub constructor: FunctionIndex,
+    pub arguments: Vec<Expr>,
+    #[serde(default)]
+    pub zero_first: bool,
+    #[serde(default)]
+    pub ordered: bool,
+}

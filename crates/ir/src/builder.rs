@@ -1,0 +1,346 @@
+//! Builds a function, folding constants and sharing equal pure expressions on the way.
+
+use rustc_hash::FxHashMap;
+
+use crate::*;
+
+type Expression = (Op, Ty, Vec<Value>);
+
+#[derive(Default)]
+struct OpenBlock {
+    insts: Vec<Inst>,
+    /// The expressions that go out of scope with it.
+    shared: Vec<Expression>,
+}
+
+pub struct Builder<'m> {
+    pub module: &'m Module,
+    pub values: Values,
+    /// Given to each new instruction.
+    pub pos: Pos,
+    locals: Vec<Inst>,
+    open: Vec<OpenBlock>,
+    available: FxHashMap<Expression, Value>,
+    definitions: FxHashMap<Value, (Op, Vec<Value>)>,
+}
+
+impl<'m> Builder<'m> {
+    pub fn new(module: &'m Module) -> Builder<'m> {
+        Builder {
+            module,
+            values: Values::default(),
+            pos: Pos::default(),
+            locals: Vec::new(),
+            open: vec![OpenBlock::default()],
+            available: FxHashMap::default(),
+            definitions: FxHashMap::default(),
+        }
+    }
+
+    pub fn finish(
+        mut self,
+        name: String,
+        origin: DeclId,
+        params: Vec<Value>,
+        results: Vec<Value>,
+    ) -> Function {
+        let mut body = self.close(params, results);
+        body.insts.splice(0..0, self.locals);
+        Function { name, origin, body, values: self.values }
+    }
+
+    pub fn types(&self) -> &'m Types {
+        &self.module.types
+    }
+
+    pub fn ty(&self, value: Value) -> Ty {
+        self.values.ty(value)
+    }
+
+    /// The operation and arguments that made a value, unless a branch, a loop or a block did.
+    pub fn definition(&self, value: Value) -> Option<(Op, &[Value])> {
+        self.definitions.get(&value).map(|(op, args)| (*op, args.as_slice()))
+    }
+
+    /// Starts a nested block. Instructions go there until `close`.
+    pub fn open(&mut self) {
+        self.open.push(OpenBlock::default());
+    }
+
+    pub fn close(&mut self, params: Vec<Value>, yields: Vec<Value>) -> Block {
+        let block = self.open.pop().expect("a block is open");
+        for expression in &block.shared {
+            self.available.remove(expression);
+        }
+        Block { params, insts: block.insts, yields }
+    }
+
+    /// Builds a block with no parameters; `fill` returns what it yields.
+    pub fn block(&mut self, fill: impl FnOnce(&mut Self) -> Vec<Value>) -> Block {
+        self.open();
+        let yields = fill(self);
+        self.close(Vec::new(), yields)
+    }
+
+    pub fn depth(&self) -> usize {
+        self.open.len() - 1
+    }
+
+    /// The instructions so far of the open block at some depth.
+    pub fn insts_at(&mut self, depth: usize) -> &mut Vec<Inst> {
+        &mut self.open[depth].insts
+    }
+
+    pub fn append(&mut self, inst: Inst) {
+        self.insts_at(self.depth()).push(inst);
+    }
+
+    /// An instruction that is neither folded nor shared.
+    pub fn inst(&mut self, op: Op, args: &[Value], results: &[Ty], blocks: Vec<Block>) -> Vec<Value> {
+        let results: Vec<Value> = results.iter().map(|&ty| self.values.add(ty, None)).collect();
+        if let [result] = results[..]
+            && blocks.is_empty()
+        {
+            self.definitions.insert(result, (op, args.to_vec()));
+        }
+        let inst = Inst { op, args: args.to_vec(), results: results.clone(), blocks, pos: self.pos.clone() };
+        if matches!(op, Op::Local { .. }) {
+            self.locals.push(inst)
+        } else {
+            self.append(inst)
+        }
+        results
+    }
+
+    /// Puts an instruction with one result at the end of an enclosing block, ahead of the open ones.
+    pub fn value_at(&mut self, depth: usize, op: Op, args: &[Value], ty: Ty) -> Value {
+        let result = self.inst(op, args, &[ty], Vec::new())[0];
+        let inst = self.insts_at(self.depth()).pop().expect("it was just added");
+        self.insts_at(depth).push(inst);
+        result
+    }
+
+    /// Stops the program, with a message that names the current line.
+    pub fn fail(&mut self, reason: &str) {
+        let Location { file, line, .. } = self.module.location(self.pos.spot);
+        let file = file.rsplit('/').next().unwrap_or_default();
+        let message = self.string(format!("{file}:{line}: {reason}").as_bytes());
+        self.effect(Op::Fail, &[message]);
+    }
+
+    pub fn effect(&mut self, op: Op, args: &[Value]) {
+        self.inst(op, args, &[], Vec::new());
+    }
+
+    pub fn value(&mut self, op: Op, args: &[Value], ty: Ty) -> Value {
+        if !op.is_pure() {
+            return self.inst(op, args, &[ty], Vec::new())[0];
+        }
+        if let Some(folded) = self.fold(op, args, ty) {
+            return folded;
+        }
+        let expression = (op, ty.unqualified(), args.to_vec());
+        if let Some(&known) = self.available.get(&expression) {
+            return known;
+        }
+        let result = self.inst(op, args, &[ty], Vec::new())[0];
+        self.available.insert(expression.clone(), result);
+        self.open.last_mut().expect("a block is open").shared.push(expression);
+        result
+    }
+
+    pub fn int(&mut self, ty: Ty, number: i64) -> Value {
+        self.values.intern(ty, Const::Int(self.module.types.wrap(ty, number)))
+    }
+
+    pub fn float(&mut self, ty: Ty, number: f64) -> Value {
+        let rounded = if ty == Ty::FLOAT { f64::from(number as f32) } else { number };
+        self.values.intern(ty, Const::Float(rounded.to_bits()))
+    }
+
+    pub fn bool(&mut self, truth: bool) -> Value {
+        self.int(Ty::BOOL, i64::from(truth))
+    }
+
+    /// A small whole number of any scalar type.
+    pub fn number(&mut self, ty: Ty, number: i64) -> Value {
+        if ty.is_float() { self.float(ty, number as f64) } else { self.int(ty, number) }
+    }
+
+    pub fn undefined(&mut self, ty: Ty) -> Value {
+        self.values.intern(ty, Const::Undefined)
+    }
+
+    pub fn string(&mut self, bytes: &[u8]) -> Value {
+        self.values.intern(Ty::CHAR.qualified_pointer(true, false), Const::String(bytes.into()))
+    }
+
+    pub fn binary(&mut self, op: BinaryOp, left: Value, right: Value) -> Value {
+        self.value(Op::Binary(op), &[left, right], self.ty(left))
+    }
+
+    pub fn add(&mut self, left: Value, right: Value) -> Value {
+        self.binary(BinaryOp::Add, left, right)
+    }
+
+    pub fn sub(&mut self, left: Value, right: Value) -> Value {
+        self.binary(BinaryOp::Sub, left, right)
+    }
+
+    pub fn mul(&mut self, left: Value, right: Value) -> Value {
+        self.binary(BinaryOp::Mul, left, right)
+    }
+
+    /// `value op number`
+    pub fn with_number(&mut self, op: BinaryOp, value: Value, number: i64) -> Value {
+        let number = self.number(self.ty(value), number);
+        self.binary(op, value, number)
+    }
+
+    pub fn compare(&mut self, comparison: Comparison, left: Value, right: Value) -> Value {
+        self.value(Op::Compare(comparison), &[left, right], Ty::BOOL)
+    }
+
+    pub fn negate(&mut self, value: Value) -> Value {
+        self.value(Op::Negate, &[value], self.ty(value))
+    }
+
+    pub fn not(&mut self, condition: Value) -> Value {
+        self.value(Op::Not, &[condition], Ty::BOOL)
+    }
+
+    pub fn convert(&mut self, value: Value, ty: Ty) -> Value {
+        self.value(Op::Convert, &[value], ty)
+    }
+
+    pub fn select(&mut self, condition: Value, then: Value, otherwise: Value) -> Value {
+        self.value(Op::Select, &[condition, then, otherwise], self.ty(then))
+    }
+
+    pub fn index(&mut self, pointer: Value, offset: Value) -> Value {
+        self.value(Op::Index, &[pointer, offset], self.ty(pointer))
+    }
+
+    pub fn field(&mut self, record: Value, index: u32) -> Value {
+        let ty = self.ty(record);
+        self.value(
+            Op::Field(index),
+            &[record],
+            ty.pointer_to_part(self.types().field(ty.pointee(), index).ty),
+        )
+    }
+
+    pub fn decay(&mut self, array: Value) -> Value {
+        let ty = self.ty(array);
+        match self.types().array(ty.pointee()) {
+            Some((element, _)) => self.value(Op::Decay, &[array], ty.pointer_to_part(element)),
+            None => array,
+        }
+    }
+
+    pub fn local(&mut self, ty: Ty, name: Option<Name>) -> Value {
+        let address = self.value(Op::Local { zeroed: false }, &[], ty.pointer());
+        self.values.suggest_name(address, name);
+        address
+    }
+
+    pub fn load(&mut self, address: Value) -> Value {
+        self.value(Op::Load, &[address], self.ty(address).pointee())
+    }
+
+    pub fn store(&mut self, address: Value, value: Value) {
+        self.effect(Op::Store, &[address, value]);
+    }
+
+    pub fn branch(&mut self, condition: Value, then: Block, otherwise: Block) -> Vec<Value> {
+        let types: Vec<Ty> = then.yields.iter().map(|&value| self.ty(value)).collect();
+        self.inst(Op::If, &[condition], &types, vec![then, otherwise])
+    }
+
+    /// An `if` with no `else` and no results.
+    pub fn when(&mut self, condition: Value, fill: impl FnOnce(&mut Self)) {
+        let then = self.block(|b| {
+            fill(b);
+            Vec::new()
+        });
+        self.branch(condition, then, Block::default());
+    }
+
+    /// How often a `For` with these bounds runs.
+    pub fn trip_count(&mut self, low: Value, high: Value) -> Value {
+        let (ty, distance) = (self.ty(low), self.sub(high, low));
+        if self.values.as_int(low) == Some(0) && !self.types().is_signed(ty) {
+            return distance;
+        }
+        let (runs, zero) = (self.compare(Comparison::Lt, low, high), self.int(ty, 0));
+        self.select(runs, distance, zero)
+    }
+
+    /// A loop from `low` up to `high` that carries nothing.
+    pub fn count(&mut self, low: Value, high: Value, descending: bool, fill: impl FnOnce(&mut Self, Value)) {
+        let index = self.values.add(self.ty(high), None);
+        self.open();
+        fill(self, index);
+        let body = self.close(vec![index], Vec::new());
+        self.inst(Op::For { descending }, &[low, high], &[], vec![body]);
+    }
+
+    /// Calls `visit` with the addresses of each scalar, or irregular record, at the same place in several
+    /// objects of one type. Arrays become loops.
+    pub fn for_each_part(&mut self, objects: &[Value], visit: &mut impl FnMut(&mut Self, &[Value])) {
+        let types = self.types();
+        let ty = self.ty(objects[0]).pointee();
+        if let Some((_, length)) = types.array(ty) {
+            let firsts: Vec<Value> = objects.iter().map(|&array| self.decay(array)).collect();
+            let length = self.int(Ty::LONG, length as i64);
+            return self.for_each_element(&firsts, length, false, visit);
+        }
+        let Some(record) = types.record(ty) else { return visit(self, objects) };
+        let holds_data = |field: &Field| types.contains(field.ty, &mut |part| !types.is_aggregate(part));
+        let filled = (0..).zip(&record.fields).filter(|(_, field)| holds_data(field));
+        if record.is_irregular || (record.is_union && filled.clone().count() > 1) {
+            return visit(self, objects);
+        }
+        for (index, _) in filled {
+            let fields: Vec<Value> = objects.iter().map(|&object| self.field(object, index)).collect();
+            self.for_each_part(&fields, visit);
+        }
+    }
+
+    /// `for_each_part` on `length` elements, from each of `firsts` on.
+    pub fn for_each_element(
+        &mut self,
+        firsts: &[Value],
+        length: Value,
+        descending: bool,
+        visit: &mut impl FnMut(&mut Self, &[Value]),
+    ) {
+        let zero = self.int(self.ty(length), 0);
+        self.count(zero, length, descending, |b, index| {
+            let elements: Vec<Value> = firsts.iter().map(|&first| b.index(first, index)).collect();
+            b.for_each_part(&elements, visit);
+        });
+    }
+
+    /// Copies one part, as `for_each_part` finds them.
+    pub fn copy_part(&mut self, to: Value, from: Value) {
+        let ty = self.ty(to).pointee();
+        if self.types().is_scalar(ty) {
+            let value = self.load(from);
+            return self.store(to, value);
+        }
+        let bytes = self.int(Ty::SIZE, self.types().size(ty) as i64);
+        self.effect(Op::CopyBytes { may_overlap: true }, &[to, from, bytes]);
+    }
+
+    /// Zeroes one part, as `for_each_part` finds them.
+    pub fn zero_part(&mut self, address: Value) {
+        let ty = self.ty(address).pointee();
+        if self.types().is_scalar(ty) {
+            let zero = self.number(ty, 0);
+            return self.store(address, zero);
+        }
+        let (zero, bytes) = (self.int(Ty::INT, 0), self.int(Ty::SIZE, self.types().size(ty) as i64));
+        self.effect(Op::FillBytes, &[address, zero, bytes]);
+    }
+}

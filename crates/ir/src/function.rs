@@ -1,0 +1,272 @@
+//! Functions: nested blocks of instructions over SSA values.
+
+use std::sync::Arc;
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::{DeclId, GlobalId, Op, Pos, Ty};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Value(u32);
+entity_impl!(Value, "v");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FuncId(u32);
+entity_impl!(FuncId, "fn");
+
+pub type Functions = PrimaryMap<FuncId, Function>;
+pub type Name = Arc<str>;
+
+/// A value that no instruction defines, and that is in scope everywhere.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Const {
+    /// Also a `bool`, an enumerator or a null pointer.
+    Int(i64),
+    /// The bits of an `f64`.
+    Float(u64),
+    /// The digits of a `long double` that no `f64` equals.
+    Digits(Name),
+    /// What a variable holds before its first assignment.
+    Undefined,
+    String(Arc<[u8]>),
+    Global(GlobalId),
+    Function(DeclId),
+}
+
+#[derive(Clone, Debug)]
+struct ValueInfo {
+    ty: Ty,
+    name: Option<Name>,
+    constant: Option<Const>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Values {
+    infos: PrimaryMap<Value, ValueInfo>,
+    constants: FxHashMap<(Ty, Const), Value>,
+}
+
+impl Values {
+    pub fn add(&mut self, ty: Ty, name: Option<Name>) -> Value {
+        self.infos.push(ValueInfo { ty, name, constant: None })
+    }
+
+    pub fn intern(&mut self, ty: Ty, constant: Const) -> Value {
+        *self
+            .constants
+            .entry((ty, constant.clone()))
+            .or_insert_with(|| self.infos.push(ValueInfo { ty, name: None, constant: Some(constant) }))
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = Value> + use<> {
+        self.infos.keys()
+    }
+
+    pub fn ty(&self, value: Value) -> Ty {
+        self.infos[value].ty
+    }
+
+    /// The user's name for it, or one made from that.
+    pub fn name(&self, value: Value) -> Option<&Name> {
+        self.infos[value].name.as_ref()
+    }
+
+    /// Names a value that has no name yet.
+    pub fn suggest_name(&mut self, value: Value, name: Option<Name>) {
+        let info = &mut self.infos[value];
+        if info.name.is_none() && info.constant.is_none() {
+            info.name = name;
+        }
+    }
+
+    pub fn constant(&self, value: Value) -> Option<&Const> {
+        self.infos[value].constant.as_ref()
+    }
+
+    pub fn is_constant(&self, value: Value) -> bool {
+        self.constant(value).is_some()
+    }
+
+    pub fn is_undefined(&self, value: Value) -> bool {
+        self.constant(value) == Some(&Const::Undefined)
+    }
+
+    pub fn as_int(&self, value: Value) -> Option<i64> {
+        match self.constant(value)? {
+            Const::Int(number) => Some(*number),
+            _ => None,
+        }
+    }
+
+    pub fn as_float(&self, value: Value) -> Option<f64> {
+        match self.constant(value)? {
+            Const::Float(bits) => Some(f64::from_bits(*bits)),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Inst {
+    pub op: Op,
+    pub args: Vec<Value>,
+    pub results: Vec<Value>,
+    pub blocks: Vec<Block>,
+    pub pos: Pos,
+}
+
+impl Inst {
+    pub fn result(&self) -> Value {
+        self.results[0]
+    }
+
+    /// Where a loop's carried values start among its arguments, its block's parameters, and its yields.
+    pub fn carried_start(&self) -> (usize, usize, usize) {
+        match self.op {
+            Op::For { .. } => (2, 1, 0),
+            Op::Loop => (0, 0, 1),
+            _ => (self.args.len(), 0, 0),
+        }
+    }
+
+    pub fn initial(&self) -> &[Value] {
+        &self.args[self.carried_start().0..]
+    }
+
+    pub fn carried(&self) -> &[Value] {
+        &self.blocks[0].params[self.carried_start().1..]
+    }
+
+    /// What one of the blocks yields for each result.
+    pub fn yielded<'a>(&self, block: &'a Block) -> &'a [Value] {
+        &block.yields[self.carried_start().2..]
+    }
+
+    /// Visits it and everything nested in it, in the order of the text.
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Inst)) {
+        visit(self);
+        for block in &self.blocks {
+            block.walk(visit);
+        }
+    }
+
+    /// Visits every use of a value in it and in its blocks.
+    pub fn for_each_use(&self, visit: &mut impl FnMut(Value)) {
+        self.walk(&mut |inst| {
+            inst.args
+                .iter()
+                .chain(inst.blocks.iter().flat_map(|block| &block.yields))
+                .copied()
+                .for_each(&mut *visit)
+        });
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Block {
+    pub params: Vec<Value>,
+    pub insts: Vec<Inst>,
+    pub yields: Vec<Value>,
+}
+
+impl Block {
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Inst)) {
+        for inst in &self.insts {
+            inst.walk(visit);
+        }
+    }
+
+    pub fn walk_mut(&mut self, visit: &mut impl FnMut(&mut Inst)) {
+        for inst in &mut self.insts {
+            visit(inst);
+            for block in &mut inst.blocks {
+                block.walk_mut(visit);
+            }
+        }
+    }
+
+    pub fn for_each_use(&self, visit: &mut impl FnMut(Value)) {
+        for inst in &self.insts {
+            inst.for_each_use(visit);
+        }
+        self.yields.iter().copied().for_each(visit);
+    }
+
+    /// Visits the values that it and the blocks within it define.
+    pub fn for_each_definition(&self, visit: &mut impl FnMut(Value)) {
+        self.params.iter().copied().for_each(&mut *visit);
+        self.walk(&mut |inst| {
+            inst.results
+                .iter()
+                .chain(inst.blocks.iter().flat_map(|block| &block.params))
+                .copied()
+                .for_each(&mut *visit)
+        });
+    }
+
+    pub fn replace_uses(&mut self, replace: &impl Fn(Value) -> Value) {
+        let apply = |values: &mut Vec<Value>| values.iter_mut().for_each(|value| *value = replace(*value));
+        apply(&mut self.yields);
+        self.walk_mut(&mut |inst| {
+            apply(&mut inst.args);
+            inst.blocks.iter_mut().for_each(|block| apply(&mut block.yields));
+        });
+    }
+
+    pub fn any(&self, mut test: impl FnMut(&Inst) -> bool) -> bool {
+        let mut found = false;
+        self.walk(&mut |inst| found = found || test(inst));
+        found
+    }
+
+    /// The number of instructions, nested ones included.
+    pub fn size(&self) -> usize {
+        let mut size = 0;
+        self.walk(&mut |_| size += 1);
+        size
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub name: String,
+    /// The C++ function that it was made from.
+    pub origin: DeclId,
+    /// Its parameters and yields are the function's parameters and results.
+    pub body: Block,
+    pub values: Values,
+}
+
+impl Function {
+    /// The instruction that defines each result.
+    pub fn definitions(&self) -> FxHashMap<Value, &Inst> {
+        let mut definitions = FxHashMap::default();
+        self.body.walk(&mut |inst| definitions.extend(inst.results.iter().map(|&result| (result, inst))));
+        definitions
+    }
+
+    /// The functions that it calls, once for each call.
+    pub fn callees(&self) -> Vec<FuncId> {
+        let mut callees = Vec::new();
+        self.body.walk(&mut |inst| {
+            if let Op::Call(callee) = inst.op {
+                callees.push(callee);
+            }
+        });
+        callees
+    }
+}
+
+/// The functions that the roots reach, each after those that it calls, recursion aside.
+pub fn callees_first(functions: &Functions, roots: impl IntoIterator<Item = FuncId>) -> Vec<FuncId> {
+    fn visit(functions: &Functions, id: FuncId, seen: &mut FxHashSet<FuncId>, order: &mut Vec<FuncId>) {
+        if seen.insert(id) {
+            functions[id].callees().into_iter().for_each(|callee| visit(functions, callee, seen, order));
+            order.push(id);
+        }
+    }
+    let (mut seen, mut order) = (FxHashSet::default(), Vec::new());
+    roots.into_iter().for_each(|root| visit(functions, root, &mut seen, &mut order));
+    order
+}

@@ -1,0 +1,217 @@
+//! What the functions of one source share: types, globals, declarations, positions and requests.
+
+use std::sync::Arc;
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+
+use crate::{FuncId, Functions, Location, Ty, Types};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct DeclId(u32);
+entity_impl!(DeclId, "decl");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct GlobalId(u32);
+entity_impl!(GlobalId, "global");
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct SpotId(u32);
+entity_impl!(SpotId, "spot");
+
+#[derive(Clone, Debug)]
+pub struct SourceFile {
+    pub path: String,
+    pub system: bool,
+}
+
+/// A place in a source file.
+#[derive(Clone, Copy, Debug)]
+pub struct Spot {
+    pub file: usize,
+    pub line: u32,
+    pub column: u32,
+}
+
+/// Where an instruction comes from, with the calls that were inlined to bring it here.
+#[derive(Clone, Debug, Default)]
+pub struct Pos {
+    pub spot: SpotId,
+    pub inlined: Option<Arc<InlinedCall>>,
+}
+
+#[derive(Debug)]
+pub struct InlinedCall {
+    pub callee: DeclId,
+    pub call: SpotId,
+    /// The calls inlined into the callee before, on the way to the instruction.
+    pub inner: Option<Arc<InlinedCall>>,
+}
+
+impl Pos {
+    pub fn at(spot: SpotId) -> Pos {
+        Pos { spot, inlined: None }
+    }
+
+    /// The inlined calls that lead here, outermost first.
+    pub fn calls(&self) -> impl Iterator<Item = (DeclId, SpotId)> {
+        std::iter::successors(self.inlined.as_deref(), |call| call.inner.as_deref())
+            .map(|call| (call.callee, call.call))
+    }
+
+    /// This position in `callee`, once that is inlined at `call`.
+    pub fn inlined_at(&self, callee: DeclId, call: &Pos) -> Pos {
+        let chain: Vec<_> = call.calls().chain([(callee, call.spot)]).collect();
+        let inlined = chain.into_iter().rfold(self.inlined.clone(), |inner, (callee, call)| {
+            Some(Arc::new(InlinedCall { callee, call, inner }))
+        });
+        Pos { spot: self.spot, inlined }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Global {
+    pub name: String,
+    /// None where code outside its function or class cannot name it.
+    pub spelling: Option<String>,
+    pub address: Ty,
+    pub constant: bool,
+    /// For a constant with no spelling: C++ text that initialises a copy.
+    pub initialiser: Option<String>,
+    pub static_local: bool,
+}
+
+impl Global {
+    pub fn is_reachable(&self) -> bool {
+        self.spelling.is_some() || self.initialiser.is_some()
+    }
+}
+
+/// How C++ passes what the IR has as a scalar or a pointer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Passing {
+    Value,
+    Reference,
+    RvalueReference,
+    /// A class by value.
+    Object,
+}
+
+/// How generated code calls the original.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum CallSyntax {
+    Free(String),
+    Method(String),
+    RvalueMethod(String),
+    Constructor,
+    Destructor,
+    /// It is private or local, or its types have no names.
+    Unreachable,
+}
+
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    pub name: String,
+    /// A pointer, unless passed as `Value`.
+    pub ty: Ty,
+    pub passing: Passing,
+}
+
+/// Why a function has no IR.
+#[derive(Clone, Debug)]
+pub enum Missing {
+    Definition,
+    /// It uses a construct that lowering does not know.
+    Construct {
+        what: String,
+        at: SpotId,
+    },
+    /// The user has given it a custom derivative or an annotation, which must not be ignored.
+    CustomRule,
+    /// It stands for whatever a pointer leads to, beyond the known functions of its type, if there are any.
+    Target {
+        any_known: bool,
+    },
+}
+
+/// A C++ function.
+#[derive(Clone, Debug)]
+pub struct Declaration {
+    pub name: String,
+    pub qualified_name: String,
+    pub at: SpotId,
+    pub system: bool,
+    pub syntax: CallSyntax,
+    pub overloaded: bool,
+    pub never_returns: bool,
+    /// The type of its address.
+    pub pointer: Ty,
+    pub this: Option<Ty>,
+    pub parameters: Vec<Parameter>,
+    pub result: Parameter,
+    pub body: Result<FuncId, Missing>,
+}
+
+impl Declaration {
+    /// Its parameters as the IR passes them: the result's storage, `this`, and the declared ones.
+    pub fn all_parameters(&self) -> Vec<Parameter> {
+        let result = (self.result.passing == Passing::Object).then(|| self.result.clone());
+        let this = self.this.map(|ty| Parameter { name: "self".into(), ty, passing: Passing::Reference });
+        result.into_iter().chain(this).chain(self.parameters.iter().cloned()).collect()
+    }
+
+    /// The type of a call's result in the IR.
+    pub fn returned(&self) -> Option<Ty> {
+        (self.result.passing != Passing::Object && self.result.ty != Ty::VOID).then_some(self.result.ty)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    pub types: Types,
+    pub files: Vec<SourceFile>,
+    pub spots: PrimaryMap<SpotId, Spot>,
+    pub globals: PrimaryMap<GlobalId, Global>,
+    pub declarations: PrimaryMap<DeclId, Declaration>,
+}
+
+impl Module {
+    pub fn location(&self, spot: SpotId) -> Location {
+        let Spot { file, line, column } = self.spots[spot];
+        Location { file: self.files[file].path.clone(), line, column }
+    }
+
+    pub fn is_system(&self, spot: SpotId) -> bool {
+        self.files[self.spots[spot].file].system
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Gradient,
+    Differentiate,
+}
+
+/// A request's argument list as it was written, by which it finds its derivative at run time.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ArgumentList {
+    All,
+    Index(i64),
+    Text(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub mode: Mode,
+    pub function: DeclId,
+    pub written: ArgumentList,
+    /// The indices of the chosen parameters, in order.
+    pub parameters: Vec<usize>,
+    pub at: SpotId,
+}
+
+/// One source, lowered.
+pub struct Program {
+    pub module: Module,
+    pub functions: Functions,
+    pub requests: Vec<Request>,
+}

@@ -1,0 +1,236 @@
+//! The operations. Each comment lists the arguments.
+
+use crate::{DeclId, FuncId, Math};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// Two values of the result's type; a shift's count has its own.
+    Binary(BinaryOp),
+    Compare(Comparison),
+    Negate,
+    Not,
+    /// Any conversion between scalars, as a C cast does it.
+    Convert,
+    /// condition, if true, if false
+    Select,
+    Math(Math),
+    /// derivative, slope: their product, but 0 for a derivative of 0 even if the slope is not finite.
+    Chain,
+
+    /// pointer, number of elements
+    Index,
+    /// pointer to a record
+    Field(u32),
+    /// pointer to an array: the address of its first element.
+    Decay,
+    /// pointer to an object: the address of a virtual base.
+    VirtualBase,
+    /// end, start: the number of elements between two pointers.
+    Distance,
+
+    /// Storage for the whole call. These stand first in a function.
+    Local {
+        zeroed: bool,
+    },
+    /// bytes, [alignment]
+    Allocate(Allocator),
+    /// pointer
+    Free(Allocator),
+    /// pointer, bytes
+    Reallocate,
+    /// address
+    Load,
+    /// address, value
+    Store,
+    /// address, value to add
+    Accumulate,
+    /// to, from, bytes
+    CopyBytes {
+        may_overlap: bool,
+    },
+    /// to, byte, bytes
+    FillBytes,
+
+    /// [storage for a result of class type,] [this,] arguments. Objects and references are pointers.
+    Call(FuncId),
+    /// The same, for a call to the user's own function, by its name.
+    CallOriginal(DeclId),
+    CallVirtual(DeclId),
+    /// function pointer, scalar or reference arguments; the declaration gives the signature.
+    CallIndirect(DeclId),
+    /// [the value, or the address of an object if `object`]
+    Throw {
+        object: bool,
+    },
+    /// message: stops the program.
+    Fail,
+
+    /// condition. Two blocks, which yield the results.
+    If,
+    /// low, high, initial values. The block takes the index and the carried values, and yields the next
+    /// ones. The index takes each value from `low` up to but without `high`, in either order.
+    For {
+        descending: bool,
+    },
+    /// initial values. The block takes the carried values and yields whether to run again, then the next
+    /// ones. It runs at least once.
+    Loop,
+
+    /// value: puts it on the tape.
+    Push,
+    Pop,
+    /// count: room on the tape for so many values.
+    Reserve,
+    /// shadow block, bytes: a larger block that starts with the same contents.
+    Regrow,
+    /// shadow block: its bytes.
+    BlockSize,
+    /// address, shadow address: the latter if they differ, else an entry of the table keyed by address.
+    TableSlot {
+        insert: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Allocator {
+    Malloc,
+    New,
+    NewArray,
+    /// Lives until the derivative returns, and is never freed by itself.
+    Tape,
+    /// The same, zeroed.
+    Shadow,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum BinaryOp {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Rem,
+    Shl,
+    Shr,
+    And,
+    Or,
+    Xor,
+}
+
+impl BinaryOp {
+    const SYMBOLS: [(BinaryOp, &str); 10] = [
+        (BinaryOp::Add, "+"),
+        (BinaryOp::Sub, "-"),
+        (BinaryOp::Mul, "*"),
+        (BinaryOp::Div, "/"),
+        (BinaryOp::Rem, "%"),
+        (BinaryOp::Shl, "<<"),
+        (BinaryOp::Shr, ">>"),
+        (BinaryOp::And, "&"),
+        (BinaryOp::Or, "|"),
+        (BinaryOp::Xor, "^"),
+    ];
+
+    pub fn symbol(self) -> &'static str {
+        Self::SYMBOLS[self as usize].1
+    }
+
+    pub fn from_symbol(symbol: &str) -> Option<BinaryOp> {
+        Self::SYMBOLS.iter().find(|entry| entry.1 == symbol).map(|entry| entry.0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Comparison {
+    Eq,
+    Ne,
+    Lt,
+    Le,
+    Gt,
+    Ge,
+}
+
+impl Comparison {
+    const SYMBOLS: [(Comparison, &str); 6] = [
+        (Comparison::Eq, "=="),
+        (Comparison::Ne, "!="),
+        (Comparison::Lt, "<"),
+        (Comparison::Le, "<="),
+        (Comparison::Gt, ">"),
+        (Comparison::Ge, ">="),
+    ];
+
+    pub fn symbol(self) -> &'static str {
+        Self::SYMBOLS[self as usize].1
+    }
+
+    pub fn from_symbol(symbol: &str) -> Option<Comparison> {
+        Self::SYMBOLS.iter().find(|entry| entry.1 == symbol).map(|entry| entry.0)
+    }
+
+    /// The same test with its operands exchanged.
+    pub fn mirrored(self) -> Comparison {
+        use Comparison::*;
+        [Eq, Ne, Gt, Ge, Lt, Le][self as usize]
+    }
+
+    /// The opposite test, for operands that cannot be NaN.
+    pub fn inverted(self) -> Comparison {
+        use Comparison::*;
+        [Ne, Eq, Ge, Gt, Le, Lt][self as usize]
+    }
+
+    pub fn holds<T: PartialOrd>(self, left: T, right: T) -> bool {
+        [left == right, left != right, left < right, left <= right, left > right, left >= right]
+            [self as usize]
+    }
+}
+
+impl Op {
+    /// The result depends on the arguments alone, and nothing else happens.
+    pub fn is_pure(self) -> bool {
+        use Op::*;
+        self.is_address()
+            || matches!(
+                self,
+                Binary(_) | Compare(_) | Negate | Not | Convert | Select | Math(_) | Chain | Distance
+            )
+    }
+
+    /// The result points into the same object as the first argument.
+    pub fn is_address(self) -> bool {
+        matches!(self, Op::Index | Op::Field(_) | Op::Decay | Op::VirtualBase)
+    }
+
+    /// It must run even if nothing uses its results. For `if` and loops, that depends on their blocks.
+    pub fn has_effect(self) -> bool {
+        use Op::*;
+        !self.is_pure()
+            && !matches!(
+                self,
+                Local { .. }
+                    | Load
+                    | If
+                    | For { .. }
+                    | Loop
+                    | Reserve
+                    | BlockSize
+                    | Allocate(Allocator::Tape | Allocator::Shadow)
+            )
+    }
+
+    pub fn is_loop(self) -> bool {
+        matches!(self, Op::For { .. } | Op::Loop)
+    }
+
+    pub fn is_call(self) -> bool {
+        matches!(self, Op::Call(_) | Op::CallOriginal(_) | Op::CallVirtual(_) | Op::CallIndirect(_))
+    }
+
+    pub fn uses_tape(self) -> bool {
+        use Op::*;
+        matches!(
+            self,
+            Push | Pop | Reserve | Regrow | TableSlot { .. } | Allocate(Allocator::Tape | Allocator::Shadow)
+        )
+    }
+}

@@ -1,0 +1,94 @@
+//! Inlines small callees, so that their loops and locals are analysed with the caller's.
+
+use gradsmith_ir::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// In instructions: a callee this small is always inlined.
+const SMALL: usize = 48;
+/// A larger one is if all its copies together stay below this.
+const ALL_COPIES: usize = 320;
+
+pub(crate) struct Inliner {
+    call_sites: FxHashMap<FuncId, usize>,
+    chosen: FxHashSet<FuncId>,
+}
+
+impl Inliner {
+    pub fn new(functions: &Functions, reached: &[FuncId]) -> Inliner {
+        let mut call_sites = FxHashMap::default();
+        for callee in reached.iter().flat_map(|&id| functions[id].callees()) {
+            *call_sites.entry(callee).or_default() += 1;
+        }
+        Inliner { call_sites, chosen: FxHashSet::default() }
+    }
+
+    /// Decides on a function that has been optimised.
+    pub fn consider(&mut self, module: &Module, id: FuncId, function: &Function) {
+        let declaration = &module.declarations[function.origin];
+        let size = function.body.size();
+        let copies = if declaration.system { 2 } else { self.call_sites.get(&id).copied().unwrap_or(0) };
+        let is_small = size <= SMALL || size * copies <= ALL_COPIES;
+        let calls_out = function.body.any(|inst| match inst.op {
+            Op::CallOriginal(callee) => !module.declarations[callee].never_returns,
+            op => op.is_call(),
+        });
+        // Logging and bookkeeping are better left as calls to the original.
+        let parameters = declaration.all_parameters();
+        let takes_floats = parameters.iter().any(|parameter| module.types.reaches_float(parameter.ty));
+        let gives_back = declaration.returned().is_some()
+            || parameters
+                .iter()
+                .any(|parameter| parameter.ty.is_pointer() && !parameter.ty.points_to_const());
+        if is_small && (!calls_out || (takes_floats && gives_back)) && !function.callees().contains(&id) {
+            self.chosen.insert(id);
+        }
+    }
+
+    pub fn inline_calls(&self, module: &Module, functions: &Functions, id: FuncId) -> Function {
+        Splicer {
+            b: Builder::new(module),
+            map: ValueMap::new(&functions[id]),
+            functions,
+            chosen: &self.chosen,
+            call: None,
+        }
+        .run()
+    }
+}
+
+struct Splicer<'a> {
+    b: Builder<'a>,
+    map: ValueMap<'a>,
+    functions: &'a Functions,
+    chosen: &'a FxHashSet<FuncId>,
+    /// The call whose callee is being copied. That has had its own calls inlined.
+    call: Option<&'a Inst>,
+}
+
+impl<'a> Rewrite<'a> for Splicer<'a> {
+    fn parts(&mut self) -> (&mut Builder<'a>, &mut ValueMap<'a>) {
+        (&mut self.b, &mut self.map)
+    }
+
+    fn position(&mut self, inst: &Inst) -> Pos {
+        self.call.map_or_else(|| inst.pos.clone(), |call| inst.pos.inlined_at(self.map.old.origin, &call.pos))
+    }
+
+    fn inst(&mut self, inst: &'a Inst) {
+        let callee = match inst.op {
+            Op::Call(callee) if self.call.is_none() && self.chosen.contains(&callee) => {
+                &self.functions[callee]
+            }
+            _ => return self.copy(inst),
+        };
+        let args = self.get_all(&inst.args);
+        let caller = std::mem::replace(&mut self.map, ValueMap::new(callee));
+        self.call = Some(inst);
+        for (&param, arg) in callee.body.params.iter().zip(args) {
+            self.map.insert(param, arg);
+        }
+        let results = self.splice(&callee.body);
+        (self.map, self.call) = (caller, None);
+        self.set_all(&inst.results, &results);
+    }
+}

@@ -1,0 +1,70 @@
+//! Passes that keep a function's meaning. They run before differentiation, to leave it SSA values and
+//! counted loops instead of memory and calls, and again after it, to tidy up.
+
+mod alias;
+mod bytes;
+mod dead_code;
+mod inline;
+mod loops;
+mod obstacles;
+mod promote;
+mod simplify;
+
+use std::hash::{BuildHasher, Hash, Hasher};
+
+pub use alias::{Access, CallEffects, Definitions};
+pub use dead_code::remove_dead_code;
+use gradsmith_ir::*;
+pub use obstacles::{Obstacle, Obstacles};
+
+/// Each round uncovers work for the next, such as a reference that turns out to name a local.
+const MAX_ROUNDS: usize = 16;
+
+/// Optimises every function that the requests reach, inlining small callees.
+pub fn optimize_program(program: &mut Program) {
+    let Program { module, functions, requests } = program;
+    let roots = requests.iter().filter_map(|request| module.declarations[request.function].body.clone().ok());
+    let order = callees_first(functions, roots);
+    let mut inliner = inline::Inliner::new(functions, &order);
+    let mut effects = CallEffects::default();
+    let mut obstacles = Obstacles::default();
+    for &id in &order {
+        let inlined = inliner.inline_calls(module, functions, id);
+        functions[id] = optimize(module, inlined, &effects);
+        effects.summarise(module, id, &functions[id]);
+        obstacles.examine(module, functions, id);
+        if obstacles.of(id).is_none() {
+            inliner.consider(module, id, &functions[id]);
+        }
+    }
+}
+
+pub fn optimize(module: &Module, mut function: Function, effects: &CallEffects) -> Function {
+    let mut before = None;
+    for _ in 0..MAX_ROUNDS {
+        function = checked("promote", promote::promote(module, &function));
+        function = checked("simplify", simplify::simplify(module, &function, effects));
+        function = checked("loops", loops::find_counted_loops(module, &function, effects));
+        let after = Some(shape(&function));
+        if std::mem::replace(&mut before, after) == after {
+            break;
+        }
+    }
+    function
+}
+
+fn checked(pass: &str, mut function: Function) -> Function {
+    remove_dead_code(&mut function);
+    if cfg!(debug_assertions)
+        && let Err(fault) = verify(&function)
+    {
+        panic!("after {pass}: {fault}");
+    }
+    function
+}
+
+fn shape(function: &Function) -> u64 {
+    let mut hasher = rustc_hash::FxBuildHasher.build_hasher();
+    function.body.walk(&mut |inst| (inst.op, inst.args.len(), inst.results.len()).hash(&mut hasher));
+    hasher.finish()
+}

@@ -1,0 +1,350 @@
+//! Finds loops whose trip count is known on entry, and computes counters from the index instead of carrying
+//! them. Such a loop can run backwards with no record of its trips.
+
+use gradsmith_ir::BinaryOp::{Add, Div, Sub};
+use gradsmith_ir::*;
+use rustc_hash::FxHashSet;
+
+use crate::alias::{Aliasing, CallEffects, Definitions, Finished};
+
+pub(crate) fn find_counted_loops(module: &Module, function: &Function, effects: &CallEffects) -> Function {
+    if !function.body.any(|inst| inst.op.is_loop()) {
+        return function.clone();
+    }
+    let aliasing = Aliasing::new(module, function, effects);
+    Finder {
+        b: Builder::new(module),
+        map: ValueMap::new(function),
+        old: Finished::new(module, function),
+        aliasing,
+        test: None,
+        hoisted: FxHashSet::default(),
+    }
+    .run()
+}
+
+struct Finder<'a> {
+    b: Builder<'a>,
+    map: ValueMap<'a>,
+    old: Finished<'a>,
+    aliasing: Aliasing<'a>,
+    /// The test of the loop being turned into a `For`, which is true on each of its trips.
+    test: Option<Value>,
+    hoisted: FxHashSet<Value>,
+}
+
+/// A carried value that changes by the same amount on every trip.
+#[derive(Clone, Copy)]
+struct Counter {
+    index: usize,
+    step: Value,
+    subtracts: bool,
+}
+
+/// `while (probe(counter) comparison bound)`
+struct Counted<'a> {
+    counter: Counter,
+    comparison: Comparison,
+    bound: Value,
+    /// The conversions and added constants between the counter and the comparison.
+    probe: Vec<&'a Inst>,
+    /// As in `while (n-- > 0)`.
+    steps_on_exit: bool,
+    invariant: Vec<&'a Inst>,
+}
+
+impl<'a> Rewrite<'a> for Finder<'a> {
+    fn parts(&mut self) -> (&mut Builder<'a>, &mut ValueMap<'a>) {
+        (&mut self.b, &mut self.map)
+    }
+
+    fn inst(&mut self, inst: &'a Inst) {
+        match inst.op {
+            _ if inst.results.first().is_some_and(|result| self.hoisted.contains(result)) => {}
+            Op::Compare(_) if self.test == Some(inst.result()) => {
+                let yes = self.b.bool(true);
+                self.set(inst.result(), yes);
+            }
+            Op::Loop => match self.recognise(inst) {
+                Some(counted) => self.count(inst, &counted),
+                None => self.copy(inst),
+            },
+            Op::For { descending } => {
+                let (inside, body) = (defined_inside(inst), &inst.blocks[0]);
+                let counter = |index| self.counter(inst, index, inst.yielded(body)[index], &inside);
+                let counters: Vec<Counter> = (0..inst.results.len()).filter_map(counter).collect();
+                let (low, high) = (self.get(inst.args[0]), self.get(inst.args[1]));
+                self.emit(inst, [low, high], descending, &counters, None);
+            }
+            _ => self.copy(inst),
+        }
+    }
+}
+
+fn defined_inside(inst: &Inst) -> FxHashSet<Value> {
+    let mut inside = FxHashSet::default();
+    inst.blocks[0].for_each_definition(&mut |value| _ = inside.insert(value));
+    inside
+}
+
+impl<'a> Finder<'a> {
+    fn counter(&self, inst: &Inst, index: usize, next: Value, varying: &FxHashSet<Value>) -> Option<Counter> {
+        let current = inst.carried()[index];
+        let (step, subtracts) = match self.old.definition(next)? {
+            (Op::Binary(Add) | Op::Index, &[base, step]) if base == current => (step, false),
+            (Op::Binary(Sub), &[base, step]) if base == current => (step, true),
+            _ => return None,
+        };
+        (!self.old.values().ty(current).is_float() && !varying.contains(&step)).then_some(Counter {
+            index,
+            step,
+            subtracts,
+        })
+    }
+
+    fn constant_step(&self, counter: Counter) -> Option<i64> {
+        self.old
+            .values()
+            .as_int(counter.step)
+            .map(|step| if counter.subtracts { step.wrapping_neg() } else { step })
+    }
+
+    /// What a value of the loop's body is, given the outcome of its test.
+    fn assuming(&self, value: Value, test: Value, truth: bool) -> Value {
+        let arm = usize::from(!truth);
+        match self.old.insts.get(&value) {
+            Some(inst) if inst.op == Op::Select && inst.args[0] == test => {
+                self.assuming(inst.args[1 + arm], test, truth)
+            }
+            Some(inst) if inst.op == Op::If && inst.args[0] == test => {
+                let index =
+                    inst.results.iter().position(|&result| result == value).expect("it defines the value");
+                self.assuming(inst.blocks[arm].yields[index], test, truth)
+            }
+            _ => value,
+        }
+    }
+
+    fn recognise(&self, inst: &'a Inst) -> Option<Counted<'a>> {
+        let body = &inst.blocks[0];
+        let test = body.yields[0];
+        let (Op::Compare(comparison), &[left, right]) = self.old.definition(test)? else { return None };
+        let mut varying = defined_inside(inst);
+        let mut invariant = Vec::new();
+        for inner in &body.insts {
+            let is_trip = inner.op == Op::If && inner.args[0] == test && inner.blocks[1].insts.is_empty();
+            if !is_trip && !inner.op.is_pure() && inner.op != Op::Load {
+                return None;
+            }
+            let is_fixed = !is_trip && inner.args.iter().all(|arg| !varying.contains(arg));
+            let params = &self.old.function.body.params;
+            if is_fixed
+                && (inner.op != Op::Load
+                    || !body.any(|other| self.aliasing.clobbers(other, inner.args[0], &self.old, params)))
+            {
+                varying.remove(&inner.result());
+                invariant.push(inner);
+            }
+        }
+
+        let (mut probed, bound, comparison) = if varying.contains(&right) {
+            (right, left, comparison.mirrored())
+        } else {
+            (left, right, comparison)
+        };
+        let mut probe = Vec::new();
+        while let Some(&step) = self.old.insts.get(&probed).filter(|step| self.only_shifts_or_widens(step)) {
+            probe.insert(0, step);
+            probed = step.args[0];
+        }
+        let index = inst
+            .carried()
+            .iter()
+            .position(|&carried| carried == probed)
+            .filter(|_| !varying.contains(&bound))?;
+        let next = self.assuming(inst.yielded(body)[index], test, true);
+        let counter = self.counter(inst, index, next, &varying)?;
+        let on_exit = |index: usize| self.assuming(inst.yielded(body)[index], test, false);
+        let steps_on_exit = on_exit(index) == next;
+        let exit_changes_nothing = (0..inst.results.len())
+            .all(|other| on_exit(other) == inst.carried()[other] || (other == index && steps_on_exit));
+        let counted = Counted { counter, comparison, bound, probe, steps_on_exit, invariant };
+        (exit_changes_nothing && self.surely_ends(inst, &counted)).then_some(counted)
+    }
+
+    fn only_shifts_or_widens(&self, inst: &Inst) -> bool {
+        let bits = |value| self.old.types.integer(self.old.values().ty(value)).map(|(bits, _)| bits);
+        match inst.op {
+            Op::Binary(Add) => {
+                self.old.values().as_int(inst.args[1]).is_some_and(|shift| (0..1024).contains(&shift))
+            }
+            Op::Convert => bits(inst.args[0]).zip(bits(inst.result())).is_some_and(|(from, to)| from <= to),
+            _ => false,
+        }
+    }
+
+    /// Whether the counter reaches the bound without wrapping around, in any run that is defined and ends.
+    fn surely_ends(&self, inst: &Inst, counted: &Counted) -> bool {
+        use Comparison::*;
+        let values = self.old.values();
+        let ty = values.ty(inst.results[counted.counter.index]);
+        let step = self.constant_step(counted.counter);
+        if ty.is_pointer() {
+            return matches!((step, counted.comparison), (Some(1), Lt | Ne) | (Some(-1), Gt | Ne));
+        }
+        let signed = self.old.types.is_signed(ty);
+        let rises = step.map_or(!counted.counter.subtracts, |step| step > 0);
+        let (start, bound) =
+            (values.as_int(inst.initial()[counted.counter.index]), values.as_int(counted.bound));
+        let is_direct = counted.probe.is_empty();
+        match counted.comparison {
+            _ if step == Some(0) || self.old.types.size(ty) < 4 => false,
+            Lt | Le => {
+                rises
+                    && (signed || step.is_some() || self.old.types.size(ty) == 8)
+                    && (is_direct || step.is_some())
+            }
+            Gt => !rises && is_direct && (signed || step == Some(-1)),
+            Ge => {
+                !rises && is_direct && (signed || (step == Some(-1) && bound.is_some_and(|bound| bound > 0)))
+            }
+            Ne => {
+                is_direct
+                    && ((step == Some(1) && (signed || start == Some(0)))
+                        || (step == Some(-1) && (signed || bound == Some(0))))
+            }
+            Eq => false,
+        }
+    }
+
+    fn count(&mut self, inst: &'a Inst, counted: &Counted<'a>) {
+        for inner in &counted.invariant {
+            self.copy(inner);
+            self.hoisted.insert(inner.result());
+        }
+        let counter = counted.counter;
+        let start = self.get(inst.initial()[counter.index]);
+        let (end, enters) = self.exclusive_end(start, counted);
+        let (ty, zero) = (self.b.ty(start), self.b.int(Ty::LONG, 0));
+        let step = self.constant_step(counter);
+        let (range, descending, index_is_counter) = match step {
+            _ if ty.is_pointer() => {
+                let ends = if step == Some(1) { [end, start] } else { [start, end] };
+                ([zero, self.b.value(Op::Distance, &ends, Ty::LONG)], false, false)
+            }
+            Some(1) => ([start, end], false, true),
+            Some(-1) => ([end, start].map(|bound| self.b.with_number(Add, bound, 1)), true, true),
+            _ => {
+                let [start, end] = [start, end].map(|bound| self.b.convert(bound, Ty::LONG));
+                let stride = self.get(counter.step);
+                let stride = step.map_or(stride, |step| self.b.int(Ty::LONG, step.abs()));
+                let (stride, one) = (self.b.convert(stride, Ty::LONG), self.b.int(Ty::LONG, 1));
+                let stride = if step.is_some() { stride } else { self.b.select(enters, stride, one) };
+                let rises = matches!(counted.comparison, Comparison::Lt | Comparison::Le);
+                let distance = if rises { self.b.sub(end, start) } else { self.b.sub(start, end) };
+                let slack = self.b.sub(stride, one);
+                let rounded_up = self.b.add(distance, slack);
+                let trips = self.b.binary(Div, rounded_up, stride);
+                ([zero, self.b.select(enters, trips, zero)], false, false)
+            }
+        };
+        let outer = self.test.replace(inst.blocks[0].yields[0]);
+        self.emit(inst, range, descending, &[counter], index_is_counter.then_some(counter.index));
+        self.test = outer;
+        if counted.steps_on_exit {
+            let (last, one) = (self.get(inst.results[counter.index]), self.b.int(Ty::LONG, 1));
+            let past = self.advanced(last, counter, one);
+            self.set(inst.results[counter.index], past);
+        }
+    }
+
+    /// The first value of the counter's type that fails the test, and whether the first test passes.
+    fn exclusive_end(&mut self, start: Value, counted: &Counted<'a>) -> (Value, Value) {
+        let bound = self.get(counted.bound);
+        let (mut probed, mut shift) = (start, 0);
+        for step in &counted.probe {
+            let added = step.args.get(1).and_then(|&added| self.old.values().as_int(added));
+            shift += added.unwrap_or(0);
+            probed = match added {
+                Some(added) => self.b.with_number(Add, probed, added),
+                None => self.b.convert(probed, self.old.values().ty(step.result())),
+            };
+        }
+        let enters = self.b.compare(counted.comparison, probed, bound);
+        shift += match counted.comparison {
+            Comparison::Le => -1,
+            Comparison::Ge => 1,
+            _ => 0,
+        };
+        let mut end = self.b.convert(bound, self.b.ty(start));
+        if shift != 0 {
+            end = self.b.with_number(if shift > 0 { Sub } else { Add }, end, shift.abs());
+        }
+        let cannot_wrap = counted.probe.is_empty()
+            || (shift == 0
+                && self.b.values.as_int(probed) == Some(0)
+                && !self.b.types().is_signed(self.b.ty(bound)));
+        (if cannot_wrap { end } else { self.b.select(enters, end, start) }, enters)
+    }
+
+    fn advanced(&mut self, start: Value, counter: Counter, trips: Value) -> Value {
+        let ty = self.b.ty(start);
+        let amount_type = if ty.is_pointer() { Ty::LONG } else { ty };
+        let step = self.get(counter.step);
+        let [trips, step] = [trips, step].map(|value| self.b.convert(value, amount_type));
+        let amount = self.b.mul(trips, step);
+        if ty.is_pointer() {
+            self.b.index(start, amount)
+        } else {
+            self.b.binary(if counter.subtracts { Sub } else { Add }, start, amount)
+        }
+    }
+
+    /// Writes the loop as a `For` that carries everything but the counters.
+    fn emit(
+        &mut self,
+        inst: &'a Inst,
+        [low, high]: [Value; 2],
+        descending: bool,
+        counters: &[Counter],
+        is_index: Option<usize>,
+    ) {
+        let body = &inst.blocks[0];
+        let initial = self.get_all(inst.initial());
+        let kept: Vec<usize> = (0..initial.len())
+            .filter(|&index| counters.iter().all(|counter| counter.index != index))
+            .collect();
+        let index = if inst.op == Op::Loop {
+            self.b.values.add(self.b.ty(low), None)
+        } else {
+            self.declare(&body.params[..1])[0]
+        };
+        let params = [index]
+            .into_iter()
+            .chain(kept.iter().flat_map(|&at| self.declare(&[inst.carried()[at]])))
+            .collect();
+
+        self.b.open();
+        for &counter in counters {
+            let value = if is_index == Some(counter.index) {
+                index
+            } else {
+                let last = self.b.with_number(Sub, high, 1);
+                let trip = if descending { self.b.sub(last, index) } else { self.b.sub(index, low) };
+                self.advanced(initial[counter.index], counter, trip)
+            };
+            self.set(inst.carried()[counter.index], value);
+        }
+        let yielded = self.splice(body).split_off(inst.carried_start().2);
+        let blocks = vec![self.b.close(params, kept.iter().map(|&at| yielded[at]).collect())];
+
+        let args = [low, high].into_iter().chain(kept.iter().map(|&at| initial[at])).collect();
+        let results = kept.iter().flat_map(|&at| self.declare(&[inst.results[at]])).collect();
+        self.b.append(Inst { op: Op::For { descending }, args, results, blocks, pos: inst.pos.clone() });
+        for &counter in counters {
+            let trips = self.b.trip_count(low, high);
+            let last = self.advanced(initial[counter.index], counter, trips);
+            self.set(inst.results[counter.index], last);
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Finds the functions that generated code cannot hold a copy of, because they name what only they can name.
+
+use gradsmith_ir::*;
+use rustc_hash::FxHashMap;
+
+#[derive(Clone, Debug)]
+pub struct Obstacle {
+    pub pos: Pos,
+    /// Completes "it uses ...".
+    pub what: String,
+    pub help: &'static str,
+}
+
+#[derive(Default)]
+pub struct Obstacles(FxHashMap<FuncId, Obstacle>);
+
+impl Obstacles {
+    pub fn find(module: &Module, functions: &Functions, callees_first: &[FuncId]) -> Obstacles {
+        let mut obstacles = Obstacles::default();
+        // With recursion, what is found for one function can change the answer for an earlier one.
+        loop {
+            let before = obstacles.0.len();
+            callees_first.iter().for_each(|&id| obstacles.examine(module, functions, id));
+            if obstacles.0.len() == before {
+                return obstacles;
+            }
+        }
+    }
+
+    pub fn of(&self, id: FuncId) -> Option<&Obstacle> {
+        self.0.get(&id)
+    }
+
+    pub(crate) fn examine(&mut self, module: &Module, functions: &Functions, id: FuncId) {
+        let function = &functions[id];
+        let returned =
+            || function.body.yields.iter().find_map(|&value| in_value(module, &function.values, value));
+        let mut found = None;
+        function.body.walk(&mut |inst| {
+            if found.is_none() {
+                found = self
+                    .in_inst(module, functions, &function.values, inst)
+                    .map(|(what, help)| Obstacle { pos: inst.pos.clone(), what, help });
+            }
+        });
+        let pos = Pos::at(module.declarations[function.origin].at);
+        if let Some(obstacle) = found.or_else(|| returned().map(|(what, help)| Obstacle { pos, what, help }))
+        {
+            self.0.insert(id, obstacle);
+        }
+    }
+
+    fn in_inst(
+        &self,
+        module: &Module,
+        functions: &Functions,
+        values: &Values,
+        inst: &Inst,
+    ) -> Option<(String, &'static str)> {
+        let is_hidden = |callee: DeclId| module.declarations[callee].syntax == CallSyntax::Unreachable;
+        let is_unnamed = |value: &Value| {
+            module.types.record(values.ty(*value).pointee()).is_some_and(|record| record.spelling.is_none())
+        };
+        let hidden_call = |callee: DeclId| {
+            let declaration = &module.declarations[callee];
+            let reason = match &declaration.body {
+                Err(Missing::Construct { what, .. }) => format!("uses {what}"),
+                _ => "cannot be copied".into(),
+            };
+            let what =
+                format!("`{}`, which {reason} and cannot be named from outside", declaration.qualified_name);
+            Some((
+                what,
+                "make that a public function with types that have names, or move the call out of the differentiated code",
+            ))
+        };
+        match inst.op {
+            Op::CallOriginal(callee) | Op::CallVirtual(callee) if is_hidden(callee) => hidden_call(callee),
+            Op::Call(callee) if is_hidden(functions[callee].origin) && self.of(callee).is_some() => {
+                hidden_call(functions[callee].origin)
+            }
+            Op::Throw { object: true } | Op::VirtualBase
+                if inst.args.iter().chain(&inst.results).any(is_unnamed) =>
+            {
+                Some(("a local or private class".into(), "declare the class in a namespace"))
+            }
+            _ => inst
+                .args
+                .iter()
+                .chain(inst.blocks.iter().flat_map(|block| &block.yields))
+                .find_map(|&value| in_value(module, values, value)),
+        }
+    }
+}
+
+fn in_value(module: &Module, values: &Values, value: Value) -> Option<(String, &'static str)> {
+    match values.constant(value)? {
+        Const::Global(id) if !module.globals[*id].is_reachable() => {
+            let global = &module.globals[*id];
+            let kind = if global.static_local { "static local" } else { "private static" };
+            Some((
+                format!("the {kind} variable `{}`", global.name),
+                "move the variable to namespace scope, or pass it as a parameter",
+            ))
+        }
+        Const::Function(id) if module.declarations[*id].syntax == CallSyntax::Unreachable => {
+            Some(("the address of a lambda or private function".into(), "use a named, public function"))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,172 @@
+//! Turns each scalar of a local into SSA values, if the local is only loaded and stored at constant offsets.
+
+use std::collections::BTreeMap;
+
+use gradsmith_ir::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::alias::{Definitions, Finished};
+
+pub(crate) fn promote(module: &Module, function: &Function) -> Function {
+    let definitions = Finished::new(module, function);
+    let (slot_at, slots) = find_slots(&definitions);
+    let mut b = Builder::new(module);
+    let current = slots
+        .iter()
+        .map(|slot| if slot.zeroed { b.number(slot.ty, 0) } else { b.undefined(slot.ty) })
+        .collect();
+    Promoter { b, map: ValueMap::new(function), slot_at, slots, current }.run()
+}
+
+struct Slot {
+    ty: Ty,
+    name: Option<Name>,
+    zeroed: bool,
+}
+
+/// The slot at each address that can be promoted.
+fn find_slots(definitions: &Finished) -> (FxHashMap<Value, usize>, Vec<Slot>) {
+    let (function, types) = (definitions.function, definitions.types);
+    let values = &function.values;
+    let mut pinned = FxHashSet::default();
+    let mut accesses: BTreeMap<(Value, i64), Vec<Value>> = BTreeMap::new();
+    let mut pin = |value: Value| {
+        if values.ty(value).is_pointer() {
+            pinned.insert(definitions.root(value).0);
+        }
+    };
+    function.body.yields.iter().copied().for_each(&mut pin);
+    function.body.walk(&mut |inst| {
+        let derives =
+            inst.op.is_address() || (inst.op == Op::Convert && values.ty(inst.result()).is_pointer());
+        let accesses_first = matches!(inst.op, Op::Load | Op::Store | Op::Accumulate);
+        if accesses_first {
+            match definitions.root(inst.args[0]) {
+                (root, Some(offset)) if definitions.is_local(root) => {
+                    accesses.entry((root, offset)).or_default().push(inst.args[0])
+                }
+                _ => pin(inst.args[0]),
+            }
+        }
+        let others = inst.args.iter().skip(usize::from(derives || accesses_first));
+        others.chain(inst.blocks.iter().flat_map(|block| &block.yields)).copied().for_each(&mut pin);
+    });
+
+    let scalar = |address: &Value| values.ty(*address).pointee();
+    let mut previous_end = None;
+    for (&(root, offset), addresses) in &accesses {
+        let ty = scalar(&addresses[0]);
+        let one_type =
+            addresses.iter().map(scalar).all(|other| other == ty || (other.is_pointer() && ty.is_pointer()));
+        if !one_type || previous_end.is_some_and(|(local, end)| local == root && end > offset) {
+            pinned.insert(root);
+        }
+        previous_end = Some((root, offset + types.size(ty) as i64));
+    }
+
+    let (mut slot_at, mut slots) = (FxHashMap::default(), Vec::new());
+    for (&(root, _), addresses) in accesses.iter().filter(|((root, _), _)| !pinned.contains(root)) {
+        slot_at.extend(addresses.iter().map(|&address| (address, slots.len())));
+        let zeroed = definitions.insts[&root].op == Op::Local { zeroed: true };
+        slots.push(Slot {
+            ty: scalar(&addresses[0]),
+            name: part_name(definitions, addresses[0]).map(Name::from),
+            zeroed,
+        });
+    }
+    (slot_at, slots)
+}
+
+/// `r_x` for `r.x`, and `q_2` for `q[2]`.
+fn part_name(definitions: &Finished, address: Value) -> Option<String> {
+    let (op, args) = definitions.definition(address)?;
+    let values = definitions.values();
+    let suffix = match op {
+        Op::Local { .. } => return values.name(address).map(|name| name.to_string()),
+        Op::Field(index) => {
+            let name = &definitions.types.field(values.ty(args[0]).pointee(), index).name;
+            // Reserved names are the library's own business.
+            if name.starts_with('_') { String::new() } else { name.trim_end_matches('_').to_owned() }
+        }
+        Op::Index => values.as_int(args[1])?.unsigned_abs().to_string(),
+        _ => String::new(),
+    };
+    let whole = part_name(definitions, args[0])?;
+    Some(if suffix.is_empty() { whole } else { format!("{whole}_{suffix}") })
+}
+
+struct Promoter<'a> {
+    b: Builder<'a>,
+    map: ValueMap<'a>,
+    slot_at: FxHashMap<Value, usize>,
+    slots: Vec<Slot>,
+    current: Vec<Value>,
+}
+
+impl<'a> Rewrite<'a> for Promoter<'a> {
+    fn parts(&mut self) -> (&mut Builder<'a>, &mut ValueMap<'a>) {
+        (&mut self.b, &mut self.map)
+    }
+
+    fn inst(&mut self, inst: &'a Inst) {
+        let slot = inst.args.first().and_then(|address| self.slot_at.get(address)).copied();
+        match (inst.op, slot) {
+            (Op::Load, Some(slot)) => {
+                let value = self.b.convert(self.current[slot], self.map.old.values.ty(inst.result()));
+                self.set(inst.result(), value);
+            }
+            (Op::Store | Op::Accumulate, Some(slot)) => {
+                let value = self.get(inst.args[1]);
+                let value = if inst.op == Op::Store {
+                    self.b.convert(value, self.slots[slot].ty)
+                } else {
+                    self.b.add(self.current[slot], value)
+                };
+                self.b.values.suggest_name(value, self.slots[slot].name.clone());
+                self.current[slot] = value;
+            }
+            _ if inst.blocks.is_empty() => self.copy(inst),
+            _ => self.region(inst),
+        }
+    }
+}
+
+impl<'a> Promoter<'a> {
+    /// Each slot that is assigned inside becomes a further result, and for a loop a carried value.
+    fn region(&mut self, inst: &'a Inst) {
+        let mut assigned = Vec::new();
+        inst.walk(&mut |inner| {
+            if matches!(inner.op, Op::Store | Op::Accumulate) {
+                assigned.extend(self.slot_at.get(&inner.args[0]).copied());
+            }
+        });
+        assigned.sort_unstable();
+        assigned.dedup();
+        let before: Vec<Value> = assigned.iter().map(|&slot| self.current[slot]).collect();
+        let mut args = self.get_all(&inst.args);
+        let mut blocks = Vec::new();
+        for block in &inst.blocks {
+            let mut params = self.declare(&block.params);
+            if inst.op.is_loop() {
+                args.extend(&before);
+                params.extend(self.renew(&assigned));
+            } else {
+                assigned.iter().zip(&before).for_each(|(&slot, &value)| self.current[slot] = value);
+            }
+            self.b.open();
+            let mut yields = self.splice(block);
+            yields.extend(assigned.iter().map(|&slot| self.current[slot]));
+            blocks.push(self.b.close(params, yields));
+        }
+        let mut results = self.declare(&inst.results);
+        results.extend(self.renew(&assigned));
+        self.b.append(Inst { op: inst.op, args, results, blocks, pos: inst.pos.clone() });
+    }
+
+    fn renew(&mut self, slots: &[usize]) -> Vec<Value> {
+        for &slot in slots {
+            self.current[slot] = self.b.values.add(self.slots[slot].ty, self.slots[slot].name.clone());
+        }
+        slots.iter().map(|&slot| self.current[slot]).collect()
+    }
+}

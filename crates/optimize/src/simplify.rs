@@ -1,0 +1,333 @@
+//! Folds branches and short loops, joins branches on one condition, and reuses loaded and stored values.
+
+use gradsmith_ir::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::alias::{Access, Aliasing, CallEffects, Definitions};
+use crate::bytes;
+
+/// Bounds the time spent on each store.
+const REMEMBERED_VALUES: usize = 48;
+/// A loop over a local array is unrolled within these limits, so that the array can become scalars.
+const UNROLLED_TRIPS: i64 = 4;
+const UNROLLED_SIZE: usize = 160;
+
+pub(crate) fn simplify(module: &Module, function: &Function, effects: &CallEffects) -> Function {
+    let mut simplifier = Simplifier {
+        b: Builder::new(module),
+        map: ValueMap::new(function),
+        aliasing: Aliasing::new(module, function, effects),
+        views: bytes::typed_views(function),
+        params: Vec::new(),
+        memory: Vec::new(),
+        known: FxHashMap::default(),
+    };
+    simplifier.params = simplifier.declare(&function.body.params);
+    let results = simplifier.splice(&function.body);
+    simplifier.b.finish(function.name.clone(), function.origin, simplifier.params, results)
+}
+
+struct Simplifier<'a> {
+    b: Builder<'a>,
+    map: ValueMap<'a>,
+    aliasing: Aliasing<'a>,
+    views: FxHashMap<Value, Ty>,
+    params: Vec<Value>,
+    /// Addresses, with the values that they are known to hold.
+    memory: Vec<(Value, Value)>,
+    /// The conditions of the enclosing branches.
+    known: FxHashMap<Value, bool>,
+}
+
+impl<'a> Rewrite<'a> for Simplifier<'a> {
+    fn parts(&mut self) -> (&mut Builder<'a>, &mut ValueMap<'a>) {
+        (&mut self.b, &mut self.map)
+    }
+
+    fn inst(&mut self, inst: &'a Inst) {
+        let args: Vec<Value> = self.get_all(&inst.args).into_iter().map(|arg| self.decided(arg)).collect();
+        let ty = inst.results.first().map(|&result| self.map.old.values.ty(result));
+        let value = match inst.op {
+            Op::If => return self.branch(inst, args[0]),
+            Op::For { .. } | Op::Loop => return self.repeat(inst, args),
+            Op::Load => self.load(args[0]),
+            Op::Compare(comparison) => match self.addresses_equal(args[0], args[1]) {
+                Some(equal) if matches!(comparison, Comparison::Eq | Comparison::Ne) => {
+                    self.b.bool(equal == (comparison == Comparison::Eq))
+                }
+                _ => self.b.compare(comparison, args[0], args[1]),
+            },
+            op if op.is_pure() => self.b.value(op, &args, ty.expect("it has a result")),
+            _ => return self.effect(inst, &args),
+        };
+        self.set(inst.result(), value);
+    }
+}
+
+impl<'a> Simplifier<'a> {
+    fn decided(&mut self, value: Value) -> Value {
+        self.known.get(&value).copied().map_or(value, |truth| self.b.bool(truth))
+    }
+
+    fn addresses_equal(&self, left: Value, right: Value) -> Option<bool> {
+        let ((left, left_offset), (right, right_offset)) = (self.b.root(left), self.b.root(right));
+        if left == right {
+            return Some(left_offset? == right_offset?);
+        }
+        let differs = |local, other| {
+            self.b.is_local(local) && (self.b.is_local(other) || self.b.values.is_constant(other))
+        };
+        (differs(left, right) || differs(right, left)).then_some(false)
+    }
+
+    fn effect(&mut self, inst: &'a Inst, args: &[Value]) {
+        if matches!(inst.op, Op::CopyBytes { .. } | Op::FillBytes) {
+            let views: Vec<Option<Ty>> = inst.args.iter().map(|arg| self.views.get(arg).copied()).collect();
+            if bytes::expand(&mut self.b, inst.op, args, &views) {
+                return self.memory.clear();
+            }
+        }
+        if inst.op == Op::Accumulate
+            && self
+                .memory
+                .iter()
+                .any(|&(address, value)| address == args[0] && self.b.values.as_float(value) == Some(0.0))
+        {
+            return self.store(args[0], args[1]);
+        }
+        let does_nothing = match inst.op {
+            Op::Store => return self.store(args[0], args[1]),
+            Op::Free(_) => self.b.values.as_int(args[0]) == Some(0),
+            Op::Accumulate => self.b.values.as_float(args[1]) == Some(0.0),
+            _ => false,
+        };
+        if does_nothing {
+            return;
+        }
+        let types: Vec<Ty> = inst.results.iter().map(|&result| self.map.old.values.ty(result)).collect();
+        let results = self.b.inst(inst.op, args, &types, Vec::new());
+        self.set_all(&inst.results, &results);
+        self.forget_what_changes(&Inst {
+            op: inst.op,
+            args: args.to_vec(),
+            results,
+            blocks: Vec::new(),
+            pos: Pos::default(),
+        });
+    }
+
+    fn store(&mut self, address: Value, value: Value) {
+        let is_plain = !self.b.ty(address).points_to_volatile();
+        let insts = self.b.insts_at(self.b.depth());
+        let last_access = |insts: &[Inst], op| {
+            insts
+                .iter()
+                .rposition(|inst| !inst.op.is_pure())
+                .filter(|&at| is_plain && insts[at].op == op && insts[at].args[0] == address)
+        };
+        if let Some(overwritten) = last_access(insts, Op::Store) {
+            insts.remove(overwritten);
+        }
+        let store = Inst {
+            op: Op::Store,
+            args: vec![address, value],
+            results: Vec::new(),
+            blocks: Vec::new(),
+            pos: Pos::default(),
+        };
+        let changes_nothing = last_access(insts, Op::Load).is_some_and(|at| insts[at].result() == value);
+        self.forget_what_changes(&store);
+        if !changes_nothing {
+            self.b.store(address, value);
+        }
+        self.remember(address, value);
+    }
+
+    fn forget_what_changes(&mut self, inst: &Inst) {
+        if !self.memory.is_empty() {
+            inst.walk(&mut |inner| {
+                self.memory
+                    .retain(|&(address, _)| !self.aliasing.clobbers(inner, address, &self.b, &self.params))
+            });
+        }
+    }
+
+    fn remember(&mut self, address: Value, value: Value) {
+        if self.memory.len() == REMEMBERED_VALUES {
+            self.memory.remove(0);
+        }
+        if !self.b.ty(address).points_to_volatile() {
+            self.memory.push((address, value));
+        }
+    }
+
+    fn load(&mut self, address: Value) -> Value {
+        if let Some(&(_, value)) = self.memory.iter().find(|entry| entry.0 == address) {
+            return value;
+        }
+        // `std::max(a, b)` chooses between addresses. Choosing between values frees `a` and `b` from memory.
+        if let Some((Op::Select, &[condition, then, otherwise])) = self.b.definition(address) {
+            let blocks = [then, otherwise].map(|address| {
+                let outer = self.memory.clone();
+                self.b.open();
+                let value = self.load(address);
+                self.memory = outer;
+                self.b.close(Vec::new(), vec![value])
+            });
+            let [then, otherwise] = blocks;
+            return self.b.branch(condition, then, otherwise)[0];
+        }
+        let value = self.b.load(address);
+        self.remember(address, value);
+        value
+    }
+
+    fn branch(&mut self, inst: &'a Inst, mut condition: Value) {
+        let mut arms = [&inst.blocks[0], &inst.blocks[1]];
+        if let Some((Op::Not, &[inner])) = self.b.definition(condition) {
+            condition = self.decided(inner);
+            arms.reverse();
+        }
+        if let Some(truth) = self.b.values.as_int(condition) {
+            let results = self.splice(arms[usize::from(truth == 0)]);
+            return self.set_all(&inst.results, &results);
+        }
+        let outer = self.memory.clone();
+        let mut blocks = Vec::new();
+        for (arm, truth) in arms.into_iter().zip([true, false]) {
+            self.known.insert(condition, truth);
+            blocks.push(self.nested(arm));
+            self.memory.clone_from(&outer);
+        }
+        self.known.remove(&condition);
+
+        let inside: FxHashSet<Value> =
+            blocks.iter().flat_map(|block| &block.insts).flat_map(|inner| &inner.results).copied().collect();
+        let chosen: Vec<(Value, Value)> = blocks[0]
+            .yields
+            .drain(..)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .zip(blocks[1].yields.drain(..))
+            .collect();
+        let mut new =
+            Inst { op: Op::If, args: vec![condition], results: Vec::new(), blocks, pos: inst.pos.clone() };
+        let mut selected = Vec::new();
+        for (&result, (then, otherwise)) in inst.results.iter().zip(chosen) {
+            if inside.contains(&then) || inside.contains(&otherwise) {
+                new.results.extend(self.declare(&[result]));
+                new.blocks[0].yields.push(then);
+                new.blocks[1].yields.push(otherwise);
+            } else {
+                selected.push((result, then, otherwise));
+            }
+        }
+        self.forget_what_changes(&new);
+        self.append_or_join(new);
+        for (result, then, otherwise) in selected {
+            let value = self.b.select(condition, then, otherwise);
+            self.set(result, value);
+        }
+    }
+
+    /// Joins a branch to the one before if both test the same value, as an early return and what it skips do.
+    fn append_or_join(&mut self, mut new: Inst) {
+        let insts = self.b.insts_at(self.b.depth());
+        let earlier = insts.iter().rposition(|inst| !inst.op.is_pure()).filter(|&at| {
+            let is_independent =
+                |between: &Inst| between.args.iter().all(|arg| !insts[at].results.contains(arg));
+            insts[at].op == Op::If && insts[at].args == new.args && insts[at + 1..].iter().all(is_independent)
+        });
+        let Some(at) = earlier else { return insts.push(new) };
+        let mut joined = insts.remove(at);
+        for (first, second) in joined.blocks.iter_mut().zip(&mut new.blocks) {
+            second.replace_uses(&|value| {
+                joined
+                    .results
+                    .iter()
+                    .position(|&result| result == value)
+                    .map_or(value, |index| first.yields[index])
+            });
+            first.insts.append(&mut second.insts);
+            first.yields.append(&mut second.yields);
+        }
+        joined.results.append(&mut new.results);
+        insts.push(joined);
+    }
+
+    fn repeat(&mut self, inst: &'a Inst, args: Vec<Value>) {
+        let body = &inst.blocks[0];
+        let (own_args, own_params, own_yields) = inst.carried_start();
+        if let Some(indices) = self.unrolled_indices(inst, &args) {
+            let mut state = args[own_args..].to_vec();
+            for index in indices {
+                self.set_all(&body.params[..own_params], index.as_slice());
+                self.set_all(inst.carried(), &state);
+                state = self.splice(body).split_off(own_yields);
+            }
+            return self.set_all(&inst.results, &state);
+        }
+
+        let mut written = Access::NONE;
+        inst.walk(&mut |inner| written = written.with(self.aliasing.writes(inner, &self.map.old.values)));
+        self.memory.retain(|&(address, _)| !written.overlaps(self.aliasing.access(address, &self.b.values)));
+        let outer = self.memory.clone();
+
+        let mut new_args = args[..own_args].to_vec();
+        let mut params = self.declare(&body.params[..own_params]);
+        let mut changing = Vec::new();
+        for (index, &initial) in args[own_args..].iter().enumerate() {
+            if [inst.carried()[index], inst.initial()[index]].contains(&inst.yielded(body)[index]) {
+                self.set(inst.carried()[index], initial);
+                self.set(inst.results[index], initial);
+            } else {
+                changing.push(index);
+                new_args.push(initial);
+                params.extend(self.declare(&[inst.carried()[index]]));
+            }
+        }
+        self.b.open();
+        let all = self.splice(body);
+        let yields = all[..own_yields]
+            .iter()
+            .copied()
+            .chain(changing.iter().map(|index| all[own_yields + index]))
+            .collect();
+        let blocks = vec![self.b.close(params, yields)];
+        let results = changing.iter().flat_map(|&index| self.declare(&[inst.results[index]])).collect();
+        self.b.append(Inst { op: inst.op, args: new_args, results, blocks, pos: inst.pos.clone() });
+        self.memory = outer;
+    }
+
+    /// The index of each trip, if the loop is better written out.
+    fn unrolled_indices(&mut self, inst: &'a Inst, args: &[Value]) -> Option<Vec<Option<Value>>> {
+        let body = &inst.blocks[0];
+        let Op::For { descending } = inst.op else {
+            return (self.map.old.values.as_int(body.yields[0]) == Some(0)).then(|| vec![None]);
+        };
+        let (low, high) = (self.b.values.as_int(args[0])?, self.b.values.as_int(args[1])?);
+        let trips = if low >= 0 && high >= 0 || self.b.types().is_signed(self.b.ty(args[0])) {
+            high.saturating_sub(low)
+        } else {
+            return None;
+        };
+        let worthwhile = trips <= 1
+            || (trips <= UNROLLED_TRIPS
+                && body.size() * trips as usize <= UNROLLED_SIZE
+                && self.indexes_small_local(body));
+        let index = |trip| {
+            Some(self.b.int(self.b.ty(args[0]), if descending { high - 1 - trip } else { low + trip }))
+        };
+        worthwhile.then(|| (0..trips).map(index).collect())
+    }
+
+    fn indexes_small_local(&self, body: &Block) -> bool {
+        body.any(|inst| {
+            inst.op.is_address()
+                && self.map.get(inst.args[0]).is_some_and(|base| {
+                    let root = self.b.root(base).0;
+                    self.b.is_local(root) && self.b.types().size(self.b.ty(root).pointee()) <= 128
+                })
+        })
+    }
+}

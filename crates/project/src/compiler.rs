@@ -1,0 +1,192 @@
+//! Finds the user's compilers, and asks the C++ one how it sees a source.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::process::Command;
+use std::{env, fmt};
+
+use gradsmith_frontend::clang_major_version;
+
+use crate::Error;
+use crate::flags::Flags;
+use crate::sources::Language;
+
+#[derive(Debug)]
+pub(crate) struct Compiler {
+    program: String,
+    /// The words between the program and its first option, as `g++` in `ccache g++`.
+    operands: Vec<String>,
+    /// The options in `CXX` or `CC`, then the user's.
+    pub flags: Flags,
+}
+
+impl Compiler {
+    /// The command in `CXX` or `CC`, or else the first of the usual names that is installed.
+    pub fn find(language: Language, user_flags: &Flags) -> Result<Self, Error> {
+        let (name, variable, [generic, gnu, clang]) = match language {
+            Language::Cxx => ("C++", "CXX", ["c++", "g++", "clang++"]),
+            Language::C => ("C", "CC", ["cc", "gcc", "clang"]),
+        };
+        let missing = |problem| Error::NoCompiler { problem, package: gnu, variable };
+        let chosen = env::var_os(variable).unwrap_or_default();
+        let words = shlex::split(&chosen.to_string_lossy());
+        let mut words = words.ok_or_else(|| Error::UnclosedQuote(variable.to_owned()))?.into_iter();
+
+        let program = match words.next() {
+            Some(program) if which::which(&program).is_ok() => program,
+            Some(program) => {
+                return Err(missing(format!(
+                    "the {name} compiler `{program}`, named by {variable}, was not found"
+                )));
+            }
+            None => [generic, gnu, clang, &format!("{clang}-{}", clang_major_version())]
+                .into_iter()
+                .find(|program| which::which(program).is_ok())
+                .ok_or_else(|| missing(format!("no {name} compiler was found")))?
+                .to_owned(),
+        };
+        let words = words.as_slice();
+        let (operands, options) =
+            words.split_at(words.iter().take_while(|word| !word.starts_with('-')).count());
+        Ok(Self { program, operands: operands.to_vec(), flags: Flags::new(options)?.followed_by(user_flags) })
+    }
+
+    /// The command without its flags, which differ by step.
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args(&self.operands);
+        command
+    }
+
+    /// The first line of `--version`.
+    pub fn version(&self) -> Result<String, Error> {
+        Ok(self.ask(&["--version"])?.0.lines().next().unwrap_or_default().to_owned())
+    }
+
+    pub fn profile(&self) -> Result<Profile, Error> {
+        let flags = self.flags.for_query();
+
+        let builtin_dir = self.ask(&[&flags[..], &["-print-file-name=include"]].concat())?.0;
+        // Asked apart from `-v`, whose log would bury an error in the flags.
+        let macros = self.ask(&[&flags[..], &["-E", "-dM", "-x", "c++", "-"]].concat())?.0;
+        let log = self.ask(&[&flags[..], &["-E", "-v", "-x", "c++", "-"]].concat())?.1;
+        Profile::read(&macros, &log, builtin_dir.trim())
+            .ok_or_else(|| Error::UnknownCompiler(self.to_string()))
+    }
+
+    /// Runs the compiler on empty input, and returns its stdout and stderr.
+    fn ask(&self, arguments: &[&str]) -> Result<(String, String), Error> {
+        // The answers are read by their English wording. CPATH holds the user's folders, not the system's.
+        let output = self.command().args(arguments).env("LC_ALL", "C").env_remove("CPATH").output();
+        let output = output.map_err(Error::io("run", self.program.as_ref()))?;
+        let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
+        if !output.status.success() {
+            return Err(Error::CompilerFailed { compiler: self.to_string(), output: stderr });
+        }
+        Ok((String::from_utf8_lossy(&output.stdout).into_owned(), stderr))
+    }
+}
+
+impl fmt::Display for Compiler {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.program)?;
+        self.operands.iter().try_for_each(|operand| write!(formatter, " {operand}"))
+    }
+}
+
+/// What a C++ compiler does under the user's flags.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Profile {
+    pub is_clang: bool,
+    pub arguments_right_to_left: bool,
+    pub target: String,
+    /// The value of `-std=` in effect, such as `gnu++17`.
+    pub standard: String,
+    /// Where `#include <...>` looks, in order.
+    pub system_dirs: Vec<SystemDir>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum SystemDir {
+    Library(PathBuf),
+    /// The compiler's own `stddef.h` and intrinsics, which no other compiler need understand.
+    Builtin(PathBuf),
+    Frameworks(PathBuf),
+}
+
+impl Profile {
+    fn read(macros: &str, log: &str, builtin_dir: &str) -> Option<Self> {
+        let macros: HashMap<_, _> =
+            macros.lines().filter_map(|line| line.strip_prefix("#define ")?.split_once(' ')).collect();
+        let is_defined = |name| macros.contains_key(name);
+        let date = macros.get("__cplusplus")?.trim_end_matches('L').parse().ok()?;
+        let dialect = if is_defined("__STRICT_ANSI__") { "c++" } else { "gnu++" };
+
+        let list =
+            log.split_once("#include <...> search starts here:\n")?.1.split_once("End of search list.")?.0;
+        let real = |dir: &str| PathBuf::from(dir).canonicalize().unwrap_or_else(|_| dir.into());
+        let classify = |dir: &str| match dir.strip_suffix(" (framework directory)") {
+            Some(dir) => SystemDir::Frameworks(real(dir)),
+            None if real(dir) == real(builtin_dir) => SystemDir::Builtin(real(dir)),
+            None => SystemDir::Library(real(dir)),
+        };
+        let is_clang = is_defined("__clang__");
+        Some(Self {
+            is_clang,
+            arguments_right_to_left: !is_clang && (is_defined("__x86_64__") || is_defined("__i386__")),
+            target: log.lines().find_map(|line| line.strip_prefix("Target: "))?.to_owned(),
+            standard: format!("{dialect}{}", standard_of(date)),
+            system_dirs: list.lines().map(str::trim).map(classify).collect(),
+        })
+    }
+}
+
+/// A draft's `__cplusplus` lies between those of two standards. `2b` and `2c` are the names that
+/// every supported Clang knows.
+fn standard_of(date: u32) -> &'static str {
+    match date {
+        ..=199711 => "98",
+        199712..=201103 => "11",
+        201104..=201402 => "14",
+        201403..=201703 => "17",
+        201704..=202002 => "20",
+        202003..=202302 => "2b",
+        202303.. => "2c",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LOG: &str = "Target: x86_64-linux-gnu\n#include \"...\" search starts here:\n\
+                       #include <...> search starts here:\n /sdk/c++\n /gcc/include\n \
+                       /sdk/Frameworks (framework directory)\nEnd of search list.\n";
+
+    #[test]
+    fn gcc_on_x86_is_read() {
+        let profile =
+            Profile::read("#define __x86_64__ 1\n#define __cplusplus 201703L\n", LOG, "/gcc/include");
+        let expected = Profile {
+            is_clang: false,
+            arguments_right_to_left: true,
+            target: "x86_64-linux-gnu".to_owned(),
+            standard: "gnu++17".to_owned(),
+            system_dirs: vec![
+                SystemDir::Library("/sdk/c++".into()),
+                SystemDir::Builtin("/gcc/include".into()),
+                SystemDir::Frameworks("/sdk/Frameworks".into()),
+            ],
+        };
+        assert_eq!(profile, Some(expected));
+    }
+
+    #[test]
+    fn clang_under_a_strict_draft_standard_is_read() {
+        let macros = "#define __x86_64__ 1\n#define __clang__ 1\n#define __STRICT_ANSI__ 1\n\
+                      #define __cplusplus 202101L\n";
+        let profile = Profile::read(macros, LOG, "").unwrap();
+        assert!(profile.is_clang && !profile.arguments_right_to_left);
+        assert_eq!(profile.standard, "c++2b");
+    }
+}

@@ -1,0 +1,80 @@
+//! Tries each tool that gradsmith needs.
+
+use std::fs;
+use std::path::Path;
+
+use gradsmith_frontend::{CLANG_VERSION, Exporter};
+
+use crate::Error;
+use crate::compiler::Compiler;
+use crate::flags::Flags;
+use crate::output::OutputFolder;
+use crate::parser::{Parser, scratch_folder};
+use crate::sources::Language;
+
+#[derive(Debug)]
+pub struct Check {
+    pub subject: &'static str,
+    pub finding: Finding,
+}
+
+#[derive(Debug)]
+pub enum Finding {
+    /// Says what was found.
+    Works(String),
+    /// Only some projects need it.
+    Lacking(Error),
+    /// Every project needs it.
+    Broken(Error),
+}
+
+pub fn check_installation() -> Result<Vec<Check>, Error> {
+    let no_flags = Flags::new(&[])?;
+    let needed = |subject, result: Result<_, _>| Check {
+        subject,
+        finding: result.map_or_else(Finding::Broken, Finding::Works),
+    };
+    let mut checks = vec![
+        needed("Clang", check_exporter()),
+        needed("C++ compiler", check_compiler(Language::Cxx, &no_flags)),
+    ];
+    if checks.iter().all(|check| matches!(check.finding, Finding::Works(_))) {
+        checks.push(needed("C++ headers", check_headers(&no_flags)));
+    }
+    let c_compiler = check_compiler(Language::C, &no_flags).map_or_else(Finding::Lacking, Finding::Works);
+    checks.push(Check { subject: "C compiler (for .c files)", finding: c_compiler });
+    Ok(checks)
+}
+
+fn check_exporter() -> Result<String, Error> {
+    let scratch = scratch_folder()?;
+    let source = scratch.path().join("check.cpp");
+    write(&source, "#include <stddef.h>\n")?;
+    Exporter::install(scratch.path())?.export(&source, &[])?;
+    Ok(format!("{CLANG_VERSION}, and the exporter runs"))
+}
+
+fn check_compiler(language: Language, flags: &Flags) -> Result<String, Error> {
+    let compiler = Compiler::find(language, flags)?;
+    Ok(format!("`{compiler}` is {}", compiler.version()?))
+}
+
+/// A compiler much newer than our Clang may have a standard library that Clang cannot parse.
+fn check_headers(flags: &Flags) -> Result<String, Error> {
+    let compiler = Compiler::find(Language::Cxx, flags)?;
+    let profile = compiler.profile()?;
+    let scratch = scratch_folder()?;
+    let parser = Parser::new(scratch.path(), &profile, &compiler.flags)?;
+    let runtime_dir = OutputFolder::prepare(scratch.path())?.include_dir();
+    let source = scratch.path().join("check.cpp");
+    write(&source, "#include \"clad/Differentiator/Differentiator.h\"\n")?;
+    parser.parse(&source, &runtime_dir)?;
+    Ok(format!(
+        "Clang parses the compiler's standard library, as {} for {}",
+        profile.standard, profile.target
+    ))
+}
+
+fn write(path: &Path, text: &str) -> Result<(), Error> {
+    fs::write(path, text).map_err(Error::io("write", path))
+}

@@ -1,0 +1,65 @@
+//! The failures that stop a whole run, or the writing of one file.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use gradsmith_frontend::ExportError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot {action} {}: {cause}", path.display())]
+    Io { action: &'static str, path: PathBuf, cause: io::Error },
+    #[error(
+        "{} is not a C or C++ source\n\
+         help: name a folder, or a .cpp, .cc, .cxx, .C, .c++ or .c file; \
+         flags, objects and libraries go after `--`",
+        .0.display()
+    )]
+    NotASource(PathBuf),
+    #[error(
+        "no sources were found in {0}\n\
+         help: name a source, or a folder with .cpp, .cc, .cxx, .C or .c++ files"
+    )]
+    NoSources(String),
+    #[error(
+        "{} is in the way, and gradsmith did not write it\n\
+         help: move it, or choose another folder with --out",
+        .0.display()
+    )]
+    ForeignFile(PathBuf),
+    #[error(
+        "the path {0:?} cannot be spelled in an #include\n\
+         help: rename it to UTF-8 text without quotes, backslashes, control characters or `??`"
+    )]
+    Unincludable(PathBuf),
+    #[error("the program would overwrite the source {}\nhelp: give -o another name", .0.display())]
+    ProgramIsSource(PathBuf),
+    #[error(
+        "{problem}\n\
+         help: install one (Debian, Ubuntu: sudo apt-get install {package}), or set {variable} to its command"
+    )]
+    NoCompiler { problem: String, package: &'static str, variable: &'static str },
+    #[error("the flag `{0}` needs a value")]
+    FlagWithoutValue(String),
+    #[error("{0} has an unclosed quote")]
+    UnclosedQuote(String),
+    #[error("the response file {0} includes itself")]
+    ResponseFileLoop(String),
+    #[error("`{compiler}` does not run with the given flags\n{output}")]
+    CompilerFailed { compiler: String, output: String },
+    #[error("`{0}` does not answer `-E -dM -v` as GCC and Clang do\nhelp: set CXX to one of those")]
+    UnknownCompiler(String),
+    #[error("Clang cannot parse with the given flags\n{0}")]
+    FlagsRejected(String),
+    #[error(transparent)]
+    Exporter(#[from] ExportError),
+    #[error("cannot start worker threads: {0}\nhelp: ask for fewer with -j")]
+    Threads(#[from] rayon::ThreadPoolBuildError),
+}
+
+impl Error {
+    /// For `map_err`: says what could not be done to which path.
+    pub(crate) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::Io { action, path: path.to_owned(), cause }
+    }
+}
