@@ -44,6 +44,7 @@ impl Builder<'_> {
         match (op, self.values.as_float(left), self.values.as_float(right)) {
             (Mul | Div, _, Some(1.0)) => Some(left),
             (Mul, Some(1.0), _) => Some(right),
+            (Sub, _, Some(zero)) if zero.to_bits() == 0 => Some(left),
             (Mul, _, Some(-1.0)) => Some(self.negate(left)),
             (Mul, Some(-1.0), _) => Some(self.negate(right)),
             (_, Some(a), Some(b)) if ty != Ty::LONG_DOUBLE => {

@@ -204,15 +204,25 @@ impl<'a> Aliasing<'a> {
         params: &[Value],
     ) -> bool {
         let values = definitions.values();
-        if !matches!(inst.op, Op::Store | Op::Accumulate) {
-            return self.writes(inst, values).overlaps(self.access(address, values));
+        match inst.op {
+            Op::Store | Op::Accumulate => self.may_overlap(address, inst.args[0], definitions, params),
+            _ => self.writes(inst, values).overlaps(self.access(address, values)),
         }
-        let ((root, offset), (other_root, other_offset)) =
-            (definitions.root(address), definitions.root(inst.args[0]));
+    }
+
+    pub fn may_overlap(
+        &self,
+        one: Value,
+        other: Value,
+        definitions: &impl Definitions,
+        params: &[Value],
+    ) -> bool {
+        let values = definitions.values();
+        let ((root, offset), (other_root, other_offset)) = (definitions.root(one), definitions.root(other));
         if root == other_root {
             let size = |address| self.module.types.size(values.ty(address).pointee()) as i64;
-            if let Some((offset, other)) = offset.zip(other_offset) {
-                return offset < other + size(inst.args[0]) && other < offset + size(address);
+            if let Some((offset, other_offset)) = offset.zip(other_offset) {
+                return offset < other_offset + size(other) && other_offset < offset + size(one);
             }
         } else {
             let is_known =
@@ -224,6 +234,6 @@ impl<'a> Aliasing<'a> {
                 return false;
             }
         }
-        self.writes(inst, values).overlaps(self.access(address, values))
+        self.access(one, values).overlaps(self.access(other, values))
     }
 }

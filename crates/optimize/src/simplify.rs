@@ -51,12 +51,14 @@ impl<'a> Rewrite<'a> for Simplifier<'a> {
             Op::If => return self.branch(inst, args[0]),
             Op::For { .. } | Op::Loop => return self.repeat(inst, args),
             Op::Load => self.load(args[0]),
-            Op::Compare(comparison) => match self.addresses_equal(args[0], args[1]) {
-                Some(equal) if matches!(comparison, Comparison::Eq | Comparison::Ne) => {
-                    self.b.bool(equal == (comparison == Comparison::Eq))
+            Op::Compare(comparison) if self.b.ty(args[0]).is_pointer() => {
+                match self.addresses_equal(args[0], args[1]) {
+                    Some(equal) if matches!(comparison, Comparison::Eq | Comparison::Ne) => {
+                        self.b.bool(equal == (comparison == Comparison::Eq))
+                    }
+                    _ => self.b.compare(comparison, args[0], args[1]),
                 }
-                _ => self.b.compare(comparison, args[0], args[1]),
-            },
+            }
             op if op.is_pure() => self.b.value(op, &args, ty.expect("it has a result")),
             _ => return self.effect(inst, &args),
         };
@@ -117,17 +119,6 @@ impl<'a> Simplifier<'a> {
     }
 
     fn store(&mut self, address: Value, value: Value) {
-        let is_plain = !self.b.ty(address).points_to_volatile();
-        let insts = self.b.insts_at(self.b.depth());
-        let last_access = |insts: &[Inst], op| {
-            insts
-                .iter()
-                .rposition(|inst| !inst.op.is_pure())
-                .filter(|&at| is_plain && insts[at].op == op && insts[at].args[0] == address)
-        };
-        if let Some(overwritten) = last_access(insts, Op::Store) {
-            insts.remove(overwritten);
-        }
         let store = Inst {
             op: Op::Store,
             args: vec![address, value],
@@ -135,12 +126,33 @@ impl<'a> Simplifier<'a> {
             blocks: Vec::new(),
             pos: Pos::default(),
         };
-        let changes_nothing = last_access(insts, Op::Load).is_some_and(|at| insts[at].result() == value);
+        let is_known = self.memory.contains(&(address, value));
         self.forget_what_changes(&store);
-        if !changes_nothing {
+        if !is_known {
+            self.remove_overwritten(address);
             self.b.store(address, value);
         }
         self.remember(address, value);
+    }
+
+    /// Removes a recent store that nothing has read, if a store to `address` replaces all that it wrote.
+    fn remove_overwritten(&mut self, address: Value) {
+        let mut insts = std::mem::take(self.b.insts_at(self.b.depth()));
+        let size = |address| self.b.types().size(self.b.ty(address).pointee());
+        let is_covered = |earlier: Value| {
+            let same_start = earlier == address || self.addresses_equal(earlier, address) == Some(true);
+            same_start && size(earlier) <= size(address) && !self.b.ty(earlier).points_to_volatile()
+        };
+        let recent =
+            insts.iter().enumerate().rev().take(4 * REMEMBERED_VALUES).filter(|(_, inst)| !inst.op.is_pure());
+        let mut unread = recent.take_while(|(_, inst)| match inst.op {
+            Op::Load => !self.aliasing.may_overlap(inst.args[0], address, &self.b, &self.params),
+            op => op == Op::Store,
+        });
+        if let Some((at, _)) = unread.find(|(_, inst)| inst.op == Op::Store && is_covered(inst.args[0])) {
+            insts.remove(at);
+        }
+        *self.b.insts_at(self.b.depth()) = insts;
     }
 
     fn forget_what_changes(&mut self, inst: &Inst) {

@@ -323,13 +323,13 @@ impl<'s, 'a> Reverser<'s, 'a> {
         let mut block = self.mirror(body, Some(index), (&with_free(inst.yielded(body)), &params), &state);
         block.params = [vec![index], params].concat();
         let results = self.declare(&state);
-        self.add_all(&with_free(inst.initial()), &results);
         self.sweep.b.append(Inst {
             op: Op::For { descending },
             args,
-            results,
+            results: results.clone(),
             blocks: vec![block],
             pos: inst.pos.clone(),
         });
+        self.add_all(&with_free(inst.initial()), &results);
     }
 }

@@ -107,6 +107,21 @@ impl Lowerer<'_> {
         self.b.value(Op::Math(math), &args, ty)
     }
 
+    /// As comparisons, these no longer look like calls that may do anything.
+    fn classification(&mut self, name: &str, args: &[Value]) -> Option<Value> {
+        let &[x] = args else { return None };
+        let ty = Some(self.b.ty(x)).filter(|ty| ty.is_float())?;
+        let [zero, one, infinity] = [0.0, 1.0, f64::INFINITY].map(|number| self.b.float(ty, number));
+        let (comparison, left, right) = match name {
+            "isnan" => (Comparison::Ne, x, x),
+            "isinf" => (Comparison::Eq, self.math(Math::Fabs, args, ty), infinity),
+            "isfinite" => (Comparison::Lt, self.math(Math::Fabs, args, ty), infinity),
+            "signbit" => (Comparison::Lt, self.math(Math::Copysign, &[one, x], ty), zero),
+            _ => return None,
+        };
+        Some(self.b.compare(comparison, left, right))
+    }
+
     fn math_call(
         &mut self,
         function: FunctionIndex,
@@ -130,7 +145,8 @@ impl Lowerer<'_> {
             return Some(Some(self.b.select(is_negative, negated, value)));
         }
         if !ty.is_float() {
-            return None;
+            let truth = self.classification(name, args)?;
+            return Some(Some(self.b.convert(truth, ty)));
         }
         // The original is called only for the integer that it stores.
         if matches!(name, "frexp" | "remquo" | "lgamma_r") {
