@@ -19,6 +19,15 @@ pub(crate) struct Slot {
     pub guard: Option<Value>,
 }
 
+/// How long the memory that each new load reads stays as it is.
+#[derive(Default)]
+pub(crate) struct Loads {
+    /// Those that may be repeated on the way back.
+    pub stable: FxHashSet<Value>,
+    /// For others: for how many of the loops around them.
+    pub steady_loops: FxHashMap<Value, usize>,
+}
+
 pub(crate) struct Sweep<'a> {
     pub context: Context<'a>,
     pub id: FuncId,
@@ -28,8 +37,7 @@ pub(crate) struct Sweep<'a> {
     pub slots: FxHashMap<InstKey, Slot>,
     /// How often each `Loop` that the way back passes has run.
     pub trips: FxHashMap<InstKey, Value>,
-    /// The new loads that may be repeated on the way back.
-    pub stable: FxHashSet<Value>,
+    pub loads: Loads,
 }
 
 impl<'a> Rewrite<'a> for Sweep<'a> {
@@ -88,7 +96,7 @@ impl<'a> Sweep<'a> {
             duals: FxHashMap::default(),
             slots: FxHashMap::default(),
             trips: FxHashMap::default(),
-            stable: FxHashSet::default(),
+            loads: Loads::default(),
         }
     }
 
@@ -222,12 +230,15 @@ impl<'a> Sweep<'a> {
         self.copy(inst);
         let (value, ty) = (self.get(inst.result()), self.ty(inst.result()));
         let is_stable = self.context.facts.is_stable(inst) && !self.ty(inst.args[0]).points_to_volatile();
-        self.stable.extend(is_stable.then_some(value));
+        self.loads.stable.extend(is_stable.then_some(value));
+        if !self.ty(inst.args[0]).points_to_volatile() {
+            self.loads.steady_loops.insert(value, self.context.facts.steady_loops(inst));
+        }
         let Some(road) = self.context.facts.road(inst) else { return };
         let dual = if ty.is_pointer() {
             let address = self.dual(inst.args[0]);
             let shadow = self.b.load(address);
-            self.stable.extend(is_stable.then_some(shadow));
+            self.loads.stable.extend(is_stable.then_some(shadow));
             let is_given = self.b.convert(shadow, Ty::BOOL);
             if road == Road::Guarded { self.b.select(is_given, shadow, value) } else { shadow }
         } else {

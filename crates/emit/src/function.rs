@@ -2,9 +2,10 @@
 
 use cranelift_entity::SecondaryMap;
 use gradsmith_ir::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::expression::{Expr, Form, Precedence, list};
+use crate::literals::NULL;
 use crate::names::Names;
 use crate::placement::{count_uses, repeat_addresses};
 use crate::regions::{Scope, Variable};
@@ -26,6 +27,8 @@ pub(crate) struct Writer<'a> {
     linkage: &'a Linkage<'a>,
     pub values: &'a Values,
     pub uses: SecondaryMap<Value, usize>,
+    /// Pointers to the first of several elements.
+    indexed: FxHashSet<Value>,
     pub names: Names<'a>,
     pub exprs: FxHashMap<Value, Expr>,
     /// The arguments of each value that is written out at its use.
@@ -44,11 +47,14 @@ pub(crate) fn write_function(
 ) -> FunctionText {
     let function = repeat_addresses(&linkage.functions[id]);
     let body = &function.body;
+    let mut indexed = FxHashSet::default();
+    body.walk(&mut |inst| indexed.extend(inst.args.first().filter(|_| inst.op == Op::Index)));
     let mut writer = Writer {
         speller,
         linkage,
         values: &function.values,
         uses: count_uses(body),
+        indexed,
         names: Names::within(&linkage.reserved),
         exprs: FxHashMap::default(),
         inlined: FxHashMap::default(),
@@ -146,7 +152,15 @@ impl<'a> Writer<'a> {
     }
 
     pub fn simple(&mut self, inst: &'a Inst, is_inlined: bool) {
-        let args: Vec<Expr> = inst.args.iter().map(|&arg| self.expr(arg)).collect();
+        let mut args: Vec<Expr> = inst.args.iter().map(|&arg| self.expr(arg)).collect();
+        let is_access = matches!(inst.op, Op::Load | Op::Store | Op::Accumulate);
+        if is_access
+            && self.indexed.contains(&inst.args[0])
+            && matches!(args[0].form, Form::Plain)
+            && args[0].text != NULL
+        {
+            args[0].form = Form::Array;
+        }
         let ty = inst.results.first().map_or(Ty::VOID, |&result| self.values.ty(result));
         let expr = match inst.op {
             Op::Local { zeroed } => return self.local(inst.result(), zeroed),

@@ -111,7 +111,7 @@ mod tests {
 
     #[test]
     fn a_users_text_stays_text() {
-        assert_eq!(string_literal(b"a\"b\\\n???/\0001\xe9"), r#""a\"b\\\n?\?\?/\000001\351""#);
+        assert_eq!(string_literal(b"a\"b\\\n???/\x001\xe9"), r#""a\"b\\\n?\?\?/\0001\351""#);
     }
 
     #[test]

@@ -134,14 +134,14 @@ fn sole_users(block: &Block, values: &Values, uses: &SecondaryMap<Value, usize>)
         );
     }
     let mut sizes: FxHashMap<Value, usize> = FxHashMap::default();
-    let sole_user = |(at, inst): (usize, &Inst)| {
+    let sole_user = |inst: &Inst| {
         let &[result] = &inst.results[..] else { return None };
         let user = user_of.get(&result).copied().filter(|_| uses[result] == 1)?;
         let is_assigned = insts.get(user).is_none_or(|user| user.op.is_loop() || user.op == Op::Accumulate);
         let size = match inst.op {
             // `static_cast<double*>(malloc(n))`, which then stays where it is.
             Op::Allocate(_) | Op::Reallocate | Op::Regrow
-                if user == at + 1 && insts.get(user).is_some_and(|user| user.op == Op::Convert) =>
+                if insts.get(user).is_some_and(|user| user.op == Op::Convert) =>
             {
                 sizes.insert(result, usize::MAX / 8);
                 return Some(user);
@@ -161,5 +161,5 @@ fn sole_users(block: &Block, values: &Values, uses: &SecondaryMap<Value, usize>)
             user
         })
     };
-    insts.iter().enumerate().map(sole_user).collect()
+    insts.iter().map(sole_user).collect()
 }

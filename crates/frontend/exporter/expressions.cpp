@@ -9,12 +9,18 @@ namespace {
 const Expr* withoutSugar(const Expr* expr) {
   while (true) {
     const Expr* inner = expr->IgnoreParens();
-    if (const auto* bound = dyn_cast<CXXBindTemporaryExpr>(inner)) inner = bound->getSubExpr();
-    else if (const auto* defaulted = dyn_cast<CXXDefaultArgExpr>(inner)) inner = defaulted->getExpr();
-    else if (const auto* replaced = dyn_cast<SubstNonTypeTemplateParmExpr>(inner)) inner = replaced->getReplacement();
-    else if (const auto* rewritten = dyn_cast<CXXRewrittenBinaryOperator>(inner)) inner = rewritten->getSemanticForm();
-    else if (const auto* full = dyn_cast<ExprWithCleanups>(inner)) inner = full->getSubExpr();
-    else if (const auto* list = dyn_cast<InitListExpr>(inner); list && list->isTransparent()) inner = list->getInit(0);
+    if (const auto* bound = dyn_cast<CXXBindTemporaryExpr>(inner))
+      inner = bound->getSubExpr();
+    else if (const auto* defaulted = dyn_cast<CXXDefaultArgExpr>(inner))
+      inner = defaulted->getExpr();
+    else if (const auto* replaced = dyn_cast<SubstNonTypeTemplateParmExpr>(inner))
+      inner = replaced->getReplacement();
+    else if (const auto* rewritten = dyn_cast<CXXRewrittenBinaryOperator>(inner))
+      inner = rewritten->getSemanticForm();
+    else if (const auto* full = dyn_cast<ExprWithCleanups>(inner))
+      inner = full->getSubExpr();
+    else if (const auto* list = dyn_cast<InitListExpr>(inner); list && list->isTransparent())
+      inner = list->getInit(0);
     if (inner == expr) return expr;
     expr = inner;
   }
@@ -23,7 +29,8 @@ const Expr* withoutSugar(const Expr* expr) {
 // Operators are folded later, from the leaves up; asking Clang at every level would take quadratic time.
 bool isWorthFolding(const Expr* expr) {
   if (const auto* call = dyn_cast<CallExpr>(expr))
-    return call->getDirectCallee() && (call->getNumArgs() == 0 || call->getType()->isIntegralOrEnumerationType()) &&
+    return call->getDirectCallee() &&
+           (call->getNumArgs() == 0 || call->getType()->isIntegralOrEnumerationType()) &&
            (call->getDirectCallee()->isConstexpr() || call->getBuiltinCallee() != 0);
   if (const auto* load = dyn_cast<ImplicitCastExpr>(expr); load && load->getCastKind() == CK_LValueToRValue) {
     const Expr* place = load->getSubExpr()->IgnoreParens();
@@ -53,13 +60,18 @@ Json FunctionExporter::discarded(const Expr* expr) {
 }
 
 Json FunctionExporter::node(QualType type, bool isPlace, SourceLocation location, Json kind) {
-  return Object{{"ty", tables.type(type)}, {"is_place", isPlace}, {"at", tables.position(location)}, {"kind", std::move(kind)}};
+  return Object{{"ty", tables.type(type)},
+                {"is_place", isPlace},
+                {"at", tables.position(location)},
+                {"kind", std::move(kind)}};
 }
 
 std::optional<Json> FunctionExporter::folded(const Expr* expr) {
   Expr::EvalResult result;
-  if (!expr->isPRValue() || !(expr->getType()->isArithmeticType() || expr->getType()->isEnumeralType())) return std::nullopt;
-  if (!isWorthFolding(expr) || !expr->EvaluateAsRValue(result, context) || result.HasSideEffects) return std::nullopt;
+  if (!expr->isPRValue() || !(expr->getType()->isArithmeticType() || expr->getType()->isEnumeralType()))
+    return std::nullopt;
+  if (!isWorthFolding(expr) || !expr->EvaluateAsRValue(result, context) || result.HasSideEffects)
+    return std::nullopt;
   if (result.Val.isFloat()) return tagged("Float", spellFloat(result.Val.getFloat()));
   if (!result.Val.isInt() || result.Val.getInt().getBitWidth() > 64) return std::nullopt;
   return tagged("Int", result.Val.getInt().extOrTrunc(64).getSExtValue());
@@ -80,13 +92,18 @@ Json FunctionExporter::kind(const Expr* expr) {
   if (const auto* e = dyn_cast<StringLiteral>(expr)) return stringBytes(e);
   if (const auto* e = dyn_cast<PredefinedExpr>(expr)) return stringBytes(e->getFunctionName());
   if (const auto* e = dyn_cast<ConstantExpr>(expr)) return tagged("Same", expression(e->getSubExpr()));
-  if (const auto* e = dyn_cast<CXXDefaultInitExpr>(expr)) return tagged("MemberDefault", expression(e->getExpr()));
-  if (const auto* e = dyn_cast<CXXThrowExpr>(expr)) return tagged("Throw", e->getSubExpr() ? discarded(e->getSubExpr()) : nullptr);
+  if (const auto* e = dyn_cast<CXXDefaultInitExpr>(expr))
+    return tagged("MemberDefault", expression(e->getExpr()));
+  if (const auto* e = dyn_cast<CXXThrowExpr>(expr))
+    return tagged("Throw", e->getSubExpr() ? discarded(e->getSubExpr()) : nullptr);
   if (isa<CXXThisExpr>(expr)) return thisPointer(expr);
   if (isa<ArrayInitIndexExpr>(expr)) return "ElementIndex";
-  if (isa<CXXNullPtrLiteralExpr, GNUNullExpr, ImplicitValueInitExpr, CXXScalarValueInitExpr>(expr)) return "Zero";
+  if (isa<CXXNullPtrLiteralExpr, GNUNullExpr, ImplicitValueInitExpr, CXXScalarValueInitExpr>(expr))
+    return "Zero";
   if (const auto* e = dyn_cast<ArraySubscriptExpr>(expr)) {
-    Json sum = tagged("Binary", Object{{"op", "+"}, {"left", expression(e->getBase())}, {"right", expression(e->getIdx())}});
+    Json sum =
+        tagged("Binary",
+               Object{{"op", "+"}, {"left", expression(e->getBase())}, {"right", expression(e->getIdx())}});
     return tagged("Deref", node(e->getBase()->getType(), false, e->getExprLoc(), std::move(sum)));
   }
   if (const auto* e = dyn_cast<AbstractConditionalOperator>(expr)) {
@@ -96,40 +113,53 @@ Json FunctionExporter::kind(const Expr* expr) {
                                                {"then", expression(e->getTrueExpr())},
                                                {"otherwise", expression(e->getFalseExpr())}});
     if (!shortForm) return choice;
-    return shared(shortForm->getOpaqueValue(), node(e->getType(), e->isGLValue(), e->getExprLoc(), std::move(choice)));
+    return shared(shortForm->getOpaqueValue(),
+                  node(e->getType(), e->isGLValue(), e->getExprLoc(), std::move(choice)));
   }
   if (const auto* e = dyn_cast<ArrayInitLoopExpr>(expr)) {
     sharedIds.try_emplace(e->getCommonExpr(), sharedIds.size());
     Json fill = tagged("Elements", Object{{"listed", Array{}}, {"rest", expression(e->getSubExpr())}});
     return shared(e->getCommonExpr(), node(e->getType(), false, e->getExprLoc(), std::move(fill)));
   }
-  if (const auto* e = dyn_cast<OpaqueValueExpr>(expr); e && sharedIds.count(e)) return tagged("Shared", sharedIds[e]);
-  if (const auto* e = dyn_cast<MaterializeTemporaryExpr>(expr)) return temporary(e->getSubExpr(), e->getExtendingDecl());
+  if (const auto* e = dyn_cast<OpaqueValueExpr>(expr); e && sharedIds.count(e))
+    return tagged("Shared", sharedIds[e]);
+  if (const auto* e = dyn_cast<MaterializeTemporaryExpr>(expr))
+    return temporary(e->getSubExpr(), e->getExtendingDecl());
   if (const auto* e = dyn_cast<CompoundLiteralExpr>(expr))
-    return e->isGLValue() ? temporary(e->getInitializer(), true) : tagged("Same", expression(e->getInitializer()));
-  if (const auto* e = dyn_cast<InitListExpr>(expr)) return aggregate(e, e->inits(), e->getArrayFiller(), e->getInitializedFieldInUnion());
+    return e->isGLValue() ? temporary(e->getInitializer(), true)
+                          : tagged("Same", expression(e->getInitializer()));
+  if (const auto* e = dyn_cast<InitListExpr>(expr))
+    return aggregate(e, e->inits(), e->getArrayFiller(), e->getInitializedFieldInUnion());
   if (const auto* e = dyn_cast<CXXParenListInitExpr>(expr))
     return aggregate(e, e->getInitExprs(), e->getArrayFiller(), e->getInitializedFieldInUnion());
-  if (const auto* e = dyn_cast<CXXStdInitializerListExpr>(expr)) return tagged("InitializerList", expression(e->getSubExpr()));
+  if (const auto* e = dyn_cast<CXXStdInitializerListExpr>(expr))
+    return tagged("InitializerList", expression(e->getSubExpr()));
   if (const auto* e = dyn_cast<CXXInheritedCtorInitExpr>(expr))
-    return tagged("Construct", Object{{"constructor", tables.function(e->getConstructor())}, {"arguments", forwardedParameters()}});
-  if (const auto* e = dyn_cast<StmtExpr>(expr); e && e->getType()->isVoidType()) return tagged("Statement", statement(e->getSubStmt()));
+    return tagged("Construct", Object{{"constructor", tables.function(e->getConstructor())},
+                                      {"arguments", forwardedParameters()}});
+  if (const auto* e = dyn_cast<StmtExpr>(expr); e && e->getType()->isVoidType())
+    return tagged("Statement", statement(e->getSubStmt()));
   return unsupported(isa<VAArgExpr>(expr) ? "a C variable argument list" : "this kind of expression");
 }
 
 Json FunctionExporter::shared(const OpaqueValueExpr* value, Json body) {
-  return tagged("Share", Object{{"id", sharedIds.lookup(value)}, {"value", expression(value->getSourceExpr())}, {"body", std::move(body)}});
+  return tagged("Share", Object{{"id", sharedIds.lookup(value)},
+                                {"value", expression(value->getSourceExpr())},
+                                {"body", std::move(body)}});
 }
 
 Json FunctionExporter::reference(const ValueDecl* decl, const Expr* expr) {
   const SourceLocation at = expr->getExprLoc();
-  if (isNonDifferentiable(decl) && !isa<FunctionDecl>(decl)) return unsupported("the `non_differentiable` annotation");
+  if (isNonDifferentiable(decl) && !isa<FunctionDecl>(decl))
+    return unsupported("the `non_differentiable` annotation");
   auto through = [&](Json place, QualType declared) {
     if (!declared->isReferenceType()) return tagged("Same", std::move(place));
     return tagged("Deref", node(declared, false, at, tagged("Load", std::move(place))));
   };
-  if (const FieldDecl* capture = captures.lookup(decl)) return through(field(self(at), capture, at), capture->getType());
-  if (const auto* binding = dyn_cast<BindingDecl>(decl)) return tagged("Same", expression(binding->getBinding()));
+  if (const FieldDecl* capture = captures.lookup(decl))
+    return through(field(self(at), capture, at), capture->getType());
+  if (const auto* binding = dyn_cast<BindingDecl>(decl))
+    return tagged("Same", expression(binding->getBinding()));
   if (const auto* named = dyn_cast<FunctionDecl>(decl)) {
     const auto* method = dyn_cast<CXXMethodDecl>(named);
     if (method && method->isInstance()) return unsupported("a pointer to a member");
@@ -140,7 +170,8 @@ Json FunctionExporter::reference(const ValueDecl* decl, const Expr* expr) {
   if (!variable) return unsupported("a pointer to a member");
   if (!actsAsLocal(variable)) return tagged("Global", tables.global(variable));
   if (variable->getParentFunctionOrMethod() != function && !isa<ParmVarDecl>(variable) && variable->hasInit())
-    return variable->getType()->isReferenceType() ? tagged("Same", expression(variable->getInit())) : temporary(variable->getInit(), false);
+    return variable->getType()->isReferenceType() ? tagged("Same", expression(variable->getInit()))
+                                                  : temporary(variable->getInit(), false);
   return through(node(variable->getType(), true, at, tagged("Local", local(variable))), variable->getType());
 }
 
@@ -162,7 +193,9 @@ Json FunctionExporter::cast(const CastExpr* expr) {
     case CK_FunctionToPointerDecay:
       return tagged("AddressOf", expression(operand));
     case CK_ArrayToPointerDecay:
-      return tagged("Decay", operand->isGLValue() ? expression(operand) : node(operand->getType(), true, at, temporary(operand, true)));
+      return tagged("Decay", operand->isGLValue()
+                                 ? expression(operand)
+                                 : node(operand->getType(), true, at, temporary(operand, true)));
     case CK_DerivedToBase:
     case CK_UncheckedDerivedToBase: {
       Json object = onPointers ? pointee(operand) : expression(operand);
@@ -174,7 +207,8 @@ Json FunctionExporter::cast(const CastExpr* expr) {
       return tagged(onPointers ? "AddressOf" : "Same", std::move(object));
     }
     case CK_BaseToDerived: {
-      const CXXRecordDecl* current = (onPointers ? expr->getType()->getPointeeType() : expr->getType())->getAsCXXRecordDecl();
+      const CXXRecordDecl* current =
+          (onPointers ? expr->getType()->getPointeeType() : expr->getType())->getAsCXXRecordDecl();
       for (const CXXBaseSpecifier* step : expr->path()) {
         const CXXRecordDecl* next = step->getType()->getAsCXXRecordDecl();
         if (!context.getASTRecordLayout(current).getBaseClassOffset(next).isZero())
@@ -209,14 +243,21 @@ Json FunctionExporter::unary(const UnaryOperator* expr) {
   if (expr->isIncrementDecrementOp())
     return tagged("Step", Object{{"place", std::move(operand)}, {"by", expr->isIncrementOp() ? 1 : -1}});
   switch (expr->getOpcode()) {
-    case UO_AddrOf: return tagged("AddressOf", std::move(operand));
-    case UO_Deref: return tagged("Deref", std::move(operand));
-    case UO_Minus: return tagged("Negate", std::move(operand));
-    case UO_Not: return tagged("Complement", std::move(operand));
-    case UO_LNot: return tagged("Not", std::move(operand));
+    case UO_AddrOf:
+      return tagged("AddressOf", std::move(operand));
+    case UO_Deref:
+      return tagged("Deref", std::move(operand));
+    case UO_Minus:
+      return tagged("Negate", std::move(operand));
+    case UO_Not:
+      return tagged("Complement", std::move(operand));
+    case UO_LNot:
+      return tagged("Not", std::move(operand));
     case UO_Plus:
-    case UO_Extension: return tagged("Same", std::move(operand));
-    default: return unsupported("this operator");
+    case UO_Extension:
+      return tagged("Same", std::move(operand));
+    default:
+      return unsupported("this operator");
   }
 }
 
@@ -241,10 +282,12 @@ Json FunctionExporter::member(const MemberExpr* expr) {
   const SourceLocation at = expr->getExprLoc();
   const auto* named = dyn_cast<FieldDecl>(expr->getMemberDecl());
   if (!named)
-    return tagged("Comma", Object{{"left", discarded(expr->getBase())},
-                                  {"right", node(expr->getType(), true, at, reference(expr->getMemberDecl(), expr))}});
+    return tagged("Comma",
+                  Object{{"left", discarded(expr->getBase())},
+                         {"right", node(expr->getType(), true, at, reference(expr->getMemberDecl(), expr))}});
   Json place = field(expr->isArrow() ? pointee(expr->getBase()) : discarded(expr->getBase()), named, at);
-  if (!named->getType()->isReferenceType()) return tagged(expr->isGLValue() ? "Same" : "Load", std::move(place));
+  if (!named->getType()->isReferenceType())
+    return tagged(expr->isGLValue() ? "Same" : "Load", std::move(place));
   return tagged("Deref", node(named->getType(), false, at, tagged("Load", std::move(place))));
 }
 
@@ -252,11 +295,13 @@ Json FunctionExporter::member(const MemberExpr* expr) {
 Json FunctionExporter::field(Json object, const FieldDecl* field, SourceLocation location) {
   Json kind = tagged("Field", Object{{"object", std::move(object)}, {"index", tables.fieldIndex(field)}});
   if (field->isBitField()) kind = unsupported("a bit-field");
-  if (isNonDifferentiable(field) || isNonDifferentiable(field->getParent())) kind = unsupported("the `non_differentiable` annotation");
+  if (isNonDifferentiable(field) || isNonDifferentiable(field->getParent()))
+    kind = unsupported("the `non_differentiable` annotation");
   return node(field->getType(), true, location, std::move(kind));
 }
 
-Json FunctionExporter::base(Json object, const CXXRecordDecl* derived, QualType base, SourceLocation location) {
+Json FunctionExporter::base(Json object, const CXXRecordDecl* derived, QualType base,
+                            SourceLocation location) {
   const std::optional<int64_t> index = tables.baseIndex(derived, base->getAsCXXRecordDecl());
   Json kind = index ? tagged("Field", Object{{"object", std::move(object)}, {"index", *index}})
                     : tagged("VirtualBase", std::move(object));
@@ -264,12 +309,14 @@ Json FunctionExporter::base(Json object, const CXXRecordDecl* derived, QualType 
 }
 
 Json FunctionExporter::pointee(const Expr* pointer) {
-  return node(pointer->getType()->getPointeeType(), true, pointer->getExprLoc(), tagged("Deref", expression(pointer)));
+  return node(pointer->getType()->getPointeeType(), true, pointer->getExprLoc(),
+              tagged("Deref", expression(pointer)));
 }
 
 Json FunctionExporter::self(SourceLocation location) {
   const QualType pointer = llvm::cast<CXXMethodDecl>(function)->getThisType();
-  return node(pointer->getPointeeType(), true, location, tagged("Deref", node(pointer, false, location, "This")));
+  return node(pointer->getPointeeType(), true, location,
+              tagged("Deref", node(pointer, false, location, "This")));
 }
 
 // In a lambda, `this` is the one that it captured.

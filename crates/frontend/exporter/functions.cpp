@@ -8,7 +8,8 @@ namespace {
 bool isCompiledClass(QualType type, const Tables& tables) {
   if (type->isPointerType() || type->isReferenceType()) type = type->getPointeeType();
   const CXXRecordDecl* record = type->getAsCXXRecordDecl();
-  if (!record || !record->hasDefinition() || !record->isInStdNamespace() || !tables.isSystem(record)) return false;
+  if (!record || !record->hasDefinition() || !record->isInStdNamespace() || !tables.isSystem(record))
+    return false;
   return record->getName() == "basic_string" || record->isDynamicClass();
 }
 
@@ -18,7 +19,9 @@ bool declaresRule(const DeclContext* scope, const std::string& name) {
     const FunctionDecl* rule = decl->getAsFunction();
     if (!rule || !rule->getIdentifier()) return false;
     llvm::StringRef suffix = rule->getName();
-    return suffix.consume_front(name) && (name == "operator_" || llvm::is_contained({"_pullback", "_pushforward", "_reverse_forw"}, suffix));
+    return suffix.consume_front(name) &&
+           (name == "operator_" ||
+            llvm::is_contained({"_pullback", "_pushforward", "_reverse_forw"}, suffix));
   });
 }
 
@@ -36,7 +39,9 @@ const char* passing(QualType type) {
 }
 
 FunctionExporter::FunctionExporter(Tables& tables, const FunctionDecl* declared)
-    : tables(tables), context(tables.context), function(declared->getDefinition() ? declared->getDefinition() : declared) {
+    : tables(tables),
+      context(tables.context),
+      function(declared->getDefinition() ? declared->getDefinition() : declared) {
   const auto* method = dyn_cast<CXXMethodDecl>(function);
   if (method && method->getParent()->isLambda() && method->getOverloadedOperator() == OO_Call)
     method->getParent()->getCaptureFields(captures, capturedThis);
@@ -47,7 +52,8 @@ Json FunctionExporter::run() {
   Array parameters;
   for (const ParmVarDecl* parameter : function->parameters())
     parameters.push_back(Object{{"local", local(parameter)}, {"passing", passing(parameter->getType())}});
-  const QualType result = function->getReturnType()->isUndeducedType() ? context.VoidTy : function->getReturnType();
+  const QualType result =
+      function->getReturnType()->isUndeducedType() ? context.VoidTy : function->getReturnType();
   const auto overloads = function->getDeclContext()->getRedeclContext()->lookup(function->getDeclName());
   Object described{
       {"name", text(function->getNameAsString())},
@@ -58,12 +64,14 @@ Json FunctionExporter::run() {
       {"syntax", callSyntax()},
       {"overloaded", !overloads.isSingleResult() || function->getPrimaryTemplate() != nullptr},
       {"never_returns", function->isNoReturn()},
-      {"pointer", tables.type(method && method->isInstance() ? context.VoidPtrTy : context.getPointerType(function->getType()))},
+      {"pointer", tables.type(method && method->isInstance() ? context.VoidPtrTy
+                                                             : context.getPointerType(function->getType()))},
       {"this", method && method->isInstance() ? Json(tables.type(method->getThisType())) : nullptr},
       {"parameters", std::move(parameters)},
       {"result", tables.type(result)},
       {"result_passing", passing(result)},
-      {"has_rule", hasCustomRule() || isNonDifferentiable(function) || (method && isNonDifferentiable(method->getParent()))},
+      {"has_rule", hasCustomRule() || isNonDifferentiable(function) ||
+                       (method && isNonDifferentiable(method->getParent()))},
       {"body", body()}};
   described["locals"] = std::move(locals);
   return described;
@@ -73,9 +81,11 @@ Json FunctionExporter::callSyntax() const {
   const auto* method = dyn_cast<CXXMethodDecl>(function);
   const bool isFree = !method || method->isStatic();
   const Spelling name = isFree ? spellName(function) : spellMemberName(method);
-  const bool typesHaveNames = llvm::all_of(function->parameters(), [&](const ParmVarDecl* parameter) {
-    return spellType(parameter->getType(), context).has_value();
-  }) && spellType(function->getReturnType(), context);
+  const bool typesHaveNames = llvm::all_of(function->parameters(),
+                                           [&](const ParmVarDecl* parameter) {
+                                             return spellType(parameter->getType(), context).has_value();
+                                           }) &&
+                              spellType(function->getReturnType(), context);
   if (!name || !typesHaveNames) return "Unreachable";
   if (isFree) return tagged("Free", text(name));
   if (isa<CXXConstructorDecl>(method)) return "Constructor";
@@ -106,13 +116,15 @@ bool FunctionExporter::staysCompiled() const {
   if (method && method->isInstance()) return isCompiledClass(method->getThisType(), tables);
   // Helpers such as std::swap or std::construct_at are generic, and may reach floating-point members.
   const bool isGeneric = function->getPrimaryTemplate() && !function->isOverloadedOperator();
-  return !method && !isGeneric && llvm::any_of(types, [&](QualType type) { return isCompiledClass(type, tables); });
+  return !method && !isGeneric &&
+         llvm::any_of(types, [&](QualType type) { return isCompiledClass(type, tables); });
 }
 
 bool FunctionExporter::hasCustomRule() const {
-  const NamespaceDecl* rules = innerNamespace(innerNamespace(context.getTranslationUnitDecl(), "clad"), "custom_derivatives");
+  const NamespaceDecl* rules =
+      innerNamespace(innerNamespace(context.getTranslationUnitDecl(), "clad"), "custom_derivatives");
   if (!rules) return false;
-  const std::string name = isa<CXXConstructorDecl>(function) ? "constructor"
+  const std::string name = isa<CXXConstructorDecl>(function)  ? "constructor"
                            : function->isOverloadedOperator() ? "operator_"
                            : isa<CXXConversionDecl>(function) ? "conversion_operator"
                                                               : function->getNameAsString();
@@ -127,7 +139,8 @@ Json FunctionExporter::body() {
   const auto* method = dyn_cast<CXXMethodDecl>(function);
   if (method && method->isLambdaStaticInvoker()) {
     const CXXMethodDecl* target = method->getParent()->getLambdaCallOperator();
-    if (method->getParent()->isGenericLambda()) return unsupportedStatement(at, "a pointer to a generic lambda");
+    if (method->getParent()->isGenericLambda())
+      return unsupportedStatement(at, "a pointer to a generic lambda");
     Json closure = node(context.getRecordType(method->getParent()), true, at,
                         tagged("Deref", node(target->getThisType(), false, at, "Zero")));
     const QualType result = function->getReturnType();
@@ -146,10 +159,12 @@ Json FunctionExporter::body() {
 
 void FunctionExporter::initialisers(const CXXConstructorDecl* constructor, Array& out) {
   for (const CXXCtorInitializer* initialiser : constructor->inits()) {
-    const SourceLocation at = initialiser->getSourceLocation().isValid() ? initialiser->getSourceLocation() : constructor->getLocation();
+    const SourceLocation at = initialiser->getSourceLocation().isValid() ? initialiser->getSourceLocation()
+                                                                         : constructor->getLocation();
     Json target = self(at);
     if (initialiser->isBaseInitializer()) {
-      target = base(std::move(target), constructor->getParent(), QualType(initialiser->getBaseClass(), 0), at);
+      target =
+          base(std::move(target), constructor->getParent(), QualType(initialiser->getBaseClass(), 0), at);
     } else if (initialiser->isMemberInitializer()) {
       target = field(std::move(target), initialiser->getMember(), at);
     } else if (initialiser->isIndirectMemberInitializer()) {
@@ -157,7 +172,8 @@ void FunctionExporter::initialisers(const CXXConstructorDecl* constructor, Array
         target = field(std::move(target), llvm::cast<FieldDecl>(link), at);
     }
     const Expr* init = initialiser->getInit();
-    if (const auto* defaulted = dyn_cast<CXXDefaultInitExpr>(init->IgnoreImplicit())) init = defaulted->getExpr();
+    if (const auto* defaulted = dyn_cast<CXXDefaultInitExpr>(init->IgnoreImplicit()))
+      init = defaulted->getExpr();
     out.push_back(tagged("Initialise", Object{{"place", std::move(target)}, {"value", expression(init)}}));
   }
 }
@@ -167,7 +183,8 @@ void FunctionExporter::memberDestructors(const CXXRecordDecl* record, Array& out
   const SourceLocation at = function->getLocation();
   auto destroyAtExit = [&](Json place, QualType type) {
     if (Json destructor = destructorOf(type); destructor != nullptr)
-      out.push_back(tagged("DestroyAtExit", Object{{"place", std::move(place)}, {"destructor", std::move(destructor)}}));
+      out.push_back(tagged("DestroyAtExit",
+                           Object{{"place", std::move(place)}, {"destructor", std::move(destructor)}}));
   };
   for (const CXXBaseSpecifier& specifier : record->bases())
     destroyAtExit(base(self(at), record, specifier.getType(), at), specifier.getType());
@@ -199,7 +216,8 @@ int64_t FunctionExporter::local(const VarDecl* variable) {
 Json FunctionExporter::destructorOf(QualType type) {
   if (type->isReferenceType()) return nullptr;
   const CXXRecordDecl* record = type->getBaseElementTypeUnsafe()->getAsCXXRecordDecl();
-  if (!record || !record->hasDefinition() || record->hasTrivialDestructor() || !record->getDestructor()) return nullptr;
+  if (!record || !record->hasDefinition() || record->hasTrivialDestructor() || !record->getDestructor())
+    return nullptr;
   return tables.function(record->getDestructor());
 }
 

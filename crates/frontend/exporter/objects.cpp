@@ -6,11 +6,13 @@ namespace gradsmith {
 
 Json FunctionExporter::call(const CallExpr* expr) {
   const Expr* target = expr->getCallee()->IgnoreParens();
-  if (const auto* pseudo = dyn_cast<CXXPseudoDestructorExpr>(target)) return tagged("Discard", expression(pseudo->getBase()));
+  if (const auto* pseudo = dyn_cast<CXXPseudoDestructorExpr>(target))
+    return tagged("Discard", expression(pseudo->getBase()));
   llvm::ArrayRef<const Expr*> args(expr->getArgs(), expr->getNumArgs());
   const FunctionDecl* callee = expr->getDirectCallee();
   if (!callee) {
-    if (!target->getType()->isFunctionPointerType()) return unsupported("a call through a pointer to a member");
+    if (!target->getType()->isFunctionPointerType())
+      return unsupported("a call through a pointer to a member");
     tables.noteIndirectCall(target->getType()->getPointeeType());
     Array parameters;
     for (QualType parameter : target->getType()->getPointeeType()->castAs<FunctionProtoType>()->param_types())
@@ -34,12 +36,16 @@ Json FunctionExporter::call(const CallExpr* expr) {
     object = access->isArrow() ? pointee(access->getBase()) : discarded(access->getBase());
     isVirtual = method->isVirtual() && !access->hasQualifier();
   }
-  if (method && method->isTrivial() && isa<CXXDestructorDecl>(method)) return tagged("Discard", std::move(object));
-  if (method && method->isTrivial() && (method->isCopyAssignmentOperator() || method->isMoveAssignmentOperator()))
+  if (method && method->isTrivial() && isa<CXXDestructorDecl>(method))
+    return tagged("Discard", std::move(object));
+  if (method && method->isTrivial() &&
+      (method->isCopyAssignmentOperator() || method->isMoveAssignmentOperator()))
     return tagged("Assign", Object{{"left", std::move(object)}, {"right", expression(args.front())}});
   // C++17 evaluates these from left to right, whatever the compiler does with other calls.
   const auto* asOperator = dyn_cast<CXXOperatorCallExpr>(expr);
-  const bool ordered = asOperator && llvm::is_contained({OO_LessLess, OO_GreaterGreater, OO_Comma, OO_AmpAmp, OO_PipePipe}, asOperator->getOperator());
+  const bool ordered =
+      asOperator && llvm::is_contained({OO_LessLess, OO_GreaterGreater, OO_Comma, OO_AmpAmp, OO_PipePipe},
+                                       asOperator->getOperator());
   return tagged("Call", Object{{"function", tables.function(callee)},
                                {"object", std::move(object)},
                                {"arguments", arguments(args)},
@@ -56,7 +62,9 @@ Array FunctionExporter::arguments(llvm::ArrayRef<const Expr*> args) {
 }
 
 Json FunctionExporter::temporary(const Expr* init, bool extended) {
-  return tagged("Temporary", Object{{"value", expression(init)}, {"destructor", destructorOf(init->getType())}, {"extended", extended}});
+  return tagged("Temporary", Object{{"value", expression(init)},
+                                    {"destructor", destructorOf(init->getType())},
+                                    {"extended", extended}});
 }
 
 Json FunctionExporter::construct(const CXXConstructExpr* expr) {
@@ -64,17 +72,21 @@ Json FunctionExporter::construct(const CXXConstructExpr* expr) {
   if (expr->isElidable()) {
     const Expr* source = expr->getArg(0);
     while (const auto* qualified = dyn_cast<ImplicitCastExpr>(source)) source = qualified->getSubExpr();
-    if (const auto* made = dyn_cast<MaterializeTemporaryExpr>(source)) return tagged("Same", expression(made->getSubExpr()));
+    if (const auto* made = dyn_cast<MaterializeTemporaryExpr>(source))
+      return tagged("Same", expression(made->getSubExpr()));
   }
-  if (constructor->isTrivial() && constructor->isDefaultConstructor()) return expr->requiresZeroInitialization() ? "Zero" : "Uninitialised";
-  if (constructor->isTrivial() && constructor->isCopyOrMoveConstructor()) return tagged("Load", expression(expr->getArg(0)));
+  if (constructor->isTrivial() && constructor->isDefaultConstructor())
+    return expr->requiresZeroInitialization() ? "Zero" : "Uninitialised";
+  if (constructor->isTrivial() && constructor->isCopyOrMoveConstructor())
+    return tagged("Load", expression(expr->getArg(0)));
   return tagged("Construct", Object{{"constructor", tables.function(constructor)},
                                     {"arguments", arguments({expr->getArgs(), expr->getNumArgs()})},
                                     {"zero_first", expr->requiresZeroInitialization()},
                                     {"ordered", expr->isListInitialization()}});
 }
 
-Json FunctionExporter::aggregate(const Expr* expr, llvm::ArrayRef<Expr*> inits, const Expr* filler, const FieldDecl* unionField) {
+Json FunctionExporter::aggregate(const Expr* expr, llvm::ArrayRef<Expr*> inits, const Expr* filler,
+                                 const FieldDecl* unionField) {
   const CXXRecordDecl* record = expr->getType()->getAsCXXRecordDecl();
   const auto* list = dyn_cast<InitListExpr>(expr);
   const bool isArray = expr->getType()->isArrayType() && !(list && list->isStringLiteralInit());
@@ -85,10 +97,12 @@ Json FunctionExporter::aggregate(const Expr* expr, llvm::ArrayRef<Expr*> inits, 
     return tagged("Elements", Object{{"listed", std::move(listed)}, {"rest", optional(filler)}});
   }
   if (record->isUnion() && inits.empty()) return "Zero";
-  if (llvm::any_of(record->fields(), [](const FieldDecl* one) { return one->isBitField(); })) return unsupported("a bit-field");
+  if (llvm::any_of(record->fields(), [](const FieldDecl* one) { return one->isBitField(); }))
+    return unsupported("a bit-field");
   if (record->getNumVBases() > 0) return unsupported("a virtual base");
   for (const auto& [index, init] : llvm::enumerate(inits))
-    listed.push_back(Array{record->isUnion() ? tables.fieldIndex(unionField) : static_cast<int64_t>(index), expression(init)});
+    listed.push_back(Array{record->isUnion() ? tables.fieldIndex(unionField) : static_cast<int64_t>(index),
+                           expression(init)});
   return tagged("Fields", std::move(listed));
 }
 
@@ -118,11 +132,15 @@ Json FunctionExporter::deallocation(const CXXDeleteExpr* expr) {
   const CXXRecordDecl* record = type->getAsCXXRecordDecl();
   if (record && record->hasDefinition() && record->isDynamicClass())
     return unsupported("an object with virtual functions or virtual bases");
-  if (isa<CXXMethodDecl>(expr->getOperatorDelete()) || (!type->isIncompleteType() && context.getTypeAlign(type) > context.getTargetInfo().getNewAlign()))
+  if (isa<CXXMethodDecl>(expr->getOperatorDelete()) ||
+      (!type->isIncompleteType() && context.getTypeAlign(type) > context.getTargetInfo().getNewAlign()))
     return unsupported("an over-aligned or class-specific `operator delete`");
   Json destructor = destructorOf(type);
-  if (expr->isArrayForm() && destructor != nullptr) return unsupported("`delete[]` of objects with destructors");
-  return tagged("Delete", Object{{"pointer", expression(expr->getArgument())}, {"destructor", std::move(destructor)}, {"is_array", expr->isArrayForm()}});
+  if (expr->isArrayForm() && destructor != nullptr)
+    return unsupported("`delete[]` of objects with destructors");
+  return tagged("Delete", Object{{"pointer", expression(expr->getArgument())},
+                                 {"destructor", std::move(destructor)},
+                                 {"is_array", expr->isArrayForm()}});
 }
 
 }  // namespace gradsmith

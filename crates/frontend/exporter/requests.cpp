@@ -47,7 +47,8 @@ class Finder : public RecursiveASTVisitor<Finder> {
     onlyNamed.insert(call->getCallee()->IgnoreParenCasts());
     if (!inPattern && isRequest(callee) && call->getNumArgs() >= 2) {
       requests.insert(call);
-      if (call->getArg(0)->IgnoreParenImpCasts()->getType()->isFunctionType()) onlyNamed.insert(origin(call->getArg(0)));
+      if (call->getArg(0)->IgnoreParenImpCasts()->getType()->isFunctionType())
+        onlyNamed.insert(origin(call->getArg(0)));
     }
     return true;
   }
@@ -83,10 +84,12 @@ Json argumentList(const Expr* argument, const ASTContext& context) {
   if (isa<CXXDefaultArgExpr>(argument)) return "All";
   if (const auto* converted = dyn_cast<CXXConstructExpr>(argument->IgnoreImplicit()))
     return converted->getNumArgs() == 0 ? "All" : argumentList(converted->getArg(0), context);
-  if (const auto* literal = dyn_cast<StringLiteral>(origin(argument)); literal && literal->getCharByteWidth() == 1)
+  if (const auto* literal = dyn_cast<StringLiteral>(origin(argument));
+      literal && literal->getCharByteWidth() == 1)
     return tagged("Text", text(literal->getString()));
   Expr::EvalResult index;
-  if (argument->getType()->isIntegralOrEnumerationType() && argument->EvaluateAsInt(index, context)) return tagged("Index", index.Val.getInt().getExtValue());
+  if (argument->getType()->isIntegralOrEnumerationType() && argument->EvaluateAsInt(index, context))
+    return tagged("Index", index.Val.getInt().getExtValue());
   return "NotConstant";
 }
 

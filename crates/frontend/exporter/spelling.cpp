@@ -48,9 +48,9 @@ llvm::ArrayRef<TemplateArgument> withoutDefaults(const ClassTemplateSpecializati
   const auto all = instance->getTemplateArgs().asArray();
   const TemplateParameterList* parameters = instance->getSpecializedTemplate()->getTemplateParameters();
   size_t count = all.size();
-  while (count > 0 && isSubstitutedDefaultArgument(instance->getASTContext(), all[count - 1],
-                                                   parameters->getParam(count - 1), all,
-                                                   parameters->getDepth()))
+  while (count > 0 &&
+         isSubstitutedDefaultArgument(instance->getASTContext(), all[count - 1],
+                                      parameters->getParam(count - 1), all, parameters->getDepth()))
     --count;
   return all.take_front(count);
 }
@@ -157,7 +157,8 @@ Spelling spellName(const NamedDecl* decl) {
   const bool hidden = isa<FunctionDecl>(decl) && llvm::all_of(decl->redecls(), [](const Decl* one) {
                         return one->getFriendObjectKind() != Decl::FOK_None;
                       });
-  return hidden || decl->getNameAsString().rfind("__builtin_", 0) == 0 ? decl->getNameAsString() : *scope + *name;
+  return hidden || decl->getNameAsString().rfind("__builtin_", 0) == 0 ? decl->getNameAsString()
+                                                                       : *scope + *name;
 }
 
 Spelling spellMemberName(const CXXMethodDecl* method) {
@@ -183,7 +184,8 @@ Spelling spellConstant(const APValue& value, QualType type, const ASTContext& co
   if (value.isInt()) {
     if (type->isBooleanType()) return value.getInt().isZero() ? "false" : "true";
     const std::string digits = llvm::toString(value.getInt(), 10);
-    if (!type->isEnumeralType()) return value.getInt().getActiveBits() > 31 && value.getInt().isUnsigned() ? digits + "U" : digits;
+    if (!type->isEnumeralType())
+      return value.getInt().getActiveBits() > 31 && value.getInt().isUnsigned() ? digits + "U" : digits;
     const Spelling name = spellType(type.getUnqualifiedType(), context);
     return name ? Spelling("static_cast<" + *name + ">(" + digits + ")") : std::nullopt;
   }

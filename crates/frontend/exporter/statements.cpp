@@ -1,6 +1,8 @@
 // Statements, reduced to blocks, one kind of loop, `if`, `switch` and exits.
 #include "clang/AST/Attr.h"
 #include "clang/Basic/Builtins.h"
+#include <deque>
+
 #include "exporter.h"
 
 namespace gradsmith {
@@ -23,9 +25,27 @@ bool isSameEveryTime(const Stmt* stmt) {
       return callee->isConstexpr() || callee->hasAttr<ConstAttr>() ||
              callee->getASTContext().BuiltinInfo.isConstWithoutErrnoAndExceptions(callee->getBuiltinID());
     const auto* variable = dyn_cast<VarDecl>(name->getDecl());
-    return !variable || (!variable->hasLocalStorage() && variable->getType().isConstQualified() && variable->getType()->isArithmeticType());
+    return !variable || (!variable->hasLocalStorage() && variable->getType().isConstQualified() &&
+                         variable->getType()->isArithmeticType());
   }
-  return !isa<CXXThisExpr, LambdaExpr>(stmt) && llvm::all_of(stmt->children(), [](const Stmt* child) { return child && isSameEveryTime(child); });
+  return !isa<CXXThisExpr, LambdaExpr>(stmt) &&
+         llvm::all_of(stmt->children(), [](const Stmt* child) { return child && isSameEveryTime(child); });
+}
+
+// A block with `case` labels of its own can join the switch's body, unless its end destroys something.
+bool canDissolve(const CompoundStmt* block) {
+  bool hasLabel = false;
+  for (const Stmt* child : block->body()) {
+    const auto* inner = dyn_cast<CompoundStmt>(child);
+    hasLabel |= isa<SwitchCase>(child) || (inner && canDissolve(inner));
+    while (const auto* label = dyn_cast<SwitchCase>(child)) child = label->getSubStmt();
+    if (const auto* declarations = dyn_cast<DeclStmt>(child))
+      for (const Decl* decl : declarations->decls())
+        if (const auto* variable = dyn_cast<VarDecl>(decl);
+            variable && (variable->getType().isDestructedType() || variable->getType()->isReferenceType()))
+          return false;
+  }
+  return hasLabel;
 }
 
 }  // namespace
@@ -33,8 +53,9 @@ bool isSameEveryTime(const Stmt* stmt) {
 bool actsAsLocal(const VarDecl* variable) {
   if (variable->hasLocalStorage()) return true;
   const QualType type = variable->getType();
-  return variable->isStaticLocal() && type.isConstQualified() && type->getBaseElementTypeUnsafe()->isArithmeticType() &&
-         variable->hasInit() && !variable->hasConstantInitialization() && isSameEveryTime(variable->getInit());
+  return variable->isStaticLocal() && type.isConstQualified() &&
+         type->getBaseElementTypeUnsafe()->isArithmeticType() && variable->hasInit() &&
+         !variable->hasConstantInitialization() && isSameEveryTime(variable->getInit());
 }
 
 Json FunctionExporter::statement(const Stmt* stmt) {
@@ -50,7 +71,8 @@ Json FunctionExporter::statement(const Stmt* stmt) {
         // Only a variable of the outermost block is sure to be returned, and so never destroyed here.
         if (const auto* declaration = dyn_cast<DeclStmt>(child); declaration && stmt == function->getBody())
           for (const Decl* decl : declaration->decls())
-            if (const auto* variable = dyn_cast<VarDecl>(decl); variable && variable->isNRVOVariable() && variable->getType()->isRecordType())
+            if (const auto* variable = dyn_cast<VarDecl>(decl);
+                variable && variable->isNRVOVariable() && variable->getType()->isRecordType())
               returnedInPlace = variable;
         statements.push_back(statement(child));
       }
@@ -64,8 +86,10 @@ Json FunctionExporter::statement(const Stmt* stmt) {
     }
     case Stmt::IfStmtClass: {
       const auto* branch = llvm::cast<IfStmt>(stmt);
-      if (branch->isConsteval()) return statement(branch->isNegatedConsteval() ? branch->getThen() : branch->getElse());
-      const std::initializer_list<const Stmt*> preamble = {branch->getInit(), branch->getConditionVariableDeclStmt()};
+      if (branch->isConsteval())
+        return statement(branch->isNegatedConsteval() ? branch->getThen() : branch->getElse());
+      const std::initializer_list<const Stmt*> preamble = {branch->getInit(),
+                                                           branch->getConditionVariableDeclStmt()};
       if (const auto kept = branch->getNondiscardedCase(context)) return scoped(preamble, statement(*kept));
       return scoped(preamble, tagged("If", Object{{"condition", expression(branch->getCond())},
                                                   {"then", scoped({}, statement(branch->getThen()))},
@@ -73,7 +97,8 @@ Json FunctionExporter::statement(const Stmt* stmt) {
     }
     case Stmt::WhileStmtClass: {
       const auto* source = llvm::cast<WhileStmt>(stmt);
-      return loop(source->getConditionVariableDeclStmt(), source->getCond(), nullptr, statement(source->getBody()), true, stmt);
+      return loop(source->getConditionVariableDeclStmt(), source->getCond(), nullptr,
+                  statement(source->getBody()), true, stmt);
     }
     case Stmt::DoStmtClass: {
       const auto* source = llvm::cast<DoStmt>(stmt);
@@ -81,8 +106,8 @@ Json FunctionExporter::statement(const Stmt* stmt) {
     }
     case Stmt::ForStmtClass: {
       const auto* source = llvm::cast<ForStmt>(stmt);
-      return scoped({source->getInit()}, loop(source->getConditionVariableDeclStmt(), source->getCond(), source->getInc(),
-                                              statement(source->getBody()), true, stmt));
+      return scoped({source->getInit()}, loop(source->getConditionVariableDeclStmt(), source->getCond(),
+                                              source->getInc(), statement(source->getBody()), true, stmt));
     }
     case Stmt::CXXForRangeStmtClass: {
       const auto* source = llvm::cast<CXXForRangeStmt>(stmt);
@@ -112,7 +137,8 @@ Json FunctionExporter::statement(const Stmt* stmt) {
       return unsupportedStatement(stmt->getBeginLoc(), "inline assembly");
     default: {
       const bool isDirective = llvm::StringRef(stmt->getStmtClassName()).substr(0, 3) == "OMP";
-      return unsupportedStatement(stmt->getBeginLoc(), isDirective ? "an OpenMP directive" : "this kind of statement");
+      return unsupportedStatement(stmt->getBeginLoc(),
+                                  isDirective ? "an OpenMP directive" : "this kind of statement");
     }
   }
 }
@@ -136,11 +162,12 @@ Json FunctionExporter::loop(const Stmt* declaration, const Expr* condition, cons
 }
 
 Json FunctionExporter::switchStatement(const SwitchStmt* stmt) {
-  llvm::SmallVector<const Stmt*> children = {stmt->getBody()};
-  if (const auto* block = dyn_cast<CompoundStmt>(stmt->getBody())) children.assign(block->body_begin(), block->body_end());
+  std::deque<const Stmt*> children = {stmt->getBody()};
   Array sections;
   size_t labelsSeen = 0;
-  for (const Stmt* child : children) {
+  while (!children.empty()) {
+    const Stmt* child = children.front();
+    children.pop_front();
     Array ranges;
     bool isDefault = false;
     while (const auto* label = dyn_cast<SwitchCase>(withoutAttributes(child))) {
@@ -152,20 +179,29 @@ Json FunctionExporter::switchStatement(const SwitchStmt* stmt) {
     }
     if (isDefault || !ranges.empty() || sections.empty())
       sections.push_back(Object{{"ranges", std::move(ranges)}, {"is_default", isDefault}, {"body", Array{}}});
-    sections.back().getAsObject()->getArray("body")->push_back(statement(child));
+    const auto* block = dyn_cast<CompoundStmt>(child);
+    if (block && (block == stmt->getBody() || canDissolve(block)))
+      children.insert(children.begin(), block->body_begin(), block->body_end());
+    else
+      sections.back().getAsObject()->getArray("body")->push_back(statement(child));
   }
   size_t labels = 0;
-  for (const SwitchCase* label = stmt->getSwitchCaseList(); label; label = label->getNextSwitchCase()) ++labels;
-  if (labels != labelsSeen) return unsupportedStatement(stmt->getBeginLoc(), "a `case` label inside a nested statement");
-  return scoped({stmt->getInit(), stmt->getConditionVariableDeclStmt()},
-                tagged("Switch", Object{{"value", expression(stmt->getCond())}, {"sections", std::move(sections)}}));
+  for (const SwitchCase* label = stmt->getSwitchCaseList(); label; label = label->getNextSwitchCase())
+    ++labels;
+  if (labels != labelsSeen)
+    return unsupportedStatement(stmt->getBeginLoc(), "a `case` label inside a nested statement");
+  return scoped(
+      {stmt->getInit(), stmt->getConditionVariableDeclStmt()},
+      tagged("Switch", Object{{"value", expression(stmt->getCond())}, {"sections", std::move(sections)}}));
 }
 
 // The library's handlers only tidy up and throw again, so they never lead to a result.
 Json FunctionExporter::tryStatement(const CXXTryStmt* stmt) {
   bool onlyTidiesUp = tables.isSystem(function);
-  for (unsigned i = 0; i < stmt->getNumHandlers(); ++i) onlyTidiesUp &= endsByRethrowing(stmt->getHandler(i)->getHandlerBlock());
-  return onlyTidiesUp ? statement(stmt->getTryBlock()) : unsupportedStatement(stmt->getBeginLoc(), "`try` and `catch`");
+  for (unsigned i = 0; i < stmt->getNumHandlers(); ++i)
+    onlyTidiesUp &= endsByRethrowing(stmt->getHandler(i)->getHandlerBlock());
+  return onlyTidiesUp ? statement(stmt->getTryBlock())
+                      : unsupportedStatement(stmt->getBeginLoc(), "`try` and `catch`");
 }
 
 void FunctionExporter::declare(const VarDecl* variable, Array& out) {
@@ -176,19 +212,22 @@ void FunctionExporter::declare(const VarDecl* variable, Array& out) {
       out.push_back(unsupportedStatement(at, "a static local variable with a run-time initialiser"));
     return;
   }
-  if (isNonDifferentiable(variable)) return out.push_back(unsupportedStatement(at, "the `non_differentiable` annotation"));
+  if (isNonDifferentiable(variable))
+    return out.push_back(unsupportedStatement(at, "the `non_differentiable` annotation"));
   const VariableArrayType* variableArray = context.getAsVariableArrayType(type);
   Json place = node(type, true, at, tagged("Local", local(variable)));
   if (variableArray && destructorOf(type) != nullptr)
     return out.push_back(unsupportedStatement(at, "a variable-length array of objects with destructors"));
-  out.push_back(tagged("Declare", Object{{"local", local(variable)},
-                                         {"length", variableArray ? expression(variableArray->getSizeExpr()) : nullptr},
-                                         {"is_result", variable == returnedInPlace},
-                                         {"at", tables.position(at)}}));
+  out.push_back(
+      tagged("Declare", Object{{"local", local(variable)},
+                               {"length", variableArray ? expression(variableArray->getSizeExpr()) : nullptr},
+                               {"is_result", variable == returnedInPlace},
+                               {"at", tables.position(at)}}));
   if (variable->hasInit())
     out.push_back(tagged("Initialise", Object{{"place", place}, {"value", expression(variable->getInit())}}));
   if (Json destructor = destructorOf(type); destructor != nullptr && variable != returnedInPlace)
-    out.push_back(tagged("DestroyAtExit", Object{{"place", std::move(place)}, {"destructor", std::move(destructor)}}));
+    out.push_back(
+        tagged("DestroyAtExit", Object{{"place", std::move(place)}, {"destructor", std::move(destructor)}}));
   if (const auto* decomposed = dyn_cast<DecompositionDecl>(variable))
     for (const BindingDecl* binding : decomposed->bindings())
       if (const VarDecl* holder = binding->getHoldingVar()) declare(holder, out);

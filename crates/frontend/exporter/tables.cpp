@@ -11,8 +11,9 @@ bool isNonDifferentiable(const Decl* decl) {
 }
 
 bool Tables::isSystem(const Decl* decl) const {
-  return decl->getLocation().isInvalid() || context.getSourceManager().isInSystemHeader(
-                                                context.getSourceManager().getExpansionLoc(decl->getLocation()));
+  return decl->getLocation().isInvalid() ||
+         context.getSourceManager().isInSystemHeader(
+             context.getSourceManager().getExpansionLoc(decl->getLocation()));
 }
 
 int64_t Tables::position(SourceLocation location) {
@@ -25,8 +26,8 @@ int64_t Tables::position(SourceLocation location) {
   if (isNewFile)
     files.push_back(Object{{"path", text(sources.getBufferName(location))},
                            {"system", sources.isInSystemHeader(location)}});
-  positions.push_back(
-      Array{file->second, sources.getSpellingLineNumber(location), sources.getSpellingColumnNumber(location)});
+  positions.push_back(Array{file->second, sources.getSpellingLineNumber(location),
+                            sources.getSpellingColumnNumber(location)});
   return entry->second;
 }
 
@@ -90,11 +91,10 @@ Json Tables::describeRecord(const RecordDecl* declared) {
   Array fields;
   for (const CXXBaseSpecifier& base : record->bases()) {
     const CXXRecordDecl* decl = base.getType()->getAsCXXRecordDecl();
-    const CharUnits offset = base.isVirtual() ? layout.getVBaseClassOffset(decl) : layout.getBaseClassOffset(decl);
-    fields.push_back(Object{{"name", ""},
-                            {"ty", type(base.getType())},
-                            {"offset", offset.getQuantity()},
-                            {"reachable", false}});
+    const CharUnits offset =
+        base.isVirtual() ? layout.getVBaseClassOffset(decl) : layout.getBaseClassOffset(decl);
+    fields.push_back(Object{
+        {"name", ""}, {"ty", type(base.getType())}, {"offset", offset.getQuantity()}, {"reachable", false}});
   }
   bool hasBitFields = false;
   for (const FieldDecl* field : record->fields()) {
@@ -176,7 +176,8 @@ std::vector<const FunctionDecl*> Tables::possibleTargets(QualType signature) con
 Object Tables::finish() {
   Array targets;
   do {
-    while (functions.size() < wanted.size()) functions.push_back(FunctionExporter(*this, wanted[functions.size()]).run());
+    while (functions.size() < wanted.size())
+      functions.push_back(FunctionExporter(*this, wanted[functions.size()]).run());
     targets.clear();
     for (QualType signature : calledIndirectly)
       for (const FunctionDecl* target : possibleTargets(signature))

@@ -20,7 +20,8 @@ pub struct Builder<'m> {
     pub pos: Pos,
     locals: Vec<Inst>,
     open: Vec<OpenBlock>,
-    available: FxHashMap<Expression, Value>,
+    /// Each with the depth of the block that defines it.
+    available: FxHashMap<Expression, (Value, usize)>,
     definitions: FxHashMap<Value, (Op, Vec<Value>)>,
 }
 
@@ -112,12 +113,12 @@ impl<'m> Builder<'m> {
         results
     }
 
-    /// Puts an instruction with one result at the end of an enclosing block, ahead of the open ones.
-    pub fn value_at(&mut self, depth: usize, op: Op, args: &[Value], ty: Ty) -> Value {
-        let result = self.inst(op, args, &[ty], Vec::new())[0];
-        let inst = self.insts_at(self.depth()).pop().expect("it was just added");
-        self.insts_at(depth).push(inst);
-        result
+    /// Builds at the end of an enclosing block, ahead of the open ones.
+    pub fn at_depth<T>(&mut self, depth: usize, build: impl FnOnce(&mut Self) -> T) -> T {
+        let inner = self.open.split_off(depth + 1);
+        let built = build(self);
+        self.open.extend(inner);
+        built
     }
 
     /// Stops the program, with a message that names the current line.
@@ -140,11 +141,12 @@ impl<'m> Builder<'m> {
             return folded;
         }
         let expression = (op, ty.unqualified(), args.to_vec());
-        if let Some(&known) = self.available.get(&expression) {
+        if let Some(&(known, _)) = self.available.get(&expression).filter(|(_, depth)| *depth <= self.depth())
+        {
             return known;
         }
         let result = self.inst(op, args, &[ty], Vec::new())[0];
-        self.available.insert(expression.clone(), result);
+        self.available.insert(expression.clone(), (result, self.depth()));
         self.open.last_mut().expect("a block is open").shared.push(expression);
         result
     }

@@ -129,6 +129,10 @@ impl Builder<'_> {
             (Some(Const::Int(0)), _) if unsigned && matches!(comparison, Comparison::Gt | Comparison::Le) => {
                 comparison == Comparison::Le
             }
+            (_, Some(Const::Int(0))) if unsigned && matches!(comparison, Comparison::Gt | Comparison::Le) => {
+                let equivalent = if comparison == Comparison::Gt { Comparison::Ne } else { Comparison::Eq };
+                return Some(self.compare(equivalent, left, right));
+            }
             _ if left == right && !ty.is_float() => comparison.holds(0, 0),
             _ => return None,
         };
@@ -211,6 +215,14 @@ impl Builder<'_> {
     fn fold_index(&mut self, pointer: Value, offset: Value) -> Option<Value> {
         if self.values.as_int(offset) == Some(0) {
             return Some(pointer);
+        }
+        // An `int` that was widened for `operator[]` names the same element as it is.
+        if let Some((Op::Convert, &[narrow])) = self.definition(offset)
+            && matches!(self.types().def(self.ty(narrow)), Some(TypeDef::Int { bytes: 4.., .. }))
+            && self.types().size(self.ty(offset)) == 8
+            && (self.types().size(self.ty(narrow)) == 4 || self.types().is_signed(self.ty(narrow)))
+        {
+            return Some(self.index(pointer, narrow));
         }
         let (Op::Index, &[base, first]) = self.definition(pointer)? else { return None };
         let total = self.values.as_int(first)?.wrapping_add(self.values.as_int(offset)?);

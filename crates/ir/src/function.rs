@@ -80,6 +80,11 @@ impl Values {
         }
     }
 
+    pub fn rename(&mut self, value: Value, name: Option<Name>) {
+        self.infos[value].name = None;
+        self.suggest_name(value, name);
+    }
+
     pub fn constant(&self, value: Value) -> Option<&Const> {
         self.infos[value].constant.as_ref()
     }

@@ -56,6 +56,11 @@ impl Math {
         self.spelling().split_once("::").map_or("", |(_, name)| name)
     }
 
+    /// The special functions of C++17 throw outside their domains.
+    pub fn may_throw(self) -> bool {
+        self as usize >= Math::Beta as usize
+    }
+
     pub fn named(name: &str, arity: usize) -> Option<Math> {
         Math::ALL.iter().copied().find(|math| math.name() == name && math.parameters().len() == arity)
     }

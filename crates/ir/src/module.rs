@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
-use crate::{FuncId, Functions, Location, Ty, Types};
+use crate::{FuncId, Functions, Location, Op, Ty, Types};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct DeclId(u32);
@@ -178,6 +178,11 @@ impl Module {
     pub fn location(&self, spot: SpotId) -> Location {
         let Spot { file, line, column } = self.spots[spot];
         Location { file: self.files[file].path.clone(), line, column }
+    }
+
+    pub fn never_continues(&self, op: Op) -> bool {
+        matches!(op, Op::Throw { .. } | Op::Fail)
+            || matches!(op, Op::CallOriginal(callee) if self.declarations[callee].never_returns)
     }
 
     pub fn is_system(&self, spot: SpotId) -> bool {

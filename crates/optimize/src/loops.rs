@@ -300,6 +300,20 @@ impl<'a> Finder<'a> {
         }
     }
 
+    /// The counter's first and next values bear its name too, and would take it from the index.
+    fn keep_name_for(&mut self, index: Value, first: Value) {
+        let Some(name) = self.b.values.name(index).cloned() else { return };
+        if self.b.values.name(first) == Some(&name) && self.b.definition(first).is_some() {
+            self.b.values.rename(first, Some(format!("first_{name}").into()));
+        }
+        for op in [Add, Sub] {
+            let next = self.b.with_number(op, index, 1);
+            if self.b.values.name(next) == Some(&name) {
+                self.b.values.rename(next, None);
+            }
+        }
+    }
+
     /// Writes the loop as a `For` that carries everything but the counters.
     fn emit(
         &mut self,
@@ -336,6 +350,9 @@ impl<'a> Finder<'a> {
             self.set(inst.carried()[counter.index], value);
         }
         let yielded = self.splice(body).split_off(inst.carried_start().2);
+        if let Some(counter) = is_index {
+            self.keep_name_for(index, initial[counter]);
+        }
         let blocks = vec![self.b.close(params, kept.iter().map(|&at| yielded[at]).collect())];
 
         let args = [low, high].into_iter().chain(kept.iter().map(|&at| initial[at])).collect();

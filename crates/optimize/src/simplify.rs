@@ -35,8 +35,8 @@ struct Simplifier<'a> {
     params: Vec<Value>,
     /// Addresses, with the values that they are known to hold.
     memory: Vec<(Value, Value)>,
-    /// The conditions of the enclosing branches.
-    known: FxHashMap<Value, bool>,
+    /// Conditions whose truth is known, each with the depth of the block for which that holds.
+    known: FxHashMap<Value, (bool, usize)>,
 }
 
 impl<'a> Rewrite<'a> for Simplifier<'a> {
@@ -68,7 +68,12 @@ impl<'a> Rewrite<'a> for Simplifier<'a> {
 
 impl<'a> Simplifier<'a> {
     fn decided(&mut self, value: Value) -> Value {
-        self.known.get(&value).copied().map_or(value, |truth| self.b.bool(truth))
+        self.known.get(&value).copied().map_or(value, |(truth, _)| self.b.bool(truth))
+    }
+
+    fn leave_block(&mut self, outer_memory: Vec<(Value, Value)>) {
+        self.memory = outer_memory;
+        self.known.retain(|_, (_, depth)| *depth <= self.b.depth());
     }
 
     fn addresses_equal(&self, left: Value, right: Value) -> Option<bool> {
@@ -207,11 +212,15 @@ impl<'a> Simplifier<'a> {
         let outer = self.memory.clone();
         let mut blocks = Vec::new();
         for (arm, truth) in arms.into_iter().zip([true, false]) {
-            self.known.insert(condition, truth);
+            self.known.insert(condition, (truth, self.b.depth() + 1));
             blocks.push(self.nested(arm));
-            self.memory.clone_from(&outer);
+            self.leave_block(outer.clone());
         }
-        self.known.remove(&condition);
+        for (arm, truth) in blocks.iter().zip([true, false]) {
+            if arm.insts.iter().any(|inner| self.b.module.never_continues(inner.op)) {
+                self.known.insert(condition, (!truth, self.b.depth()));
+            }
+        }
 
         let inside: FxHashSet<Value> =
             blocks.iter().flat_map(|block| &block.insts).flat_map(|inner| &inner.results).copied().collect();
@@ -308,7 +317,7 @@ impl<'a> Simplifier<'a> {
         let blocks = vec![self.b.close(params, yields)];
         let results = changing.iter().flat_map(|&index| self.declare(&[inst.results[index]])).collect();
         self.b.append(Inst { op: inst.op, args: new_args, results, blocks, pos: inst.pos.clone() });
-        self.memory = outer;
+        self.leave_block(outer);
     }
 
     /// The index of each trip, if the loop is better written out.

@@ -65,6 +65,8 @@ pub(crate) struct Facts {
     forbidden: FxHashSet<InstKey>,
     /// Loads that give the same value again on the way back.
     stable: FxHashSet<InstKey>,
+    /// For each other load: how many of the loops around it, from the innermost, leave its memory alone.
+    steady_loops: FxHashMap<InstKey, usize>,
     /// Allocations that the tape takes over, and the frees that this makes needless.
     on_tape: FxHashSet<InstKey>,
     derived: FxHashSet<FuncId>,
@@ -91,6 +93,10 @@ impl Facts {
 
     pub fn is_stable(&self, inst: &Inst) -> bool {
         self.stable.contains(&InstKey::of(inst))
+    }
+
+    pub fn steady_loops(&self, inst: &Inst) -> usize {
+        self.steady_loops.get(&InstKey::of(inst)).copied().unwrap_or(0)
     }
 
     pub fn is_on_tape(&self, inst: &Inst) -> bool {

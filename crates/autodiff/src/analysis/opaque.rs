@@ -1,7 +1,8 @@
 //! What is assumed of code that we cannot see into: calls with no body, and operations on bytes.
 //!
 //! A call may read and write all that its arguments reach, within what their types allow, and, unless a system
-//! header declares it, any mutable global.
+//! header declares it, any mutable global. Library code that could not be lowered may hold the user's values
+//! under any type and call the user's code, so it counts as the user's.
 
 use gradsmith_ir::*;
 use gradsmith_optimize::Access;
@@ -22,6 +23,20 @@ fn kinds_in(ty: Ty, types: &Types) -> Access {
             || types.record(part).is_some_and(|record| record.align == 0)
     });
     if is_unknown { Access::ALL } else { kinds }
+}
+
+/// Whether it has an array of bytes, in which objects of any type may be built.
+fn is_storage(ty: Ty, types: &Types) -> bool {
+    types.contains(ty, &mut |part| {
+        types.array(part).is_some_and(|(element, _)| types.integer(element) == Some((8, false)))
+    })
+}
+
+/// Whether it points to its own kind, as the part of a list's or tree's node that the compiled library links.
+fn is_link(ty: Ty, types: &Types) -> bool {
+    types
+        .record(ty)
+        .is_some_and(|record| record.fields.iter().any(|field| field.ty.unqualified() == ty.pointer()))
 }
 
 impl Scope<'_> {
@@ -97,12 +112,16 @@ impl Pointers {
             .iter()
             .any(|&arg| scope.types[arg].is_pointer() && types.is_function(scope.types[arg].pointee()));
         let is_stream_manipulator = callee.this.is_some() && callee.name.starts_with("operator");
-        let is_users =
-            !callee.system || matches!(inst.op, Op::CallVirtual(_)) || (calls_back && !is_stream_manipulator);
+        let is_unlowered = matches!(callee.body, Err(Missing::Construct { .. }));
+        let is_users = !callee.system
+            || is_unlowered
+            || matches!(inst.op, Op::CallVirtual(_))
+            || (calls_back && !is_stream_manipulator);
 
         let parameters = callee.all_parameters();
         let mut footprint = Footprint::default();
         let mut passes_floats = is_users;
+        let mut links = vec![Target::anywhere_in(OUTSIDE)];
         for (index, &arg) in args.iter().enumerate().filter(|&(_, &arg)| scope.types[arg].is_pointer()) {
             let (ty, passing) = parameters
                 .get(index)
@@ -111,7 +130,11 @@ impl Pointers {
             let may_be_derived = is_users && record.is_some_and(|record| record.is_irregular);
             let size =
                 (passing != Passing::Value && !may_be_derived).then(|| types.size(ty.pointee()) as i64);
-            let kinds = if may_be_derived { Access::ALL } else { kinds_in(ty.pointee(), types) };
+            let kinds = if may_be_derived || (is_users && is_storage(ty.pointee(), types)) {
+                Access::ALL
+            } else {
+                kinds_in(ty.pointee(), types)
+            };
             let near = self.window(arg, size, kinds);
             let pointed_to: Vec<ObjectId> = near
                 .iter()
@@ -132,6 +155,9 @@ impl Pointers {
             footprint.writes.extend(far.iter().filter(|_| is_writable || is_users));
             footprint.reads.extend(near.into_iter().chain(far));
             passes_floats |= reaches_float;
+            if is_link(ty.pointee(), types) {
+                links.extend(self.memory.reachable(self.objects(arg)).into_iter().map(Target::anywhere_in));
+            }
         }
         if is_users {
             let globals: Vec<CellId> = self
@@ -153,7 +179,7 @@ impl Pointers {
             .chain([outside])
             .collect();
         for &cell in &footprint.writes {
-            self.store(if passes_floats { &reached } else { std::slice::from_ref(&outside) }, cell);
+            self.store(if passes_floats { &reached } else { &links }, cell);
         }
         if inst.results.first().is_some_and(|&result| scope.values(site).ty(result).is_pointer()) {
             self.flow(reached, scope.result(site));

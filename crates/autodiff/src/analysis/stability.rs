@@ -44,7 +44,7 @@ pub(super) fn find(scope: &Scope, pointers: &Pointers, activity: &Activity, fact
         finder.facts.stable.clear();
         for &id in order.iter().rev() {
             let mut later = finder.after[id].clone();
-            finder.walk_back(id, &scope.instances.functions[id].body, &mut later);
+            finder.walk_back(id, &scope.instances.functions[id].body, &mut later, &mut Vec::new());
         }
     }
 }
@@ -166,27 +166,49 @@ impl Finder<'_> {
         writes
     }
 
-    fn walk_back(&mut self, id: FuncId, block: &Block, later: &mut Writes) {
+    /// `loops` has what each loop around the block writes.
+    fn walk_back(&mut self, id: FuncId, block: &Block, later: &mut Writes, loops: &mut Vec<Writes>) {
         for inst in block.insts.iter().rev() {
+            let outer_loops = loops.len();
             match inst.op {
-                Op::Load if self.survives(inst, later) => _ = self.facts.stable.insert(InstKey::of(inst)),
+                Op::Load if self.outlives_its_function(inst) && self.survives(inst, later) => {
+                    _ = self.facts.stable.insert(InstKey::of(inst))
+                }
+                Op::Load => {
+                    let steady = loops.iter().rev().take_while(|writes| self.survives(inst, writes)).count();
+                    self.facts.steady_loops.insert(InstKey::of(inst), steady);
+                }
                 Op::Call(callee) => self.changed |= add(&mut self.after[callee], later.clone()),
-                op if op.is_loop() => _ = add(later, self.writes_in(id, std::slice::from_ref(inst))),
+                op if op.is_loop() => {
+                    loops.push(self.writes_in(id, std::slice::from_ref(inst)));
+                    add(later, loops[outer_loops].clone());
+                }
                 _ => {}
             }
-            inst.blocks.iter().for_each(|nested| self.walk_back(id, nested, later));
+            inst.blocks.iter().for_each(|nested| self.walk_back(id, nested, later, loops));
+            loops.truncate(outer_loops);
             add(later, self.own_writes(id, inst));
         }
     }
 
-    fn survives(&self, load: &Inst, later: &Writes) -> bool {
+    fn outlives_its_function(&self, load: &Inst) -> bool {
+        let mut origins = self
+            .pointers
+            .footprint(load)
+            .reads
+            .iter()
+            .map(|&cell| self.pointers.memory.origin(self.pointers.object_of(cell)));
+        !origins.any(|origin| matches!(origin, Origin::Local(owner) if owner != self.scope.instances.root))
+    }
+
+    fn survives(&self, load: &Inst, writes: &Writes) -> bool {
         let reads = &self.pointers.footprint(load).reads;
         // A pointer with no known target comes from code that does not run, such as a forbidden call.
-        !reads.is_empty() && reads.iter().all(|&cell| {
-            let cell = self.pointers.memory.cells[cell];
-            let is_gone = matches!(self.pointers.memory.origin(cell.target.object), Origin::Local(owner) if owner != self.scope.instances.root);
-            let kinds = if cell.target.is_cast { Access::ALL } else { cell.kinds };
-            !is_gone && later.get(&self.merged(cell.target.object)).is_none_or(|written| !written.overlaps(kinds))
-        })
+        !reads.is_empty()
+            && reads.iter().all(|&cell| {
+                let cell = self.pointers.memory.cells[cell];
+                let kinds = if cell.target.is_cast { Access::ALL } else { cell.kinds };
+                writes.get(&self.merged(cell.target.object)).is_none_or(|written| !written.overlaps(kinds))
+            })
     }
 }

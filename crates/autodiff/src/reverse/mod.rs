@@ -3,6 +3,8 @@
 //! It reads recorded values and shadow addresses, and writes only shadows. It is built twice: first to learn
 //! which values of the forward sweep it needs, then, once `plan` has decided how to get each, for good.
 
+mod describe;
+mod layout;
 mod plan;
 mod recall;
 mod record;
@@ -14,7 +16,8 @@ use crate::analysis::InstKey;
 use crate::entry::for_each_scalar;
 use crate::partials::{self, Term};
 use crate::sweep::{Slot, Sweep, derivative_name};
-use plan::{Layout, Plan};
+use layout::Layout;
+use plan::Plan;
 use recall::Recall;
 
 /// Returns the forward sweep with its recording, and the way back, which yields the adjoints of `wanted`.
@@ -28,10 +31,10 @@ pub(crate) fn add_way_back(
 ) -> (Block, Block) {
     let layout = Layout::new(&forward, sweep.id == sweep.context.instances.root);
     let (_, needed) = Reverser::new(sweep, Recall::new(&layout, None)).run(seeds, wanted);
-    let plan = Plan::new(&layout, &mut sweep.b, &sweep.stable, needed);
+    let plan = Plan::new(&layout, &mut sweep.b, &sweep.loads, needed);
     let (back, _) = Reverser::new(sweep, Recall::new(&layout, Some(&plan))).run(seeds, wanted);
-    stores.extend(plan.describe(&layout, &sweep.b, &sweep.map.old.name));
-    record::insert_recording(&mut sweep.b, &mut forward, &plan);
+    stores.extend(describe::describe(&plan, &layout, &sweep.b, &sweep.map.old.name));
+    record::insert_recording(&mut sweep.b, &mut forward, &layout, &plan);
     (forward, back)
 }
 
@@ -153,7 +156,9 @@ impl<'s, 'a> Reverser<'s, 'a> {
         let (args, result, ty) =
             (self.sweep.get_all(&inst.args), self.sweep.get(inst.result()), self.old().ty(inst.result()));
         let constants: Vec<Option<f64>> = inst.args.iter().map(|&arg| self.old().as_float(arg)).collect();
-        for (index, &arg) in inst.args.iter().enumerate() {
+        let is_square = inst.op == Op::Binary(BinaryOp::Mul) && inst.args[0] == inst.args[1];
+        let adjoint = if is_square { self.sweep.b.with_number(BinaryOp::Mul, adjoint, 2) } else { adjoint };
+        for (index, &arg) in inst.args.iter().enumerate().skip(usize::from(is_square)) {
             if !self.is_active(arg) || partials::is_flat(inst.op, index) {
                 continue;
             }

@@ -5,101 +5,8 @@ use std::collections::BTreeMap;
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// What a block is repeated by, if anything.
-#[derive(Clone, Copy)]
-enum Repetition {
-    /// The requested function's own body, whose variables last until the way back is over.
-    Once,
-    /// The `For` whose body is this block.
-    Counted(usize),
-    /// A `Loop`, or the calls of a function.
-    Uncounted,
-}
-
-pub(super) struct BlockInfo {
-    parent: usize,
-    repetition: Repetition,
-    /// The number of loops around it.
-    level: usize,
-    /// For the body of a `For`: its index and lower bound.
-    pub range: Option<(Value, Value)>,
-    /// Of the innermost loop.
-    pos: Option<Pos>,
-}
-
-/// Where each value of the forward sweep is defined. Blocks are numbered in the order of `Block::walk`.
-pub(super) struct Layout {
-    pub blocks: Vec<BlockInfo>,
-    block_of: FxHashMap<Value, usize>,
-    pub definitions: FxHashMap<Value, (Op, Vec<Value>)>,
-    pub unary_math: FxHashMap<(Math, Value), Vec<Value>>,
-    is_root: bool,
-}
-
-impl Layout {
-    pub fn new(forward: &Block, is_root: bool) -> Layout {
-        let repetition = if is_root { Repetition::Once } else { Repetition::Uncounted };
-        let top = BlockInfo { parent: 0, repetition, level: 0, range: None, pos: None };
-        let mut layout = Layout {
-            blocks: vec![top],
-            block_of: FxHashMap::default(),
-            definitions: FxHashMap::default(),
-            unary_math: FxHashMap::default(),
-            is_root,
-        };
-        layout.add(forward, 0);
-        layout
-    }
-
-    fn add(&mut self, block: &Block, number: usize) {
-        for inst in &block.insts {
-            if let ([result], []) = (&inst.results[..], &inst.blocks[..]) {
-                self.definitions.insert(*result, (inst.op, inst.args.clone()));
-            }
-            if let (Op::Math(math), &[arg]) = (inst.op, &inst.args[..]) {
-                self.unary_math.entry((math, arg)).or_default().push(inst.result());
-            }
-            let first = self.blocks.len();
-            for nested in &inst.blocks {
-                let BlockInfo { repetition, level, ref pos, .. } = self.blocks[number];
-                let (repetition, range) = match inst.op {
-                    Op::For { .. } => (Repetition::Counted(first), Some((nested.params[0], inst.args[0]))),
-                    Op::Loop => (Repetition::Uncounted, None),
-                    _ => (repetition, None),
-                };
-                let pos = if inst.op.is_loop() { Some(inst.pos.clone()) } else { pos.clone() };
-                self.blocks.push(BlockInfo {
-                    parent: number,
-                    repetition,
-                    level: level + usize::from(inst.op.is_loop()),
-                    range,
-                    pos,
-                });
-            }
-            (first..).zip(&inst.blocks).for_each(|(nested_number, nested)| self.add(nested, nested_number));
-        }
-        self.block_of.extend(
-            block
-                .params
-                .iter()
-                .chain(block.insts.iter().flat_map(|inst| &inst.results))
-                .map(|&value| (value, number)),
-        );
-    }
-
-    /// What stands before the forward sweep, such as locals, counts as being in its outermost block.
-    pub fn block_of(&self, value: Value) -> usize {
-        self.block_of.get(&value).copied().unwrap_or(0)
-    }
-
-    pub fn encloses(&self, outer: usize, inner: usize) -> bool {
-        outer == inner || (inner != 0 && self.encloses(outer, self.blocks[inner].parent))
-    }
-
-    fn is_index(&self, value: Value) -> bool {
-        self.blocks[self.block_of(value)].range.is_some_and(|(index, _)| index == value)
-    }
-}
+use super::layout::{Layout, Range, Repetition};
+use crate::sweep::Loads;
 
 #[derive(Clone, Copy)]
 pub(super) enum Source {
@@ -108,6 +15,11 @@ pub(super) enum Source {
     Variable(Value),
     /// At the trip's index in this buffer, which is reserved before the loop with this body.
     Buffer {
+        buffer: Value,
+        body: usize,
+    },
+    /// An inner loop's buffer that is this trip's part of a larger one.
+    Slice {
         buffer: Value,
         body: usize,
     },
@@ -123,6 +35,8 @@ pub(super) struct Plan {
     pub pushed: FxHashMap<usize, Vec<Value>>,
     /// For each loop body, the buffers to reserve before it.
     pub buffers: FxHashMap<usize, Vec<Value>>,
+    /// For each buffer, the nested loops that it has room for.
+    pub extents: FxHashMap<Value, Vec<Range>>,
     /// The block that each buffer's address is defined in.
     buffer_blocks: FxHashMap<Value, usize>,
 }
@@ -130,19 +44,19 @@ pub(super) struct Plan {
 struct Planner<'p, 'a> {
     layout: &'p Layout,
     b: &'p mut Builder<'a>,
-    stable: &'p FxHashSet<Value>,
+    loads: &'p Loads,
     plan: Plan,
     needed: FxHashSet<Value>,
     costs_nothing: FxHashMap<Value, bool>,
 }
 
 impl Plan {
-    pub fn new(layout: &Layout, b: &mut Builder, stable: &FxHashSet<Value>, mut needed: Vec<Value>) -> Plan {
+    pub fn new(layout: &Layout, b: &mut Builder, loads: &Loads, mut needed: Vec<Value>) -> Plan {
         needed.sort_unstable();
         let mut planner = Planner {
             layout,
             b,
-            stable,
+            loads,
             plan: Plan::default(),
             needed: needed.iter().copied().collect(),
             costs_nothing: FxHashMap::default(),
@@ -153,43 +67,6 @@ impl Plan {
 
     pub fn block_of(&self, layout: &Layout, value: Value) -> usize {
         self.buffer_blocks.get(&value).copied().unwrap_or_else(|| layout.block_of(value))
-    }
-
-    pub fn describe(&self, layout: &Layout, b: &Builder, function: &str) -> Vec<String> {
-        let mut by_place: BTreeMap<String, Vec<String>> = BTreeMap::new();
-        for (&value, source) in &self.sources {
-            let how = match source {
-                Source::Recomputed | Source::Variable(_) => continue,
-                Source::Buffer { .. } => "in buffers sized before the loop",
-                Source::Stack => "on the tape's stack",
-            };
-            let when = layout.blocks[self.block_of(layout, value)].pos.as_ref().map_or(
-                format!("each call of `{function}`"),
-                |pos| {
-                    let user_spot = pos
-                        .calls()
-                        .map(|(_, call)| call)
-                        .chain([pos.spot])
-                        .filter(|&spot| !b.module.is_system(spot))
-                        .last();
-                    let Location { file, line, .. } = b.module.location(user_spot.unwrap_or(pos.spot));
-                    format!("each trip of the loop at {file}:{line}")
-                },
-            );
-            let what = match (b.values.name(value), b.ty(value)) {
-                _ if self.buffer_blocks.contains_key(&value) => "an inner loop's buffer".into(),
-                (Some(name), _) => format!("`{name}`"),
-                (None, Ty::BOOL) => "a condition".into(),
-                (None, ty) if ty.is_pointer() => "an address".into(),
-                (None, ty) if ty.is_float() => "an intermediate value".into(),
-                (None, _) => "an integer".into(),
-            };
-            by_place
-                .entry(format!("{when}, {how}"))
-                .or_default()
-                .push(format!("{what} ({} bytes)", b.types().size(b.ty(value))));
-        }
-        by_place.into_iter().map(|(place, values)| format!("{place}: {}", values.join(", "))).collect()
     }
 }
 
@@ -205,7 +82,7 @@ impl Planner<'_, '_> {
         let (op, args) = self.layout.definitions.get(&value)?;
         let is_float = |value: Value| self.b.ty(value).is_float();
         let is_cheap = match op {
-            Op::Load => self.stable.contains(&value),
+            Op::Load => self.loads.stable.contains(&value),
             // The compiler may round a recomputed operand differently, and so send the way back another way.
             Op::Compare(_) | Op::Convert => !is_float(args[0]) || is_float(value),
             Op::Binary(BinaryOp::Div) => !is_float(value),
@@ -256,27 +133,83 @@ impl Planner<'_, '_> {
                 self.plan.pushed.entry(block).or_default().push(value);
                 Source::Stack
             }
-            Repetition::Counted(body) => {
-                let name = name.map_or("saved".into(), |name| {
-                    if self.plan.buffer_blocks.contains_key(&value) {
-                        format!("{name}_rows")
-                    } else {
-                        format!("saved_{name}")
-                    }
-                });
-                // Pointers to pointers to buffers would soon nest deeper than a type can.
-                let stored = if self.plan.buffer_blocks.contains_key(&value) && ty.pointee().is_pointer() {
-                    Ty::VOID.pointer()
-                } else {
-                    ty
-                };
-                let buffer = self.b.values.add(stored.pointer(), Some(name.into()));
-                self.plan.buffers.entry(body).or_default().push(buffer);
-                self.plan.buffer_blocks.insert(buffer, self.layout.blocks[body].parent);
-                self.provide(buffer);
-                Source::Buffer { buffer, body }
-            }
+            Repetition::Counted(body) => self.buffer_for(value, block, body),
         };
         self.plan.sources.insert(value, source);
     }
+
+    /// A load that gives the same values on each trip of outer loops needs one buffer for them all. Returns the
+    /// body of the outermost such loop, and a range that covers the inner loop's on each trip.
+    fn sharing_loops(&self, value: Value, mut body: usize, mut range: Range) -> (usize, Range) {
+        let layout = self.layout;
+        for _ in 1..self.loads.steady_loops.get(&value).copied().unwrap_or(0) {
+            let outer = layout.blocks[body].parent;
+            let Some(outer_range) = layout.blocks[outer].range else { break };
+            let high = if range.high == outer_range.index { outer_range.high } else { range.high };
+            let is_fixed = |bound: Value| !layout.encloses(outer, layout.block_of(bound));
+            if !is_fixed(range.low)
+                || !is_fixed(high)
+                || !layout.varies_only_with(layout.definitions[&value].1[0], range.index, outer, 8)
+            {
+                break;
+            }
+            (body, range.high) = (outer, high);
+        }
+        (body, range)
+    }
+
+    fn buffer_for(&mut self, value: Value, block: usize, body: usize) -> Source {
+        let layout = self.layout;
+        let inner = self.plan.extents.get(&value).cloned();
+        let is_known_before =
+            |bound: Value| self.b.values.is_constant(bound) || !layout.encloses(body, layout.block_of(bound));
+        let is_slice = block == body
+            && inner.as_ref().is_some_and(|inner| {
+                inner.iter().all(|range| is_known_before(range.low) && is_known_before(range.high))
+            });
+
+        let (ty, name) = (
+            self.b.ty(value),
+            self.b.values.name(value).cloned().or_else(|| layout.source_name(value, &self.b.values)),
+        );
+        let (buffer_type, name) = match (&inner, name) {
+            (Some(_), Some(name)) if is_slice => (ty, name.to_string()),
+            // Pointers to pointers to buffers would soon nest deeper than a type can.
+            (Some(_), Some(name)) if ty.pointee().is_pointer() => {
+                (Ty::VOID.pointer().pointer(), format!("{name}_rows"))
+            }
+            (Some(_), Some(name)) => (ty.pointer(), format!("{name}_rows")),
+            (_, name) => (ty.pointer(), name.map_or("saved".into(), |name| format!("saved_{name}"))),
+        };
+        let buffer = self.b.values.add(buffer_type, Some(name.into()));
+        let own = layout.blocks[body].range.expect("it is the body of a `For`");
+        let (outermost, own) =
+            if inner.is_none() { self.sharing_loops(value, body, own) } else { (body, own) };
+        self.plan.extents.insert(
+            buffer,
+            [own].into_iter().chain(inner.filter(|_| is_slice).into_iter().flatten()).collect(),
+        );
+        self.plan.buffers.entry(outermost).or_default().push(buffer);
+        self.plan.buffer_blocks.insert(buffer, layout.blocks[outermost].parent);
+        self.provide(buffer);
+        if is_slice { Source::Slice { buffer, body } } else { Source::Buffer { buffer, body } }
+    }
+}
+
+/// The number of trips of nested loops, all told.
+pub(super) fn total_trips(b: &mut Builder, ranges: &[Range]) -> Value {
+    let one = b.int(Ty::LONG, 1);
+    ranges.iter().rfold(one, |inner, range| {
+        let trips = b.trip_count(range.low, range.high);
+        let trips = b.convert(trips, Ty::LONG);
+        b.mul(trips, inner)
+    })
+}
+
+/// Where the trip with this index has its part of a buffer, in which each trip has room for the `inner` loops.
+pub(super) fn part_for_trip(b: &mut Builder, buffer: Value, range: Range, inner: &[Range]) -> Value {
+    let (trip, size) = (b.sub(range.index, range.low), total_trips(b, inner));
+    let trip = b.convert(trip, Ty::LONG);
+    let offset = b.mul(trip, size);
+    b.index(buffer, offset)
 }

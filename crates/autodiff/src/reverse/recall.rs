@@ -3,7 +3,8 @@
 use gradsmith_ir::*;
 use rustc_hash::FxHashMap;
 
-use super::plan::{Layout, Plan, Source};
+use super::layout::{Layout, Range};
+use super::plan::{Plan, Source, part_for_trip};
 
 pub(super) struct Recall<'p> {
     layout: &'p Layout,
@@ -34,8 +35,7 @@ impl<'p> Recall<'p> {
     /// To be called when the mirror of a block has been opened.
     pub fn enter(&mut self, b: &mut Builder, block: usize, index: Option<Value>) {
         self.depths.insert(block, b.depth());
-        self.recalled
-            .extend(self.layout.blocks[block].range.map(|(forward_index, _)| forward_index).zip(index));
+        self.recalled.extend(self.layout.blocks[block].range.map(|range| range.index).zip(index));
         for &value in self.plan.and_then(|plan| plan.pushed.get(&block)).into_iter().flatten().rev() {
             let popped = b.value(Op::Pop, &[], b.ty(value));
             self.keep(b, value, popped);
@@ -66,21 +66,30 @@ impl<'p> Recall<'p> {
             Source::Recomputed => {
                 let (op, args) = &self.layout.definitions[&value];
                 let args: Vec<Value> = args.iter().map(|&arg| self.value(b, arg)).collect();
-                b.value_at(depth, *op, &args, ty)
+                b.at_depth(depth, |b| b.value(*op, &args, ty))
             }
-            Source::Variable(address) => b.value_at(depth, Op::Load, &[address], ty),
-            Source::Buffer { buffer, body } => {
-                let (index, low) = self.layout.blocks[body].range.expect("only a `For` has buffers");
-                let [buffer, index, low] = [buffer, index, low].map(|part| self.value(b, part));
-                let trip = b.value_at(depth, Op::Binary(BinaryOp::Sub), &[index, low], b.ty(index));
-                let address = b.value_at(depth, Op::Index, &[buffer, trip], b.ty(buffer));
-                let stored = b.value_at(depth, Op::Load, &[address], b.ty(buffer).pointee());
-                b.value_at(depth, Op::Convert, &[stored], ty)
+            Source::Variable(address) => b.at_depth(depth, |b| b.load(address)),
+            Source::Buffer { buffer, body } | Source::Slice { buffer, body } => {
+                let buffer = self.value(b, buffer);
+                let range = self.layout.blocks[body].range.expect("only a `For` has buffers");
+                let range = Range { index: self.value(b, range.index), ..self.bounds(b, range) };
+                let is_slice = matches!(source, Source::Slice { .. });
+                let inner = plan.extents.get(&value).filter(|_| is_slice).into_iter().flatten();
+                let inner: Vec<Range> = inner.map(|&inner| self.bounds(b, inner)).collect();
+                b.at_depth(depth, |b| {
+                    let part = part_for_trip(b, buffer, range, &inner);
+                    let stored = if is_slice { part } else { b.load(part) };
+                    b.convert(stored, ty)
+                })
             }
             Source::Stack => unreachable!("it was popped on entering its block"),
         };
         self.keep(b, value, recalled);
         recalled
+    }
+
+    fn bounds(&mut self, b: &mut Builder, range: Range) -> Range {
+        Range { low: self.value(b, range.low), high: self.value(b, range.high), ..range }
     }
 
     fn keep(&mut self, b: &mut Builder, value: Value, recalled: Value) {

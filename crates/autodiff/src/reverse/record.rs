@@ -1,20 +1,18 @@
 //! Makes the forward sweep save what the plan says.
 
 use gradsmith_ir::*;
-use rustc_hash::FxHashMap;
 
-use super::plan::{Plan, Source};
+use super::layout::{Layout, Range};
+use super::plan::{Plan, Source, part_for_trip, total_trips};
 
-pub(super) fn insert_recording(b: &mut Builder, forward: &mut Block, plan: &Plan) {
-    *forward =
-        Recorder { b, plan, ranges: FxHashMap::default(), blocks: 1 }.block(std::mem::take(forward), 0);
+pub(super) fn insert_recording(b: &mut Builder, forward: &mut Block, layout: &Layout, plan: &Plan) {
+    *forward = Recorder { b, layout, plan, blocks: 1 }.block(std::mem::take(forward), 0);
 }
 
 struct Recorder<'r, 'a> {
     b: &'r mut Builder<'a>,
+    layout: &'r Layout,
     plan: &'r Plan,
-    /// The index and lower bound for each loop body.
-    ranges: FxHashMap<usize, (Value, Value)>,
     blocks: usize,
 }
 
@@ -27,7 +25,7 @@ impl Recorder<'_, '_> {
             let first = self.blocks;
             self.blocks += inst.blocks.len();
             if matches!(inst.op, Op::For { .. }) {
-                self.reserve_buffers(&inst, first);
+                self.provide_buffers(first);
             }
             inst.blocks =
                 (first..).zip(inst.blocks).map(|(number, nested)| self.block(nested, number)).collect();
@@ -41,17 +39,26 @@ impl Recorder<'_, '_> {
         self.b.close(block.params, block.yields)
     }
 
-    fn reserve_buffers(&mut self, inst: &Inst, body: usize) {
-        self.ranges.insert(body, (inst.blocks[0].params[0], inst.args[0]));
+    fn range(&self, body: usize) -> Range {
+        self.layout.blocks[body].range.expect("only a `For` has buffers")
+    }
+
+    fn provide_buffers(&mut self, body: usize) {
         let Some(buffers) = self.plan.buffers.get(&body) else { return };
-        let trips = self.b.trip_count(inst.args[0], inst.args[1]);
-        for &buffer in buffers {
+        for &own in buffers {
+            let extent = &self.plan.extents[&own];
+            let (op, arg) = match self.plan.sources.get(&own) {
+                Some(&Source::Slice { buffer, body }) => {
+                    (Op::Convert, part_for_trip(self.b, buffer, self.range(body), extent))
+                }
+                _ => (Op::Reserve, total_trips(self.b, extent)),
+            };
             self.b.append(Inst {
-                op: Op::Reserve,
-                args: vec![trips],
-                results: vec![buffer],
+                op,
+                args: vec![arg],
+                results: vec![own],
                 blocks: Vec::new(),
-                pos: inst.pos.clone(),
+                pos: self.b.pos.clone(),
             });
         }
         self.save(buffers);
@@ -59,17 +66,15 @@ impl Recorder<'_, '_> {
 
     fn save(&mut self, values: &[Value]) {
         for &value in values {
-            match self.plan.sources.get(&value) {
-                Some(&Source::Variable(address)) => self.b.store(address, value),
+            let address = match self.plan.sources.get(&value) {
+                Some(&Source::Variable(address)) => address,
                 Some(&Source::Buffer { buffer, body }) => {
-                    let (index, low) = self.ranges[&body];
-                    let trip = self.b.sub(index, low);
-                    let (address, value) =
-                        (self.b.index(buffer, trip), self.b.convert(value, self.b.ty(buffer).pointee()));
-                    self.b.store(address, value);
+                    part_for_trip(self.b, buffer, self.range(body), &[])
                 }
-                _ => {}
-            }
+                _ => continue,
+            };
+            let value = self.b.convert(value, self.b.ty(address).pointee());
+            self.b.store(address, value);
         }
     }
 }

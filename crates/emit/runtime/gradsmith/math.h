@@ -24,7 +24,8 @@ Real digamma(Real argument) {
   }
   for (; x < 20; x += 1) sum -= 1 / x;
   // The asymptotic series, whose terms are B(2k) / (2k x^2k).
-  const long double terms[] = {1.0L / 12, -691.0L / 32760, 1.0L / 132, -1.0L / 240, 1.0L / 252, -1.0L / 120, 1.0L / 12};
+  const long double terms[] = {1.0L / 12,  -691.0L / 32760, 1.0L / 132, -1.0L / 240,
+                               1.0L / 252, -1.0L / 120,     1.0L / 12};
   long double series = 0;
   for (const long double term : terms) series = (series + term) / (x * x);
   return static_cast<Real>(sum + std::log(x) - 0.5L / x - series);

@@ -71,7 +71,9 @@ void ignore(Result) {}
 
 inline void* allocate_aligned(std::size_t bytes, std::size_t alignment) {
   void* block = nullptr;
-  return ::posix_memalign(&block, alignment < sizeof(void*) ? sizeof(void*) : alignment, bytes) == 0 ? block : nullptr;
+  return ::posix_memalign(&block, alignment < sizeof(void*) ? sizeof(void*) : alignment, bytes) == 0
+             ? block
+             : nullptr;
 }
 
 }  // namespace gradsmith

@@ -17,7 +17,8 @@ enum class Mode { gradient, differentiate };
 struct ArgumentList {
   constexpr ArgumentList() = default;
   constexpr ArgumentList(const char* names) : text(names) {}
-  template <class Index, class = std::enable_if_t<std::is_integral<Index>::value || std::is_enum<Index>::value>>
+  template <class Index,
+            class = std::enable_if_t<std::is_integral<Index>::value || std::is_enum<Index>::value>>
   constexpr ArgumentList(Index position) : index(static_cast<long>(position)) {}
 
   const char* text = "";
@@ -42,15 +43,18 @@ constexpr Kind kMissing = 0, kUntyped = 1;
 
 template <class Pointee>
 struct KindOf {
-  static constexpr Kind value = std::is_floating_point<Pointee>::value ? 4 * sizeof(std::conditional_t<std::is_floating_point<Pointee>::value, Pointee, char>)
-                                : std::is_arithmetic<Pointee>::value   ? 2
-                                : std::is_pointer<Pointee>::value      ? 3
-                                                                       : kUntyped;
+  static constexpr Kind value =
+      std::is_floating_point<Pointee>::value
+          ? 4 * sizeof(std::conditional_t<std::is_floating_point<Pointee>::value, Pointee, char>)
+      : std::is_arithmetic<Pointee>::value ? 2
+      : std::is_pointer<Pointee>::value    ? 3
+                                           : kUntyped;
 };
 
 template <class Pointer>
 constexpr Kind kind_of() {
-  return std::is_pointer<Pointer>::value ? KindOf<std::remove_all_extents_t<std::remove_pointer_t<Pointer>>>::value
+  return std::is_pointer<Pointer>::value
+             ? KindOf<std::remove_all_extents_t<std::remove_pointer_t<Pointer>>>::value
          : std::is_class<Pointer>::value ? kUntyped
                                          : kMissing;
 }
@@ -80,9 +84,11 @@ Derivative forward_derivative(Function* function, const char* code) {
 }
 
 template <class Function>
-Derivative reverse_derivative(Function* function, const char* name, const AdjointSlot* slots, const char* code) {
+Derivative reverse_derivative(Function* function, const char* name, const AdjointSlot* slots,
+                              const char* code) {
   Kind signature = 0;
-  for (const AdjointSlot* slot = slots; slot->name; ++slot) signature = extend_signature(signature, slot->kind);
+  for (const AdjointSlot* slot = slots; slot->name; ++slot)
+    signature = extend_signature(signature, slot->kind);
   return {reinterpret_cast<AnyFunction>(function), code, name, slots, signature};
 }
 
@@ -100,7 +106,10 @@ Derivative reverse_derivative(Function* function, const char* name, const Adjoin
 // Stops the program rather than let a derivative land in the wrong place.
 inline void check_adjoints(const Derivative& derivative, const Kind* given, int count) {
   const auto refuse = [&](const char* fault, const char* name) {
-    std::fprintf(stderr, "gradsmith: the gradient of `%s` was given %s `%s`; pass one pointer for each listed parameter, in the order of the parameters\n", derivative.name, fault, name);
+    std::fprintf(stderr,
+                 "gradsmith: the gradient of `%s` was given %s `%s`; pass one pointer for each listed "
+                 "parameter, in the order of the parameters\n",
+                 derivative.name, fault, name);
     std::abort();
   };
   int listed = 0;
@@ -108,12 +117,14 @@ inline void check_adjoints(const Derivative& derivative, const Kind* given, int 
     const Kind kind = listed < count ? given[listed] : kMissing;
     if (!slot->is_used) continue;
     if (kind == kMissing) refuse("no adjoint for", slot->name);
-    if (kind != slot->kind && kind != kUntyped && slot->kind != kUntyped) refuse("an adjoint of the wrong type for", slot->name);
+    if (kind != slot->kind && kind != kUntyped && slot->kind != kUntyped)
+      refuse("an adjoint of the wrong type for", slot->name);
   }
   // Spare adjoints are harmless only if the others stand where a full list would have them.
   if (listed == 0 || derivative.slots[listed - 1].parameter == listed - 1) return;
   for (int spare = listed; spare < count; ++spare)
-    if (given[spare] != kMissing) refuse("a further adjoint after that of", derivative.slots[listed - 1].name);
+    if (given[spare] != kMissing)
+      refuse("a further adjoint after that of", derivative.slots[listed - 1].name);
 }
 
 namespace {

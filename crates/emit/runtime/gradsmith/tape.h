@@ -13,6 +13,15 @@
 
 #include "request.h"
 
+// A block that the compiler knows to overlap nothing lets it vectorise loops without checks.
+#if defined(__clang__)
+#define GRADSMITH_FRESH_BLOCK __attribute__((malloc, noinline, returns_nonnull))
+#elif defined(__GNUC__)
+#define GRADSMITH_FRESH_BLOCK __attribute__((malloc, noipa, returns_nonnull))
+#else
+#define GRADSMITH_FRESH_BLOCK
+#endif
+
 namespace gradsmith {
 namespace memory {
 
@@ -89,7 +98,9 @@ class AddressTable {
     void* value;
   };
 
-  static Entry* first_in(const Block& block) { return static_cast<Entry*>(static_cast<void*>(block.room().next)); }
+  static Entry* first_in(const Block& block) {
+    return static_cast<Entry*>(static_cast<void*>(block.room().next));
+  }
   std::size_t capacity() const { return entries_.room().bytes() / sizeof(Entry); }
 
   Entry& entry_for(std::uintptr_t address) const {
@@ -114,7 +125,7 @@ class AddressTable {
   std::uintptr_t lowest_ = UINTPTR_MAX, highest_ = 0;
 };
 
-// The slow paths take and return values, so that a `Tape` itself can stay in registers.
+// What a `Tape` keeps on the heap, so that the rest of it can stay in registers.
 class Workspace {
  public:
   // A call that starts inside another gets a workspace of its own.
@@ -122,6 +133,7 @@ class Workspace {
 
   void release() {
     used_chunks_ = 0;
+    unused_ = {nullptr, nullptr};
     table.clear();
     spare().reset(this);
   }
@@ -132,16 +144,13 @@ class Workspace {
     return stack.room(used);
   }
 
-  // Chunks double in size, so a call that repeats the last one finds each large enough.
-  Room next_chunk(std::size_t bytes) {
-    const std::size_t usual = std::size_t{1} << (14 + (used_chunks_ < 40 ? used_chunks_ / 2 : 20));
-    if (used_chunks_ == kChunks) Block::out_of_memory();
-    Block& chunk = chunks_[used_chunks_++];
-    if (chunk.room().bytes() < bytes) {
-      Block().swap(chunk);
-      chunk.resize(bytes < usual ? usual : bytes);
-    }
-    return chunk.room();
+  GRADSMITH_FRESH_BLOCK void* uninitialised(std::size_t bytes) { return take(bytes, 0); }
+
+  // With its size stored ahead of it.
+  GRADSMITH_FRESH_BLOCK void* zeroed(std::size_t bytes) {
+    char* block = take(bytes, sizeof bytes);
+    std::memcpy(block - sizeof bytes, &bytes, sizeof bytes);
+    return std::memset(block, 0, bytes);
   }
 
   Block stack;
@@ -155,9 +164,33 @@ class Workspace {
     return workspace;
   }
 
-  static constexpr std::size_t kChunks = 256;
+  char* take(std::size_t bytes, std::size_t header) {
+    if (bytes > PTRDIFF_MAX) Block::out_of_memory();
+    // No type is aligned to more than its size. A whole cache line helps vector code.
+    const std::size_t alignment = bytes >= 64 ? 64 : bytes >= 32 ? 32 : 16;
+    if (unused_.bytes() < bytes + alignment + header) start_chunk(bytes + alignment + header);
+    char* start = unused_.next + header;
+    start += (0 - reinterpret_cast<std::uintptr_t>(start)) & (alignment - 1);
+    unused_.next = start + bytes;
+    return start;
+  }
+
+  // Chunks only grow, so a call that repeats the last one finds each large enough.
+  void start_chunk(std::size_t bytes) {
+    const std::size_t usual = std::size_t{1} << (14 + (used_chunks_ < 32 ? used_chunks_ / 2 : 16));
+    if (used_chunks_ == kChunks) Block::out_of_memory();
+    Block& chunk = chunks_[used_chunks_++];
+    if (chunk.room().bytes() < bytes) {
+      Block().swap(chunk);
+      chunk.resize(bytes < usual ? usual : bytes);
+    }
+    unused_ = chunk.room();
+  }
+
+  static constexpr std::size_t kChunks = 1024;
   Block chunks_[kChunks];
   std::size_t used_chunks_ = 0;
+  Room unused_ = {nullptr, nullptr};
 };
 
 }  // namespace memory
@@ -186,17 +219,11 @@ class Tape {
 
   template <class Scalar, class Count>
   Scalar* reserve(Count count) {
-    return static_cast<Scalar*>(take(static_cast<std::size_t>(count) * sizeof(Scalar), alignof(Scalar), 0));
+    return static_cast<Scalar*>(allocate(static_cast<std::size_t>(count) * sizeof(Scalar)));
   }
 
-  void* allocate(std::size_t bytes) { return take(bytes, alignment_for(bytes), 0); }
-
-  // A zeroed block that knows its size.
-  void* shadow(std::size_t bytes) {
-    char* block = static_cast<char*>(take(bytes, alignment_for(bytes), sizeof bytes));
-    std::memcpy(block - sizeof bytes, &bytes, sizeof bytes);
-    return std::memset(block, 0, bytes);
-  }
+  void* allocate(std::size_t bytes) { return workspace_->uninitialised(bytes); }
+  void* shadow(std::size_t bytes) { return workspace_->zeroed(bytes); }
 
   static std::size_t shadow_size(const void* block) {
     std::size_t bytes = 0;
@@ -216,7 +243,7 @@ class Tape {
     const std::uintptr_t key = reinterpret_cast<std::uintptr_t>(address);
     void* found = workspace_->table.find(key);
     if (!found) {
-      found = std::memset(take(sizeof(long double), alignof(long double), 0), 0, sizeof(long double));
+      found = std::memset(allocate(sizeof(long double)), 0, sizeof(long double));
       workspace_->table.insert(key, found);
     }
     return static_cast<Real*>(found);
@@ -230,21 +257,8 @@ class Tape {
   }
 
  private:
-  // No type is aligned to more than its size. A whole cache line helps vector code.
-  static constexpr std::size_t alignment_for(std::size_t bytes) { return bytes >= 64 ? 64 : bytes >= 32 ? 32 : 16; }
-
-  void* take(std::size_t bytes, std::size_t alignment, std::size_t header) {
-    if (bytes > PTRDIFF_MAX) memory::Block::out_of_memory();
-    if (blocks_.bytes() < bytes + alignment + header) blocks_ = workspace_->next_chunk(bytes + alignment + header);
-    char* start = blocks_.next + header;
-    start += (0 - reinterpret_cast<std::uintptr_t>(start)) & (alignment - 1);
-    blocks_.next = start + bytes;
-    return start;
-  }
-
   memory::Workspace* workspace_;
   memory::Room stack_;
-  memory::Room blocks_ = {nullptr, nullptr};
 };
 
 }  // namespace gradsmith

@@ -97,7 +97,7 @@ impl<'a> Lowerer<'a> {
         let mut b = Builder::new(module);
         b.pos = Pos::at(spot(source.at));
         Lowerer {
-            exits: ExitFlags::new(&mut b),
+            exits: ExitFlags::new(&mut b, source.system),
             tree,
             types,
             options,

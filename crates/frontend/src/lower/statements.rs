@@ -16,8 +16,12 @@ pub(super) struct ExitFlags {
 }
 
 impl ExitFlags {
-    pub(super) fn new(b: &mut Builder) -> ExitFlags {
-        ExitFlags { returned: lowered_flag(b, "returned"), broke: None, continued: None }
+    pub(super) fn new(b: &mut Builder, is_library: bool) -> ExitFlags {
+        ExitFlags {
+            returned: lowered_flag(b, if is_library { "done" } else { "returned" }),
+            broke: None,
+            continued: None,
+        }
     }
 }
 

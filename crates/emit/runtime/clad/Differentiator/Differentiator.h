@@ -59,23 +59,33 @@ class DerivativeHandle {
   gradsmith::Derivative derivative_;
 };
 
+// Never defined.
+double refused_by_gradsmith();
+
 // What a request that gradsmith refuses returns, so that the refusal is the only error.
 struct Refused {
   template <class... Arguments>
-  double execute(Arguments&&...) const;
+  double execute(Arguments&&...) const {
+    return refused_by_gradsmith();
+  }
   template <class... Arguments>
-  double operator()(Arguments&&...) const;
+  double operator()(Arguments&&...) const {
+    return refused_by_gradsmith();
+  }
   template <class... Arguments>
-  void execute_kernel(Arguments&&...) const;
+  void execute_kernel(Arguments&&...) const {
+    refused_by_gradsmith();
+  }
   template <class Object>
-  void setObject(Object&&);
-  void clearObject();
+  void setObject(Object&&) {}
+  void clearObject() {}
   const char* getCode() const;
   void dump() const;
 };
 
 template <class Callable>
-using RefusedUnlessFunction = std::enable_if_t<!std::is_function<std::remove_pointer_t<Callable>>::value, Refused>;
+using RefusedUnlessFunction =
+    std::enable_if_t<!std::is_function<std::remove_pointer_t<Callable>>::value, Refused>;
 
 }  // namespace detail
 
@@ -89,7 +99,9 @@ class CladFunction<gradsmith::Mode::differentiate, Result(Parameters...)> : publ
   using CladFunctionType = Result (*)(Parameters...);
 
   CladFunctionType getFunctionPtr() const { return reinterpret_cast<CladFunctionType>(derivative_.function); }
-  Result execute(Parameters... arguments) const { return getFunctionPtr()(std::forward<Parameters>(arguments)...); }
+  Result execute(Parameters... arguments) const {
+    return getFunctionPtr()(std::forward<Parameters>(arguments)...);
+  }
   Result operator()(Parameters... arguments) const { return execute(std::forward<Parameters>(arguments)...); }
 };
 
@@ -120,14 +132,17 @@ class CladFunction<gradsmith::Mode::gradient, Result(Parameters...)> : public de
  private:
   static constexpr gradsmith::Kind signature(const gradsmith::Kind* kinds, std::size_t count) {
     gradsmith::Kind combined = 0;
-    for (std::size_t index = 0; index != count; ++index) combined = gradsmith::extend_signature(combined, kinds[index]);
+    for (std::size_t index = 0; index != count; ++index)
+      combined = gradsmith::extend_signature(combined, kinds[index]);
     return combined;
   }
 
   static void* untyped(void* adjoint) { return adjoint; }
   // `NULL` and `0` arrive as integers.
   template <class Integer, class = std::enable_if_t<std::is_integral<Integer>::value>>
-  static void* untyped(Integer) { return nullptr; }
+  static void* untyped(Integer) {
+    return nullptr;
+  }
 
   template <std::size_t... Indices>
   void call(void* const* slots, std::index_sequence<Indices...>, Parameters&&... arguments) const {
@@ -137,28 +152,42 @@ class CladFunction<gradsmith::Mode::gradient, Result(Parameters...)> : public de
 };
 
 template <unsigned... Options, class Result, class... Parameters, class Source = gradsmith::ThisSource>
-CladFunction<gradsmith::Mode::gradient, Result(Parameters...)> gradient(Result (*function)(Parameters...), gradsmith::ArgumentList arguments = {}) {
-  return CladFunction<gradsmith::Mode::gradient, Result(Parameters...)>(gradsmith::find_in_generated_unit<Source>(
-      {gradsmith::Mode::gradient, reinterpret_cast<gradsmith::AnyFunction>(function), arguments}));
+CladFunction<gradsmith::Mode::gradient, Result(Parameters...)> gradient(
+    Result (*function)(Parameters...), gradsmith::ArgumentList arguments = {}) {
+  return CladFunction<gradsmith::Mode::gradient, Result(Parameters...)>(
+      gradsmith::find_in_generated_unit<Source>(
+          {gradsmith::Mode::gradient, reinterpret_cast<gradsmith::AnyFunction>(function), arguments}));
 }
 
 template <unsigned... Options, class Result, class... Parameters, class Source = gradsmith::ThisSource>
-CladFunction<gradsmith::Mode::differentiate, Result(Parameters...)> differentiate(Result (*function)(Parameters...), gradsmith::ArgumentList arguments = {}) {
-  return CladFunction<gradsmith::Mode::differentiate, Result(Parameters...)>(gradsmith::find_in_generated_unit<Source>(
-      {gradsmith::Mode::differentiate, reinterpret_cast<gradsmith::AnyFunction>(function), arguments}));
+CladFunction<gradsmith::Mode::differentiate, Result(Parameters...)> differentiate(
+    Result (*function)(Parameters...), gradsmith::ArgumentList arguments = {}) {
+  return CladFunction<gradsmith::Mode::differentiate, Result(Parameters...)>(
+      gradsmith::find_in_generated_unit<Source>(
+          {gradsmith::Mode::differentiate, reinterpret_cast<gradsmith::AnyFunction>(function), arguments}));
 }
 
 // These are declared so that gradsmith can refuse them at the line of the request.
 template <unsigned... Options, class Callable>
-detail::RefusedUnlessFunction<Callable> gradient(const Callable&, gradsmith::ArgumentList = {});
+detail::RefusedUnlessFunction<Callable> gradient(const Callable&, gradsmith::ArgumentList = {}) {
+  return {};
+}
 template <unsigned... Options, class Callable>
-detail::RefusedUnlessFunction<Callable> differentiate(const Callable&, gradsmith::ArgumentList = {});
+detail::RefusedUnlessFunction<Callable> differentiate(const Callable&, gradsmith::ArgumentList = {}) {
+  return {};
+}
 template <unsigned... Options, class Callable>
-detail::Refused hessian(const Callable&, gradsmith::ArgumentList = {});
+detail::Refused hessian(const Callable&, gradsmith::ArgumentList = {}) {
+  return {};
+}
 template <unsigned... Options, class Callable>
-detail::Refused jacobian(const Callable&, gradsmith::ArgumentList = {});
+detail::Refused jacobian(const Callable&, gradsmith::ArgumentList = {}) {
+  return {};
+}
 template <unsigned... Options, class Callable>
-detail::Refused estimate_error(const Callable&, gradsmith::ArgumentList = {});
+detail::Refused estimate_error(const Callable&, gradsmith::ArgumentList = {}) {
+  return {};
+}
 
 }  // namespace clad
 

@@ -1,0 +1,71 @@
+//! Says in words what a plan stores.
+
+use std::collections::BTreeMap;
+
+use gradsmith_ir::*;
+
+use super::layout::Layout;
+use super::plan::{Plan, Source};
+
+#[derive(Default)]
+struct Stored {
+    bytes: u64,
+    /// Each description, and how often it applies.
+    counts: BTreeMap<String, usize>,
+}
+
+/// One line for each loop or function, and each way of storing.
+pub(super) fn describe(plan: &Plan, layout: &Layout, b: &Builder, function: &str) -> Vec<String> {
+    let mut by_place: BTreeMap<(Option<Location>, &str), Stored> = BTreeMap::new();
+    for (&value, source) in &plan.sources {
+        let how = match source {
+            Source::Recomputed | Source::Variable(_) | Source::Slice { .. } => continue,
+            Source::Buffer { .. } => "in buffers sized before the loop",
+            Source::Stack => "on a stack",
+        };
+        let pos = layout.blocks[plan.block_of(layout, value)].pos.as_ref();
+        let stored = by_place.entry((pos.map(|pos| users_line(b.module, pos)), how)).or_default();
+        let what = if plan.extents.contains_key(&value) {
+            "the address of an inner loop's buffer".into()
+        } else {
+            what(value, layout, b)
+        };
+        *stored.counts.entry(what).or_default() += 1;
+        stored.bytes += b.types().size(b.ty(value));
+    }
+    let line = |((place, how), stored): ((Option<Location>, &str), Stored)| {
+        let when = place.map_or(format!("each call of `{function}`"), |Location { file, line, .. }| {
+            format!("each trip of the loop at {file}:{line}")
+        });
+        let items: Vec<String> = stored
+            .counts
+            .into_iter()
+            .map(|(what, count)| if count > 1 { format!("{what} ({count} times)") } else { what })
+            .collect();
+        format!(
+            "{} {} for {when}, {how}: {}",
+            stored.bytes,
+            if stored.bytes == 1 { "byte" } else { "bytes" },
+            items.join(", ")
+        )
+    };
+    by_place.into_iter().map(line).collect()
+}
+
+fn users_line(module: &Module, pos: &Pos) -> Location {
+    let spots = pos.calls().map(|(_, call)| call).chain([pos.spot]);
+    module.location(spots.filter(|&spot| !module.is_system(spot)).last().unwrap_or(pos.spot))
+}
+
+fn what(value: Value, layout: &Layout, b: &Builder) -> String {
+    let ty = b.ty(value);
+    match (b.values.name(value), layout.source_name(value, &b.values), layout.definitions.get(&value)) {
+        (Some(name), ..) => format!("`{name}`"),
+        (_, Some(array), Some((Op::Load, _))) => format!("a value read from `{array}`"),
+        (_, Some(function), _) => format!("the result of `{function}`"),
+        _ if ty == Ty::BOOL => "a condition".into(),
+        _ if ty.is_pointer() => "an address".into(),
+        _ if ty.is_float() => "an intermediate value".into(),
+        _ => "an integer".into(),
+    }
+}
