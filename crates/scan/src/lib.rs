@@ -1,0 +1,16 @@
+//! Tells cheaply, from the bytes of one C, C++ or CUDA file, what Clang would have to parse.
+//!
+//! It does no I/O, and errs towards "may".
+
+mod branches;
+mod includes;
+mod lexer;
+mod outline;
+#[cfg(test)]
+mod properties;
+mod splices;
+mod tokens;
+
+pub use includes::{Include, leading_includes};
+pub use outline::{Definition, Outline, read_outline};
+pub use tokens::{Digest, Tokens, mentions, read_tokens};
