@@ -3,8 +3,10 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 use gradsmith_project::Options;
+
+const DEFAULT_OUT: &str = "gradsmith-out";
 
 #[derive(Debug, Parser)]
 #[command(version, about, after_help = "CXX and CC choose the compilers.")]
@@ -22,8 +24,29 @@ pub enum Command {
         /// The program to write
         #[arg(short = 'o', value_name = "PROGRAM")]
         program: PathBuf,
+        /// A command to put before the compiler's, such as ccache, sccache or distcc
+        #[arg(long, value_name = "COMMAND", env = "CMAKE_CXX_COMPILER_LAUNCHER", value_parser = words)]
+        launcher: Option<Words>,
         #[command(flatten)]
         pass: Pass,
+    },
+    /// Generate, and again after each change
+    Watch {
+        /// A shell command to run after each pass without errors
+        #[arg(long, value_name = "COMMAND")]
+        exec: Option<String>,
+        #[command(flatten)]
+        pass: Pass,
+    },
+    /// Print the graph of derivatives, with each one's unit and why it is stale
+    Plan {
+        #[arg(long, value_enum, default_value_t = Format::Tree)]
+        format: Format,
+        /// The output folder to compare with; nothing is written
+        #[arg(long, value_name = "DIR", default_value = DEFAULT_OUT)]
+        out: PathBuf,
+        #[command(flatten)]
+        input: Input,
     },
     /// Print a derivative's code, and what it stores for the way back
     Show {
@@ -36,12 +59,32 @@ pub enum Command {
     Doctor,
 }
 
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Format {
+    Tree,
+    Json,
+    Dot,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Words(pub Vec<String>);
+
+/// As a shell or CMake would split them.
+fn words(command: &str) -> Result<Words, &'static str> {
+    let words = if command.contains(';') {
+        Some(command.split(';').map(String::from).collect())
+    } else {
+        shlex::split(command)
+    };
+    words.map(Words).ok_or("it has an unclosed quote")
+}
+
 #[derive(Debug, Args)]
 pub struct Pass {
     /// The folder for units and runtime headers
-    #[arg(long, value_name = "DIR", default_value = "gradsmith-out")]
+    #[arg(long, value_name = "DIR", default_value = DEFAULT_OUT)]
     pub out: PathBuf,
-    /// Print a summary as one line of JSON, and nothing else, on stdout
+    /// Print a summary of each pass as one line of JSON, and nothing else, on stdout
     #[arg(long)]
     pub json: bool,
     #[command(flatten)]
@@ -53,7 +96,10 @@ pub struct Input {
     /// Sources, or folders to search for them
     #[arg(value_name = "PATH", default_value = ".")]
     paths: Vec<PathBuf>,
-    /// Work on N sources at once [default: the number of processors]
+    /// Take each source's flags from compile_commands.json in this folder
+    #[arg(short = 'p', value_name = "BUILD_DIR")]
+    database: Option<PathBuf>,
+    /// Run N tasks at once [default: the number of processors]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     /// Compiler and linker flags
@@ -63,6 +109,12 @@ pub struct Input {
 
 impl Input {
     pub fn options(&self) -> Options {
-        Options { paths: self.paths.clone(), flags: self.flags.clone(), jobs: self.jobs }
+        Options {
+            paths: self.paths.clone(),
+            flags: self.flags.clone(),
+            database: self.database.clone(),
+            jobs: self.jobs,
+            ..Options::default()
+        }
     }
 }

@@ -3,8 +3,12 @@
 mod arguments;
 mod doctor;
 mod generate;
+mod interrupt;
+mod plan;
+mod progress;
 mod show;
 mod terminal;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -16,7 +20,11 @@ use crate::terminal::Report;
 fn main() -> ExitCode {
     let report = match Arguments::parse().command {
         Command::Generate(pass) => generate::generate(&pass),
-        Command::Build { program, pass } => generate::build(&pass, &program),
+        Command::Build { program, launcher, pass } => {
+            generate::build(&pass, &program, launcher.unwrap_or_default().0)
+        }
+        Command::Watch { exec, pass } => watch::watch(&pass, exec.as_deref()).unwrap_or_else(Report::from),
+        Command::Plan { format, out, input } => plan::plan(format, &out, &input).unwrap_or_else(Report::from),
         Command::Show { name, input } => show::show(&name, &input).unwrap_or_else(Report::from),
         Command::Doctor => doctor::doctor().unwrap_or_else(Report::from),
     };

@@ -2,28 +2,32 @@
 
 use std::collections::BTreeSet;
 
-use gradsmith_project::{Derivative, DerivativeReport, Error, Project};
+use gradsmith_project::{Error, Plan, PlanNode, PlannedRequest};
 
 use crate::arguments::Input;
+use crate::interrupt::open_project;
+use crate::progress::with_progress;
 use crate::terminal::Report;
 
 pub fn show(name: &str, input: &Input) -> Result<Report, Error> {
-    let (derivatives, problems) = Project::open(&input.options())?.derivatives()?;
+    let project = open_project(input.options())?;
+    // What is stored is told by line, and a cache may know older lines.
+    let plan = with_progress(|observer| project.plan(project.scratch_dir(), observer))?;
     let mut report = Report::default();
-    report.add_problems(&problems);
+    report.add_problems(&plan.problems);
 
-    let is_wanted = |DerivativeReport { name: own_name, original, .. }: &DerivativeReport| {
-        own_name == name || names_function(name, original)
+    let is_wanted = |request: &&PlannedRequest| {
+        let node = &plan.nodes[request.node];
+        node.name == name || names_function(name, &node.original)
     };
-    let wanted: Vec<_> = derivatives.iter().filter(|found| is_wanted(&found.report)).map(describe).collect();
+    let wanted: Vec<_> =
+        plan.requests.iter().filter(is_wanted).map(|request| describe(&plan, request)).collect();
     if !wanted.is_empty() {
         report.say(wanted.join("\n\n"));
-    } else if problems.is_empty() {
+    } else if plan.problems.is_empty() {
         // After errors the name may well be right, and its source the one that failed.
-        report.fail(format!(
-            "no derivative is named `{name}`, or is of a function so named\n{}",
-            list(&derivatives)
-        ));
+        report
+            .fail(format!("no derivative is named `{name}`, or is of a function so named\n{}", list(&plan)));
     }
     Ok(report)
 }
@@ -51,10 +55,14 @@ fn without_template_arguments(name: &str) -> String {
 }
 
 /// The code, between comments, so that the whole reads as C++.
-fn describe(Derivative { source, report }: &Derivative) -> String {
-    let DerivativeReport { name, original, code, stores } = report;
+fn describe(plan: &Plan, PlannedRequest { source, node, stores }: &PlannedRequest) -> String {
+    let PlanNode { name, original, unit, .. } = &plan.nodes[*node];
     let mut lines = vec![format!("// {name}: derivative of {original}, requested in {source:?}")];
-    lines.push(code.trim_end().to_owned());
+    for function in plan.reached_from(*node).into_iter().map(|number| &plan.nodes[number]) {
+        let elsewhere = function.unit.file_name().filter(|_| function.unit != *unit);
+        lines.extend(elsewhere.map(|unit| format!("// In {unit:?}:")));
+        lines.push(function.code.clone());
+    }
     if stores.is_empty() {
         lines.push(format!("// {name} stores nothing for the way back."));
     } else {
@@ -64,10 +72,10 @@ fn describe(Derivative { source, report }: &Derivative) -> String {
     lines.join("\n")
 }
 
-fn list(derivatives: &[Derivative]) -> String {
-    let entry =
-        |Derivative { report, .. }: &Derivative| format!("\n  {} (of {})", report.name, report.original);
-    let entries: BTreeSet<_> = derivatives.iter().map(entry).collect();
+fn list(plan: &Plan) -> String {
+    let nodes = plan.requests.iter().map(|request| &plan.nodes[request.node]);
+    let entries: BTreeSet<_> =
+        nodes.map(|node| format!("\n  {} (of {})", node.name, node.original)).collect();
     if entries.is_empty() {
         "help: these sources request no derivative; request one with clad::gradient(f)".to_owned()
     } else {

@@ -5,7 +5,7 @@ use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::PathBuf;
 use std::process::{Command, Output};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use tempfile::TempDir;
 
 /// Prints the slope of x² at 3.
@@ -22,7 +22,8 @@ int main() {
 "#;
 
 const NO_REQUEST: &str = "int main() {}\n";
-const NOT_CXX: &str = "int broken = undeclared;\n";
+/// It looks like a request, so it is parsed.
+const NOT_CXX: &str = "int broken = clad::gradient;\n";
 
 struct Folder(TempDir);
 
@@ -75,6 +76,11 @@ struct Printed {
 }
 
 impl Printed {
+    /// Parsed, derived, written, errors.
+    fn counts(&self) -> [u64; 4] {
+        ["parsed", "derived", "written", "errors"].map(|field| self.json()[field].as_u64().unwrap())
+    }
+
     fn json(&self) -> Value {
         assert_eq!(self.stdout.lines().count(), 1, "{}", self.stdout);
         serde_json::from_str(&self.stdout).unwrap()
@@ -157,14 +163,14 @@ fn a_generated_unit_compiles_as_generate_says() {
 fn a_unit_is_written_only_when_it_differs_and_goes_with_its_request() {
     let folder = Folder::with(&[("model.cpp", SQUARE)]);
     let inode = || fs::metadata(folder.path("model.grad.cpp")).unwrap().ino();
-    let generate = || folder.run("generate --out . --json", 0).json();
-    assert_eq!(generate(), json!({"parsed": 1, "derived": 1, "written": 1, "errors": 0}));
+    let generate = || folder.run("generate --out . --json", 0).counts();
+    assert_eq!(generate(), [1, 1, 1, 0]);
     let first = inode();
-    assert_eq!(generate(), json!({"parsed": 1, "derived": 1, "written": 0, "errors": 0}));
+    assert_eq!(generate(), [0, 0, 0, 0]);
     assert_eq!(inode(), first);
 
     folder.write("model.cpp", NO_REQUEST);
-    assert_eq!(generate()["derived"], 0);
+    assert_eq!(generate(), [0, 0, 0, 0]);
     assert!(!folder.has("model.grad.cpp"));
 }
 
@@ -181,7 +187,7 @@ fn sources_of_one_name_get_a_unit_each_even_outside_the_working_folder() {
 #[test]
 fn hidden_folders_and_build_trees_are_not_searched() {
     let folder = Folder::with(&[
-        ("-main.cpp", NO_REQUEST),
+        ("-main.cpp", SQUARE),
         (".git/a.cpp", NOT_CXX),
         ("build/CMakeCache.txt", ""),
         ("build/a.cpp", NOT_CXX),
@@ -199,7 +205,7 @@ fn one_run_reports_the_errors_of_all_sources_in_order() {
     let parts =
         ["a.cpp:8:", ": error: ", "nope", "    8 |   clad::gradient", "^", "help: ", "b.cpp:1:14: error: "];
     assert_in_order(&printed.stderr, &parts);
-    assert_eq!(printed.json(), json!({"parsed": 3, "derived": 1, "written": 1, "errors": 2}));
+    assert_eq!(printed.counts(), [3, 1, 1, 2]);
     assert!(!folder.has("gradsmith-out/a.grad.cpp") && folder.has("gradsmith-out/c.grad.cpp"));
 }
 
@@ -237,7 +243,7 @@ fn bad_paths_are_named() {
 
 #[test]
 fn clang_parses_what_gcc_would_compile() {
-    let source = "#include <omp.h>\n#include <cstddef>\n\
+    let source = "#include <omp.h>\nnamespace clad { int gradient; }\n#include <cstddef>\n\
                   static_assert(__cplusplus == 201402L && sizeof(1.0) == sizeof(float), \"\");";
     let folder = Folder::with(&[("main.cpp", source)]);
     let flags = "-fopenmp -fipa-pta -fno-gnu-unique -Wlogical-op -Werror -fsingle-precision-constant -MD -lm";

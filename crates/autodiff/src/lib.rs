@@ -21,44 +21,13 @@ use gradsmith_optimize::{CallEffects, optimize};
 use analysis::Facts;
 use instances::Instances;
 
-/// The derivatives of one source.
-#[derive(Default)]
-pub struct Derivatives {
+/// The functions that answer one request.
+pub struct Derivative {
     pub functions: Functions,
-    pub entries: Vec<Entry>,
-}
-
-/// The function that answers a request.
-pub struct Entry {
-    pub request: Request,
-    pub function: FuncId,
+    pub roles: SecondaryMap<FuncId, Role>,
+    pub entry: FuncId,
     /// What it keeps for the way back, in words.
     pub stores: Vec<String>,
-}
-
-pub fn differentiate(program: &Program) -> Result<Derivatives, Vec<Diagnostic>> {
-    let (mut derivatives, mut errors) = (Derivatives::default(), Vec::new());
-    for request in &program.requests {
-        let same = |entry: &&Entry| {
-            (entry.request.mode, entry.request.function, &entry.request.parameters)
-                == (request.mode, request.function, &request.parameters)
-        };
-        let answer = match derivatives.entries.iter().find(same) {
-            Some(entry) => Ok((entry.function, entry.stores.clone())),
-            None => derive(program, request, &mut derivatives.functions),
-        };
-        match answer {
-            Ok((function, stores)) => {
-                derivatives.entries.push(Entry { request: request.clone(), function, stores })
-            }
-            Err(refusals) => errors.extend(refusals),
-        }
-    }
-    if !errors.is_empty() {
-        return Err(errors);
-    }
-    merge::merge_equal_functions(&mut derivatives);
-    Ok(derivatives)
 }
 
 /// What is generated for one instance: the function that runs it, and the one that goes back through it.
@@ -78,12 +47,9 @@ struct Context<'a> {
     generated: &'a SecondaryMap<FuncId, Generated>,
 }
 
-fn derive(
-    program: &Program,
-    request: &Request,
-    out: &mut Functions,
-) -> Result<(FuncId, Vec<String>), Vec<Diagnostic>> {
-    let module = &program.module;
+pub fn differentiate(program: &Program) -> Result<Derivative, Vec<Diagnostic>> {
+    let Program { module, request, .. } = program;
+    let (mut out, mut roles) = (Functions::new(), SecondaryMap::new());
     let instances = Instances::new(program, request).map_err(|refusal| vec![refusal])?;
     let facts = analysis::analyse(module, request, &instances)?;
 
@@ -92,16 +58,23 @@ fn derive(
     let needed = instances.needing_code(module, &facts);
     for &id in &needed {
         let origin = instances.functions[id].origin;
-        let mut reserve = || {
-            out.push(Function {
-                name: String::new(),
-                origin,
-                body: Block::default(),
-                values: Values::default(),
-            })
+        let mut reserve = |role| {
+            let placeholder =
+                Function { name: String::new(), origin, body: Block::default(), values: Values::default() };
+            let id = out.push(placeholder);
+            roles[id] = role;
+            id
         };
-        let goes_back = request.mode == Mode::Gradient && id != instances.root && facts.has_way_back(id);
-        generated[id] = Generated { runs: Some(reserve()), pullback: goes_back.then(reserve) };
+        let role = match (request.mode, id == instances.root) {
+            (Mode::Gradient, true) => Role::Gradient,
+            (Mode::Differentiate, true) => Role::Derivative,
+            _ if !facts.is_derived(id) => Role::Copy,
+            (Mode::Gradient, false) => Role::ForwardPass,
+            (Mode::Differentiate, false) => Role::Pushforward,
+        };
+        let goes_back = role == Role::ForwardPass && facts.has_way_back(id);
+        generated[id] =
+            Generated { runs: Some(reserve(role)), pullback: goes_back.then(|| reserve(Role::Pullback)) };
     }
 
     let context = Context { module, request, instances: &instances, facts: &facts, generated: &generated };
@@ -123,12 +96,7 @@ fn derive(
     }
     let mut seen = rustc_hash::FxHashSet::default();
     stores.retain(|line| seen.insert(line.clone()));
-    Ok((generated[instances.root].runs.expect("the root always needs code"), stores))
-}
-
-impl Derivatives {
-    /// The functions that the entries use, each after those that it calls, recursion aside.
-    pub fn in_use(&self) -> Vec<FuncId> {
-        callees_first(&self.functions, self.entries.iter().map(|entry| entry.function))
-    }
+    let entry = generated[instances.root].runs.expect("the root always needs code");
+    merge::merge_equal_functions(&mut out, entry);
+    Ok(Derivative { functions: out, roles, entry, stores })
 }

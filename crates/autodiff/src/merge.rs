@@ -3,13 +3,11 @@
 use gradsmith_ir::*;
 use rustc_hash::FxHashMap;
 
-use crate::Derivatives;
-
-pub(crate) fn merge_equal_functions(derivatives: &mut Derivatives) {
+pub(crate) fn merge_equal_functions(functions: &mut Functions, entry: FuncId) {
     let mut first_with_text = FxHashMap::default();
     let mut replacement: FxHashMap<FuncId, FuncId> = FxHashMap::default();
-    for id in derivatives.in_use() {
-        let function = &mut derivatives.functions[id];
+    for id in callees_first(functions, [entry]) {
+        let function = &mut functions[id];
         function.body.walk_mut(&mut |inst| {
             if let Op::Call(callee) = &mut inst.op {
                 *callee = replacement.get(callee).copied().unwrap_or(*callee);

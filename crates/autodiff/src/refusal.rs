@@ -8,11 +8,12 @@ pub(crate) struct Refusal {
     inside: Option<(DeclId, SpotId)>,
     message: String,
     help: String,
+    undefined: Option<String>,
 }
 
 impl Refusal {
     pub fn new(pos: Pos, message: impl Into<String>, help: &str) -> Refusal {
-        Refusal { pos, inside: None, message: message.into(), help: help.into() }
+        Refusal { pos, inside: None, message: message.into(), help: help.into(), undefined: None }
     }
 
     /// `chain` leads from the requested function to the one that holds the position.
@@ -47,7 +48,13 @@ impl Refusal {
                 format!("the derivative of `{}` is requested here", name(request.function)),
             ));
         }
-        Diagnostic { location: module.location(spot), message, notes, help: self.help }
+        Diagnostic {
+            location: module.location(spot),
+            message,
+            notes,
+            help: self.help,
+            undefined: self.undefined,
+        }
     }
 }
 
@@ -66,6 +73,7 @@ pub(crate) fn without_body(module: &Module, callee: DeclId, pos: Pos, is_virtual
                 inside: Some((callee, *at)),
                 message: format!("cannot differentiate {what}"),
                 help,
+                undefined: None,
             };
         }
         _ if is_virtual => (
@@ -79,18 +87,25 @@ pub(crate) fn without_body(module: &Module, callee: DeclId, pos: Pos, is_virtual
             "remove the rule or the annotation, so that the function's body is differentiated",
         ),
         Err(Missing::Target { .. }) => (
-            "cannot differentiate this call, as no function that it may lead to is defined in this source"
-                .into(),
-            "point it at a named function that this source, or a header that it includes, defines",
+            "cannot differentiate this call, as no function that it may lead to is known".into(),
+            "take the address of a named function in the source that makes the request or the call",
+        ),
+        Err(Missing::Choice(sources)) => (
+            format!("`{name}` is defined in more than one source: {}", sources.join(", ")),
+            "name only the sources of one program, or give each program a folder of its own",
         ),
         _ if declaration.system => (
             format!("no derivative is known for `{name}`, which may read or write differentiated values"),
             "compute this with other functions, or keep differentiated values out of its reach",
         ),
         _ => (
-            format!("cannot differentiate through `{name}`, as this source has no definition of it"),
-            "define it in this source or in a header that it includes; a function with no definition is taken to read and write all that its arguments reach, and every mutable global",
+            format!("cannot differentiate through `{name}`, as no source defines it"),
+            "give gradsmith the source that defines it; a function with no definition is taken to read and write all that its arguments reach, and every mutable global",
         ),
     };
-    Refusal::new(pos, message, help)
+    let is_undefined = matches!(declaration.body, Err(Missing::Definition)) && !is_virtual;
+    Refusal {
+        undefined: declaration.symbol.clone().filter(|_| is_undefined),
+        ..Refusal::new(pos, message, help)
+    }
 }

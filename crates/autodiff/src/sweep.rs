@@ -54,7 +54,7 @@ impl<'a> Rewrite<'a> for Sweep<'a> {
             Op::Store => self.store(inst),
             Op::Free(_) if facts.is_on_tape(inst) => {}
             Op::CallIndirect(_) if facts.is_forbidden(inst) => {
-                self.b.fail("this call through a pointer reached a function that has no derivative; define that function in this source");
+                self.b.fail("this call through a pointer reached a function that has no derivative; take its address in the source that makes the request");
                 for &result in &inst.results {
                     let undefined = self.b.undefined(self.ty(result));
                     self.set(result, undefined);

@@ -13,6 +13,20 @@ impl Speller<'_> {
             unreachable!("it is a call")
         };
         let callee = &self.module.declarations[id];
+        if let CallSyntax::Linked { symbol, is_variadic } = &callee.syntax {
+            return self.portable_call(&self.linked_function(id, symbol, *is_variadic), callee, args);
+        }
+        let is_unnamed =
+            |pointer: Ty| matches!(self.module.types.def(pointer.pointee()), Some(TypeDef::Function(None)));
+        if op == Op::CallIndirect(id) && is_unnamed(callee.pointer) {
+            let (result, parameters) = self.portable_signature(callee);
+            let pointer = format!(
+                "gradsmith::function_cast<{result} (*)({})>({})",
+                parameters.join(", "),
+                args[0].text
+            );
+            return self.portable_call(&pointer, callee, &args[1..]);
+        }
         let mut args = args.iter();
         let mut next_if = |wanted: bool| if wanted { args.next() } else { None };
         let pointer = next_if(op == Op::CallIndirect(id));
@@ -55,6 +69,17 @@ impl Speller<'_> {
             }
             (None, _) => Expr::atom(text, ty),
         }
+    }
+
+    fn portable_call(&self, function: &str, callee: &Declaration, args: &[Expr]) -> Expr {
+        let (parameters, types) = (callee.all_parameters(), &self.module.types);
+        let pass = |(index, arg): (usize, &Expr)| match parameters.get(index) {
+            Some(parameter) => self.coerce(arg, types.portable(parameter.ty)),
+            None => self.typed(arg.clone()),
+        };
+        let passed: Vec<Expr> = args.iter().enumerate().map(pass).collect();
+        let call = Expr::atom(format!("{function}({})", list(&passed)), types.portable(callee.result.ty));
+        self.convert(&call, callee.result.ty)
     }
 
     fn construction(&self, storage: &Expr, arguments: &str) -> String {

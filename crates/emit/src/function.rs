@@ -4,13 +4,13 @@ use cranelift_entity::SecondaryMap;
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::code::Linkage;
 use crate::expression::{Expr, Form, Precedence, list};
 use crate::literals::NULL;
 use crate::names::Names;
 use crate::placement::{count_uses, repeat_addresses};
 use crate::regions::{Scope, Variable};
 use crate::spelling::Speller;
-use crate::unit::Linkage;
 
 /// A local up to this size is zeroed, which spares warnings about paths that cannot be taken.
 const LARGEST_ZEROED_LOCAL: u64 = 256;

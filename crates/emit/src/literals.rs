@@ -15,13 +15,17 @@ impl Speller<'_> {
             Const::Float(bits) => self.float(f64::from_bits(*bits), ty),
             Const::Digits(digits) => signed_literal(format!("{digits}L"), ty),
             Const::String(bytes) => Expr { form: Form::Array, ..Expr::atom(string_literal(bytes), ty) },
-            Const::Global(id) => self.address_of(Expr::atom(self.global(*id), ty.pointee()), ty),
+            Const::Global(id) => self.global(*id, ty),
             Const::Function(id) => self.function_address(*id, ty),
         }
     }
 
     pub fn function_address(&self, id: DeclId, ty: Ty) -> Expr {
         let declaration = &self.module.declarations[id];
+        if let CallSyntax::Linked { symbol, is_variadic } = &declaration.syntax {
+            let name = self.linked_function(id, symbol, *is_variadic);
+            return Expr::atom(format!("gradsmith::function_cast<{}>(&{name})", self.ty(ty)), ty);
+        }
         let CallSyntax::Free(name) = &declaration.syntax else {
             unreachable!("a function with no name has been refused")
         };
@@ -116,8 +120,8 @@ mod tests {
 
     #[test]
     fn numbers_keep_their_type_and_value() {
-        let module = Module::default();
-        let text = |constant, ty| Speller::new(&module).constant(&constant, ty).text;
+        let (module, items) = (Module::default(), Default::default());
+        let text = |constant, ty| Speller::new(&module, REQUESTER, &items).constant(&constant, ty).text;
         assert_eq!(text(Const::Int(-1), Ty::SIZE), "18446744073709551615UL");
         assert_eq!(text(Const::Int(i32::MIN.into()), Ty::INT), "(-2147483647 - 1)");
         assert_eq!(text(Const::Float(f64::from(0.1_f32).to_bits()), Ty::FLOAT), "0.1f");

@@ -2,6 +2,13 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+/// Those that C, or an older C++, lets a variable have.
+pub(crate) const KEYWORDS: &str = "alignas alignof and and_eq asm bitand bitor bool catch char8_t char16_t char32_t class \
+    co_await co_return co_yield compl concept const_cast consteval constexpr constinit decltype delete dynamic_cast \
+    explicit export false friend mutable namespace new noexcept not not_eq nullptr operator or or_eq private protected \
+    public reinterpret_cast requires static_assert static_cast template this thread_local throw true try typeid \
+    typename using virtual wchar_t xor xor_eq";
+
 #[derive(Default)]
 pub(crate) struct Names<'a> {
     outer: Option<&'a Names<'a>>,

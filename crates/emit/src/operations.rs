@@ -110,7 +110,7 @@ impl Speller<'_> {
         }
     }
 
-    fn convert(&self, expr: &Expr, ty: Ty) -> Expr {
+    pub fn convert(&self, expr: &Expr, ty: Ty) -> Expr {
         let types = &self.module.types;
         match (expr.ty.is_pointer(), ty.is_pointer()) {
             _ if expr.ty == ty => expr.clone(),
@@ -161,7 +161,7 @@ impl Speller<'_> {
         }
     }
 
-    fn at_offset(&self, base: &str, bytes: u64, ty: Ty) -> Expr {
+    pub fn at_offset(&self, base: &str, bytes: u64, ty: Ty) -> Expr {
         let text = format!("gradsmith::at<{}>({base}, {bytes})", self.pointee(ty));
         Expr { form: Form::Offset(base.into(), bytes), ..Expr::atom(text, ty) }
     }

@@ -1,20 +1,58 @@
 //! Spells types and globals, and declares what the source has no name for.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
 
 use gradsmith_ir::*;
+use rustc_hash::FxHashMap;
+
+use crate::expression::Expr;
+use crate::items::{Item, Section, placeholder};
+use crate::literals::string_literal;
+use crate::names::identifier;
 
 pub(crate) struct Speller<'a> {
+    /// As the source sees it.
     pub module: &'a Module,
-    /// The classes that the unit mentions, by their ids.
-    records: RefCell<BTreeMap<u32, Ty>>,
-    copied_globals: RefCell<BTreeSet<GlobalId>>,
+    source: SourceId,
+    items: &'a RefCell<Vec<Item>>,
+    declared: RefCell<FxHashMap<Declared, String>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Declared {
+    Record(Ty),
+    Global(GlobalId),
+    Function(DeclId),
 }
 
 impl<'a> Speller<'a> {
-    pub fn new(module: &'a Module) -> Speller<'a> {
-        Speller { module, records: RefCell::default(), copied_globals: RefCell::default() }
+    pub fn new(module: &'a Module, source: SourceId, items: &'a RefCell<Vec<Item>>) -> Speller<'a> {
+        Speller { module, source, items, declared: RefCell::default() }
+    }
+
+    /// Adds an item, whose text `write` makes from its name, and returns the name.
+    pub fn declare(&self, section: Section, stem: &str, write: impl FnOnce(&str) -> String) -> String {
+        let name = placeholder(self.items.borrow().len());
+        let (stem, definition) = (identifier(stem), write(&name));
+        let item =
+            Item { source: self.source, section, stem, declaration: String::new(), definition, about: None };
+        self.items.borrow_mut().push(item);
+        name
+    }
+
+    fn declare_once(
+        &self,
+        what: Declared,
+        section: Section,
+        stem: &str,
+        write: impl FnOnce(&str) -> String,
+    ) -> String {
+        let known = self.declared.borrow().get(&what).cloned();
+        known.unwrap_or_else(|| {
+            let name = self.declare(section, stem, write);
+            self.declared.borrow_mut().insert(what, name.clone());
+            name
+        })
     }
 
     pub fn ty(&self, ty: Ty) -> String {
@@ -30,12 +68,16 @@ impl<'a> Speller<'a> {
             TypeDef::Array { .. } => {
                 format!("gradsmith::Type<{}>", self.declarator(ty, "").replace(" [", "["))
             }
-            TypeDef::Record(record) => {
+            TypeDef::Record(Record { spelling: Some(spelling), .. }) => {
                 self.relies_on_layout(ty);
-                record
-                    .spelling
-                    .clone()
-                    .unwrap_or_else(|| format!("stand_in::{}", stand_in_name(ty.id(), record)))
+                spelling.clone()
+            }
+            // Closures, local and private classes, and those of other sources are mere bytes to the unit.
+            TypeDef::Record(Record { name, size, align, .. }) => {
+                let stem = format!("{}_bytes", if name.is_empty() { "Unnamed" } else { name });
+                self.declare_once(Declared::Record(ty), Section::Data, &stem, |name| {
+                    format!("struct alignas({}) {name} {{ unsigned char bytes[{size}]; }};\n", align.max(&1))
+                })
             }
             TypeDef::Other(_) => "gradsmith::Unknown".into(),
         }
@@ -78,49 +120,57 @@ impl<'a> Speller<'a> {
     }
 
     pub fn relies_on_layout(&self, ty: Ty) {
-        self.records.borrow_mut().extend(self.module.types.record(ty).map(|_| (ty.id(), ty)));
+        if let Some(Record { spelling: Some(spelling), size, align: align @ 1.., .. }) =
+            self.module.types.record(ty)
+        {
+            self.declare_once(Declared::Record(ty), Section::Data, "", |_| {
+                format!("static_assert(gradsmith::has_layout<{spelling}, {size}, {align}>(), \"\");\n")
+            });
+        }
     }
 
-    pub fn global(&self, id: GlobalId) -> String {
-        let global = &self.module.globals[id];
-        global.spelling.clone().unwrap_or_else(|| {
-            self.copied_globals.borrow_mut().insert(id);
-            format!("copied::{}_{}", global.name, id.as_u32())
+    /// `ty` is that of the address.
+    pub fn global(&self, id: GlobalId, ty: Ty) -> Expr {
+        let (global, what, types) = (&self.module.globals[id], Declared::Global(id), &self.module.types);
+        let place = match &global.access {
+            GlobalAccess::Named(spelling) => spelling.clone(),
+            GlobalAccess::Copied { member, initialiser } => {
+                let write =
+                    |name: &str| format!("const struct {{ {member}; }} {name} = {{{initialiser}}};\n");
+                let copy = self.declare_once(what, Section::Data, &format!("{}_copy", global.name), write);
+                let element = types.element(ty.pointee());
+                if types.portable(element) != element {
+                    return self.at_offset(&format!("&{copy}"), 0, ty);
+                }
+                format!("{copy}.value")
+            }
+            GlobalAccess::Linked(symbol) => {
+                let write = |name: &str| {
+                    format!("extern char {name}[] __asm__({});\n", string_literal(symbol.as_bytes()))
+                };
+                return self.at_offset(&self.declare_once(what, Section::Linked, &global.name, write), 0, ty);
+            }
+            GlobalAccess::Unreachable => unreachable!("analysis has refused it"),
+        };
+        self.address_of(Expr::atom(place, ty.pointee()), ty)
+    }
+
+    /// The name of a function that is declared by its symbol, with portable types.
+    pub fn linked_function(&self, id: DeclId, symbol: &str, is_variadic: bool) -> String {
+        let callee = &self.module.declarations[id];
+        self.declare_once(Declared::Function(id), Section::Linked, &callee.name, |name| {
+            let (result, mut parameters) = self.portable_signature(callee);
+            parameters.extend(is_variadic.then(|| "...".into()));
+            format!(
+                "{result} {name}({}) __asm__({});\n",
+                parameters.join(", "),
+                string_literal(symbol.as_bytes())
+            )
         })
     }
 
-    /// What must stand before the text that has been spelled so far.
-    pub fn preamble(&self) -> Vec<String> {
-        let mut copies = Vec::new();
-        for id in self.copied_globals.take() {
-            let global = &self.module.globals[id];
-            let initialiser = global.initialiser.as_ref().expect("analysis has refused unreachable globals");
-            let declarator =
-                self.declarator(global.address.pointee(), &format!("{}_{}", global.name, id.as_u32()));
-            copies.push(format!("namespace copied {{ const {declarator} = {initialiser}; }}"));
-        }
-        let mut lines = Vec::new();
-        for (&id, &ty) in self.records.borrow().iter() {
-            let record = self.module.types.record(ty).expect("only records are noted");
-            let Record { size, align, .. } = record;
-            lines.extend(match &record.spelling {
-                Some(_) if *align == 0 => None,
-                Some(spelling) => Some(format!(
-                    "static_assert(gradsmith::has_layout<{spelling}, {size}, {align}>(), \"\");"
-                )),
-                None => Some(format!(
-                    "namespace stand_in {{ struct alignas({}) {} {{ unsigned char bytes[{size}]; }}; }}",
-                    align.max(&1),
-                    stand_in_name(id, record)
-                )),
-            });
-        }
-        lines.extend(copies);
-        lines
+    pub fn portable_signature(&self, callee: &Declaration) -> (String, Vec<String>) {
+        let spell = |parameter: &Parameter| self.ty(self.module.types.portable(parameter.ty));
+        (spell(&callee.result), callee.all_parameters().iter().map(spell).collect())
     }
-}
-
-/// Closures and local and private classes are mere bytes to the unit.
-fn stand_in_name(id: u32, record: &Record) -> String {
-    format!("{}_{id}", if record.name.is_empty() { "Unnamed" } else { &record.name })
 }

@@ -1,227 +1,260 @@
-//! A whole unit: the source, its derivatives, and the function by which each request finds its own.
+//! Whole units: a source, the items that requests need there, and the function by which its own find theirs.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use gradsmith_ir::*;
+use gradsmith_ir::{ArgumentList, Mode, REQUESTER};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::function::{FunctionText, write_function};
+use crate::items::{About, Item, Section, components, filled, identities, plain_parts, references};
 use crate::literals::string_literal;
-use crate::names::{Names, identifier, is_identifier_character};
-use crate::spelling::Speller;
-use crate::{RUNTIME_HEADERS, UNIT_MARKER};
-
-/// The source that a unit is compiled in place of.
-pub struct Source<'a> {
-    /// From the unit's folder. It must need no escapes.
-    pub include_path: &'a str,
-    /// The user's macros that are defined at its end.
-    pub macros: &'a [String],
-}
+use crate::names::{Names, is_identifier_character};
+use crate::{Code, RUNTIME_HEADERS, UNIT_MARKER};
 
 pub struct Answer<'a> {
-    pub request: &'a Request,
-    pub function: FuncId,
+    pub code: &'a Code,
+    pub written: &'a ArgumentList,
+    /// For each source that the request reaches, the caller's key of its unit.
+    pub units: &'a [usize],
 }
 
-pub struct Unit {
-    pub text: String,
-    /// One for each answer.
-    pub answers: Vec<AnswerText>,
+pub struct UnitSource<'a> {
+    /// No other unit has it, and it is the same in every checkout.
+    pub label: String,
+    /// From the unit's folder to the source. It must need no escapes.
+    pub path: String,
+    /// It is compiled beside its source, and not in place of it.
+    pub is_detached: bool,
+    /// The user's macros that are defined at the end of the source.
+    pub macros: &'a [String],
+    pub system_includes: Vec<&'a str>,
 }
 
-pub struct AnswerText {
+const SHARED_HEADING: &str = "// Shared with other units.\n";
+
+/// Whether the unit with this text calls other units, or is called by them.
+pub fn is_connected(unit: &str) -> bool {
+    unit.contains(SHARED_HEADING)
+}
+
+/// A generated function.
+#[derive(Clone, Debug)]
+pub struct Node {
+    /// It changes with the function's code, and with that of its callees.
+    pub identity: u128,
     pub name: String,
-    /// The function, after those that it calls.
-    pub code: String,
+    pub about: About,
+    pub unit: usize,
+    pub callees: Vec<u128>,
+    /// Those that call each other have the same, which is the identity of one of them.
+    pub cycle: Option<u128>,
+    pub definition: String,
 }
 
-/// What a call needs to know about the unit's functions.
-pub(crate) struct Linkage<'a> {
-    pub functions: &'a Functions,
-    pub names: FxHashMap<FuncId, String>,
-    /// The names that no variable may hide.
-    pub reserved: Names<'a>,
-    with_tape: FxHashSet<FuncId>,
+#[derive(Default)]
+pub struct Assembly {
+    pub units: BTreeMap<usize, String>,
+    /// Each once, after those that it calls, recursion aside.
+    pub nodes: Vec<Node>,
+    /// For each answer, the identity of its node.
+    pub entries: Vec<u128>,
 }
 
-impl<'a> Linkage<'a> {
-    fn new(module: &Module, functions: &'a Functions, order: &[FuncId]) -> Linkage<'a> {
-        let mut reserved = Names::default();
-        ["tape", "chain", "Tape", "Storage"].into_iter().for_each(|name| reserved.reserve(name));
-        for declaration in module.declarations.values() {
-            // A friend that only its arguments find.
-            if let CallSyntax::Free(name) = &declaration.syntax {
-                reserved.reserve(name);
+/// An item of some answer.
+#[derive(Clone, Copy)]
+struct Placed<'a> {
+    index: usize,
+    items: &'a [Item],
+    identities: &'a [u128],
+}
+
+impl<'a> Placed<'a> {
+    fn item(self) -> &'a Item {
+        &self.items[self.index]
+    }
+
+    fn identity(self) -> u128 {
+        self.identities[self.index]
+    }
+
+    fn uses(self) -> impl Iterator<Item = Placed<'a>> {
+        references(&self.item().definition).map(move |index| Placed { index, ..self })
+    }
+
+    fn fill(self, text: &str, names: &FxHashMap<u128, String>) -> String {
+        filled(text, |index| &names[&self.identities[index]])
+    }
+}
+
+/// `sources` must describe each unit that an answer lists.
+pub fn assemble(answers: &[Answer], sources: &BTreeMap<usize, UnitSource>) -> Assembly {
+    let all_identities: Vec<Vec<u128>> = answers
+        .iter()
+        .map(|answer| identities(&answer.code.items, |source| &sources[&answer.units[source]].label))
+        .collect();
+    let placed = |answer: usize, index| Placed {
+        index,
+        items: &answers[answer].code.items,
+        identities: &all_identities[answer],
+    };
+    let mut contents: BTreeMap<usize, Vec<Placed>> = BTreeMap::new();
+    let mut seen = FxHashSet::default();
+    for (number, answer) in answers.iter().enumerate() {
+        for (index, item) in answer
+            .code
+            .items
+            .iter()
+            .enumerate()
+            .filter(|&(index, _)| seen.insert(all_identities[number][index]))
+        {
+            contents.entry(answer.units[item.source]).or_default().push(placed(number, index));
+        }
+    }
+    let names: FxHashMap<u128, String> = contents.values().flat_map(|items| choose_names(items)).collect();
+
+    let mut assembly = Assembly::default();
+    let mut tests: BTreeMap<usize, Vec<String>> = BTreeMap::new();
+    seen.clear();
+    for (number, answer) in answers.iter().enumerate() {
+        let entry = placed(number, answer.code.entry);
+        assembly.entries.push(entry.identity());
+        tests.entry(answer.units[REQUESTER]).or_default().push(entry.fill(&lookup_test(answer), &names));
+        for members in components(&answer.code.items) {
+            for member in members
+                .iter()
+                .map(|&index| placed(number, index))
+                .filter(|member| seen.insert(member.identity()))
+            {
+                let cycle =
+                    (members.len() > 1 || calls_itself(member)).then(|| member.identities[members[0]]);
+                assembly.nodes.extend(node(member, answer.units[member.item().source], cycle, &names));
             }
         }
-        let names =
-            order.iter().map(|&id| (id, reserved.declare(Some(&identifier(&functions[id].name))))).collect();
-        let mut with_tape = FxHashSet::default();
-        loop {
-            let before = with_tape.len();
-            for &id in order {
-                if functions[id].body.any(|inst| {
-                    inst.op.uses_tape() || matches!(inst.op, Op::Call(callee) if with_tape.contains(&callee))
-                }) {
-                    with_tape.insert(id);
-                }
-            }
-            if with_tape.len() == before {
-                return Linkage { functions, names, reserved, with_tape };
-            }
+    }
+    for (&key, items) in &contents {
+        let tests = tests.remove(&key).unwrap_or_default();
+        let generated = namespace(items, &names, &tests);
+        let text = format!("{}\n{generated}", heading(&sources[&key], &generated, !tests.is_empty()));
+        assembly.units.insert(key, text);
+    }
+    assembly
+}
+
+/// The first placeholder is the function's own name.
+fn calls_itself(function: Placed) -> bool {
+    function.uses().filter(|used| used.index == function.index).count() > 1
+}
+
+fn node(placed: Placed, unit: usize, cycle: Option<u128>, names: &FxHashMap<u128, String>) -> Option<Node> {
+    let about = placed.item().about.clone()?;
+    let behind_shared = placed.uses().flat_map(|used| match used.item().section {
+        Section::Shared => used.uses().collect(),
+        _ => vec![used],
+    });
+    let mut seen = FxHashSet::default();
+    let callees = behind_shared.filter(|used| used.item().about.is_some()).skip(1).map(Placed::identity);
+    Some(Node {
+        identity: placed.identity(),
+        name: names[&placed.identity()].clone(),
+        about,
+        unit,
+        callees: callees.filter(|&callee| seen.insert(callee)).collect(),
+        cycle,
+        definition: placed.fill(&placed.item().definition, names),
+    })
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|character| !is_identifier_character(character))
+}
+
+/// No variable hides them, and those that the linker sees are unique in the program.
+fn choose_names(items: &[Placed]) -> Vec<(u128, String)> {
+    let taken: FxHashSet<&str> =
+        items.iter().flat_map(|placed| plain_parts(&placed.item().definition)).flat_map(words).collect();
+    let mut names = Names::default();
+    taken.into_iter().for_each(|word| names.reserve(word));
+    let name = |placed: &Placed| match placed.item() {
+        Item { section: Section::Shared | Section::Linked, stem, .. } => {
+            format!("{stem}_{:012x}", placed.identity() >> 80)
         }
-    }
-
-    pub fn needs_tape(&self, id: FuncId) -> bool {
-        self.with_tape.contains(&id)
-    }
-}
-
-pub fn emit_unit(module: &Module, functions: &Functions, answers: &[Answer], source: &Source) -> Unit {
-    let order = callees_first(functions, answers.iter().map(|answer| answer.function));
-    let (speller, linkage) = (Speller::new(module), Linkage::new(module, functions, &order));
-    let entries: FxHashMap<FuncId, &Request> =
-        answers.iter().map(|answer| (answer.function, answer.request)).collect();
-    let texts: FxHashMap<FuncId, FunctionText> = order
-        .iter()
-        .map(|&id| (id, write_function(&speller, &linkage, id, entries.contains_key(&id))))
-        .collect();
-
-    let mut parts = vec![definitions(functions, &order, &texts)];
-    let registered = order
-        .iter()
-        .filter_map(|id| Some(registration(&speller, &linkage, *id, entries.get(id)?, &texts[id])));
-    let registrations: String = registered.collect();
-    parts.push(format!("// What `clad::gradient` and `clad::differentiate` return.\nnamespace requested {{\n{registrations}\n}}  // namespace requested\n"));
-    let lookup = lookup(&speller, &linkage, answers);
-    let preamble = speller.preamble();
-    if !preamble.is_empty() {
-        parts.insert(0, preamble.join("\n") + "\n");
-    }
-    let generated = format!(
-        "namespace gradsmith {{\nnamespace {{\n\n{}\n}}  // namespace\n\n{lookup}\n}}  // namespace gradsmith\n",
-        parts.join("\n")
-    );
-
-    let includes =
-        ["math", "objects", "tape"].map(|name| format!("#include \"gradsmith/{name}.h\"\n")).concat();
-    let text = format!(
-        "{UNIT_MARKER}#include \"{}\"\n\n{}{includes}\n{generated}",
-        source.include_path,
-        undefined_macros(source.macros, &generated)
-    );
-    let describe = |answer: &Answer| AnswerText {
-        name: linkage.names[&answer.function].clone(),
-        code: definitions(functions, &callees_first(functions, [answer.function]), &texts),
+        Item { stem, .. } => names.declare(Some(stem)),
     };
-    Unit { text, answers: answers.iter().map(describe).collect() }
+    items.iter().map(|placed| placed.identity()).zip(items.iter().map(name)).collect()
 }
 
-fn definitions(functions: &Functions, order: &[FuncId], texts: &FxHashMap<FuncId, FunctionText>) -> String {
-    let (mut declared, mut parts) = (FxHashSet::default(), Vec::new());
-    for &id in order {
-        declared.insert(id);
-        let ahead = functions[id].callees().into_iter().filter(|&callee| declared.insert(callee));
-        parts.extend(ahead.map(|callee| format!("{};\n", texts[&callee].signature)));
-        parts.push(texts[&id].definition.clone());
+fn namespace(items: &[Placed], names: &FxHashMap<u128, String>, tests: &[String]) -> String {
+    let of = |section| items.iter().copied().filter(move |placed| placed.item().section == section);
+    let define = |placed: Placed| placed.fill(&placed.item().definition, names);
+    let declare = |placed: Placed| placed.fill(&placed.item().declaration, names);
+    let mut declared = FxHashSet::default();
+
+    let shared =
+        items.iter().flat_map(|placed| placed.uses()).filter(|used| used.item().section == Section::Shared);
+    let shared = shared.filter(|used| declared.insert(used.identity())).map(declare).collect::<String>();
+    let mut outer = vec![of(Section::Linked).map(define).collect::<String>()];
+    outer.extend((!shared.is_empty()).then(|| format!("{SHARED_HEADING}{shared}")));
+
+    let mut inner = vec![of(Section::Data).map(define).collect::<String>()];
+    for function in of(Section::Function) {
+        declared.insert(function.identity());
+        let ahead = function
+            .uses()
+            .filter(|used| used.item().section == Section::Function && declared.insert(used.identity()));
+        inner.extend(ahead.map(declare).chain([define(function)]));
     }
-    parts.join("\n")
-}
-
-/// The user's macros must not touch what follows the source.
-fn undefined_macros(macros: &[String], generated: &str) -> String {
-    let texts = RUNTIME_HEADERS.iter().map(|(_, text)| *text).chain([generated]);
-    let words: FxHashSet<&str> =
-        texts.flat_map(|text| text.split(|character| !is_identifier_character(character))).collect();
-    let is_in_the_way = |name: &&String| {
-        words.contains(name.as_str())
-            && !name.starts_with("GRADSMITH_")
-            && !name.starts_with("CLAD_")
-            && !name.starts_with('_')
-    };
-    macros.iter().filter(is_in_the_way).map(|name| format!("#undef {name}\n")).collect()
-}
-
-/// A function that describes the derivative to `CladFunction`.
-fn registration(
-    speller: &Speller,
-    linkage: &Linkage,
-    id: FuncId,
-    request: &Request,
-    text: &FunctionText,
-) -> String {
-    let (name, function) = (&linkage.names[&id], &linkage.functions[id]);
-    let delimiter = (0..)
-        .map(|count| format!("code{count}"))
-        .find(|delimiter| !text.definition.contains(delimiter))
-        .expect("the text is finite");
-    let code = format!("R\"{delimiter}({}){delimiter}\"", text.definition);
-    if request.mode == Mode::Differentiate {
-        return format!(
-            "\nDerivative {name}() {{\n  return forward_derivative(&gradsmith::{name}, {code});\n}}\n"
-        );
-    }
-
-    let declared = &speller.module.declarations[request.function].parameters;
-    let (names, adjoint_names) = text.parameter_names.split_at(declared.len());
-    let mut parameters: Vec<String> = declared
-        .iter()
-        .zip(names)
-        .map(|(parameter, name)| format!("{} {name}", speller.parameter(parameter)))
-        .collect();
-    let is_moved =
-        |parameter: &Parameter| matches!(parameter.passing, Passing::Object | Passing::RvalueReference);
-    let mut passed: Vec<String> = declared
-        .iter()
-        .zip(names)
-        .map(
-            |(parameter, name)| if is_moved(parameter) { format!("std::move({name})") } else { name.clone() },
-        )
-        .collect();
-    let (uses, mut slots) = (crate::placement::count_uses(&function.body), Vec::new());
-    for ((&adjoint, name), &index) in
-        function.body.params[declared.len()..].iter().zip(adjoint_names).zip(&request.parameters)
-    {
-        let ty = speller.ty(function.values.ty(adjoint));
-        parameters.push(format!("void* {name}"));
-        passed.push(format!("static_cast<{ty}>({name})"));
-        slots.push(format!(
-            "{{{index}, {}, kind_of<{ty}>(), {}}}",
-            string_literal(declared[index].name.as_bytes()),
-            uses[adjoint] > 0
+    if !tests.is_empty() {
+        inner.push(format!(
+            "// What `clad::gradient` and `clad::differentiate` return.\nnamespace requested {{\n{}\n}}  // namespace requested\n",
+            of(Section::Registration).map(define).collect::<String>()
         ));
     }
-    parameters.resize(2 * declared.len(), "void*".into());
-    slots.push("{}".into());
-    format!(
-        "\nDerivative {name}() {{\n  static constexpr AdjointSlot slots[] = {{{}}};\n  const auto untyped = []({}) {{\n    gradsmith::{name}({});\n  }};\n  return reverse_derivative(+untyped, {}, slots, {code});\n}}\n",
-        slots.join(", "),
-        parameters.join(", "),
-        passed.join(", "),
-        string_literal(speller.module.declarations[request.function].name.as_bytes()),
-    )
+    inner.retain(|part| !part.is_empty());
+    outer.extend(
+        (!inner.is_empty()).then(|| format!("namespace {{\n\n{}\n}}  // namespace\n", inner.join("\n"))),
+    );
+    outer.extend(of(Section::Shared).map(define));
+    if !tests.is_empty() {
+        let mut seen = FxHashSet::default();
+        outer.push(format!(
+            "template <class Source>\nDerivative find_in_generated_unit(const Request& request) {{\n{}  fail_to_find(request);\n}}\n",
+            tests.iter().filter(|&test| seen.insert(test)).cloned().collect::<String>()
+        ));
+    }
+    outer.retain(|part| !part.is_empty());
+    format!("namespace gradsmith {{\n\n{}\n}}  // namespace gradsmith\n", outer.join("\n"))
 }
 
-fn lookup(speller: &Speller, linkage: &Linkage, answers: &[Answer]) -> String {
-    let mut text = String::from(
-        "template <class Source>\nDerivative find_in_generated_unit(const Request& request) {\n",
-    );
-    let mut seen = FxHashSet::default();
-    for Answer { request, function } in answers {
-        let mode = if request.mode == Mode::Gradient { "gradient" } else { "differentiate" };
-        let address = speller
-            .function_address(request.function, speller.module.declarations[request.function].pointer)
-            .text;
-        let list = match &request.written {
-            ArgumentList::All => "{}".into(),
-            ArgumentList::Index(index) => index.to_string(),
-            ArgumentList::Text(text) => string_literal(text.as_bytes()),
-        };
-        let test = format!("request.is(Mode::{mode}, {address}, {list})");
-        if seen.insert(test.clone()) {
-            _ = writeln!(text, "  if ({test}) return requested::{}();", linkage.names[function]);
+fn lookup_test(Answer { code, written, .. }: &Answer) -> String {
+    let mode = if code.mode == Mode::Gradient { "gradient" } else { "differentiate" };
+    let list = match written {
+        ArgumentList::All => "{}".into(),
+        ArgumentList::Index(index) => index.to_string(),
+        ArgumentList::Text(text) => string_literal(text.as_bytes()),
+    };
+    let entry = crate::items::placeholder(code.entry);
+    format!("  if (request.is(Mode::{mode}, {}, {list})) return requested::{entry}();\n", code.address)
+}
+
+/// The second line names the source, in quotes.
+fn heading(source: &UnitSource, generated: &str, has_requests: bool) -> String {
+    let mut text = String::from(UNIT_MARKER);
+    if source.is_detached {
+        _ = writeln!(text, "// Compile this beside \"{}\".", source.path);
+        source.system_includes.iter().for_each(|header| _ = writeln!(text, "#include <{header}>"));
+    } else {
+        _ = writeln!(text, "#include \"{}\"", source.path);
+    }
+    text.push('\n');
+    let texts = RUNTIME_HEADERS.iter().map(|(_, text)| *text).chain([generated]);
+    let used: FxHashSet<&str> = texts.flat_map(words).collect();
+    for name in source.macros.iter().filter(|_| !source.is_detached) {
+        // With no request, the standard headers that we need may follow the user's macros too.
+        let is_in_the_way =
+            used.contains(name.as_str()) || (!has_requests && name.contains(char::is_lowercase));
+        if is_in_the_way && !["GRADSMITH_", "CLAD_", "_"].iter().any(|prefix| name.starts_with(prefix)) {
+            _ = writeln!(text, "#undef {name}");
         }
     }
-    text + "  fail_to_find(request);\n}\n"
+    text + &["math", "objects", "tape"].map(|name| format!("#include \"gradsmith/{name}.h\"\n")).concat()
 }

@@ -11,11 +11,13 @@
 #include "clang/AST/DeclCXX.h"
 #include "clang/AST/DeclTemplate.h"
 #include "clang/AST/ExprCXX.h"
+#include "clang/AST/Mangle.h"
 #include "clang/AST/StmtCXX.h"
 #include "clang/AST/TypeOrdering.h"
 #include "clang/Basic/SourceManager.h"
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/JSON.h"
 
 namespace gradsmith {
@@ -25,12 +27,28 @@ using Json = llvm::json::Value;
 using Array = llvm::json::Array;
 using Object = llvm::json::Object;
 
+struct Options {
+  // The symbols whose definitions other sources need.
+  llvm::StringSet<> wanted;
+  // Generated code will not include the source, so it can name only what system headers declare.
+  bool isDetached = false;
+  // So many bytes at the start of the source are, or are to be, in a precompiled header.
+  size_t preambleBytes = 0;
+  std::string preambleOutput;
+};
+inline Options options;
+
+bool isSystem(const Decl* decl);
+
 // How generated code can write an entity, if it can: not a local, private or unnamed one.
 using Spelling = std::optional<std::string>;
 Spelling spellType(QualType type, const ASTContext& context);
 Spelling spellName(const NamedDecl* decl);
 Spelling spellMemberName(const CXXMethodDecl* method);
 Spelling spellConstant(const APValue& value, QualType type, const ASTContext& context);
+// A type with the same layout, that needs no declaration.
+Spelling spellMirror(QualType type, const std::string& declarator, const ASTContext& context);
+Spelling spellInitialiser(const VarDecl* variable);
 std::string spellFloat(const llvm::APFloat& value);
 
 // A variant of an enum, as serde writes it.
@@ -43,11 +61,14 @@ const char* passing(QualType type);
 // Also true of a constant such as `static const double pi = std::acos(-1.0)`, which can be computed again.
 bool actsAsLocal(const VarDecl* variable);
 bool isNonDifferentiable(const Decl* decl);
+// Whether it takes or gives floating-point numbers, directly or not.
+bool isNumeric(const FunctionDecl* function);
 
 // The tables of one translation unit. Asking for an id adds the entity.
 class Tables {
  public:
-  explicit Tables(ASTContext& context) : context(context) {}
+  explicit Tables(ASTContext& context)
+      : context(context), symbols(context), mangler(context.createMangleContext()) {}
 
   int64_t position(SourceLocation location);
   int64_t type(QualType type);
@@ -55,21 +76,35 @@ class Tables {
   int64_t function(const FunctionDecl* function);
   int64_t fieldIndex(const FieldDecl* field) const;
   std::optional<int64_t> baseIndex(const CXXRecordDecl* derived, const CXXRecordDecl* base) const;
-  bool isSystem(const Decl* decl) const;
-  void noteAddressTaken(const FunctionDecl* function) { addressTaken.insert(function->getCanonicalDecl()); }
-  void noteIndirectCall(QualType signature) { calledIndirectly.insert(signature.getCanonicalType()); }
-  std::vector<const FunctionDecl*> possibleTargets(QualType signature) const;
+  // What the linker knows it by, if other sources can refer to it.
+  Spelling symbol(const NamedDecl* decl);
+  // Of the functions that a pointer to this type of function may lead to.
+  Json signature(QualType function);
+  void noteAddressTaken(const FunctionDecl* function);
+  void noteIndirectCall(QualType function);
+  bool isCalledIndirectly(QualType function) const;
 
-  // Exports every function asked for so far, and all that those reach.
+  // Exports every function asked for so far, and all that those reach. Returns how many are exported by now.
+  size_t exportPending();
+  llvm::ArrayRef<const FunctionDecl*> exported() const { return wanted; }
   Object finish();
 
+  bool usesSourceLocation = false;
   ASTContext& context;
 
  private:
   Json describeType(QualType type);
   Json describeRecord(const RecordDecl* record);
   Json describeEnum(const EnumDecl* decl);
+  int64_t intern(QualType type);
+  Json typeKey(QualType type);
+  int64_t mention(llvm::StringRef kind, int64_t id);
 
+  ASTNameGenerator symbols;
+  std::unique_ptr<MangleContext> mangler;
+  // What the function that is being exported refers to, in the order of first use.
+  Array mentions;
+  llvm::DenseSet<std::pair<llvm::StringRef, int64_t>> mentioned;
   Array files, positions, globals, functions;
   std::deque<Json> types;
   llvm::DenseMap<FileID, int64_t> fileIds;
@@ -77,11 +112,24 @@ class Tables {
   llvm::DenseMap<QualType, int64_t> typeIds;
   llvm::DenseMap<const Decl*, int64_t> declIds;
   std::vector<const FunctionDecl*> wanted;
-  llvm::SetVector<const FunctionDecl*> addressTaken;
-  llvm::SetVector<QualType> calledIndirectly;
+  llvm::DenseSet<QualType> calledIndirectly;
 };
 
-Array exportRequests(Tables& tables);
+// What the user's code in one translation unit holds.
+struct Survey {
+  llvm::SetVector<const CallExpr*> requests;
+  llvm::SetVector<const FunctionDecl*> addressTaken;
+  // Templates' patterns too.
+  std::vector<const FunctionDecl*> definitions;
+};
+
+Survey survey(ASTContext& context);
+// The expression without casts and `&`, or what the variable that it names was initialised with.
+const Expr* origin(const Expr* expr, int variablesLeft = 8);
+Array exportRequests(Tables& tables, const Survey& found);
+Array exportDefinitions(Tables& tables, const Survey& found);
+Array exportAddressTaken(Tables& tables, const Survey& found);
+Array ruleNames(const ASTContext& context);
 
 class FunctionExporter {
  public:
@@ -91,9 +139,9 @@ class FunctionExporter {
  private:
   // functions.cpp
   Json callSyntax() const;
+  Json symbolSyntax() const;
   Json libraryName() const;
   bool staysCompiled() const;
-  bool hasCustomRule() const;
   Json body();
   void initialisers(const CXXConstructorDecl* constructor, Array& out);
   void memberDestructors(const CXXRecordDecl* record, Array& out);
@@ -116,6 +164,8 @@ class FunctionExporter {
   Json kind(const Expr* expr);
   Json optional(const Expr* expr) { return expr ? expression(expr) : nullptr; }
   Json discarded(const Expr* expr);
+  Json truth(const Expr* expr);
+  std::optional<Json> asInCxx(const Expr* expr);
   Json node(QualType type, bool isPlace, SourceLocation location, Json kind);
   std::optional<Json> folded(const Expr* expr);
   Json reference(const ValueDecl* decl, const Expr* expr);

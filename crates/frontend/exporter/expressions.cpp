@@ -51,7 +51,26 @@ Json stringBytes(const StringLiteral* literal) {
 Json FunctionExporter::expression(const Expr* expr) {
   const SourceLocation at = expr->getExprLoc();
   expr = withoutSugar(expr);
-  return node(expr->getType(), expr->isGLValue(), at.isValid() ? at : function->getLocation(), kind(expr));
+  std::optional<Json> adapted = context.getLangOpts().CPlusPlus ? std::nullopt : asInCxx(expr);
+  return node(expr->getType(), expr->isGLValue() || expr->getType()->isFunctionType(),
+              at.isValid() ? at : function->getLocation(), adapted ? std::move(*adapted) : kind(expr));
+}
+
+// C converts no condition to `bool`.
+Json FunctionExporter::truth(const Expr* expr) {
+  if (expr->getType()->isBooleanType()) return expression(expr);
+  return node(context.BoolTy, false, expr->getExprLoc(), tagged("Convert", expression(expr)));
+}
+
+// In C a test gives an `int`, and an assignment a value.
+std::optional<Json> FunctionExporter::asInCxx(const Expr* expr) {
+  const auto* two = dyn_cast<BinaryOperator>(expr);
+  const auto* one = dyn_cast<UnaryOperator>(expr);
+  if ((two && (two->isComparisonOp() || two->isLogicalOp())) || (one && one->getOpcode() == UO_LNot))
+    return tagged("Convert", node(context.BoolTy, false, expr->getExprLoc(), kind(expr)));
+  if ((two && two->isAssignmentOp()) || (one && one->isPrefix()))
+    return tagged("Load", node(expr->getType(), true, expr->getExprLoc(), kind(expr)));
+  return std::nullopt;
 }
 
 Json FunctionExporter::discarded(const Expr* expr) {
@@ -78,6 +97,9 @@ std::optional<Json> FunctionExporter::folded(const Expr* expr) {
 }
 
 Json FunctionExporter::kind(const Expr* expr) {
+  tables.usesSourceLocation |=
+      isa<SourceLocExpr>(expr) ||
+      (isa<CallExpr>(expr) && expr->getType().getAsString().find("source_location") != std::string::npos);
   if (std::optional<Json> constant = folded(expr)) return std::move(*constant);
   if (const auto* e = dyn_cast<DeclRefExpr>(expr)) return reference(e->getDecl(), e);
   if (const auto* e = dyn_cast<CastExpr>(expr)) return cast(e);
@@ -109,7 +131,7 @@ Json FunctionExporter::kind(const Expr* expr) {
   if (const auto* e = dyn_cast<AbstractConditionalOperator>(expr)) {
     const auto* shortForm = dyn_cast<BinaryConditionalOperator>(e);
     if (shortForm) sharedIds.try_emplace(shortForm->getOpaqueValue(), sharedIds.size());
-    Json choice = tagged("Conditional", Object{{"condition", expression(e->getCond())},
+    Json choice = tagged("Conditional", Object{{"condition", truth(e->getCond())},
                                                {"then", expression(e->getTrueExpr())},
                                                {"otherwise", expression(e->getFalseExpr())}});
     if (!shortForm) return choice;
@@ -239,7 +261,7 @@ Json FunctionExporter::cast(const CastExpr* expr) {
 }
 
 Json FunctionExporter::unary(const UnaryOperator* expr) {
-  Json operand = expression(expr->getSubExpr());
+  Json operand = expr->getOpcode() == UO_LNot ? truth(expr->getSubExpr()) : expression(expr->getSubExpr());
   if (expr->isIncrementDecrementOp())
     return tagged("Step", Object{{"place", std::move(operand)}, {"by", expr->isIncrementOp() ? 1 : -1}});
   switch (expr->getOpcode()) {
@@ -265,8 +287,9 @@ Json FunctionExporter::binary(const BinaryOperator* expr) {
   const BinaryOperatorKind op = expr->getOpcode();
   if (expr->isPtrMemOp()) return unsupported("a pointer to a member");
   if (op == BO_Cmp) return unsupported("the `<=>` operator");
-  Object operands{{"left", op == BO_Comma ? discarded(expr->getLHS()) : expression(expr->getLHS())},
-                  {"right", expression(expr->getRHS())}};
+  auto operand = [&](const Expr* one) { return expr->isLogicalOp() ? truth(one) : expression(one); };
+  Object operands{{"left", op == BO_Comma ? discarded(expr->getLHS()) : operand(expr->getLHS())},
+                  {"right", op == BO_Assign ? discarded(expr->getRHS()) : operand(expr->getRHS())}};
   if (op == BO_Comma) return tagged("Comma", std::move(operands));
   if (op == BO_Assign) return tagged("Assign", std::move(operands));
   if (const auto* compound = dyn_cast<CompoundAssignOperator>(expr)) {

@@ -1,33 +1,16 @@
 // A function's signature, and the parts of its body that C++ leaves unwritten.
+#include "clang/AST/Attr.h"
 #include "exporter.h"
 
 namespace gradsmith {
 namespace {
 
 // Strings, streams and the like: classes whose code lives in the compiled standard library.
-bool isCompiledClass(QualType type, const Tables& tables) {
+bool isCompiledClass(QualType type) {
   if (type->isPointerType() || type->isReferenceType()) type = type->getPointeeType();
   const CXXRecordDecl* record = type->getAsCXXRecordDecl();
-  if (!record || !record->hasDefinition() || !record->isInStdNamespace() || !tables.isSystem(record))
-    return false;
+  if (!record || !record->hasDefinition() || !record->isInStdNamespace() || !isSystem(record)) return false;
   return record->getName() == "basic_string" || record->isDynamicClass();
-}
-
-bool declaresRule(const DeclContext* scope, const std::string& name) {
-  return llvm::any_of(scope->decls(), [&](const Decl* decl) {
-    if (const auto* space = dyn_cast<NamespaceDecl>(decl)) return declaresRule(space, name);
-    const FunctionDecl* rule = decl->getAsFunction();
-    if (!rule || !rule->getIdentifier()) return false;
-    llvm::StringRef suffix = rule->getName();
-    return suffix.consume_front(name) &&
-           (name == "operator_" ||
-            llvm::is_contained({"_pullback", "_pushforward", "_reverse_forw"}, suffix));
-  });
-}
-
-const NamespaceDecl* innerNamespace(const DeclContext* scope, llvm::StringRef name) {
-  if (!scope) return nullptr;
-  return scope->lookup(&scope->getParentASTContext().Idents.get(name)).find_first<NamespaceDecl>();
 }
 
 }  // namespace
@@ -59,10 +42,11 @@ Json FunctionExporter::run() {
       {"name", text(function->getNameAsString())},
       {"qualified_name", text(function->getQualifiedNameAsString())},
       {"at", tables.position(function->getLocation())},
-      {"system", tables.isSystem(function) || (function->getBuiltinID() != 0 && !function->hasBody())},
+      {"system", isSystem(function) || (function->getBuiltinID() != 0 && !function->hasBody())},
       {"library_name", libraryName()},
       {"syntax", callSyntax()},
-      {"overloaded", !overloads.isSingleResult() || function->getPrimaryTemplate() != nullptr},
+      {"overloaded",
+       (!overloads.empty() && !overloads.isSingleResult()) || function->getPrimaryTemplate() != nullptr},
       {"never_returns", function->isNoReturn()},
       {"pointer", tables.type(method && method->isInstance() ? context.VoidPtrTy
                                                              : context.getPointerType(function->getType()))},
@@ -70,8 +54,11 @@ Json FunctionExporter::run() {
       {"parameters", std::move(parameters)},
       {"result", tables.type(result)},
       {"result_passing", passing(result)},
-      {"has_rule", hasCustomRule() || isNonDifferentiable(function) ||
-                       (method && isNonDifferentiable(method->getParent()))},
+      {"symbol", text(tables.symbol(function))},
+      {"signature", tables.signature(function->getType())},
+      {"is_numeric", isNumeric(function)},
+      {"is_weak", function->hasAttr<WeakAttr>()},
+      {"is_annotated", isNonDifferentiable(function) || (method && isNonDifferentiable(method->getParent()))},
       {"body", body()}};
   described["locals"] = std::move(locals);
   return described;
@@ -86,18 +73,35 @@ Json FunctionExporter::callSyntax() const {
                                              return spellType(parameter->getType(), context).has_value();
                                            }) &&
                               spellType(function->getReturnType(), context);
-  if (!name || !typesHaveNames) return "Unreachable";
+  if (!name || !typesHaveNames) return symbolSyntax();
   if (isFree) return tagged("Free", text(name));
   if (isa<CXXConstructorDecl>(method)) return "Constructor";
   if (isa<CXXDestructorDecl>(method)) return "Destructor";
   return tagged(method->getRefQualifier() == RQ_RValue ? "RvalueMethod" : "Method", text(name));
 }
 
+// A call by the linker's name needs no declaration of the user's, if all that it passes is scalar.
+Json FunctionExporter::symbolSyntax() const {
+  const auto* method = dyn_cast<CXXMethodDecl>(function);
+  const Spelling symbol = tables.symbol(function);
+  const bool isEmitted =
+      !function->isDefined() || context.GetGVALinkageForFunction(function) == GVA_StrongExternal;
+  const bool passesObject = function->getReturnType()->isRecordType() ||
+                            llvm::any_of(function->parameters(), [](const ParmVarDecl* parameter) {
+                              return parameter->getType()->isRecordType();
+                            });
+  if (!options.isDetached || !symbol || !isEmitted || passesObject ||
+      (method && (method->isVirtual() || method->getParent()->getNumVBases() > 0)))
+    return "Unreachable";
+  return tagged("Linked", Object{{"symbol", text(symbol)},
+                                 {"is_variadic", function->isVariadic() || !function->hasPrototype()}});
+}
+
 // The plain name of a function of the C or C++ library, by which lowering knows `sin` or `malloc`.
 Json FunctionExporter::libraryName() const {
   const DeclContext* scope = function->getDeclContext()->getRedeclContext();
   if (!scope->isTranslationUnit() && !scope->isStdNamespace()) return nullptr;
-  const bool isLibrary = tables.isSystem(function) || function->isImplicit() ||
+  const bool isLibrary = isSystem(function) || function->isImplicit() ||
                          (function->getBuiltinID() != 0 && !function->hasBody()) ||
                          function->isReplaceableGlobalAllocationFunction();
   if (!isLibrary) return nullptr;
@@ -108,32 +112,22 @@ Json FunctionExporter::libraryName() const {
 }
 
 bool FunctionExporter::staysCompiled() const {
-  if (!tables.isSystem(function)) return false;
+  if (!isSystem(function)) return false;
   if (function->isExternC()) return true;
   std::vector<QualType> types = {function->getReturnType()};
   for (const ParmVarDecl* parameter : function->parameters()) types.push_back(parameter->getType());
   const auto* method = dyn_cast<CXXMethodDecl>(function);
-  if (method && method->isInstance()) return isCompiledClass(method->getThisType(), tables);
+  if (method && method->isInstance()) return isCompiledClass(method->getThisType());
   // Helpers such as std::swap or std::construct_at are generic, and may reach floating-point members.
   const bool isGeneric = function->getPrimaryTemplate() && !function->isOverloadedOperator();
-  return !method && !isGeneric &&
-         llvm::any_of(types, [&](QualType type) { return isCompiledClass(type, tables); });
-}
-
-bool FunctionExporter::hasCustomRule() const {
-  const NamespaceDecl* rules =
-      innerNamespace(innerNamespace(context.getTranslationUnitDecl(), "clad"), "custom_derivatives");
-  if (!rules) return false;
-  const std::string name = isa<CXXConstructorDecl>(function)  ? "constructor"
-                           : function->isOverloadedOperator() ? "operator_"
-                           : isa<CXXConversionDecl>(function) ? "conversion_operator"
-                                                              : function->getNameAsString();
-  return llvm::any_of(rules->redecls(), [&](const NamespaceDecl* part) { return declaresRule(part, name); });
+  return !method && !isGeneric && llvm::any_of(types, isCompiledClass);
 }
 
 Json FunctionExporter::body() {
   if (!function->doesThisDeclarationHaveABody() || !function->getBody() || staysCompiled()) return nullptr;
   const SourceLocation at = function->getLocation();
+  if (!function->hasWrittenPrototype() && function->getNumParams() > 0 && !context.getLangOpts().CPlusPlus)
+    return unsupportedStatement(at, "a K&R function definition");
   if (function->isVariadic()) return unsupportedStatement(at, "a C variable argument list");
   Array statements;
   const auto* method = dyn_cast<CXXMethodDecl>(function);

@@ -1,11 +1,12 @@
-// gradsmith-exporter SOURCE CLANG_FLAGS...
-// Exits 0 with the tree on stdout, or 1 with Clang's diagnostics on stderr.
+// gradsmith-exporter [OPTION...] -- SOURCE CLANG_FLAGS...
+// Exits 0 with the inputs and the tree on stdout, or 1 with Clang's diagnostics on stderr.
 #include "clang/AST/ASTConsumer.h"
 #include "clang/Frontend/CompilerInstance.h"
-#include "clang/Frontend/FrontendAction.h"
+#include "clang/Frontend/FrontendActions.h"
 #include "clang/Lex/Preprocessor.h"
 #include "clang/Tooling/Tooling.h"
 #include "exporter.h"
+#include "inputs.h"
 #include "llvm/Support/thread.h"
 
 namespace gradsmith {
@@ -24,49 +25,137 @@ Array definedMacros(Preprocessor& preprocessor) {
   return Array(names);
 }
 
+struct Findings {
+  llvm::IntrusiveRefCntPtr<RecordingFileSystem> files;
+  std::vector<SourceLocation> lineMacros;
+  Json tree = nullptr;
+  // Null stands for every file.
+  Json linesInUse = nullptr;
+};
+
+class LineMacroFinder : public PPCallbacks {
+ public:
+  LineMacroFinder(const SourceManager& sources, Findings& findings) : sources(sources), findings(findings) {}
+
+  void MacroExpands(const Token& name, const MacroDefinition&, SourceRange, const MacroArgs*) override {
+    if (name.getIdentifierInfo()->isStr("__LINE__"))
+      findings.lineMacros.push_back(sources.getExpansionLoc(name.getLocation()));
+  }
+
+ private:
+  const SourceManager& sources;
+  Findings& findings;
+};
+
 class Consumer : public ASTConsumer {
  public:
-  explicit Consumer(CompilerInstance& compiler) : compiler(compiler) {}
+  Consumer(CompilerInstance& compiler, Findings& findings) : compiler(compiler), findings(findings) {}
 
   void HandleTranslationUnit(ASTContext& context) override {
     if (context.getDiagnostics().hasErrorOccurred()) return;
+    PrintingPolicy withoutPositions = context.getPrintingPolicy();
+    withoutPositions.AnonymousTagLocations = false;
+    context.setPrintingPolicy(withoutPositions);
+
     Tables tables(context);
-    Array requests = exportRequests(tables);
+    const Survey found = survey(context);
+    Array requests = exportRequests(tables, found), definitions = exportDefinitions(tables, found);
+    Array addressTaken = exportAddressTaken(tables, found);
+    const SourceManager& sources = context.getSourceManager();
+    if (!tables.usesSourceLocation)
+      findings.linesInUse = filesWithLinesInUse(findings.lineMacros, tables.exported(), found, sources);
     Object tree = tables.finish();
     tree["requests"] = std::move(requests);
+    tree["definitions"] = std::move(definitions);
+    tree["address_taken"] = std::move(addressTaken);
+    tree["rules"] = ruleNames(context);
     tree["macros"] = definedMacros(compiler.getPreprocessor());
-    llvm::outs() << Json(std::move(tree)) << "\n";
+    tree["system_includes"] =
+        options.isDetached && context.getLangOpts().CPlusPlus ? systemIncludes(sources) : Array();
+    findings.tree = std::move(tree);
   }
 
  private:
   CompilerInstance& compiler;
+  Findings& findings;
 };
 
-class Action : public ASTFrontendAction {
+template <class Base>
+class Recording : public Base {
+ public:
+  explicit Recording(Findings& findings) : findings(findings) {}
+
+ protected:
+  bool BeginInvocation(CompilerInstance& compiler) override {
+    findings.files->forgetMisses();
+    compiler.getFrontendOpts().OutputFile = options.preambleOutput;
+    return true;
+  }
+
+  bool BeginSourceFileAction(CompilerInstance& compiler) override {
+    compiler.getPreprocessor().addPPCallbacks(
+        std::make_unique<LineMacroFinder>(compiler.getSourceManager(), findings));
+    return Base::BeginSourceFileAction(compiler);
+  }
+
+  Findings& findings;
+};
+
+class Export : public Recording<ASTFrontendAction> {
+  using Recording::Recording;
+
   std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance& compiler, llvm::StringRef) override {
-    return std::make_unique<Consumer>(compiler);
+    return std::make_unique<Consumer>(compiler, findings);
   }
 };
 
-bool exportSource(int argc, char** argv) {
-  std::vector<std::string> command = {"clang++", "--driver-mode=g++", "-fsyntax-only"};
-  command.insert(command.end(), argv + 2, argv + argc);
-  command.push_back(argv[1]);
-  llvm::IntrusiveRefCntPtr<FileManager> files(new FileManager(FileSystemOptions()));
-  return tooling::ToolInvocation(command, std::make_unique<Action>(), files.get()).run();
+class Precompile : public Recording<GeneratePCHAction> {
+  using Recording::Recording;
+
+  void EndSourceFileAction() override {
+    findings.linesInUse =
+        filesWithLinesInUse(findings.lineMacros, {}, {}, getCompilerInstance().getSourceManager());
+  }
+};
+
+bool exportSource(const std::string& source, llvm::ArrayRef<char*> flags) {
+  Findings findings;
+  findings.files = new RecordingFileSystem(source);
+  const bool precompiles = !options.preambleOutput.empty();
+  std::vector<std::string> command = {"clang", "-fsyntax-only"};
+  command.insert(command.end(), flags.begin(), flags.end());
+  command.push_back(precompiles ? findings.files->preamblePath() : source);
+  std::unique_ptr<FrontendAction> action = std::make_unique<Export>(findings);
+  if (precompiles) action = std::make_unique<Precompile>(findings);
+  llvm::IntrusiveRefCntPtr<FileManager> files(new FileManager(FileSystemOptions(), findings.files));
+  if (!tooling::ToolInvocation(command, std::move(action), files.get()).run()) return false;
+
+  Object inputs = findings.files->describe();
+  inputs["lines_in_use"] = std::move(findings.linesInUse);
+  llvm::outs() << Json(Object{{"inputs", std::move(inputs)}, {"tree", std::move(findings.tree)}}) << "\n";
+  return true;
+}
+
+bool readOption(llvm::StringRef word) {
+  if (word.consume_front("--want=")) return options.wanted.insert(word), true;
+  if (word.consume_front("--preamble-bytes=")) return !word.getAsInteger(10, options.preambleBytes);
+  if (word.consume_front("--precompile-to=")) return options.preambleOutput = word.str(), true;
+  return word == "--detached" && (options.isDetached = true);
 }
 
 }  // namespace
 }  // namespace gradsmith
 
 int main(int argc, char** argv) {
-  if (argc < 2) {
-    llvm::errs() << "usage: gradsmith-exporter SOURCE CLANG_FLAGS...\n";
+  llvm::ArrayRef<char*> words(argv + 1, argv + argc);
+  while (!words.empty() && gradsmith::readOption(words.front())) words = words.drop_front();
+  if (words.size() < 2 || llvm::StringRef(words.front()) != "--") {
+    llvm::errs() << "usage: gradsmith-exporter [OPTION...] -- SOURCE CLANG_FLAGS...\n";
     return 2;
   }
   // Generated models have sums of thousands of terms, and the export recurses once for each.
   const std::optional<unsigned> stackBytes = 512u << 20;
   bool parsed = false;
-  llvm::thread(stackBytes, [&] { parsed = gradsmith::exportSource(argc, argv); }).join();
+  llvm::thread(stackBytes, [&] { parsed = gradsmith::exportSource(words[1], words.drop_front(2)); }).join();
   return parsed ? 0 : 1;
 }

@@ -13,11 +13,14 @@ Json FunctionExporter::call(const CallExpr* expr) {
   if (!callee) {
     if (!target->getType()->isFunctionPointerType())
       return unsupported("a call through a pointer to a member");
+    if (!target->getType()->getPointeeType()->isFunctionProtoType())
+      return unsupported("a call through a pointer with no prototype");
     tables.noteIndirectCall(target->getType()->getPointeeType());
     Array parameters;
     for (QualType parameter : target->getType()->getPointeeType()->castAs<FunctionProtoType>()->param_types())
       parameters.push_back(Array{tables.type(parameter), passing(parameter)});
     return tagged("CallIndirect", Object{{"target", expression(target)},
+                                         {"signature", tables.signature(target->getType()->getPointeeType())},
                                          {"parameters", std::move(parameters)},
                                          {"result_passing", passing(expr->getCallReturnType(context))},
                                          {"arguments", arguments(args)}});
@@ -87,7 +90,7 @@ Json FunctionExporter::construct(const CXXConstructExpr* expr) {
 
 Json FunctionExporter::aggregate(const Expr* expr, llvm::ArrayRef<Expr*> inits, const Expr* filler,
                                  const FieldDecl* unionField) {
-  const CXXRecordDecl* record = expr->getType()->getAsCXXRecordDecl();
+  const RecordDecl* record = expr->getType()->getAsRecordDecl();
   const auto* list = dyn_cast<InitListExpr>(expr);
   const bool isArray = expr->getType()->isArrayType() && !(list && list->isStringLiteralInit());
   if (!record && !isArray) return inits.empty() ? "Zero" : tagged("Same", expression(inits.front()));
@@ -99,7 +102,6 @@ Json FunctionExporter::aggregate(const Expr* expr, llvm::ArrayRef<Expr*> inits, 
   if (record->isUnion() && inits.empty()) return "Zero";
   if (llvm::any_of(record->fields(), [](const FieldDecl* one) { return one->isBitField(); }))
     return unsupported("a bit-field");
-  if (record->getNumVBases() > 0) return unsupported("a virtual base");
   for (const auto& [index, init] : llvm::enumerate(inits))
     listed.push_back(Array{record->isUnion() ? tables.fieldIndex(unionField) : static_cast<int64_t>(index),
                            expression(init)});

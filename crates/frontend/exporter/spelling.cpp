@@ -67,7 +67,13 @@ Spelling spellScope(const DeclContext* scope) {
   return name ? Spelling(*name + "::") : std::nullopt;
 }
 
+bool isBuiltin(const NamedDecl* decl) { return decl->getNameAsString().rfind("__builtin_", 0) == 0; }
+
 bool isReachable(const NamedDecl* decl) {
+  if (isBuiltin(decl)) return true;
+  if (options.isDetached &&
+      !(decl->getASTContext().getLangOpts().CPlusPlus && isSystem(decl->getCanonicalDecl())))
+    return false;
   if (decl->getAccess() == AS_private || decl->getAccess() == AS_protected) return false;
   if (const auto* instance = dyn_cast<ClassTemplateSpecializationDecl>(decl))
     return isReachable(instance->getSpecializedTemplate());
@@ -110,6 +116,7 @@ Spelling spellUnqualified(const Type* type, const ASTContext& context) {
     return spelled ? Spelling(before + *spelled + after) : std::nullopt;
   };
   if (type->isNullPtrType()) return "decltype(nullptr)";
+  if (type->isBooleanType()) return "bool";
   if (const auto* builtin = dyn_cast<BuiltinType>(type))
     return builtin->getName(context.getPrintingPolicy()).str();
   if (type->isPointerType()) return around("", type->getPointeeType(), "*");
@@ -123,16 +130,6 @@ Spelling spellUnqualified(const Type* type, const ASTContext& context) {
   if (const auto* function = dyn_cast<FunctionProtoType>(type)) return spellFunctionType(function, context);
   if (const TagDecl* tag = type->getAsTagDecl()) return spellName(tag);
   return std::nullopt;
-}
-
-Spelling spellList(unsigned count, llvm::function_ref<Spelling(unsigned)> element) {
-  std::vector<std::string> parts;
-  for (unsigned i = 0; i < count; ++i) {
-    const Spelling part = element(i);
-    if (!part) return std::nullopt;
-    parts.push_back(*part);
-  }
-  return "{" + llvm::join(parts, ", ") + "}";
 }
 
 }  // namespace
@@ -157,8 +154,7 @@ Spelling spellName(const NamedDecl* decl) {
   const bool hidden = isa<FunctionDecl>(decl) && llvm::all_of(decl->redecls(), [](const Decl* one) {
                         return one->getFriendObjectKind() != Decl::FOK_None;
                       });
-  return hidden || decl->getNameAsString().rfind("__builtin_", 0) == 0 ? decl->getNameAsString()
-                                                                       : *scope + *name;
+  return hidden || isBuiltin(decl) ? decl->getNameAsString() : *scope + *name;
 }
 
 Spelling spellMemberName(const CXXMethodDecl* method) {
@@ -170,42 +166,6 @@ Spelling spellMemberName(const CXXMethodDecl* method) {
   }
   // Qualified, so that the call does not go through the virtual table.
   return method->isVirtual() ? spellName(method) : spellOwnName(method);
-}
-
-std::string spellFloat(const llvm::APFloat& value) {
-  if (value.isNaN()) return "nan";
-  if (value.isInfinity()) return value.isNegative() ? "-inf" : "inf";
-  llvm::SmallString<48> digits;
-  value.toString(digits, /*FormatPrecision=*/0, /*FormatMaxPadding=*/0, /*TruncateZero=*/false);
-  return digits.str().str();
-}
-
-Spelling spellConstant(const APValue& value, QualType type, const ASTContext& context) {
-  if (value.isInt()) {
-    if (type->isBooleanType()) return value.getInt().isZero() ? "false" : "true";
-    const std::string digits = llvm::toString(value.getInt(), 10);
-    if (!type->isEnumeralType())
-      return value.getInt().getActiveBits() > 31 && value.getInt().isUnsigned() ? digits + "U" : digits;
-    const Spelling name = spellType(type.getUnqualifiedType(), context);
-    return name ? Spelling("static_cast<" + *name + ">(" + digits + ")") : std::nullopt;
-  }
-  if (value.isFloat() && value.getFloat().isFinite()) {
-    const bool isLong = type->isSpecificBuiltinType(BuiltinType::LongDouble);
-    const bool isShort = type->isSpecificBuiltinType(BuiltinType::Float);
-    return spellFloat(value.getFloat()) + (isLong ? "L" : isShort ? "f" : "");
-  }
-  if (value.isArray())
-    return spellList(value.getArraySize(), [&](unsigned i) {
-      const bool listed = i < value.getArrayInitializedElts();
-      return spellConstant(listed ? value.getArrayInitializedElt(i) : value.getArrayFiller(),
-                           context.getAsArrayType(type)->getElementType(), context);
-    });
-  const CXXRecordDecl* record = type->getAsCXXRecordDecl();
-  if (!value.isStruct() || !record->isAggregate() || record->getNumBases() > 0 || !spellName(record))
-    return std::nullopt;
-  return spellList(value.getStructNumFields(), [&](unsigned i) {
-    return spellConstant(value.getStructField(i), std::next(record->field_begin(), i)->getType(), context);
-  });
 }
 
 }  // namespace gradsmith

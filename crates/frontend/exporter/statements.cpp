@@ -53,9 +53,10 @@ bool canDissolve(const CompoundStmt* block) {
 bool actsAsLocal(const VarDecl* variable) {
   if (variable->hasLocalStorage()) return true;
   const QualType type = variable->getType();
-  return variable->isStaticLocal() && type.isConstQualified() &&
-         type->getBaseElementTypeUnsafe()->isArithmeticType() && variable->hasInit() &&
-         !variable->hasConstantInitialization() && isSameEveryTime(variable->getInit());
+  return variable->getASTContext().getLangOpts().CPlusPlus && variable->isStaticLocal() &&
+         type.isConstQualified() && type->getBaseElementTypeUnsafe()->isArithmeticType() &&
+         variable->hasInit() && !variable->hasConstantInitialization() &&
+         isSameEveryTime(variable->getInit());
 }
 
 Json FunctionExporter::statement(const Stmt* stmt) {
@@ -197,7 +198,7 @@ Json FunctionExporter::switchStatement(const SwitchStmt* stmt) {
 
 // The library's handlers only tidy up and throw again, so they never lead to a result.
 Json FunctionExporter::tryStatement(const CXXTryStmt* stmt) {
-  bool onlyTidiesUp = tables.isSystem(function);
+  bool onlyTidiesUp = isSystem(function);
   for (unsigned i = 0; i < stmt->getNumHandlers(); ++i)
     onlyTidiesUp &= endsByRethrowing(stmt->getHandler(i)->getHandlerBlock());
   return onlyTidiesUp ? statement(stmt->getTryBlock())
@@ -208,7 +209,8 @@ void FunctionExporter::declare(const VarDecl* variable, Array& out) {
   const SourceLocation at = variable->getLocation();
   const QualType type = variable->getType();
   if (!actsAsLocal(variable)) {
-    if (variable->isStaticLocal() && variable->hasInit() && !variable->hasConstantInitialization())
+    if (context.getLangOpts().CPlusPlus && variable->isStaticLocal() && variable->hasInit() &&
+        !variable->hasConstantInitialization())
       out.push_back(unsupportedStatement(at, "a static local variable with a run-time initialiser"));
     return;
   }

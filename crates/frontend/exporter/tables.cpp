@@ -10,10 +10,50 @@ bool isNonDifferentiable(const Decl* decl) {
                       [](const AnnotateAttr* mark) { return mark->getAnnotation() == "non_differentiable"; });
 }
 
-bool Tables::isSystem(const Decl* decl) const {
+bool isSystem(const Decl* decl) {
+  const SourceManager& sources = decl->getASTContext().getSourceManager();
   return decl->getLocation().isInvalid() ||
-         context.getSourceManager().isInSystemHeader(
-             context.getSourceManager().getExpansionLoc(decl->getLocation()));
+         sources.isInSystemHeader(sources.getExpansionLoc(decl->getLocation()));
+}
+
+int64_t Tables::mention(llvm::StringRef kind, int64_t id) {
+  if (mentioned.insert({kind, id}).second) mentions.push_back(tagged(kind, id));
+  return id;
+}
+
+Spelling Tables::symbol(const NamedDecl* decl) {
+  const auto* variable = dyn_cast<VarDecl>(decl);
+  const auto* owner = variable && variable->isStaticLocal()
+                          ? dyn_cast_or_null<FunctionDecl>(variable->getParentFunctionOrMethod())
+                          : nullptr;
+  return (owner ? owner : decl)->isExternallyVisible() ? Spelling(symbols.getName(decl)) : std::nullopt;
+}
+
+// Equal in two sources if they mean the same type.
+Json Tables::typeKey(QualType type) {
+  if (!isExternallyVisible(type->getLinkage()) || type->isVariablyModifiedType()) return nullptr;
+  std::string key;
+  llvm::raw_string_ostream out(key);
+  mangler->mangleCXXRTTIName(type, out);
+  return text(out.str());
+}
+
+static QualType withoutExceptions(QualType function, const ASTContext& context) {
+  if (!function->isFunctionProtoType()) return function.getCanonicalType();
+  return context.getFunctionTypeWithExceptionSpec(function.getCanonicalType(), EST_None).getCanonicalType();
+}
+
+Json Tables::signature(QualType function) { return intern(withoutExceptions(function, context)); }
+
+void Tables::noteAddressTaken(const FunctionDecl* target) { mention("Address", function(target)); }
+
+void Tables::noteIndirectCall(QualType function) {
+  calledIndirectly.insert(withoutExceptions(function, context));
+  mention("IndirectCall", intern(withoutExceptions(function, context)));
+}
+
+bool Tables::isCalledIndirectly(QualType function) const {
+  return calledIndirectly.contains(withoutExceptions(function, context));
 }
 
 int64_t Tables::position(SourceLocation location) {
@@ -31,7 +71,9 @@ int64_t Tables::position(SourceLocation location) {
   return entry->second;
 }
 
-int64_t Tables::type(QualType type) {
+int64_t Tables::type(QualType type) { return mention("Type", intern(type)); }
+
+int64_t Tables::intern(QualType type) {
   if (type->isReferenceType()) type = context.getPointerType(type->getPointeeType());
   Qualifiers dropped;
   type = context.getUnqualifiedArrayType(type.getCanonicalType(), dropped).getCanonicalType();
@@ -59,17 +101,19 @@ Json Tables::describeType(QualType described) {
   if (described == context.LongDoubleTy) return tagged("LongDouble", context.getTypeSize(described) / 8);
   if (described->isPointerType()) {
     const QualType element = context.getBaseElementType(described->getPointeeType());
-    return tagged("Pointer", Object{{"to", type(described->getPointeeType())},
+    return tagged("Pointer", Object{{"to", intern(described->getPointeeType())},
                                     {"constant", element.isConstQualified()},
                                     {"volatile", element.isVolatileQualified()}});
   }
   if (const ArrayType* array = context.getAsArrayType(described);
       array && !array->getElementType()->isVariableArrayType()) {
     const auto* sized = dyn_cast<ConstantArrayType>(array);
-    return tagged("Array", Object{{"of", type(array->getElementType())},
+    return tagged("Array", Object{{"of", intern(array->getElementType())},
                                   {"length", sized ? sized->getSize().getZExtValue() : 0}});
   }
-  if (described->isFunctionType()) return tagged("Function", text(spellType(described, context)));
+  if (described->isFunctionType())
+    return tagged("Function",
+                  Object{{"spelling", text(spellType(described, context))}, {"key", typeKey(described)}});
   if (const RecordDecl* record = described->getAsRecordDecl()) return describeRecord(record);
   return tagged("Other", text(described.getAsString(context.getPrintingPolicy())));
 }
@@ -78,23 +122,31 @@ Json Tables::describeEnum(const EnumDecl* decl) {
   const QualType underlying = decl->getIntegerType().isNull() ? context.IntTy : decl->getIntegerType();
   const Spelling spelling = spellName(decl);
   if (!spelling) return describeType(underlying.getCanonicalType());
-  return tagged("Enum", Object{{"spelling", text(spelling)}, {"underlying", type(underlying)}});
+  return tagged("Enum", Object{{"spelling", text(spelling)},
+                               {"key", typeKey(context.getEnumType(decl))},
+                               {"underlying", intern(underlying)}});
 }
 
 Json Tables::describeRecord(const RecordDecl* declared) {
-  const auto* record = dyn_cast_or_null<CXXRecordDecl>(declared->getDefinition());
+  const RecordDecl* record = declared->getDefinition();
+  const auto* cxx = dyn_cast_or_null<CXXRecordDecl>(record);
   const Spelling spelling = spellName(declared);
-  Object described{{"name", text(declared->getName())}, {"spelling", text(spelling)}};
+  Object described{{"name", text(declared->getName())},
+                   {"spelling", text(spelling)},
+                   {"key", typeKey(context.getRecordType(declared))}};
   if (!record || record->isInvalidDecl()) return tagged("Record", std::move(described));
 
   const ASTRecordLayout& layout = context.getASTRecordLayout(record);
   Array fields;
-  for (const CXXBaseSpecifier& base : record->bases()) {
+  for (unsigned index = 0; cxx && index < cxx->getNumBases(); ++index) {
+    const CXXBaseSpecifier& base = cxx->bases_begin()[index];
     const CXXRecordDecl* decl = base.getType()->getAsCXXRecordDecl();
     const CharUnits offset =
         base.isVirtual() ? layout.getVBaseClassOffset(decl) : layout.getBaseClassOffset(decl);
-    fields.push_back(Object{
-        {"name", ""}, {"ty", type(base.getType())}, {"offset", offset.getQuantity()}, {"reachable", false}});
+    fields.push_back(Object{{"name", ""},
+                            {"ty", intern(base.getType())},
+                            {"offset", offset.getQuantity()},
+                            {"reachable", false}});
   }
   bool hasBitFields = false;
   for (const FieldDecl* field : record->fields()) {
@@ -105,7 +157,7 @@ Json Tables::describeRecord(const RecordDecl* declared) {
                            !context.getBaseElementType(declaredType).hasQualifiers() &&
                            spellType(declaredType, context);
     fields.push_back(Object{{"name", text(field->getName())},
-                            {"ty", type(field->isBitField() ? context.UnsignedCharTy : declaredType)},
+                            {"ty", intern(field->isBitField() ? context.UnsignedCharTy : declaredType)},
                             {"offset", layout.getFieldOffset(field->getFieldIndex()) / 8},
                             {"reachable", reachable}});
   }
@@ -114,10 +166,10 @@ Json Tables::describeRecord(const RecordDecl* declared) {
   described["align"] = layout.getAlignment().getQuantity();
   described["is_union"] = record->isUnion();
   described["has_bit_fields"] = hasBitFields;
-  described["has_mutable"] = record->hasMutableFields();
-  described["is_dynamic"] = record->isDynamicClass();
-  described["copies_bitwise"] = record->isTriviallyCopyable();
-  described["is_plain"] = record->isAggregate() && record->isTrivial() && record->getNumBases() == 0 &&
+  described["has_mutable"] = cxx && cxx->hasMutableFields();
+  described["is_dynamic"] = cxx && cxx->isDynamicClass();
+  described["copies_bitwise"] = !cxx || cxx->isTriviallyCopyable();
+  described["is_plain"] = cxx && cxx->isAggregate() && cxx->isTrivial() && cxx->getNumBases() == 0 &&
                           llvm::none_of(record->fields(), [&](const FieldDecl* field) {
                             const QualType element = context.getBaseElementType(field->getType());
                             return element.isConstQualified() || !element->isScalarType();
@@ -126,7 +178,8 @@ Json Tables::describeRecord(const RecordDecl* declared) {
 }
 
 int64_t Tables::fieldIndex(const FieldDecl* field) const {
-  return llvm::cast<CXXRecordDecl>(field->getParent())->getNumBases() + field->getFieldIndex();
+  const auto* cxx = dyn_cast<CXXRecordDecl>(field->getParent());
+  return (cxx ? cxx->getNumBases() : 0) + field->getFieldIndex();
 }
 
 std::optional<int64_t> Tables::baseIndex(const CXXRecordDecl* derived, const CXXRecordDecl* base) const {
@@ -138,56 +191,54 @@ std::optional<int64_t> Tables::baseIndex(const CXXRecordDecl* derived, const CXX
 
 int64_t Tables::global(const VarDecl* variable) {
   const auto [entry, isNew] = declIds.try_emplace(variable->getCanonicalDecl(), globals.size());
-  if (!isNew) return entry->second;
+  if (!isNew) return mention("Global", entry->second);
   const QualType declared = variable->getType();
   const CXXRecordDecl* record = declared->getBaseElementTypeUnsafe()->getAsCXXRecordDecl();
   const bool constant = context.getBaseElementType(declared).isConstQualified() &&
                         !(record && record->hasDefinition() && record->hasMutableFields());
-  const Spelling spelling = spellName(variable);
-  Spelling initialiser;
-  const VarDecl* initialised = nullptr;
-  if (!spelling && constant && variable->getAnyInitializer(initialised))
-    if (const APValue* value = initialised->evaluateValue())
-      initialiser = spellConstant(*value, declared, context);
-  const QualType object = declared.getNonReferenceType();
+  const Spelling spelling = spellName(variable), mirror = spellMirror(declared, "value", context);
+  const Spelling initialiser = !spelling && constant && mirror ? spellInitialiser(variable) : std::nullopt;
+  const bool isLinkable = options.isDetached && !variable->isStaticLocal() && !declared->isReferenceType() &&
+                          variable->getTLSKind() == VarDecl::TLS_None && symbol(variable);
+  Json access = spelling ? tagged("Named", text(spelling))
+                : initialiser
+                    ? tagged("Copied", Object{{"member", text(mirror)}, {"initialiser", text(initialiser)}})
+                : isLinkable ? tagged("Linked", text(symbol(variable)))
+                             : "Unreachable";
   globals.push_back(Object{{"name", text(variable->getName())},
-                           {"spelling", text(spelling)},
-                           {"address", type(context.getPointerType(object))},
+                           {"symbol", text(symbol(variable))},
+                           {"access", std::move(access)},
+                           {"address", intern(context.getPointerType(declared.getNonReferenceType()))},
                            {"constant", constant},
-                           {"initialiser", text(initialiser)},
                            {"static_local", variable->isStaticLocal()}});
-  return globals.size() - 1;
+  return mention("Global", globals.size() - 1);
 }
 
 int64_t Tables::function(const FunctionDecl* function) {
   const auto [entry, isNew] = declIds.try_emplace(function->getCanonicalDecl(), wanted.size());
   if (isNew) wanted.push_back(function);
-  return entry->second;
+  return mention("Function", entry->second);
 }
 
-std::vector<const FunctionDecl*> Tables::possibleTargets(QualType signature) const {
-  std::vector<const FunctionDecl*> targets;
-  for (const FunctionDecl* candidate : addressTaken)
-    if (context.hasSameFunctionTypeIgnoringExceptionSpec(candidate->getType(), signature))
-      targets.push_back(candidate);
-  return targets;
+size_t Tables::exportPending() {
+  while (functions.size() < wanted.size()) {
+    mentions.clear();
+    mentioned.clear();
+    Json described = FunctionExporter(*this, wanted[functions.size()]).run();
+    (*described.getAsObject())["mentions"] = std::move(mentions);
+    functions.push_back(std::move(described));
+  }
+  return functions.size();
 }
 
 Object Tables::finish() {
-  Array targets;
-  do {
-    while (functions.size() < wanted.size())
-      functions.push_back(FunctionExporter(*this, wanted[functions.size()]).run());
-    targets.clear();
-    for (QualType signature : calledIndirectly)
-      for (const FunctionDecl* target : possibleTargets(signature))
-        targets.push_back(Array{type(signature), function(target)});
-  } while (functions.size() < wanted.size());
   Array described;
   for (Json& one : types) described.push_back(std::move(one));
-  return Object{{"files", std::move(files)},         {"positions", std::move(positions)},
-                {"types", std::move(described)},     {"globals", std::move(globals)},
-                {"functions", std::move(functions)}, {"indirect_targets", std::move(targets)}};
+  return Object{{"files", std::move(files)},
+                {"positions", std::move(positions)},
+                {"types", std::move(described)},
+                {"globals", std::move(globals)},
+                {"functions", std::move(functions)}};
 }
 
 }  // namespace gradsmith

@@ -5,7 +5,7 @@ use std::fs::OpenOptions;
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus};
+use std::process::{Command, ExitStatus, Output};
 
 use serde::Deserialize;
 
@@ -26,6 +26,51 @@ pub struct Exporter {
     executable: PathBuf,
 }
 
+/// One run of the exporter.
+#[derive(Clone, Copy, Default)]
+pub struct Order<'a> {
+    /// For Clang's driver. They must choose the language.
+    pub flags: &'a [OsString],
+    /// The symbols whose definitions to export, beside what the source's own requests reach.
+    pub wanted: &'a [String],
+    /// Generated code will not include the source.
+    pub is_detached: bool,
+    pub preamble: Preamble<'a>,
+}
+
+/// What to do about the `#include` lines in the first `bytes` of the source. The file must end in `.pch`.
+#[derive(Clone, Copy, Default)]
+pub enum Preamble<'a> {
+    #[default]
+    Parse,
+    /// And export no tree.
+    Write {
+        bytes: usize,
+        file: &'a Path,
+    },
+    Read {
+        bytes: usize,
+        file: &'a Path,
+    },
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Export {
+    pub inputs: ExportInputs,
+    pub tree: Option<Tree>,
+}
+
+/// What a parse depends on, by the paths that Clang used.
+#[derive(Clone, Debug, Deserialize)]
+pub struct ExportInputs {
+    /// With the XXH64 of what was read.
+    pub read: Vec<(String, u64)>,
+    /// Looked for in vain.
+    pub absent: Vec<String>,
+    /// The files whose line numbers reach the tree's code. None stands for all.
+    pub lines_in_use: Option<Vec<String>>,
+}
+
 impl Exporter {
     /// Writes the executable into `folder`, which must not hold one yet and must outlive the result.
     pub fn install(folder: &Path) -> Result<Self, ExportError> {
@@ -41,17 +86,30 @@ impl Exporter {
         }
     }
 
-    /// Parses `source` as C++. Reading and dropping a tree recurse as deep as the source nests.
-    pub fn export(&self, source: &Path, flags: &[OsString]) -> Result<Tree, ExportError> {
-        let output = Command::new(&self.executable)
-            .arg(source)
-            .args(["-resource-dir", RESOURCE_DIR, "-w", "-x", "c++"])
-            .args(flags)
-            .output()
-            .map_err(|cause| ExportError::CannotRun { executable: self.executable.clone(), cause })?;
+    pub fn command(&self, source: &Path, order: Order) -> Command {
+        let mut command = Command::new(&self.executable);
+        command.args(order.wanted.iter().map(|symbol| format!("--want={symbol}")));
+        command.args(order.is_detached.then_some("--detached"));
+        if let Preamble::Write { bytes, .. } | Preamble::Read { bytes, .. } = order.preamble {
+            command.arg(format!("--preamble-bytes={bytes}"));
+        }
+        if let Preamble::Write { file, .. } = order.preamble {
+            command.arg(OsString::from_iter(["--precompile-to=".as_ref(), file.as_os_str()]));
+        }
+        command.arg("--").arg(source).args(["-resource-dir", RESOURCE_DIR, "-w"]).args(order.flags);
+        if let Preamble::Read { file, .. } = order.preamble {
+            command.args(["-Xclang", "-fno-validate-pch", "-Xclang", "-include-pch", "-Xclang"]).arg(file);
+        }
+        command
+    }
+
+    /// Takes the output of `command`. Reading and dropping a tree recurse as deep as the source nests.
+    pub fn read(&self, output: io::Result<Output>) -> Result<Export, ExportError> {
+        let output =
+            output.map_err(|cause| ExportError::CannotRun { executable: self.executable.clone(), cause })?;
         let stderr = String::from_utf8_lossy(&output.stderr).trim_end().to_owned();
         match output.status.code() {
-            Some(0) => Ok(read_tree(&output.stdout)?),
+            Some(0) => Ok(read_export(&output.stdout)?),
             Some(1) if !stderr.is_empty() => Err(ExportError::Rejected(stderr)),
             Some(LOADER_FAILED) => Err(ExportError::ClangMissing(stderr)),
             _ => Err(ExportError::Crashed { status: output.status, stderr }),
@@ -92,10 +150,10 @@ pub fn clang_builtin_headers() -> PathBuf {
     Path::new(RESOURCE_DIR).join("include")
 }
 
-fn read_tree(json: &[u8]) -> serde_json::Result<Tree> {
+fn read_export(json: &[u8]) -> serde_json::Result<Export> {
     let mut deserializer = serde_json::Deserializer::from_slice(json);
     deserializer.disable_recursion_limit();
-    let tree = Tree::deserialize(&mut deserializer)?;
+    let export = Export::deserialize(&mut deserializer)?;
     deserializer.end()?;
-    Ok(tree)
+    Ok(export)
 }

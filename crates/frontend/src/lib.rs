@@ -1,9 +1,11 @@
-//! From C++ source to IR: runs the Clang exporter, and lowers the tree that it writes.
+//! From C++ source to IR: runs the Clang exporter, links the trees that it writes, and lowers them.
 
 mod exporter;
+mod link;
 mod lower;
 mod tree;
 
 pub use exporter::*;
+pub use link::{Found, Linked, Reference, RequestId, link};
 pub use lower::{LowerOptions, lower};
-pub use tree::Tree;
+pub use tree::{Definition, Strength, Tree};

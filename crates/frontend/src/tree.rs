@@ -1,14 +1,15 @@
 //! What the exporter writes. Entities refer to each other by their index in the tables of `Tree`.
 
-use serde::Deserialize;
+use gradsmith_ir::{CallSyntax, GlobalAccess};
+use serde::{Deserialize, Serialize};
 
 pub(crate) type TypeIndex = usize;
 pub(crate) type FunctionIndex = usize;
 pub(crate) type PositionIndex = usize;
 pub(crate) type LocalIndex = usize;
 
-/// The functions of one source that its requests reach.
-#[derive(Debug, Deserialize)]
+/// The functions of one source that its requests, or those of other sources, reach.
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Tree {
     pub(crate) files: Vec<File>,
     /// File, line and column.
@@ -16,21 +17,66 @@ pub struct Tree {
     pub(crate) types: Vec<Type>,
     pub(crate) globals: Vec<Global>,
     pub(crate) functions: Vec<Function>,
-    /// For each function type that is called through a pointer, the functions whose address is taken.
-    pub(crate) indirect_targets: Vec<(TypeIndex, FunctionIndex)>,
+    pub(crate) definitions: Vec<Definition>,
+    pub(crate) address_taken: Vec<AddressTaken>,
+    /// The names of the functions in `clad::custom_derivatives`.
+    pub(crate) rules: Vec<String>,
     pub(crate) requests: Vec<Request>,
     /// The user's macros that are in force at the end of the source, sorted.
     pub macros: Vec<String>,
+    /// For a detached source: the headers that declare what its spellings name.
+    pub system_includes: Vec<String>,
 }
 
-#[derive(Debug, Deserialize)]
+impl Tree {
+    /// The source's definition of a symbol that other sources can use.
+    pub fn definition(&self, symbol: &str) -> Option<&Definition> {
+        self.definitions.iter().find(|definition| definition.symbol == symbol)
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Definition {
+    pub(crate) symbol: String,
+    pub strength: Strength,
+    /// None if it has not been exported.
+    pub function: Option<FunctionIndex>,
+}
+
+/// In the order in which the linker prefers them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Strength {
+    Strong,
+    /// Inline or instantiated: all such definitions are the same.
+    Repeatable,
+    Weak,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct AddressTaken {
+    pub function: FunctionIndex,
+    /// It is exported whatever this source calls, so calls in other sources may count on it.
+    pub is_shared: bool,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) enum Mention {
+    Type(TypeIndex),
+    Global(usize),
+    Function(FunctionIndex),
+    Address(FunctionIndex),
+    /// Through a pointer, with this signature.
+    IndirectCall(TypeIndex),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct File {
     pub path: String,
     pub system: bool,
 }
 
-/// A reference is written as a pointer.
-#[derive(Debug, Deserialize)]
+/// A reference is written as a pointer. Types of two sources are the same if they have the same `key`.
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Type {
     Void,
     Bool,
@@ -38,20 +84,21 @@ pub(crate) enum Type {
     Float,
     Double,
     LongDouble(u64),
-    Enum { spelling: String, underlying: TypeIndex },
+    Enum { spelling: String, key: Option<String>, underlying: TypeIndex },
     Pointer { to: TypeIndex, constant: bool, volatile: bool },
     Array { of: TypeIndex, length: u64 },
-    Function(Option<String>),
+    Function { spelling: Option<String>, key: Option<String> },
     Record(Record),
     Other(String),
 }
 
 /// An incomplete class has only its names.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Record {
     pub name: String,
     pub spelling: Option<String>,
+    pub key: Option<String>,
     pub fields: Vec<Field>,
     pub size: u64,
     pub align: u64,
@@ -63,7 +110,7 @@ pub(crate) struct Record {
     pub is_plain: bool,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Field {
     pub name: String,
     pub ty: TypeIndex,
@@ -71,17 +118,17 @@ pub(crate) struct Field {
     pub reachable: bool,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Global {
     pub name: String,
-    pub spelling: Option<String>,
+    pub symbol: Option<String>,
+    pub access: GlobalAccess,
     pub address: TypeIndex,
     pub constant: bool,
-    pub initialiser: Option<String>,
     pub static_local: bool,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Request {
     /// The name of the function in namespace `clad`.
     pub mode: String,
@@ -92,7 +139,7 @@ pub(crate) struct Request {
     pub at: PositionIndex,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Arguments {
     All,
     Index(i64),
@@ -100,7 +147,7 @@ pub(crate) enum Arguments {
     NotConstant,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Function {
     pub name: String,
     pub qualified_name: String,
@@ -108,7 +155,15 @@ pub(crate) struct Function {
     pub system: bool,
     /// For a function of the C or C++ library: its name without `std::` or `__builtin_`.
     pub library_name: Option<String>,
-    pub syntax: Syntax,
+    pub syntax: CallSyntax,
+    pub symbol: Option<String>,
+    /// Its type, without `noexcept`.
+    pub signature: TypeIndex,
+    /// It takes or gives floating-point numbers, directly or not.
+    pub is_numeric: bool,
+    pub is_weak: bool,
+    /// What it refers to, in the order of first use.
+    pub mentions: Vec<Mention>,
     pub overloaded: bool,
     pub never_returns: bool,
     pub pointer: TypeIndex,
@@ -116,28 +171,19 @@ pub(crate) struct Function {
     pub parameters: Vec<Parameter>,
     pub result: TypeIndex,
     pub result_passing: Passing,
-    pub has_rule: bool,
+    /// As `non_differentiable`.
+    pub is_annotated: bool,
     pub locals: Vec<Local>,
     pub body: Option<Stmt>,
 }
 
-#[derive(Debug, Deserialize)]
-pub(crate) enum Syntax {
-    Free(String),
-    Method(String),
-    RvalueMethod(String),
-    Constructor,
-    Destructor,
-    Unreachable,
-}
-
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Parameter {
     pub local: LocalIndex,
     pub passing: Passing,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Passing {
     Value,
     Reference,
@@ -145,13 +191,13 @@ pub(crate) enum Passing {
     Object,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Local {
     pub name: String,
     pub ty: TypeIndex,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Stmt {
     /// A scope.
     Block(Vec<Stmt>),
@@ -189,7 +235,7 @@ pub(crate) enum Stmt {
     Return(Option<Expr>),
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Loop {
     /// Of a variable in the condition.
     pub declaration: Stmt,
@@ -201,14 +247,14 @@ pub(crate) struct Loop {
 }
 
 /// The statements of a `switch` from one group of labels to the next.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Section {
     pub ranges: Vec<(Expr, Option<Expr>)>,
     pub is_default: bool,
     pub body: Vec<Stmt>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Expr {
     pub ty: TypeIndex,
     /// Whether it names an object, rather than giving a value.
@@ -217,7 +263,7 @@ pub(crate) struct Expr {
     pub kind: Box<Kind>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Kind {
     Int(i64),
     /// Decimal digits, `inf` or `nan`.
@@ -288,6 +334,7 @@ pub(crate) enum Kind {
     Call(Call),
     CallIndirect {
         target: Expr,
+        signature: TypeIndex,
         parameters: Vec<(TypeIndex, Passing)>,
         result_passing: Passing,
         arguments: Vec<Expr>,
@@ -326,7 +373,7 @@ pub(crate) enum Kind {
     Unsupported(String),
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Call {
     pub function: FunctionIndex,
     pub object: Option<Expr>,
@@ -342,7 +389,7 @@ pub(crate) struct Call {
     pub assigns: bool,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Construct {
     pub constructor: FunctionIndex,
     pub arguments: Vec<Expr>,

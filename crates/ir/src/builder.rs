@@ -123,8 +123,7 @@ impl<'m> Builder<'m> {
 
     /// Stops the program, with a message that names the current line.
     pub fn fail(&mut self, reason: &str) {
-        let Location { file, line, .. } = self.module.location(self.pos.spot);
-        let file = file.rsplit('/').next().unwrap_or_default();
+        let (file, line) = self.module.file_and_line(self.pos.spot);
         let message = self.string(format!("{file}:{line}: {reason}").as_bytes());
         self.effect(Op::Fail, &[message]);
     }

@@ -22,4 +22,6 @@ pub struct Diagnostic {
     pub notes: Vec<Note>,
     /// A way out.
     pub help: String,
+    /// The symbol of a function whose definition would mend it.
+    pub undefined: Option<String>,
 }

@@ -119,7 +119,12 @@ impl Builder<'_> {
             (Some(&Const::Float(a)), Some(&Const::Float(b))) => {
                 comparison.holds(f64::from_bits(a), f64::from_bits(b))
             }
-            (Some(Const::Function(a)), Some(Const::Function(b))) => comparison.holds(a, b),
+            (Some(&Const::Function(a)), Some(&Const::Function(b))) => {
+                match [a, b].map(|id| &self.module.declarations[id].symbol) {
+                    [Some(a), Some(b)] => comparison.holds(a, b),
+                    _ => comparison.holds(a, b),
+                }
+            }
             (Some(Const::Function(_) | Const::Global(_) | Const::String(_)), Some(Const::Int(0))) => {
                 comparison.holds(1, 0)
             }

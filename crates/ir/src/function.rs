@@ -1,5 +1,6 @@
 //! Functions: nested blocks of instructions over SSA values.
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
@@ -34,7 +35,7 @@ pub enum Const {
     Function(DeclId),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 struct ValueInfo {
     ty: Ty,
     name: Option<Name>,
@@ -45,6 +46,12 @@ struct ValueInfo {
 pub struct Values {
     infos: PrimaryMap<Value, ValueInfo>,
     constants: FxHashMap<(Ty, Const), Value>,
+}
+
+impl Hash for Values {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.infos.hash(hasher);
+    }
 }
 
 impl Values {
@@ -112,7 +119,7 @@ impl Values {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub struct Inst {
     pub op: Op,
     pub args: Vec<Value>,
@@ -168,7 +175,7 @@ impl Inst {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Hash)]
 pub struct Block {
     pub params: Vec<Value>,
     pub insts: Vec<Inst>,
@@ -233,7 +240,7 @@ impl Block {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub struct Function {
     pub name: String,
     /// The C++ function that it was made from.

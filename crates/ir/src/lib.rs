@@ -4,6 +4,7 @@
 
 mod builder;
 mod diagnostic;
+mod fingerprint;
 mod fold;
 mod function;
 mod math;

@@ -1,5 +1,6 @@
-//! What the functions of one source share: types, globals, declarations, positions and requests.
+//! What the functions of one request share: types, globals, declarations and positions.
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
@@ -14,9 +15,19 @@ entity_impl!(DeclId, "decl");
 pub struct GlobalId(u32);
 entity_impl!(GlobalId, "global");
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SpotId(u32);
 entity_impl!(SpotId, "spot");
+
+/// Positions are no part of a fingerprint.
+impl Hash for SpotId {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
+}
+
+/// One of the sources that a request reaches, each of which can name other things.
+pub type SourceId = usize;
+/// The source that makes the request.
+pub const REQUESTER: SourceId = 0;
 
 #[derive(Clone, Debug)]
 pub struct SourceFile {
@@ -33,13 +44,13 @@ pub struct Spot {
 }
 
 /// Where an instruction comes from, with the calls that were inlined to bring it here.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Hash)]
 pub struct Pos {
     pub spot: SpotId,
     pub inlined: Option<Arc<InlinedCall>>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Hash)]
 pub struct InlinedCall {
     pub callee: DeclId,
     pub call: SpotId,
@@ -68,26 +79,32 @@ impl Pos {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub struct Global {
     pub name: String,
-    /// None where code outside its function or class cannot name it.
-    pub spelling: Option<String>,
+    pub source: SourceId,
+    pub access: GlobalAccess,
     pub address: Ty,
     pub constant: bool,
-    /// For a constant with no spelling: C++ text that initialises a copy.
-    pub initialiser: Option<String>,
     pub static_local: bool,
 }
 
-impl Global {
-    pub fn is_reachable(&self) -> bool {
-        self.spelling.is_some() || self.initialiser.is_some()
-    }
+/// How generated code gets at a global.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+pub enum GlobalAccess {
+    Named(String),
+    /// A constant with no name to use. `member` declares a `value` of the same layout.
+    Copied {
+        member: String,
+        initialiser: String,
+    },
+    /// By the linker's name.
+    Linked(String),
+    Unreachable,
 }
 
 /// How C++ passes what the IR has as a scalar or a pointer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Passing {
     Value,
     Reference,
@@ -97,18 +114,23 @@ pub enum Passing {
 }
 
 /// How generated code calls the original.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum CallSyntax {
     Free(String),
     Method(String),
     RvalueMethod(String),
     Constructor,
     Destructor,
+    /// By the linker's name.
+    Linked {
+        symbol: String,
+        is_variadic: bool,
+    },
     /// It is private or local, or its types have no names.
     Unreachable,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub struct Parameter {
     pub name: String,
     /// A pointer, unless passed as `Value`.
@@ -117,9 +139,11 @@ pub struct Parameter {
 }
 
 /// Why a function has no IR.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub enum Missing {
     Definition,
+    /// Each of these sources defines it.
+    Choice(Vec<String>),
     /// It uses a construct that lowering does not know.
     Construct {
         what: String,
@@ -134,12 +158,20 @@ pub enum Missing {
 }
 
 /// A C++ function.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub struct Declaration {
     pub name: String,
     pub qualified_name: String,
     pub at: SpotId,
     pub system: bool,
+    /// The linker's name, if other sources can refer to it.
+    pub symbol: Option<String>,
+    /// The source in which `syntax` means it.
+    pub source: SourceId,
+    /// The source in whose unit its derivatives go.
+    pub home: SourceId,
+    /// Another source has a definition too. Left in its home, its derivative links only with this one.
+    pub is_pinned: bool,
     pub syntax: CallSyntax,
     pub overloaded: bool,
     pub never_returns: bool,
@@ -175,9 +207,25 @@ pub struct Module {
 }
 
 impl Module {
+    /// For spelling, without the positions: a type that the source cannot name has no name.
+    pub fn seen_from(&self, source: SourceId) -> Module {
+        Module {
+            types: self.types.seen_from(source),
+            globals: self.globals.clone(),
+            declarations: self.declarations.clone(),
+            ..Module::default()
+        }
+    }
+
     pub fn location(&self, spot: SpotId) -> Location {
         let Spot { file, line, column } = self.spots[spot];
         Location { file: self.files[file].path.clone(), line, column }
+    }
+
+    /// Without the file's folder, so that it is the same in every checkout.
+    pub fn file_and_line(&self, spot: SpotId) -> (&str, u32) {
+        let Spot { file, line, .. } = self.spots[spot];
+        (self.files[file].path.rsplit('/').next().unwrap_or_default(), line)
     }
 
     pub fn never_continues(&self, op: Op) -> bool {
@@ -190,7 +238,7 @@ impl Module {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Mode {
     Gradient,
     Differentiate,
@@ -214,9 +262,22 @@ pub struct Request {
     pub at: SpotId,
 }
 
-/// One source, lowered.
+/// One request and all that it reaches, lowered.
 pub struct Program {
     pub module: Module,
     pub functions: Functions,
-    pub requests: Vec<Request>,
+    pub request: Request,
+}
+
+/// What a generated function is to its original.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Role {
+    Gradient,
+    Derivative,
+    ForwardPass,
+    Pullback,
+    Pushforward,
+    /// It does the same, because the original cannot be called by name.
+    #[default]
+    Copy,
 }

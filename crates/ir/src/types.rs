@@ -1,5 +1,9 @@
 //! Types, with the layouts that the C++ compiler gives them.
 
+use std::collections::BTreeSet;
+
+use crate::SourceId;
+
 /// A defined type behind any number of pointers. Making a pointer type needs no table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Ty {
@@ -85,7 +89,7 @@ impl Ty {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub enum TypeDef {
     Void,
     Bool,
@@ -113,7 +117,7 @@ pub enum TypeDef {
     Other(String),
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Hash)]
 pub struct Record {
     pub name: String,
     /// None for closures and for local and private classes.
@@ -132,7 +136,7 @@ pub struct Record {
     pub is_plain: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub struct Field {
     pub name: String,
     pub ty: Ty,
@@ -141,15 +145,18 @@ pub struct Field {
     pub reachable: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub struct Types {
     defs: Vec<TypeDef>,
+    /// The sources in which each spelling holds.
+    named_in: BTreeSet<(u32, SourceId)>,
 }
 
 impl Default for Types {
     fn default() -> Types {
         let int = |name: &str, bytes, signed| TypeDef::Int { name: name.into(), bytes, signed };
         Types {
+            named_in: BTreeSet::new(),
             defs: vec![
                 TypeDef::Void,
                 TypeDef::Bool,
@@ -183,6 +190,43 @@ impl Types {
 
     pub fn redefine(&mut self, ty: Ty, def: TypeDef) {
         self.defs[ty.base as usize] = def;
+    }
+
+    pub fn note_named_in(&mut self, ty: Ty, source: SourceId) {
+        self.named_in.insert((ty.base, source));
+    }
+
+    pub fn sources_naming(&self, ty: Ty) -> impl Iterator<Item = SourceId> {
+        self.named_in.range((ty.base, 0)..(ty.base + 1, 0)).map(|&(_, source)| source)
+    }
+
+    pub(crate) fn seen_from(&self, source: SourceId) -> Types {
+        let mut seen = self.clone();
+        for (base, def) in
+            (0..).zip(&mut seen.defs).filter(|&(base, _)| !self.named_in.contains(&(base, source)))
+        {
+            match def {
+                TypeDef::Enum { .. } => {
+                    *def = self.defs[self.portable(Ty::defined(base)).base as usize].clone()
+                }
+                TypeDef::Function(spelling) => *spelling = None,
+                TypeDef::Record(record) => {
+                    record.spelling = None;
+                    record.fields.iter_mut().for_each(|field| field.reachable = false);
+                }
+                _ => {}
+            }
+        }
+        seen
+    }
+
+    /// A type that is passed as this scalar is, and that every source can name.
+    pub fn portable(&self, ty: Ty) -> Ty {
+        match &self.defs[ty.base as usize] {
+            TypeDef::Void | TypeDef::Bool | TypeDef::Int { .. } | TypeDef::Float { .. } => ty,
+            TypeDef::Enum { underlying, .. } if !ty.is_pointer() => *underlying,
+            _ => Ty::VOID.pointer(),
+        }
     }
 
     /// None for a pointer.
@@ -278,7 +322,11 @@ impl Types {
                 if part.is_pointer() && !seen.contains(&part.innermost()) {
                     seen.push(part.innermost());
                 }
-                part.is_float() || matches!(self.def(part), Some(TypeDef::Other(_)))
+                // A class of the user's that is only declared here may be defined in another source.
+                let is_hidden = |record: &Record| record.align == 0 && !record.name.starts_with('_');
+                part.is_float()
+                    || matches!(self.def(part), Some(TypeDef::Other(_)))
+                    || self.record(part).is_some_and(is_hidden)
             });
             if found {
                 return true;

@@ -1,7 +1,7 @@
 //! Inlines small callees, so that their loops and locals are analysed with the caller's.
 
 use gradsmith_ir::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 /// In instructions: a callee this small is always inlined.
 const SMALL: usize = 48;
@@ -10,7 +10,8 @@ const ALL_COPIES: usize = 320;
 
 pub(crate) struct Inliner {
     call_sites: FxHashMap<FuncId, usize>,
-    chosen: FxHashSet<FuncId>,
+    /// For each chosen function, the only home whose functions may take it in, if it is so confined.
+    chosen: FxHashMap<FuncId, Option<SourceId>>,
 }
 
 impl Inliner {
@@ -19,7 +20,7 @@ impl Inliner {
         for callee in reached.iter().flat_map(|&id| functions[id].callees()) {
             *call_sites.entry(callee).or_default() += 1;
         }
-        Inliner { call_sites, chosen: FxHashSet::default() }
+        Inliner { call_sites, chosen: FxHashMap::default() }
     }
 
     /// Decides on a function that has been optimised.
@@ -39,8 +40,15 @@ impl Inliner {
             || parameters
                 .iter()
                 .any(|parameter| parameter.ty.is_pointer() && !parameter.ty.points_to_const());
-        if is_small && (!calls_out || (takes_floats && gives_back)) && !function.callees().contains(&id) {
-            self.chosen.insert(id);
+        if is_small
+            && (!calls_out || (takes_floats && gives_back))
+            && !function.callees().contains(&id)
+            && !declaration.is_pinned
+        {
+            // What does real work is derived in its own unit, and so compiled once for all its callers.
+            let travels =
+                declaration.system || (size <= SMALL && !function.body.any(|inst| inst.op.is_loop()));
+            self.chosen.insert(id, (!travels).then_some(declaration.home));
         }
     }
 
@@ -60,7 +68,7 @@ struct Splicer<'a> {
     b: Builder<'a>,
     map: ValueMap<'a>,
     functions: &'a Functions,
-    chosen: &'a FxHashSet<FuncId>,
+    chosen: &'a FxHashMap<FuncId, Option<SourceId>>,
     /// The call whose callee is being copied. That has had its own calls inlined.
     call: Option<&'a Inst>,
 }
@@ -75,10 +83,11 @@ impl<'a> Rewrite<'a> for Splicer<'a> {
     }
 
     fn inst(&mut self, inst: &'a Inst) {
+        let home = self.b.module.declarations[self.map.old.origin].home;
+        let is_chosen =
+            |callee| self.chosen.get(&callee).is_some_and(|only| only.is_none_or(|only| only == home));
         let callee = match inst.op {
-            Op::Call(callee) if self.call.is_none() && self.chosen.contains(&callee) => {
-                &self.functions[callee]
-            }
+            Op::Call(callee) if self.call.is_none() && is_chosen(callee) => &self.functions[callee],
             _ => return self.copy(inst),
         };
         let args = self.get_all(&inst.args);

@@ -22,11 +22,10 @@ pub use obstacles::{Obstacle, Obstacles};
 /// Each round uncovers work for the next, such as a reference that turns out to name a local.
 const MAX_ROUNDS: usize = 16;
 
-/// Optimises every function that the requests reach, inlining small callees.
+/// Optimises every function that the request reaches, inlining small callees.
 pub fn optimize_program(program: &mut Program) {
-    let Program { module, functions, requests } = program;
-    let roots = requests.iter().filter_map(|request| module.declarations[request.function].body.clone().ok());
-    let order = callees_first(functions, roots);
+    let Program { module, functions, request } = program;
+    let order = callees_first(functions, module.declarations[request.function].body.clone());
     let mut inliner = inline::Inliner::new(functions, &order);
     let mut effects = CallEffects::default();
     let mut obstacles = Obstacles::default();

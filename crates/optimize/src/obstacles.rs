@@ -79,6 +79,12 @@ impl Obstacles {
             Op::Call(callee) if is_hidden(functions[callee].origin) && self.of(callee).is_some() => {
                 hidden_call(functions[callee].origin)
             }
+            Op::CallIndirect(signature) if passes_unnamed_object(module, &module.declarations[signature]) => {
+                Some((
+                    "a function pointer that takes or returns an unnamed class by value".into(),
+                    "pass the class by pointer",
+                ))
+            }
             Op::Throw { object: true } | Op::VirtualBase
                 if inst.args.iter().chain(&inst.results).any(is_unnamed) =>
             {
@@ -93,19 +99,31 @@ impl Obstacles {
     }
 }
 
+fn passes_unnamed_object(module: &Module, signature: &Declaration) -> bool {
+    module.types.sources_naming(signature.pointer).all(|source| source != signature.source)
+        && signature.all_parameters().iter().any(|parameter| parameter.passing == Passing::Object)
+}
+
 fn in_value(module: &Module, values: &Values, value: Value) -> Option<(String, &'static str)> {
     match values.constant(value)? {
-        Const::Global(id) if !module.globals[*id].is_reachable() => {
+        Const::Global(id) if module.globals[*id].access == GlobalAccess::Unreachable => {
             let global = &module.globals[*id];
-            let kind = if global.static_local { "static local" } else { "private static" };
-            Some((
-                format!("the {kind} variable `{}`", global.name),
-                "move the variable to namespace scope, or pass it as a parameter",
-            ))
+            Some(if global.static_local {
+                (
+                    format!("the static local variable `{}`", global.name),
+                    "move the variable to namespace scope, or pass it as a parameter",
+                )
+            } else {
+                (
+                    format!("the variable `{}`, which is private to its class or source", global.name),
+                    "make the variable public, or remove its `static`, or pass it as a parameter",
+                )
+            })
         }
-        Const::Function(id) if module.declarations[*id].syntax == CallSyntax::Unreachable => {
-            Some(("the address of a lambda or private function".into(), "use a named, public function"))
-        }
+        Const::Function(id) if module.declarations[*id].syntax == CallSyntax::Unreachable => Some((
+            "the address of a lambda, or of a function that is private to its class or source".into(),
+            "use a named, public function",
+        )),
         _ => None,
     }
 }

@@ -1,15 +1,28 @@
-//! Compiles the units and the other sources with the user's compilers, and links them.
+//! Compiles the units and the other sources with the user's compilers, where they have changed, and links them.
 
+use std::ffi::OsString;
 use std::fs;
-use std::path::Path;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
+use crate::cache::{Digest, digest};
 use crate::compiler::Compiler;
-use crate::parser::runtime_flags;
+use crate::files::Stamp;
+use crate::flags::Flags;
+use crate::pass::Pass;
+use crate::settings::Settings;
 use crate::sources::{Language, Source, as_operand};
-use crate::{Error, Generation, Problem, Project};
+use crate::toolchain::runtime_flags;
+use crate::{Error, Problem, Progress, UnitFile, children};
+
+const RECORD: &str = "compiled";
+const OBJECT: &str = "o";
 
 const HEADER_EXTENSIONS: &[&str] = &["h", "hh", "hpp", "hxx", "H", "h++", "inl", "ipp", "tpp", "cu", "cuh"];
 
@@ -19,99 +32,210 @@ pub struct Compilation {
     /// The output of the steps that succeeded.
     pub warnings: String,
     pub problems: Vec<Problem>,
+    /// How many objects were made anew.
+    pub compiled: usize,
 }
 
-impl Compilation {
-    fn record(&mut self, step: Result<String, Problem>) {
-        match step {
-            Ok(warnings) => self.warnings.push_str(&warnings),
-            Err(problem) => self.problems.push(problem),
-        }
+#[derive(Serialize, Deserialize)]
+struct Record {
+    command: Digest,
+    object: Option<Stamp>,
+    read: Vec<(OsString, Option<u64>)>,
+}
+
+struct Step<'a> {
+    source: usize,
+    input: &'a Path,
+    settings: &'a Settings,
+    object: PathBuf,
+}
+
+/// Refuses a name for the program that would destroy a source or a header, ours or not.
+pub(crate) fn check_program_path(program: &Path, sources: &[Source]) -> Result<(), Error> {
+    let is_named_as_code = |path: &Path| {
+        Language::of(path).is_some() || HEADER_EXTENSIONS.iter().any(|e| path.extension() == Some(e.as_ref()))
+    };
+    let leads_to_code = program.canonicalize().is_ok_and(|real| {
+        let is_source = |source: &Source| source.location.canonicalize().is_ok_and(|source| source == real);
+        is_named_as_code(&real) || sources.iter().any(is_source)
+    });
+    if is_named_as_code(program) || leads_to_code {
+        return Err(Error::ProgramIsSource(program.to_owned()));
     }
+    Ok(())
 }
 
-impl Project {
-    /// Refuses a name for the program that would destroy a source or a header, ours or not.
-    pub fn check_program_path(&self, program: &Path) -> Result<(), Error> {
-        let is_named_as_code = |path: &Path| {
-            Language::of(path).is_some()
-                || HEADER_EXTENSIONS.iter().any(|e| path.extension() == Some(e.as_ref()))
+impl Pass<'_> {
+    /// Builds `program` from the sources, each replaced or joined by its unit if it has one.
+    pub fn compile(&self, units: &[UnitFile], program: &Path) -> Result<Compilation, Error> {
+        let cxx = match self.settings.iter().find(|settings| settings.compiler.language == Language::Cxx) {
+            Some(settings) => Arc::clone(settings),
+            None => Arc::new(Settings::new(Compiler::find(
+                Language::Cxx,
+                &Flags::new(&self.project.options.flags)?,
+            )?)),
         };
-        let leads_to_code = program.canonicalize().is_ok_and(|real| {
-            let is_source =
-                |source: &Source| source.location.canonicalize().is_ok_and(|source| source == real);
-            is_named_as_code(&real) || self.sources.iter().any(is_source)
-        });
-        if is_named_as_code(program) || leads_to_code {
-            return Err(Error::ProgramIsSource(program.to_owned()));
-        }
-        Ok(())
-    }
-
-    /// Builds `program` from the sources, each replaced by its unit in `generation` if it has one.
-    pub fn compile(&self, generation: &Generation, program: &Path) -> Result<Compilation, Error> {
-        self.check_program_path(program)?;
-        let has_c = self.sources.iter().any(|source| source.language == Language::C);
-        let c_compiler = has_c.then(|| Compiler::find(Language::C, &self.user_flags)).transpose()?;
-        let objects: Vec<_> =
-            (0..self.sources.len()).map(|index| self.scratch.path().join(format!("{index}.o"))).collect();
-
-        let compile = |(source, object): (&Source, _)| {
-            let mut command = match (source.language, &c_compiler) {
-                (Language::C, Some(c_compiler)) => {
-                    let mut command = c_compiler.command();
-                    command.args(c_compiler.flags.for_compile(Language::C));
-                    command
-                }
-                _ => {
-                    let mut command = self.cxx_command();
-                    command.args(runtime_flags(&generation.include_dir));
-                    command.args(self.compiler.flags.for_compile(Language::Cxx));
-                    command
-                }
+        let mut steps = Vec::new();
+        for (index, (source, settings)) in self.sources.list.iter().zip(&self.settings).enumerate() {
+            let step = |input, settings| Step {
+                source: index,
+                input,
+                settings,
+                object: self.cache.path(digest(&input), OBJECT),
             };
-            let unit = generation.units.iter().find(|unit| unit.source == source.path);
-            let input = as_operand(unit.map_or(&source.path, |unit| &unit.path));
-            run(command.arg("-c").arg(&input).arg("-o").arg(object), &input)
+            let unit = units.iter().find(|unit| unit.source == source.path);
+            steps.extend(unit.map(|unit| step(&unit.path, if unit.is_detached { &cxx } else { settings })));
+            steps.extend(unit.is_none_or(|unit| unit.is_detached).then(|| step(&source.path, settings)));
+        }
+        let done = AtomicUsize::new(0);
+        let run_step = |step: &Step| {
+            (self.observer)(Progress {
+                activity: "compiling",
+                done: done.load(Ordering::Relaxed),
+                known: steps.len(),
+            });
+            let result = self.compile_if_changed(step);
+            done.fetch_add(1, Ordering::Relaxed);
+            result
         };
-        let steps: Vec<_> = self
-            .workers
-            .install(|| self.sources.par_iter().zip(&objects).with_max_len(1).map(compile).collect());
-
         let mut compilation = Compilation::default();
-        steps.into_iter().for_each(|step| compilation.record(step));
+        for result in self
+            .project
+            .workers
+            .install(|| steps.par_iter().with_max_len(1).map(run_step).collect::<Vec<_>>())
+        {
+            match result {
+                Ok(None) => {}
+                Ok(Some(warnings)) => {
+                    compilation.compiled += 1;
+                    compilation.warnings += &warnings;
+                }
+                Err(problem) => compilation.problems.push(problem),
+            }
+        }
         if compilation.problems.is_empty() {
+            self.cache.prune(&[RECORD, OBJECT]);
             if let Some(folder) = program.parent() {
                 fs::create_dir_all(folder).map_err(Error::io("create", folder))?;
             }
             // A linker takes from a library only what the inputs before it need.
-            let mut link = self.cxx_command();
-            link.args(&objects).args(self.compiler.flags.for_link()).arg("-o").arg(as_operand(program));
-            compilation.record(run(&mut link, program));
+            let mut link = self.command(&cxx, &[])?;
+            link.args(steps.iter().map(|step| as_operand(&step.object))).args(cxx.compiler.flags.for_link());
+            match run(link.arg("-o").arg(as_operand(program)), program) {
+                Ok(warnings) => compilation.warnings += &warnings,
+                Err(problem) => compilation.problems.push(problem),
+            }
         }
         Ok(compilation)
     }
 
-    fn cxx_command(&self) -> Command {
-        let mut command = self.compiler.command();
-        if self.profile.is_clang {
+    /// What the compiler printed, if it ran.
+    fn compile_if_changed(
+        &self,
+        Step { source, input, settings, object }: &Step,
+    ) -> Result<Option<String>, Problem> {
+        let (compiler, input, object) = (&settings.compiler, as_operand(input), as_operand(object));
+        let depfile = object.with_extension("d");
+        let mut command = self.command(settings, &self.project.options.launcher)?;
+        command.args(runtime_flags(&self.runtime_dir)).args(compiler.flags.for_compile(compiler.language));
+        command
+            .args(["-MD", "-MT", "object", "-MF"])
+            .arg(&depfile)
+            .arg("-c")
+            .arg(&input)
+            .arg("-o")
+            .arg(&object);
+        // With it, ccache serves a second checkout even where the flags hold absolute paths.
+        if std::env::var_os("CCACHE_BASEDIR").is_none() && self.sources.root.parent().is_some() {
+            command.env("CCACHE_BASEDIR", &self.sources.root);
+        }
+
+        // The scan's closure changes when a new header hides an old one.
+        let words: Vec<_> = command.get_args().collect();
+        let own = digest(&(
+            words,
+            compiler.identity(),
+            &self.scanned[*source].closure,
+            std::env::current_dir().ok(),
+        ));
+        let key = digest(&input);
+        let is_current = |record: Record| {
+            (record.command, record.object) == (own, Stamp::of(&object))
+                && record
+                    .read
+                    .iter()
+                    .all(|(path, hash)| hash.is_some() && self.files.look(path).hash == *hash)
+        };
+        if self.cache.load(key, RECORD).is_some_and(is_current) {
+            return Ok(None);
+        }
+        let started = Stamp::now();
+        let printed = run(&mut command, &input);
+        let rule = fs::read(&depfile);
+        _ = fs::remove_file(&depfile);
+        if let (Ok(_), Ok(rule)) = (&printed, rule) {
+            // What was saved while the compiler ran may not be what it read.
+            let hash = |path: &OsString| {
+                Some(self.files.look(path))
+                    .filter(|seen| seen.stamp.is_some_and(|stamp| stamp.is_before(started)))?
+                    .hash
+            };
+            let read = prerequisites(&rule).into_iter().map(|path| (path.clone(), hash(&path))).collect();
+            self.cache.store(key, RECORD, &Record { command: own, object: Stamp::of(&object), read })?;
+        }
+        printed.map(Some)
+    }
+
+    fn command(&self, settings: &Settings, launcher: &[String]) -> Result<Command, Error> {
+        let mut command = settings.compiler.command(launcher);
+        if self.toolchain(settings)?.profile.is_clang {
             // The user wrote one list of flags, and cannot help that each step ignores some.
             command.arg("-Qunused-arguments");
         }
-        command
+        Ok(command)
     }
+}
+
+/// Of the one rule in a depfile.
+fn prerequisites(rule: &[u8]) -> Vec<OsString> {
+    let (mut words, mut rest) = (vec![Vec::new()], rule);
+    loop {
+        let (byte, after) = match rest {
+            [] => break,
+            [b'\\', escaped @ (b' ' | b'#' | b':'), after @ ..] | [b'$', escaped @ b'$', after @ ..] => {
+                (Some(*escaped), after)
+            }
+            [b'\\', b'\n', after @ ..] | [b' ' | b'\n', after @ ..] => (None, after),
+            [byte, after @ ..] => (Some(*byte), after),
+        };
+        match byte {
+            Some(byte) => words.last_mut().expect("there is one").push(byte),
+            None => words.push(Vec::new()),
+        }
+        rest = after;
+    }
+    words.into_iter().filter(|word| !word.is_empty()).skip(1).map(OsString::from_vec).collect()
 }
 
 /// Runs one step on behalf of `file`, and returns what it printed.
 fn run(command: &mut Command, file: &Path) -> Result<String, Problem> {
     let program = command.get_program().to_string_lossy().into_owned();
-    let output = command
-        .output()
+    let output = children::output(command)
         .map_err(|cause| Problem::in_file(file, format!("cannot run `{program}`: {cause}")))?;
     let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     match output.status.code() {
         Some(0) => Ok(printed),
         Some(_) if !printed.trim().is_empty() => Err(Problem::from_compiler(&printed)),
         _ => Err(Problem::in_file(file, format!("`{program}` failed ({})\n{printed}", output.status))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_depfiles_escapes_are_undone() {
+        assert_eq!(prerequisites(b"object: my\\ a.cpp \\\n /usr/b\\#$$.h\n"), ["my a.cpp", "/usr/b#$.h"]);
     }
 }

@@ -1,18 +1,22 @@
-//! Finds the user's compilers, and asks the C++ one how it sees a source.
+//! Finds the user's compilers, and asks each how it sees a source.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::hash::Hash;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fmt};
 
 use gradsmith_frontend::clang_major_version;
+use serde::{Deserialize, Serialize};
 
-use crate::Error;
+use crate::files::Stamp;
 use crate::flags::Flags;
 use crate::sources::Language;
+use crate::{Error, children};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Compiler {
+    pub language: Language,
     program: String,
     /// The words between the program and its first option, as `g++` in `ccache g++`.
     operands: Vec<String>,
@@ -23,9 +27,10 @@ pub(crate) struct Compiler {
 impl Compiler {
     /// The command in `CXX` or `CC`, or else the first of the usual names that is installed.
     pub fn find(language: Language, user_flags: &Flags) -> Result<Self, Error> {
-        let (name, variable, [generic, gnu, clang]) = match language {
-            Language::Cxx => ("C++", "CXX", ["c++", "g++", "clang++"]),
-            Language::C => ("C", "CC", ["cc", "gcc", "clang"]),
+        let variable = language.variable();
+        let (name, [generic, gnu, clang]) = match language {
+            Language::Cxx => ("C++", ["c++", "g++", "clang++"]),
+            Language::C => ("C", ["cc", "gcc", "clang"]),
         };
         let missing = |problem| Error::NoCompiler { problem, package: gnu, variable };
         let chosen = env::var_os(variable).unwrap_or_default();
@@ -45,16 +50,35 @@ impl Compiler {
                 .ok_or_else(|| missing(format!("no {name} compiler was found")))?
                 .to_owned(),
         };
-        let words = words.as_slice();
-        let (operands, options) =
-            words.split_at(words.iter().take_while(|word| !word.starts_with('-')).count());
-        Ok(Self { program, operands: operands.to_vec(), flags: Flags::new(options)?.followed_by(user_flags) })
+        let (operands, options) = split_at_options(words.as_slice());
+        Ok(Self { language, program, operands, flags: Flags::new(options)?.followed_by(user_flags) })
+    }
+
+    /// The one that a build system runs with `words` in `directory`, unless `CXX` or `CC` names another.
+    pub fn from_command(language: Language, words: &[String], directory: &Path) -> Result<Self, Error> {
+        let (operands, options) = split_at_options(words.get(1..).unwrap_or_default());
+        let flags = Flags::in_directory(options, directory)?;
+        match words.first() {
+            Some(program) if env::var_os(language.variable()).is_none_or(|chosen| chosen.is_empty()) => {
+                let program = if program.contains('/') { directory.join(program) } else { program.into() };
+                Ok(Self { language, program: program.to_string_lossy().into_owned(), operands, flags })
+            }
+            _ => Self::find(language, &flags),
+        }
+    }
+
+    /// Changes when the compiler is replaced, also behind a launcher.
+    pub fn identity(&self) -> impl Hash + use<'_> {
+        let words = [&self.program].into_iter().chain(&self.operands);
+        let programs = words.flat_map(|word| which::which_all(word).into_iter().flatten());
+        (&self.program, &self.operands, programs.map(|path| Stamp::of(&path)).collect::<Vec<_>>())
     }
 
     /// The command without its flags, which differ by step.
-    pub fn command(&self) -> Command {
-        let mut command = Command::new(&self.program);
-        command.args(&self.operands);
+    pub fn command(&self, launcher: &[String]) -> Command {
+        let mut words = launcher.iter().chain([&self.program]).chain(&self.operands);
+        let mut command = Command::new(words.next().expect("there is a program"));
+        command.args(words);
         command
     }
 
@@ -64,12 +88,12 @@ impl Compiler {
     }
 
     pub fn profile(&self) -> Result<Profile, Error> {
-        let flags = self.flags.for_query();
+        let flags = self.flags.for_query(self.language);
 
         let builtin_dir = self.ask(&[&flags[..], &["-print-file-name=include"]].concat())?.0;
         // Asked apart from `-v`, whose log would bury an error in the flags.
-        let macros = self.ask(&[&flags[..], &["-E", "-dM", "-x", "c++", "-"]].concat())?.0;
-        let log = self.ask(&[&flags[..], &["-E", "-v", "-x", "c++", "-"]].concat())?.1;
+        let macros = self.ask(&[&flags[..], &["-E", "-dM", "-x", self.language.name(), "-"]].concat())?.0;
+        let log = self.ask(&[&flags[..], &["-E", "-v", "-x", self.language.name(), "-"]].concat())?.1;
         Profile::read(&macros, &log, builtin_dir.trim())
             .ok_or_else(|| Error::UnknownCompiler(self.to_string()))
     }
@@ -77,7 +101,8 @@ impl Compiler {
     /// Runs the compiler on empty input, and returns its stdout and stderr.
     fn ask(&self, arguments: &[&str]) -> Result<(String, String), Error> {
         // The answers are read by their English wording. CPATH holds the user's folders, not the system's.
-        let output = self.command().args(arguments).env("LC_ALL", "C").env_remove("CPATH").output();
+        let output =
+            children::output(self.command(&[]).args(arguments).env("LC_ALL", "C").env_remove("CPATH"));
         let output = output.map_err(Error::io("run", self.program.as_ref()))?;
         let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
         if !output.status.success() {
@@ -87,6 +112,12 @@ impl Compiler {
     }
 }
 
+fn split_at_options(words: &[String]) -> (Vec<String>, &[String]) {
+    let (operands, options) =
+        words.split_at(words.iter().take_while(|word| !word.starts_with(['-', '@'])).count());
+    (operands.to_vec(), options)
+}
+
 impl fmt::Display for Compiler {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.program)?;
@@ -94,8 +125,8 @@ impl fmt::Display for Compiler {
     }
 }
 
-/// What a C++ compiler does under the user's flags.
-#[derive(Debug, PartialEq, Eq)]
+/// What a compiler does under the user's flags.
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Profile {
     pub is_clang: bool,
     pub arguments_right_to_left: bool,
@@ -106,7 +137,7 @@ pub(crate) struct Profile {
     pub system_dirs: Vec<SystemDir>,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum SystemDir {
     Library(PathBuf),
     /// The compiler's own `stddef.h` and intrinsics, which no other compiler need understand.
@@ -119,8 +150,12 @@ impl Profile {
         let macros: HashMap<_, _> =
             macros.lines().filter_map(|line| line.strip_prefix("#define ")?.split_once(' ')).collect();
         let is_defined = |name| macros.contains_key(name);
-        let date = macros.get("__cplusplus")?.trim_end_matches('L').parse().ok()?;
-        let dialect = if is_defined("__STRICT_ANSI__") { "c++" } else { "gnu++" };
+        let date = |name| macros.get(name)?.trim_end_matches('L').parse().ok();
+        let dialect = if is_defined("__STRICT_ANSI__") { "c" } else { "gnu" };
+        let standard = match date("__cplusplus") {
+            Some(date) => format!("{dialect}++{}", standard_of(date)),
+            None => format!("{dialect}{}", c_standard_of(date("__STDC_VERSION__").unwrap_or(0))),
+        };
 
         let list =
             log.split_once("#include <...> search starts here:\n")?.1.split_once("End of search list.")?.0;
@@ -135,7 +170,7 @@ impl Profile {
             is_clang,
             arguments_right_to_left: !is_clang && (is_defined("__x86_64__") || is_defined("__i386__")),
             target: log.lines().find_map(|line| line.strip_prefix("Target: "))?.to_owned(),
-            standard: format!("{dialect}{}", standard_of(date)),
+            standard,
             system_dirs: list.lines().map(str::trim).map(classify).collect(),
         })
     }
@@ -152,6 +187,16 @@ fn standard_of(date: u32) -> &'static str {
         201704..=202002 => "20",
         202003..=202302 => "2b",
         202303.. => "2c",
+    }
+}
+
+fn c_standard_of(date: u32) -> &'static str {
+    match date {
+        ..=199409 => "89",
+        199410..=199901 => "99",
+        199902..=201112 => "11",
+        201113..=201710 => "17",
+        201711.. => "2x",
     }
 }
 

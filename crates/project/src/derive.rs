@@ -1,66 +1,148 @@
-//! From one source's tree to the text of its unit: lower, optimise, differentiate, emit.
+//! From one linked request to its code: from the cache if its fingerprint is known, or else by optimising,
+//! differentiating and emitting.
 
-use gradsmith_autodiff::{Entry, differentiate};
-use gradsmith_emit::{Answer, AnswerText, Source, emit_unit};
-use gradsmith_frontend::{LowerOptions, Tree, lower};
-use gradsmith_ir::Diagnostic;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex};
+
+use gradsmith_autodiff::differentiate;
+use gradsmith_emit::{Code, write_code};
+use gradsmith_frontend::{Linked, LowerOptions, lower};
+use gradsmith_ir::{ArgumentList, Diagnostic, Program};
 use gradsmith_optimize::optimize_program;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
-pub(crate) struct UnitOptions {
-    /// The way from the unit to its source.
-    pub include_path: String,
-    pub arguments_right_to_left: bool,
-}
+use crate::Error;
+use crate::cache::{Cache, Digest, digest_with};
+use crate::parse::Precision;
 
-pub(crate) struct Unit {
-    pub text: String,
-    pub derivatives: Vec<DerivativeReport>,
-}
+pub(crate) const DERIVATIVE: &str = "derivative";
 
-/// What `gradsmith show` tells about a derivative.
-pub struct DerivativeReport {
-    pub name: String,
-    /// The qualified name of the function that it is the derivative of.
-    pub original: String,
-    /// With that of its callees.
-    pub code: String,
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Derivation {
+    pub code: Code,
     /// What it keeps for the way back, in words.
     pub stores: Vec<String>,
+    /// If the code names lines: a digest of those that it was made with.
+    lines: Option<Digest>,
 }
 
-/// None if the source requests nothing.
-pub(crate) fn derive_unit(tree: &Tree, options: &UnitOptions) -> Result<Option<Unit>, Vec<Diagnostic>> {
-    let (mut program, mut errors) =
-        lower(tree, LowerOptions { arguments_right_to_left: options.arguments_right_to_left });
+#[derive(Clone, Serialize, Deserialize)]
+enum Known {
+    Derived(Arc<Derivation>),
+    /// With the symbols whose definitions might help. The errors are found anew, as they hold positions.
+    Refused(BTreeSet<String>),
+}
+
+pub(crate) struct Answer {
+    pub derivation: Arc<Derivation>,
+    /// The sources that it reaches; the first is the requester.
+    pub sources: Vec<usize>,
+    pub written: ArgumentList,
+    pub fingerprint: Digest,
+    /// A digest of the code of each of the user's functions, by its source and name.
+    pub functions: BTreeMap<(usize, String), Digest>,
+}
+
+pub(crate) enum Attempt {
+    Answered(Box<Answer>),
+    NeedsDefinitions(BTreeSet<String>),
+    NeedsPositions(Precision),
+    Refused(Vec<Diagnostic>),
+}
+
+pub(crate) struct Deriver<'a> {
+    cache: &'a Cache,
+    /// Requests with one fingerprint take turns, so that only the first is derived.
+    known: Mutex<FxHashMap<Digest, Arc<Mutex<Option<Known>>>>>,
+    /// The fingerprints that have been derived anew.
+    pub derived: Mutex<BTreeSet<Digest>>,
+}
+
+impl<'a> Deriver<'a> {
+    pub fn new(cache: &'a Cache) -> Self {
+        Self { cache, known: Mutex::default(), derived: Mutex::default() }
+    }
+
+    /// `precision` is that of the least precise tree, and `searched` has the symbols that it is no use asking for.
+    pub fn attempt(
+        &self,
+        linked: &Linked,
+        options: LowerOptions,
+        precision: Precision,
+        searched: &BTreeSet<String>,
+    ) -> Result<Attempt, Error> {
+        let refuse = |errors| match precision {
+            Precision::Columns => Attempt::Refused(errors),
+            _ => Attempt::NeedsPositions(Precision::Columns),
+        };
+        let program = match lower(linked, options) {
+            Ok(program) => program,
+            Err(error) => return Ok(refuse(vec![*error])),
+        };
+        let fingerprint = digest_with(|hasher| program.hash_structure(hasher));
+        let lines = digest_with(|hasher| program.hash_lines(hasher));
+        let (written, functions) = (program.request.written.clone(), own_code(&program, linked));
+
+        let slot = Arc::clone(self.known.lock().unwrap().entry(fingerprint).or_default());
+        let mut slot = slot.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let derivation = match slot.clone().or_else(|| self.cache.load(fingerprint, DERIVATIVE)) {
+            Some(Known::Derived(known)) if known.lines.is_none_or(|known| known == lines) => known,
+            Some(Known::Refused(symbols)) if !symbols.is_subset(searched) => {
+                return Ok(Attempt::NeedsDefinitions(symbols));
+            }
+            _ => {
+                let derived = derive(program, lines).map(Arc::new);
+                let undefined = |errors: &[Diagnostic]| {
+                    errors.iter().filter_map(|error| error.undefined.clone()).collect::<BTreeSet<_>>()
+                };
+                let known = derived.as_ref().map_or_else(
+                    |errors| Known::Refused(undefined(errors)),
+                    |new| Known::Derived(Arc::clone(new)),
+                );
+                self.cache.store(fingerprint, DERIVATIVE, slot.insert(known))?;
+                match derived {
+                    Ok(derivation) => {
+                        self.derived.lock().unwrap().insert(fingerprint);
+                        derivation
+                    }
+                    Err(errors) if undefined(&errors).is_subset(searched) => return Ok(refuse(errors)),
+                    Err(errors) => return Ok(Attempt::NeedsDefinitions(undefined(&errors))),
+                }
+            }
+        };
+        if derivation.lines.is_some() && precision < Precision::Lines {
+            return Ok(Attempt::NeedsPositions(Precision::Lines));
+        }
+        let sources = linked.keys.clone();
+        Ok(Attempt::Answered(Box::new(Answer { derivation, sources, written, fingerprint, functions })))
+    }
+}
+
+fn derive(mut program: Program, lines: Digest) -> Result<Derivation, Vec<Diagnostic>> {
     optimize_program(&mut program);
-    let derivatives = differentiate(&program).unwrap_or_else(|refusals| {
-        errors.extend(refusals);
-        Default::default()
-    });
-    if !errors.is_empty() {
-        return Err(errors);
-    }
-    if derivatives.entries.is_empty() {
-        return Ok(None);
-    }
-    let answers: Vec<Answer> = derivatives
-        .entries
-        .iter()
-        .map(|entry| Answer { request: &entry.request, function: entry.function })
-        .collect();
-    let source = Source { include_path: &options.include_path, macros: &tree.macros };
-    let unit = emit_unit(&program.module, &derivatives.functions, &answers, &source);
-    let report = |(AnswerText { name, code }, entry): (AnswerText, &Entry)| DerivativeReport {
-        name,
-        original: program.module.declarations[entry.request.function].qualified_name.clone(),
-        code,
-        stores: entry.stores.clone(),
-    };
-    let mut reports: Vec<DerivativeReport> = Vec::new();
-    for report in unit.answers.into_iter().zip(&derivatives.entries).map(report) {
-        if reports.iter().all(|earlier| earlier.name != report.name) {
-            reports.push(report);
+    let derivative = differentiate(&program)?;
+    let code = write_code(
+        &program.module,
+        &program.request,
+        derivative.functions,
+        &derivative.roles,
+        derivative.entry,
+    );
+    Ok(Derivation { lines: code.names_lines.then_some(lines), code, stores: derivative.stores })
+}
+
+fn own_code(program: &Program, linked: &Linked) -> BTreeMap<(usize, String), Digest> {
+    let mut digests = BTreeMap::new();
+    for function in program.functions.values() {
+        let declaration = &program.module.declarations[function.origin];
+        if !declaration.system {
+            // Overloads and instances share a name.
+            let sum: &mut Digest = digests
+                .entry((linked.defining_key(function.origin), declaration.qualified_name.clone()))
+                .or_default();
+            *sum = sum.wrapping_add(digest_with(|hasher| function.hash_own_code(&program.module, hasher)));
         }
     }
-    Ok(Some(Unit { text: unit.text, derivatives: reports }))
+    digests
 }

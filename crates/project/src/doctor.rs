@@ -3,14 +3,15 @@
 use std::fs;
 use std::path::Path;
 
-use gradsmith_frontend::{CLANG_VERSION, Exporter};
+use gradsmith_frontend::{CLANG_VERSION, Order};
 
 use crate::Error;
 use crate::compiler::Compiler;
 use crate::flags::Flags;
 use crate::output::OutputFolder;
-use crate::parser::{Parser, scratch_folder};
+use crate::scratch::Scratch;
 use crate::sources::Language;
+use crate::toolchain::Toolchain;
 
 #[derive(Debug)]
 pub struct Check {
@@ -47,10 +48,10 @@ pub fn check_installation() -> Result<Vec<Check>, Error> {
 }
 
 fn check_exporter() -> Result<String, Error> {
-    let scratch = scratch_folder()?;
+    let scratch = Scratch::new()?;
     let source = scratch.path().join("check.cpp");
     write(&source, "#include <stddef.h>\n")?;
-    Exporter::install(scratch.path())?.export(&source, &[])?;
+    scratch.export(&source, Order::default())?;
     Ok(format!("{CLANG_VERSION}, and the exporter runs"))
 }
 
@@ -62,16 +63,16 @@ fn check_compiler(language: Language, flags: &Flags) -> Result<String, Error> {
 /// A compiler much newer than our Clang may have a standard library that Clang cannot parse.
 fn check_headers(flags: &Flags) -> Result<String, Error> {
     let compiler = Compiler::find(Language::Cxx, flags)?;
-    let profile = compiler.profile()?;
-    let scratch = scratch_folder()?;
-    let parser = Parser::new(scratch.path(), &profile, &compiler.flags)?;
-    let runtime_dir = OutputFolder::prepare(scratch.path())?.include_dir();
+    let scratch = Scratch::new()?;
+    let (toolchain, folder) = (Toolchain::probe(&compiler, &scratch)?, OutputFolder::at(scratch.path()));
+    folder.write_headers()?;
     let source = scratch.path().join("check.cpp");
     write(&source, "#include \"clad/Differentiator/Differentiator.h\"\n")?;
-    parser.parse(&source, &runtime_dir)?;
+    let flags = toolchain.clang_arguments(&compiler, &folder.include_dir());
+    scratch.export(&source, Order { flags: &flags, ..Order::default() })?;
     Ok(format!(
         "Clang parses the compiler's standard library, as {} for {}",
-        profile.standard, profile.target
+        toolchain.profile.standard, toolchain.profile.target
     ))
 }
 

@@ -39,6 +39,12 @@ pub enum Error {
          help: install one (Debian, Ubuntu: sudo apt-get install {package}), or set {variable} to its command"
     )]
     NoCompiler { problem: String, package: &'static str, variable: &'static str },
+    #[error(
+        "{} {problem}\n\
+         help: give -p the build folder; CMake writes the file there with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON",
+        path.display()
+    )]
+    Database { path: PathBuf, problem: String },
     #[error("the flag `{0}` needs a value")]
     FlagWithoutValue(String),
     #[error("{0} has an unclosed quote")]

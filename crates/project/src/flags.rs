@@ -1,7 +1,7 @@
 //! Sorts the user's one list of compiler flags by the steps that need each.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::Error;
 use crate::sources::Language;
@@ -15,22 +15,31 @@ const TAKE_A_VALUE: &[&str] = &[
     "-L", "-l", "-T", "-e", "-u", "-z", "-framework", "-rpath", "-MF", "-MT", "-MQ", "-MJ", "-o", "-x",
 ];
 
+/// Options whose value is a path, which may be joined to them.
+#[rustfmt::skip]
+const TAKE_A_PATH: &[&str] = &[
+    "-I", "-F", "-B", "-L", "-isystem", "-iquote", "-idirafter", "-iframework", "-isysroot", "--sysroot=",
+    "--sysroot", "-include-pch", "-include", "-imacros",
+];
+
 /// The first pattern that matches a flag gives its role. A final `*` stands for any ending.
 #[rustfmt::skip]
 const ROLES: &[(Role, &[&str])] = &[
-    (Role::Overridden, &["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", "-o*", "-x*"]),
+    (Role::Overridden, &[
+        "-c", "-S", "-E", "-M*", "-fsyntax-only", "-o*", "-x*", "-include-pch", "-fdeps-*", "-fmodule-mapper=*",
+        "-fmodules-ts",
+    ]),
     (Role::Headers, &[
         "-I*", "-F*", "-include*", "-imacros*", "-isystem*", "-iquote*", "-idirafter*", "-iframework*",
-        "-iprefix*", "-iwithprefix*",
+        "-iprefix*", "-iwithprefix*", "-D*", "-U*", "-Wp,-D*", "-Wp,-U*",
     ]),
     (Role::Link, &[
         "-l*", "-L*", "-Wl,*", "-Xlinker", "-T*", "-e", "-u", "-z", "-s", "-framework", "-rpath", "-rdynamic",
         "-static*", "-shared*", "-pie", "-no-pie", "-nostdlib", "-nostdlib++", "-nostartfiles",
         "-nodefaultlibs", "-fuse-ld=*",
     ]),
-    (Role::Meaning, &["-Wp,-D*", "-Wp,-U*"]),
     (Role::Output, &[
-        "-W*", "-w", "-v", "-H", "-g*", "-M*", "-pipe", "-pedantic*", "-save-temps*", "--save-temps*",
+        "-W*", "-w", "-v", "-H", "-g*", "-pipe", "-pedantic*", "-save-temps*", "--save-temps*",
         "--param*", "--coverage", "-Xassembler", "-mllvm", "-flto*", "-fplugin*", "-fpass-plugin*",
         "-fprofile*", "-fdump*", "-fopt-info*", "-ftime-*", "-fdiagnostics*", "-fcolor-diagnostics",
     ]),
@@ -39,9 +48,9 @@ const ROLES: &[(Role, &[&str])] = &[
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Role {
-    /// May change what the source means: macros, the standard, the target.
+    /// May change what the source means: the standard, the target.
     Meaning,
-    /// Names the user's own headers, or their folders.
+    /// Names the user's own macros and headers, or their folders.
     Headers,
     /// Changes only what the compiler reports or writes.
     Output,
@@ -59,6 +68,24 @@ struct Flag {
 }
 
 impl Flag {
+    /// The option and its value, if that is a path.
+    fn path(&self) -> Option<(&'static str, &str)> {
+        let option = TAKE_A_PATH.iter().find(|option| self.words[0].starts_with(**option))?;
+        Some((option, self.words.get(1).map_or(&self.words[0][option.len()..], String::as_str)))
+    }
+
+    fn rebase(&mut self, directory: &Path) {
+        let Some((option, value)) = self.path() else { return };
+        let path = directory.join(value);
+        // A forced header may also be found on the include path.
+        if directory.as_os_str().is_empty() || (matches!(option, "-include" | "-imacros") && !path.exists()) {
+            return;
+        }
+        let path = path.to_string_lossy().into_owned();
+        self.words =
+            if self.words.len() == 1 { vec![format!("{option}{path}")] } else { vec![option.into(), path] };
+    }
+
     fn suits(&self, language: Language) -> bool {
         let option = &self.words[0];
         if option.starts_with("-std=") || option.starts_with("--std=") {
@@ -69,39 +96,67 @@ impl Flag {
     }
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct Flags(Vec<Flag>);
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Flags {
+    flags: Vec<Flag>,
+    pub response_files: Vec<PathBuf>,
+}
 
 impl Flags {
     pub fn new(words: &[String]) -> Result<Self, Error> {
-        let mut words = expand_response_files(words, &[])?.into_iter();
-        let mut flags = Vec::new();
+        Self::in_directory(words, Path::new(""))
+    }
+
+    /// For a command that would run in `directory`.
+    pub fn in_directory(words: &[String], directory: &Path) -> Result<Self, Error> {
+        let mut read = Self::default();
+        let mut words =
+            without_xclang_headers(read.expand_response_files(words, directory, &[])?).into_iter();
         while let Some(option) = words.next() {
             let role = role_of(&option);
             let next_word = || words.next().ok_or_else(|| Error::FlagWithoutValue(option.clone()));
             let value = TAKE_A_VALUE.contains(&option.as_str()).then(next_word).transpose()?;
-            flags.push(Flag { words: [option].into_iter().chain(value).collect(), role });
+            let mut flag = Flag { words: [option].into_iter().chain(value).collect(), role };
+            flag.rebase(directory);
+            read.flags.push(flag);
         }
-        Ok(Self(flags))
+        Ok(read)
     }
 
     pub fn followed_by(mut self, later: &Self) -> Self {
-        self.0.extend_from_slice(&later.0);
+        self.flags.extend_from_slice(&later.flags);
+        self.response_files.extend_from_slice(&later.response_files);
         self
     }
 
+    /// The values of an option that takes a path.
+    pub fn paths<'a>(&'a self, wanted: &'a str) -> impl Iterator<Item = &'a str> {
+        self.flags
+            .iter()
+            .filter_map(Flag::path)
+            .filter(move |&(option, _)| option == wanted)
+            .map(|(_, value)| value)
+    }
+
+    /// The definitions of macros, as a header would have them.
+    pub fn macros_as_text(&self) -> String {
+        let definitions =
+            self.flags.iter().filter_map(|flag| Some(flag.words.concat().strip_prefix("-D")?.to_owned()));
+        definitions.map(|definition| format!("#define {}\n", definition.replacen('=', " ", 1))).collect()
+    }
+
     pub fn without(mut self, is_unwanted: impl Fn(&str) -> bool) -> Self {
-        self.0.retain(|flag| !is_unwanted(&flag.words[0]));
+        self.flags.retain(|flag| !is_unwanted(&flag.words[0]));
         self
     }
 
     /// For asking the compiler about itself. The user's folders would pass for the system's in the answer.
-    pub fn for_query(&self) -> Vec<&str> {
-        self.select(&[Role::Meaning], Language::Cxx)
+    pub fn for_query(&self, language: Language) -> Vec<&str> {
+        self.select(&[Role::Meaning], language)
     }
 
-    pub fn for_parse(&self) -> Vec<&str> {
-        self.select(&[Role::Meaning, Role::Headers], Language::Cxx)
+    pub fn for_parse(&self, language: Language) -> Vec<&str> {
+        self.select(&[Role::Meaning, Role::Headers], language)
     }
 
     pub fn for_compile(&self, language: Language) -> Vec<&str> {
@@ -113,8 +168,39 @@ impl Flags {
         self.select(&[Role::Meaning, Role::Output, Role::Link], Language::Cxx)
     }
 
+    /// Replaces each `@file` by the words in it. `open_files` are the ones being expanded.
+    fn expand_response_files(
+        &mut self,
+        words: &[String],
+        directory: &Path,
+        open_files: &[&str],
+    ) -> Result<Vec<String>, Error> {
+        let mut expanded: Vec<String> = Vec::new();
+        for word in words {
+            let is_value = expanded.last().is_some_and(|option| TAKE_A_VALUE.contains(&option.as_str()));
+            let Some(file) = word.strip_prefix('@').filter(|_| !is_value) else {
+                expanded.push(word.clone());
+                continue;
+            };
+            if open_files.contains(&file) {
+                return Err(Error::ResponseFileLoop(file.to_owned()));
+            }
+            let path = directory.join(file);
+            let text = fs::read_to_string(&path).map_err(Error::io("read", &path))?;
+            self.response_files.push(path);
+            let inner = shlex::split(text.replace("\r\n", "\n").trim_start_matches('\u{feff}'));
+            let inner = inner.ok_or_else(|| Error::UnclosedQuote(file.to_owned()))?;
+            expanded.extend(self.expand_response_files(
+                &inner,
+                directory,
+                &[open_files, &[file]].concat(),
+            )?);
+        }
+        Ok(expanded)
+    }
+
     fn select(&self, roles: &[Role], language: Language) -> Vec<&str> {
-        let selected = self.0.iter().filter(|flag| roles.contains(&flag.role) && flag.suits(language));
+        let selected = self.flags.iter().filter(|flag| roles.contains(&flag.role) && flag.suits(language));
         selected.flat_map(|flag| &flag.words).map(String::as_str).collect()
     }
 }
@@ -127,23 +213,15 @@ fn role_of(option: &str) -> Role {
     ROLES.iter().find(|(_, patterns)| patterns.iter().any(matches)).map_or(Role::Link, |&(role, _)| role)
 }
 
-/// Replaces each `@file` by the words in it. `open_files` are the ones being expanded.
-fn expand_response_files(words: &[String], open_files: &[&str]) -> Result<Vec<String>, Error> {
-    let mut expanded: Vec<String> = Vec::new();
-    for word in words {
-        let is_value = expanded.last().is_some_and(|option| TAKE_A_VALUE.contains(&option.as_str()));
-        let Some(file) = word.strip_prefix('@').filter(|_| !is_value) else {
-            expanded.push(word.clone());
-            continue;
-        };
-        if open_files.contains(&file) {
-            return Err(Error::ResponseFileLoop(file.to_owned()));
-        }
-        let text = fs::read_to_string(file).map_err(Error::io("read", Path::new(file)))?;
-        let inner = shlex::split(&text).ok_or_else(|| Error::UnclosedQuote(file.to_owned()))?;
-        expanded.extend(expand_response_files(&inner, &[open_files, &[file]].concat())?);
+/// CMake names precompiled headers to Clang as `-Xclang -include -Xclang FILE`.
+fn without_xclang_headers(mut words: Vec<String>) -> Vec<String> {
+    let is_one =
+        |words: &[String]| words[0] == "-Xclang" && words[1].starts_with("-include") && words[2] == "-Xclang";
+    while let Some(at) = words.windows(3).position(is_one) {
+        words.remove(at + 2);
+        words.remove(at);
     }
-    Ok(expanded)
+    words
 }
 
 #[cfg(test)]
@@ -158,28 +236,38 @@ mod tests {
 
     #[test]
     fn the_parse_gets_only_what_changes_meaning() {
-        assert_eq!(flags(MIXED).for_parse().join(" "), "-O2 -I inc -DN=2 -fopenmp");
+        assert_eq!(flags(MIXED).for_parse(Language::Cxx).join(" "), "-O2 -I inc -DN=2 -fopenmp");
     }
 
     #[test]
     fn the_query_gets_none_of_the_users_headers() {
-        assert_eq!(flags("-Iinc -isystem sys -include a.h -isysroot /r").for_query(), ["-isysroot", "/r"]);
+        assert_eq!(
+            flags("-Iinc -isystem sys -include a.h -isysroot /r").for_query(Language::Cxx),
+            ["-isysroot", "/r"]
+        );
     }
 
     #[test]
     fn linker_inputs_go_only_to_the_link_in_their_order() {
         let mixed = flags(MIXED);
-        assert_eq!(
-            mixed.for_compile(Language::Cxx).join(" "),
-            "-O2 -I inc -DN=2 -Wall -fopenmp -MD -MF deps.d"
-        );
-        assert_eq!(mixed.for_link().join(" "), MIXED.replace("-I inc ", ""));
+        assert_eq!(mixed.for_compile(Language::Cxx).join(" "), "-O2 -I inc -DN=2 -Wall -fopenmp");
+        assert_eq!(mixed.for_link().join(" "), "-O2 -Wall -lm -L lib extra.o -fopenmp -Wl,-z,now");
     }
 
     #[test]
     fn a_value_stays_with_its_option() {
-        assert_eq!(flags("-Xlinker -O1 -D -lm").for_parse(), ["-D", "-lm"]);
+        assert_eq!(flags("-Xlinker -O1 -D -lm").for_parse(Language::Cxx), ["-D", "-lm"]);
         assert!(matches!(Flags::new(&["-I".to_owned()]), Err(Error::FlagWithoutValue(_))));
+    }
+
+    #[test]
+    fn a_commands_paths_start_from_its_directory_and_precompiled_headers_are_read_as_text() {
+        let line = "-Iinc -isystem ../sys -Xclang -include-pch -Xclang a.pch -Xclang -include -Xclang a.h";
+        let flags = Flags::in_directory(&shlex::split(line).unwrap(), Path::new("/build")).unwrap();
+        assert_eq!(
+            flags.for_parse(Language::Cxx).join(" "),
+            "-I/build/inc -isystem /build/../sys -include a.h"
+        );
     }
 
     #[test]
@@ -201,7 +289,7 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         let words = [format!("@{}", file.path().display())];
         fs::write(&file, "-lm\n'-DNAME=a b'").unwrap();
-        assert_eq!(Flags::new(&words).unwrap().for_parse(), ["-DNAME=a b"]);
+        assert_eq!(Flags::new(&words).unwrap().for_parse(Language::Cxx), ["-DNAME=a b"]);
         fs::write(&file, &words[0]).unwrap();
         assert!(matches!(Flags::new(&words), Err(Error::ResponseFileLoop(_))));
     }

@@ -3,22 +3,41 @@
 //! [`Project`] is the entry point. Nothing here prints: what is wrong with one source comes back as a
 //! [`Problem`] beside the results of the others, and what stops a whole run is an [`Error`].
 
+mod cache;
+pub mod children;
 mod compile;
 mod compiler;
+mod database;
+mod definitions;
 mod derive;
 mod doctor;
 mod error;
+mod files;
 mod flags;
 mod guard;
+mod includes;
 mod output;
-mod parser;
+mod parse;
+mod pass;
+mod plan;
+mod preamble;
 mod problem;
 mod project;
+mod scan;
+mod schedule;
+mod scratch;
+mod settings;
+mod snapshot;
 mod sources;
+mod toolchain;
+mod units;
 
 pub use compile::Compilation;
-pub use derive::DerivativeReport;
 pub use doctor::{Check, Finding, check_installation};
 pub use error::Error;
+pub use gradsmith_ir::Role;
+pub use plan::{Plan, PlanNode, PlannedRequest};
 pub use problem::Problem;
-pub use project::{Derivative, Generation, Options, Project, UnitFile};
+pub use project::{Generation, Options, Progress, Project};
+pub use snapshot::Snapshot;
+pub use units::UnitFile;

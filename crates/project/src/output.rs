@@ -9,7 +9,11 @@ use std::path::{Path, PathBuf};
 
 use gradsmith_emit::{RUNTIME_HEADERS, UNIT_MARKER};
 
+use walkdir::{DirEntry, WalkDir};
+
 use crate::Error;
+use crate::cache::CACHE_FOLDER;
+use crate::sources::{Source, is_skipped};
 
 const HEADER_MARKER: &str = "// A runtime header of gradsmith. Edits will be overwritten.\n";
 
@@ -18,23 +22,58 @@ pub(crate) struct OutputFolder {
 }
 
 impl OutputFolder {
-    /// Creates the folder if need be, and brings its runtime headers up to date.
-    pub fn prepare(path: &Path) -> Result<Self, Error> {
-        fs::create_dir_all(path).map_err(Error::io("create", path))?;
-        let folder = Self { path: path.to_owned() };
-        for (name, contents) in RUNTIME_HEADERS {
-            let text = format!("{HEADER_MARKER}{contents}");
-            write_if_changed(&folder.include_dir().join(name), &text, HEADER_MARKER)?;
-        }
-        Ok(folder)
+    pub fn at(path: &Path) -> Self {
+        Self { path: path.to_owned() }
     }
 
     pub fn include_dir(&self) -> PathBuf {
         self.path.join("include")
     }
 
-    pub fn unit_path(&self, mirrored_source: &Path) -> PathBuf {
-        self.path.join(unit_name(mirrored_source))
+    fn headers(&self) -> impl Iterator<Item = (PathBuf, String)> {
+        RUNTIME_HEADERS
+            .iter()
+            .map(|(name, text)| (self.include_dir().join(name), format!("{HEADER_MARKER}{text}")))
+    }
+
+    pub fn write_headers(&self) -> Result<(), Error> {
+        self.headers().try_for_each(|(path, text)| write_if_changed(&path, &text, HEADER_MARKER).map(drop))
+    }
+
+    pub fn has_current_headers(&self) -> bool {
+        self.headers().all(|(path, text)| fs::read(path).is_ok_and(|old| old == text.as_bytes()))
+    }
+
+    pub fn unit_path(&self, source: &Source) -> PathBuf {
+        let mut detached = source.mirrored.clone().into_os_string();
+        detached.push(".detached.cpp");
+        self.path.join(if source.is_detached { detached.into() } else { unit_name(&source.mirrored) })
+    }
+
+    /// Those that are there now.
+    pub fn units(&self) -> impl Iterator<Item = PathBuf> {
+        let is_another_output =
+            |entry: &DirEntry| entry.file_type().is_dir() && entry.path().join(CACHE_FOLDER).exists();
+        let is_ours =
+            move |entry: &DirEntry| entry.depth() == 0 || !(is_skipped(entry) || is_another_output(entry));
+        let files = WalkDir::new(&self.path).sort_by_file_name().into_iter().filter_entry(is_ours).flatten();
+        files
+            .filter(|entry| entry.file_type().is_file())
+            .map(DirEntry::into_path)
+            .filter(|path| is_unit(path))
+    }
+
+    /// With the folders that it leaves empty, unless they may be the user's.
+    pub fn remove_unit(&self, path: &Path, root: &Path) -> Result<(), Error> {
+        fs::remove_file(path).map_err(Error::io("remove", path))?;
+        if self.path.canonicalize().is_ok_and(|out| !root.starts_with(out)) {
+            _ = path
+                .ancestors()
+                .skip(1)
+                .take_while(|&folder| folder != self.path)
+                .try_for_each(fs::remove_dir);
+        }
+        Ok(())
     }
 }
 
@@ -47,22 +86,26 @@ fn unit_name(source: &Path) -> PathBuf {
 }
 
 pub(crate) fn is_unit(path: &Path) -> bool {
-    let is_named_so =
-        path.file_stem().is_some_and(|stem| Path::new(stem).extension() == Some("grad".as_ref()));
-    is_named_so && fs::read(path).is_ok_and(|contents| contents.starts_with(UNIT_MARKER.as_bytes()))
+    let kind = path.file_stem().and_then(|stem| Path::new(stem).extension());
+    kind.is_some_and(|kind| kind == "grad" || kind == "detached") && read_unit(path).is_some()
 }
 
-/// Returns whether the file changed.
-pub(crate) fn write_unit(path: &Path, text: &str) -> Result<bool, Error> {
-    write_if_changed(path, text, UNIT_MARKER)
+pub(crate) fn read_unit(path: &Path) -> Option<String> {
+    fs::read_to_string(path).ok().filter(|text| text.starts_with(UNIT_MARKER))
 }
 
-/// Removes what an earlier run wrote at `path`, if anything.
-pub(crate) fn remove_unit(path: &Path) -> Result<(), Error> {
-    if is_unit(path) && !path.is_symlink() {
-        fs::remove_file(path).map_err(Error::io("remove", path))?;
+pub(crate) fn has_lost_its_source(unit: &Path) -> bool {
+    let source = |text: String| Some(unit.with_file_name(text.lines().nth(1)?.split('"').nth(1)?));
+    read_unit(unit).and_then(source).is_some_and(|source| !source.exists())
+}
+
+/// Returns whether the file changed. `location` is that of its source.
+pub(crate) fn write_unit(path: &Path, location: &Path, text: &str) -> Result<bool, Error> {
+    let way = path_to_source(path, location)?;
+    if !is_includable(&way) {
+        return Err(Error::Unincludable(way));
     }
-    Ok(())
+    write_if_changed(path, text, UNIT_MARKER)
 }
 
 /// The way from `unit`, which need not exist yet, to the source at the absolute `location`.
@@ -77,7 +120,7 @@ pub(crate) fn path_to_source(unit: &Path, location: &Path) -> Result<PathBuf, Er
 }
 
 /// An `#include` has no escapes, and before C++17 `??` starts a trigraph in it.
-pub(crate) fn is_includable(path: &Path) -> bool {
+fn is_includable(path: &Path) -> bool {
     let is_special = |character: char| matches!(character, '"' | '\\') || character.is_control();
     path.to_str().is_some_and(|text| !text.contains(is_special) && !text.contains("??"))
 }
@@ -87,20 +130,21 @@ fn write_if_changed(path: &Path, text: &str, marker: &str) -> Result<bool, Error
         let old = metadata.is_file().then(|| fs::read(path)).transpose().map_err(Error::io("read", path))?;
         match old {
             Some(old) if old == text.as_bytes() => return Ok(false),
-            Some(old) if old.starts_with(marker.as_bytes()) => {}
+            // A crash or a full disk can leave a file of ours cut short.
+            Some(old) if old.starts_with(marker.as_bytes()) || marker.as_bytes().starts_with(&old) => {}
             _ => return Err(Error::ForeignFile(path.to_owned())),
         }
     }
-    write_by_rename(path, text).map_err(Error::io("write", path))?;
+    write_by_rename(path, text.as_bytes()).map_err(Error::io("write", path))?;
     Ok(true)
 }
 
-fn write_by_rename(path: &Path, text: &str) -> io::Result<()> {
+pub(crate) fn write_by_rename(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     fs::create_dir_all(folder)?;
     // A temporary file is private by default; this one is to be as any other, less the umask.
     let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-    file.write_all(text.as_bytes())?;
+    file.write_all(bytes)?;
     file.persist(path)?;
     Ok(())
 }

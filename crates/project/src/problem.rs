@@ -45,10 +45,21 @@ impl Problem {
         Self { text: format!("{}: error: {message}", file.display()).trim_end().to_owned(), errors: 1 }
     }
 
-    /// An error in a header comes back from each source that includes it; once is enough.
+    pub(crate) fn internal(source: &Path, cause: &str) -> Self {
+        let help = "this is a bug in gradsmith; please report it, with this source and the flags";
+        Self::in_file(source, format!("internal error: {}\nhelp: {help}", cause.trim_end()))
+    }
+
+    /// An error in a header comes back from each source that includes it, and from each request; once is enough.
     pub(crate) fn remove_repeats(problems: &mut Vec<Self>) {
         let mut seen = HashSet::new();
-        problems.retain(|problem| seen.insert(problem.clone()));
+        problems.retain(|problem| {
+            let whole = problem.errors > 1 || !problem.text.contains("\nhelp: ");
+            seen.insert(
+                if whole { &problem.text } else { problem.text.lines().next().unwrap_or_default() }
+                    .to_owned(),
+            )
+        });
     }
 }
 
@@ -103,6 +114,7 @@ mod tests {
                 message: "called here".to_owned(),
             }],
             help: "define g".to_owned(),
+            undefined: None,
         };
         let expected = [
             &format!("{file}:2:8: error: g has no body"),

@@ -1,46 +1,59 @@
-//! One pass over the sources: parse each, derive what it requests, and write its unit.
+//! The entry point: the tools of one run, and the passes that it can make.
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::thread;
 
-use gradsmith_frontend::ExportError;
-use rayon::prelude::*;
+use gradsmith_emit::Assembly;
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use tempfile::TempDir;
 
-use crate::compiler::{Compiler, Profile};
-use crate::derive::{DerivativeReport, Unit, UnitOptions, derive_unit};
-use crate::flags::Flags;
-use crate::guard::catch_panic;
-use crate::output::{self, OutputFolder};
-use crate::parser::{Parser, scratch_folder};
-use crate::sources::{Language, Source, find_sources};
-use crate::{Error, Problem};
+use crate::cache::Cache;
+use crate::compile::check_program_path;
+use crate::derive::DERIVATIVE;
+use crate::output::OutputFolder;
+use crate::parse::TREE;
+use crate::pass::Pass;
+use crate::preamble::{Preambles, precompile_wanted};
+use crate::schedule::{self, Outcome};
+use crate::scratch::Scratch;
+use crate::sources::{Sources, find_sources};
+use crate::{Compilation, Error, Plan, Problem, Snapshot, UnitFile};
 
 /// The differentiator recurses over trees as deep as the source nests. Untouched stack costs no memory.
-const WORKER_STACK_BYTES: usize = 512 << 20;
+const STACK_BYTES: usize = 512 << 20;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Options {
     /// Sources, and folders to search for them.
     pub paths: Vec<PathBuf>,
     /// As the user would pass them to a command that compiles and links.
     pub flags: Vec<String>,
-    /// How many sources to work on at once; the number of processors by default.
+    /// `compile_commands.json`, or its folder.
+    pub database: Option<PathBuf>,
+    /// How many tasks to run at once; the number of processors by default.
     pub jobs: Option<NonZeroUsize>,
+    /// The words that go before each command that compiles.
+    pub launcher: Vec<String>,
+    /// There will be many passes, so parsed headers are worth keeping.
+    pub is_watched: bool,
 }
 
-/// The sources of one run, and the tools to work on them.
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    pub activity: &'static str,
+    pub done: usize,
+    /// It grows as tasks uncover others.
+    pub known: usize,
+}
+
+pub(crate) type Observer<'a> = &'a (dyn Fn(Progress) + Sync);
+
 pub struct Project {
-    pub(crate) sources: Vec<Source>,
-    pub(crate) user_flags: Flags,
-    pub(crate) compiler: Compiler,
-    pub(crate) profile: Profile,
+    pub(crate) options: Options,
     pub(crate) workers: ThreadPool,
-    pub(crate) scratch: TempDir,
-    search_problems: Vec<Problem>,
-    parser: Parser,
+    pub(crate) scratch: Scratch,
+    pub(crate) preambles: Option<Mutex<Preambles>>,
 }
 
 /// What one pass did. Everything is in the order of the sources, whatever the number of threads.
@@ -50,119 +63,142 @@ pub struct Generation {
     pub include_dir: PathBuf,
     /// How many sources Clang parsed.
     pub parsed: usize,
+    /// How many requests were derived anew.
+    pub derived: usize,
     pub units: Vec<UnitFile>,
-    pub derivatives: Vec<Derivative>,
+    pub removed: Vec<PathBuf>,
     pub problems: Vec<Problem>,
-}
-
-#[derive(Debug)]
-pub struct UnitFile {
-    pub path: PathBuf,
-    /// The source in place of which the unit is compiled.
-    pub source: PathBuf,
-    /// False if the file was already up to date.
-    pub written: bool,
-}
-
-pub struct Derivative {
-    /// The source that makes the request.
-    pub source: PathBuf,
-    pub report: DerivativeReport,
+    /// If a program was asked for, and there were no problems before.
+    pub compilation: Option<Compilation>,
+    /// What ended the pass early.
+    pub error: Option<Error>,
+    pub snapshot: Snapshot,
 }
 
 impl Project {
-    pub fn open(options: &Options) -> Result<Self, Error> {
-        let (sources, search_problems) = find_sources(&options.paths)?;
-        let user_flags = Flags::new(&options.flags)?;
-        let compiler = Compiler::find(Language::Cxx, &user_flags)?;
-        let profile = compiler.profile()?;
-        let scratch = scratch_folder()?;
-        let parser = Parser::new(scratch.path(), &profile, &compiler.flags)?;
+    pub fn open(options: Options) -> Result<Self, Error> {
         let jobs = options.jobs.or_else(|| thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
-        let threads = jobs.min(sources.len()).max(1);
-        let workers = ThreadPoolBuilder::new().num_threads(threads).stack_size(WORKER_STACK_BYTES).build()?;
-        Ok(Self { sources, user_flags, compiler, profile, workers, scratch, search_problems, parser })
+        let workers = ThreadPoolBuilder::new().num_threads(jobs).stack_size(STACK_BYTES).build()?;
+        Ok(Self {
+            preambles: options.is_watched.then(Mutex::default),
+            options,
+            workers,
+            scratch: Scratch::new()?,
+        })
     }
 
-    /// Brings the folder `out` up to date. A source with errors keeps the unit it had, if any.
-    pub fn generate(&self, out: &Path) -> Result<Generation, Error> {
-        let folder = OutputFolder::prepare(out)?;
-        let sources: Vec<_> = self.sources.iter().filter(|source| source.language == Language::Cxx).collect();
-        let outcomes: Vec<_> = self.workers.install(|| {
-            sources.par_iter().with_max_len(1).map(|source| self.generate_unit(source, &folder)).collect()
-        });
+    /// The temporary folder, for removing it if the process is to end abruptly.
+    pub fn scratch_dir(&self) -> &Path {
+        self.scratch.path()
+    }
 
+    /// Brings the folder `out` up to date, and then builds `program` if there is one.
+    pub fn generate(&self, out: &Path, program: Option<&Path>, observer: Observer) -> Generation {
+        let sources = find_sources(&self.options.paths);
         let mut generation = Generation {
-            include_dir: folder.include_dir(),
-            parsed: sources.len(),
-            problems: self.search_problems.clone(),
+            include_dir: OutputFolder::at(out).include_dir(),
+            problems: sources.problems.clone(),
+            snapshot: Snapshot {
+                paths: self.options.paths.clone(),
+                sources: sources.clone(),
+                stamps: Vec::new(),
+            },
             ..Generation::default()
         };
-        for outcome in outcomes {
-            match outcome {
-                Ok(None) => {}
-                Ok(Some((unit, reports))) => {
-                    let derivative = |report| Derivative { source: unit.source.clone(), report };
-                    generation.derivatives.extend(reports.into_iter().map(derivative));
-                    generation.units.push(unit);
-                }
-                Err(problems) => generation.problems.extend(problems),
-            }
-        }
-        Problem::remove_repeats(&mut generation.problems);
-        Ok(generation)
-    }
-
-    /// Derives all that is requested, and leaves the user's folders alone.
-    pub fn derivatives(&self) -> Result<(Vec<Derivative>, Vec<Problem>), Error> {
-        let generation = self.generate(&self.scratch.path().join("out"))?;
-        Ok((generation.derivatives, generation.problems))
-    }
-
-    fn generate_unit(
-        &self,
-        source: &Source,
-        folder: &OutputFolder,
-    ) -> Result<Option<(UnitFile, Vec<DerivativeReport>)>, Vec<Problem>> {
-        let fail = |error: Error| vec![Problem::in_file(&source.path, error)];
-        let path = folder.unit_path(&source.mirrored);
-        let include_path = output::path_to_source(&path, &source.location).map_err(fail)?;
-        let options = UnitOptions {
-            include_path: include_path.to_string_lossy().into_owned(),
-            arguments_right_to_left: self.profile.arguments_right_to_left,
-        };
-        let derived = catch_panic(|| self.derive(source, folder, &options));
-        let Some(unit) = derived.map_err(|panic| vec![internal_error(source, &panic)])?? else {
-            return output::remove_unit(&path).map(|()| None).map_err(fail);
-        };
-        if !output::is_includable(&include_path) {
-            return Err(fail(Error::Unincludable(include_path)));
-        }
-        let written = output::write_unit(&path, &unit.text).map_err(fail)?;
-        Ok(Some((UnitFile { path, source: source.path.clone(), written }, unit.derivatives)))
-    }
-
-    fn derive(
-        &self,
-        source: &Source,
-        folder: &OutputFolder,
-        options: &UnitOptions,
-    ) -> Result<Option<Unit>, Vec<Problem>> {
-        let tree = self.parser.parse(&source.path, &folder.include_dir()).map_err(|error| match error {
-            ExportError::Rejected(diagnostics) => vec![Problem::from_compiler(&diagnostics)],
-            ExportError::Crashed { .. } | ExportError::Malformed(_) => {
-                vec![internal_error(source, &error.to_string())]
-            }
-            ExportError::ClangMissing(_) | ExportError::CannotRun { .. } => vec![Error::from(error).into()],
-        })?;
-        derive_unit(&tree, options).map_err(|mut diagnostics| {
-            diagnostics.sort();
-            diagnostics.iter().map(Problem::from_diagnostic).collect()
+        generation.error = on_deep_stack(|| {
+            self.require_some(&sources)?;
+            program.map(|program| check_program_path(program, &sources.list)).transpose()?;
+            let mut pass =
+                Pass::new(self, sources, Cache::lock(out)?, generation.include_dir.clone(), observer);
+            let result = pass.generate(&OutputFolder::at(out), program, &mut generation);
+            generation.snapshot.stamps = pass.files.stamps();
+            result
         })
+        .err();
+        Problem::remove_repeats(&mut generation.problems);
+        generation
+    }
+
+    /// What `generate` would do in `out`. It writes nothing there.
+    pub fn plan(&self, out: &Path, observer: Observer) -> Result<Plan, Error> {
+        let (sources, folder) = (find_sources(&self.options.paths), OutputFolder::at(out));
+        self.require_some(&sources)?;
+        let headers = OutputFolder::at(if folder.has_current_headers() { out } else { self.scratch.path() });
+        headers.write_headers()?;
+        on_deep_stack(|| {
+            let mut problems = sources.problems.clone();
+            let mut pass = Pass::new(self, sources, Cache::read_only(out), headers.include_dir(), observer);
+            let (outcome, assembly) = pass.derive_all(&folder, &mut problems)?;
+            let needless_units =
+                if problems.is_empty() { pass.needless_units(&assembly, &folder) } else { Vec::new() };
+            Problem::remove_repeats(&mut problems);
+            Ok(Plan { problems, needless_units, ..pass.plan(&outcome, &assembly, &folder) })
+        })
+    }
+
+    /// Precompiles the headers that the next pass is likely to need.
+    pub fn warm_up(&self) {
+        if let Some(preambles) = &self.preambles {
+            self.workers.install(|| precompile_wanted(preambles, &self.scratch));
+        }
+    }
+
+    fn require_some(&self, sources: &Sources) -> Result<(), Error> {
+        let paths: Vec<_> = self.options.paths.iter().map(|path| format!("`{}`", path.display())).collect();
+        if sources.list.is_empty() && sources.problems.is_empty() {
+            Err(Error::NoSources(paths.join(", ")))
+        } else {
+            Ok(())
+        }
     }
 }
 
-fn internal_error(source: &Source, cause: &str) -> Problem {
-    let help = "this is a bug in gradsmith; please report it, with this source and the flags";
-    Problem::in_file(&source.path, format!("internal error: {}\nhelp: {help}", cause.trim_end()))
+impl Pass<'_> {
+    fn derive_all(
+        &mut self,
+        folder: &OutputFolder,
+        problems: &mut Vec<Problem>,
+    ) -> Result<(Outcome, Assembly), Error> {
+        self.scan()?;
+        let is_unreadable =
+            |&source: &usize| self.files.look(&self.sources.list[source].location).hash.is_none();
+        problems.extend((0..self.scanned.len()).filter(is_unreadable).map(|source| self.unreadable(source)));
+        let mut outcome = schedule::run(self);
+        problems.extend(std::mem::take(&mut outcome.problems).into_values().flatten());
+        let assembly = self.assemble(&mut outcome, folder)?;
+        Ok((outcome, assembly))
+    }
+
+    fn generate(
+        &mut self,
+        folder: &OutputFolder,
+        program: Option<&Path>,
+        generation: &mut Generation,
+    ) -> Result<(), Error> {
+        folder.write_headers()?;
+        let (outcome, assembly) = self.derive_all(folder, &mut generation.problems)?;
+        generation.parsed = outcome.parsed_by_clang.len();
+        generation.derived = outcome.derived.len();
+        generation.units = self.write_units(&assembly, folder, &mut generation.problems);
+        self.want_preambles(outcome.trees.keys().chain(&outcome.failed).copied().collect());
+        if generation.problems.is_empty() {
+            generation.removed = self.needless_units(&assembly, folder);
+            generation.removed.iter().try_for_each(|unit| folder.remove_unit(unit, &self.sources.root))?;
+            self.history = self.history_of(&outcome, &assembly);
+            self.cache.prune(&[TREE, DERIVATIVE]);
+            generation.compilation =
+                program.map(|program| self.compile(&generation.units, program)).transpose()?;
+        }
+        self.save_index()
+    }
+}
+
+fn on_deep_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
+    thread::scope(|scope| {
+        let thread = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+        thread
+            .map_err(Error::io("start", "a thread".as_ref()))?
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
 }

@@ -12,13 +12,23 @@ use crate::{Error, Problem, output};
 /// A folder that holds one of these was made by CMake, Cargo or Meson.
 const BUILD_TREE_SIGNS: &[&str] = &["CMakeCache.txt", "CACHEDIR.TAG", "meson-private"];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Language {
     C,
     Cxx,
 }
 
 impl Language {
+    /// As `-x` takes it.
+    pub(crate) fn name(self) -> &'static str {
+        if self == Self::C { "c" } else { "c++" }
+    }
+
+    /// The environment variable that chooses its compiler.
+    pub(crate) fn variable(self) -> &'static str {
+        if self == Self::C { "CC" } else { "CXX" }
+    }
+
     pub(crate) fn of(path: &Path) -> Option<Self> {
         match path.extension()?.to_str()? {
             "cpp" | "cc" | "cxx" | "C" | "c++" => Some(Self::Cxx),
@@ -28,7 +38,7 @@ impl Language {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Source {
     /// As the user spelled it, for compilers and messages.
     pub path: PathBuf,
@@ -37,24 +47,31 @@ pub(crate) struct Source {
     /// The part of `location` that the output folder mirrors; no two sources share it.
     pub mirrored: PathBuf,
     pub language: Language,
+    /// Its unit cannot include it.
+    pub is_detached: bool,
 }
 
-/// The sources under `paths`, sorted and each once, and what could not be read.
-pub(crate) fn find_sources(paths: &[PathBuf]) -> Result<(Vec<Source>, Vec<Problem>), Error> {
-    let here = Path::new(".");
-    let working_dir = here.canonicalize().map_err(Error::io("read", here))?;
+#[derive(Clone, Default)]
+pub(crate) struct Sources {
+    /// Sorted, and each once.
+    pub list: Vec<Source>,
+    /// The folder that the output folder mirrors.
+    pub root: PathBuf,
+    /// Every folder that was searched.
+    pub searched: Vec<PathBuf>,
+    /// What could not be read.
+    pub problems: Vec<Problem>,
+}
+
+pub(crate) fn find_sources(paths: &[PathBuf]) -> Sources {
+    let working_dir = std::env::current_dir().unwrap_or_default();
     let mut search = Search::default();
     for path in paths {
         if let Err(error) = search.add(path) {
             search.problems.push(error.into());
         }
     }
-    let Search { mut sources, folders, problems } = search;
-    if sources.is_empty() && problems.is_empty() {
-        let paths: Vec<_> = paths.iter().map(|path| format!("`{}`", path.display())).collect();
-        return Err(Error::NoSources(paths.join(", ")));
-    }
-
+    let Search { mut sources, folders, searched, problems } = search;
     let root = mirror_root(&working_dir, &folders);
     for source in &mut sources {
         source.mirrored = source.location.components().skip(root.components().count()).collect();
@@ -62,7 +79,7 @@ pub(crate) fn find_sources(paths: &[PathBuf]) -> Result<(Vec<Source>, Vec<Proble
     sources.sort_by(|a, b| a.location.cmp(&b.location));
     let mut seen = HashSet::new();
     sources.retain(|source| seen.insert(source.location.canonicalize().unwrap_or(source.location.clone())));
-    Ok((sources, problems))
+    Sources { list: sources, root: root.to_owned(), searched, problems }
 }
 
 #[derive(Default)]
@@ -70,6 +87,7 @@ struct Search {
     sources: Vec<Source>,
     /// The real location of each folder that the user named, or named a file in.
     folders: Vec<PathBuf>,
+    searched: Vec<PathBuf>,
     problems: Vec<Problem>,
 }
 
@@ -92,6 +110,7 @@ impl Search {
         let walk = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
         for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_skipped(entry)) {
             match entry {
+                Ok(entry) if entry.file_type().is_dir() => self.searched.push(entry.into_path()),
                 Ok(entry) => {
                     if let Some(language) = Language::of(entry.path()).filter(|_| entry.file_type().is_file())
                     {
@@ -114,18 +133,21 @@ impl Search {
                 location,
                 mirrored: PathBuf::new(),
                 language,
+                is_detached: language == Language::C,
             });
         }
     }
 }
 
-fn is_skipped(entry: &DirEntry) -> bool {
+pub(crate) fn is_skipped(entry: &DirEntry) -> bool {
     let is_build_tree = || {
         // A build in the source folder leaves CMake's own test programs in `CMakeFiles`.
         entry.file_name() == "CMakeFiles"
             || BUILD_TREE_SIGNS.iter().any(|sign| entry.path().join(sign).exists())
     };
-    is_hidden(entry.file_name()) || (entry.file_type().is_dir() && is_build_tree())
+    is_hidden(entry.file_name())
+        || ["CVS", "_darcs"].iter().any(|name| entry.file_name() == *name)
+        || (entry.file_type().is_dir() && is_build_tree())
 }
 
 fn is_hidden(name: &OsStr) -> bool {

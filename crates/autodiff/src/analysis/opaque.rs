@@ -130,7 +130,7 @@ impl Pointers {
             let may_be_derived = is_users && record.is_some_and(|record| record.is_irregular);
             let size =
                 (passing != Passing::Value && !may_be_derived).then(|| types.size(ty.pointee()) as i64);
-            let kinds = if may_be_derived || (is_users && is_storage(ty.pointee(), types)) {
+            let kinds = if may_be_derived || is_storage(ty.pointee(), types) {
                 Access::ALL
             } else {
                 kinds_in(ty.pointee(), types)

@@ -2,8 +2,8 @@
 
 use gradsmith_ir::*;
 
-use super::{Lowered, Lowerer, declaration_id, spot, tables};
-use crate::tree::{Call, Expr, FunctionIndex, Kind};
+use super::{Lowered, Lowerer, tables};
+use crate::tree::{Call, Expr, Kind};
 
 impl<'a> Lowerer<'a> {
     /// `result` is the storage for a result of class type.
@@ -17,9 +17,9 @@ impl<'a> Lowerer<'a> {
         };
         let args: Vec<Value> = result.into_iter().chain(object).chain(arguments).collect();
         if call.is_virtual {
-            return Ok(self.emit_call(Op::CallVirtual, call.function, args));
+            return Ok(self.emit_call(Op::CallVirtual, self.callee(call.function), args));
         }
-        self.call_with(call.function, args)
+        self.call_with(self.callee(call.function), args)
     }
 
     pub(super) fn arguments(&mut self, arguments: &'a [Expr], ordered: bool) -> Lowered<Vec<Value>> {
@@ -36,9 +36,10 @@ impl<'a> Lowerer<'a> {
         Ok(values)
     }
 
-    pub(super) fn call_with(&mut self, function: FunctionIndex, args: Vec<Value>) -> Lowered<Option<Value>> {
-        let callee = &self.tree.functions[function];
-        if !callee.has_rule
+    pub(super) fn call_with(&mut self, function: DeclId, args: Vec<Value>) -> Lowered<Option<Value>> {
+        let callee = self.linked.function(self.linked.entity(function).defined);
+        if callee.library_name.is_some()
+            && !self.has_rule(function)
             && let Some(result) = self.library_call(function, &args)
         {
             return Ok(result);
@@ -50,17 +51,16 @@ impl<'a> Lowerer<'a> {
         {
             return self.unsupported("`setjmp` and `longjmp`");
         }
-        self.require_known(self.types[callee.result])?;
+        self.require_known(self.b.module.declarations[function].result.ty)?;
         Ok(self.emit_call(Op::CallOriginal, function, args))
     }
 
     pub(super) fn emit_call(
         &mut self,
         op: fn(DeclId) -> Op,
-        function: FunctionIndex,
+        id: DeclId,
         mut args: Vec<Value>,
     ) -> Option<Value> {
-        let id = declaration_id(function);
         let declaration = &self.b.module.declarations[id];
         for (arg, parameter) in args.iter_mut().zip(declaration.all_parameters()) {
             *arg = self.b.convert(*arg, parameter.ty);
@@ -70,20 +70,23 @@ impl<'a> Lowerer<'a> {
 
     /// Tests the pointer against each function that it may be, so that those are called directly.
     pub(super) fn call_indirect(&mut self, expr: &'a Expr, result: Option<Value>) -> Lowered<Option<Value>> {
-        let Kind::CallIndirect { target, parameters, result_passing, arguments } = &*expr.kind else {
+        let Kind::CallIndirect { target, signature, parameters, result_passing, arguments } = &*expr.kind
+        else {
             unreachable!("the caller has matched it")
         };
         let pointer = self.value(target)?;
         let args: Vec<Value> = result.into_iter().chain(self.arguments(arguments, false)?).collect();
         let returned = if result.is_some() { self.types[expr.ty] } else { self.result_type(expr) };
-        let function_type = self.b.ty(pointer).pointee();
-        let targets = self.tree.indirect_targets.iter().filter(|(ty, _)| self.types[*ty] == function_type);
-        let targets: Vec<FunctionIndex> = targets.map(|&(_, function)| function).collect();
+        let targets = self.linked.targets(self.source_id, *signature);
         let signature = Declaration {
             name: "a function pointer".into(),
             qualified_name: "a function pointer".into(),
-            at: spot(expr.at),
+            at: self.translation.spot(expr.at),
             system: false,
+            symbol: None,
+            source: self.source_id,
+            home: self.source_id,
+            is_pinned: false,
             syntax: CallSyntax::Unreachable,
             overloaded: false,
             never_returns: false,
@@ -96,8 +99,10 @@ impl<'a> Lowerer<'a> {
             result: tables::parameter("result", returned, *result_passing),
             body: Err(Missing::Target { any_known: !targets.is_empty() }),
         };
-        let fallback =
-            (declaration_id(self.tree.functions.len() + self.signatures.len()), signature.returned());
+        let fallback = (
+            DeclId::from_u32((self.linked.entities.len() + self.signatures.len()) as u32),
+            signature.returned(),
+        );
         self.signatures.push(signature);
         Ok(self.dispatch(pointer, &targets, &args, fallback)?.pop())
     }
@@ -105,7 +110,7 @@ impl<'a> Lowerer<'a> {
     fn dispatch(
         &mut self,
         pointer: Value,
-        targets: &[FunctionIndex],
+        targets: &[DeclId],
         args: &[Value],
         fallback: (DeclId, Option<Ty>),
     ) -> Lowered<Vec<Value>> {
@@ -113,7 +118,7 @@ impl<'a> Lowerer<'a> {
             let args = [&[pointer], args].concat();
             return Ok(self.b.inst(Op::CallIndirect(fallback.0), &args, fallback.1.as_slice(), Vec::new()));
         };
-        let address = self.b.values.intern(self.b.ty(pointer), Const::Function(declaration_id(first)));
+        let address = self.b.values.intern(self.b.ty(pointer), Const::Function(first));
         let is_it = self.b.compare(Comparison::Eq, pointer, address);
         self.choose_list(
             is_it,

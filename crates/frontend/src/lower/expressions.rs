@@ -2,7 +2,7 @@
 
 use gradsmith_ir::*;
 
-use super::{Lowered, Lowerer, declaration_id, spot};
+use super::{Lowered, Lowerer};
 use crate::tree::{Expr, Kind};
 
 impl<'a> Lowerer<'a> {
@@ -15,7 +15,8 @@ impl<'a> Lowerer<'a> {
 
     /// None for `void`.
     pub(super) fn evaluate(&mut self, expr: &'a Expr) -> Lowered<Option<Value>> {
-        let outer = std::mem::replace(&mut self.b.pos, Pos::at(spot(expr.at)));
+        let here = self.pos(expr.at);
+        let outer = std::mem::replace(&mut self.b.pos, here);
         let result = self.evaluate_here(expr)?;
         self.b.pos = outer;
         Ok(result)
@@ -92,13 +93,11 @@ impl<'a> Lowerer<'a> {
             }
             Kind::Local(index) => self.local(*index)?,
             Kind::Global(index) => {
-                let id = GlobalId::from_u32(*index as u32);
+                let id = self.translation.globals[index];
                 let address = self.b.values.intern(self.b.module.globals[id].address, Const::Global(id));
                 self.b.convert(address, result_type)
             }
-            Kind::Function(index) => {
-                self.b.values.intern(result_type, Const::Function(declaration_id(*index)))
-            }
+            Kind::Function(index) => self.b.values.intern(result_type, Const::Function(self.callee(*index))),
             Kind::This => {
                 return self.this.map_or_else(|| self.unsupported("`this` outside a member function"), Ok);
             }
@@ -199,6 +198,12 @@ impl<'a> Lowerer<'a> {
     }
 
     fn binary(&mut self, op: &str, left: &'a Expr, right: &'a Expr, ty: Ty) -> Lowered<Value> {
+        // GCC puts a lone variable last in a sum or product, and so reads it after a call has changed it.
+        let is_variable = matches!(&*left.kind, Kind::Load(place) if is_plain_variable(place));
+        if self.options.arguments_right_to_left && is_variable && matches!(op, "+" | "*") {
+            let (right, left) = (self.value(right)?, self.value(left)?);
+            return self.arithmetic(op, left, right, ty);
+        }
         let left = self.value(left)?;
         match op {
             "&&" => self.choose(left, |this| this.value(right), |this| Ok(this.b.bool(false))),
@@ -292,5 +297,12 @@ impl<'a> Lowerer<'a> {
         let value = self.value(value)?;
         self.shared.insert(id, value);
         Ok(())
+    }
+}
+
+fn is_plain_variable(place: &Expr) -> bool {
+    match &*place.kind {
+        Kind::Same(inner) => is_plain_variable(inner),
+        kind => matches!(kind, Kind::Local(_) | Kind::Global(_)),
     }
 }

@@ -3,14 +3,14 @@
 use gradsmith_ir::*;
 
 use super::Lowerer;
-use crate::tree::{FunctionIndex, Passing};
+use crate::tree::Passing;
 
 impl Lowerer<'_> {
     /// None if this is an ordinary call; otherwise its result, if it has one.
-    pub(super) fn library_call(&mut self, function: FunctionIndex, args: &[Value]) -> Option<Option<Value>> {
-        let callee = &self.tree.functions[function];
+    pub(super) fn library_call(&mut self, function: DeclId, args: &[Value]) -> Option<Option<Value>> {
+        let callee = self.linked.function(self.linked.entity(function).defined);
         let name = callee.library_name.as_deref()?;
-        let ty = self.types[callee.result];
+        let ty = self.b.module.declarations[function].result.ty;
         match (name, args) {
             (
                 "move" | "forward" | "move_if_noexcept" | "forward_like" | "as_const" | "addressof"
@@ -122,13 +122,7 @@ impl Lowerer<'_> {
         Some(self.b.compare(comparison, left, right))
     }
 
-    fn math_call(
-        &mut self,
-        function: FunctionIndex,
-        name: &str,
-        args: &[Value],
-        ty: Ty,
-    ) -> Option<Option<Value>> {
+    fn math_call(&mut self, function: DeclId, name: &str, args: &[Value], ty: Ty) -> Option<Option<Value>> {
         if let ("sincos", &[angle, sine, cosine]) = (name, args) {
             for (math, address) in [(Math::Sin, sine), (Math::Cos, cosine)] {
                 let value = self.math(math, &[angle], self.b.ty(angle));

@@ -8,13 +8,16 @@ mod objects;
 mod requests;
 mod statements;
 mod tables;
+mod types;
 
 use gradsmith_ir::*;
 use rustc_hash::FxHashMap;
 
-use crate::tree::{self, Tree};
+use crate::link::Linked;
+use crate::tree;
 use objects::Cleanup;
 use statements::ExitFlags;
+use tables::Translation;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct LowerOptions {
@@ -22,17 +25,19 @@ pub struct LowerOptions {
     pub arguments_right_to_left: bool,
 }
 
-/// Returns the program with its valid requests, and an error for each other request.
-pub fn lower(tree: &Tree, options: LowerOptions) -> (Program, Vec<Diagnostic>) {
-    let (mut module, types) = tables::module(tree);
+pub fn lower(linked: &Linked, options: LowerOptions) -> Result<Program, Box<Diagnostic>> {
+    let (mut module, translations) = tables::module(linked);
+    let request = requests::resolve(linked, &module, &translations[REQUESTER])?;
     let mut signatures = Vec::new();
-    let bodies: Vec<Lowered<Function>> = (0..tree.functions.len())
-        .map(|index| Lowerer::new(tree, &module, &types, options, index, &mut signatures).function())
+    let bodies: Vec<(DeclId, Lowered<Function>)> = module
+        .declarations
+        .keys()
+        .map(|id| (id, Lowerer::new(linked, &module, &translations, options, id, &mut signatures).function()))
         .collect();
 
     let mut functions = Functions::new();
-    for (index, body) in bodies.into_iter().enumerate() {
-        module.declarations[declaration_id(index)].body = body.map(|function| functions.push(function));
+    for (id, body) in bodies {
+        module.declarations[id].body = body.map(|function| functions.push(function));
     }
     for signature in signatures {
         module.declarations.push(signature);
@@ -46,22 +51,16 @@ pub fn lower(tree: &Tree, options: LowerOptions) -> (Program, Vec<Diagnostic>) {
             }
         });
     }
-    let (requests, errors) = requests::resolve(tree, &module);
-    (Program { module, functions, requests }, errors)
+    Ok(Program { module, functions, request })
 }
 
 type Lowered<T> = Result<T, Missing>;
 
-fn declaration_id(index: tree::FunctionIndex) -> DeclId {
-    DeclId::from_u32(index as u32)
-}
-
-fn spot(index: tree::PositionIndex) -> SpotId {
-    SpotId::from_u32(index as u32)
-}
-
 struct Lowerer<'a> {
-    tree: &'a Tree,
+    linked: &'a Linked,
+    /// The source that holds the body.
+    source_id: SourceId,
+    translation: &'a Translation,
     types: &'a [Ty],
     options: LowerOptions,
     source: &'a tree::Function,
@@ -86,23 +85,26 @@ struct Lowerer<'a> {
 
 impl<'a> Lowerer<'a> {
     fn new(
-        tree: &'a Tree,
+        linked: &'a Linked,
         module: &'a Module,
-        types: &'a [Ty],
+        translations: &'a [Translation],
         options: LowerOptions,
-        index: tree::FunctionIndex,
+        origin: DeclId,
         signatures: &'a mut Vec<Declaration>,
     ) -> Lowerer<'a> {
-        let source = &tree.functions[index];
+        let defined = linked.entity(origin).defined;
+        let (source, translation) = (linked.function(defined), &translations[defined.0]);
         let mut b = Builder::new(module);
-        b.pos = Pos::at(spot(source.at));
+        b.pos = Pos::at(translation.spot(source.at));
         Lowerer {
             exits: ExitFlags::new(&mut b, source.system),
-            tree,
-            types,
+            linked,
+            source_id: defined.0,
+            translation,
+            types: &translation.types,
             options,
             source,
-            origin: declaration_id(index),
+            origin,
             signatures,
             b,
             addresses: FxHashMap::default(),
@@ -118,8 +120,15 @@ impl<'a> Lowerer<'a> {
     }
 
     fn function(mut self) -> Lowered<Function> {
-        if self.source.has_rule {
+        if self.has_rule(self.origin) {
             return Err(Missing::CustomRule);
+        }
+        let rivals = &self.linked.entity(self.origin).rivals;
+        if !rivals.is_empty() {
+            return Err(Missing::Choice(rivals.clone()));
+        }
+        if !self.matches_declaration() {
+            return self.unsupported("a definition whose parameters or result differ from its declaration's");
         }
         let body = self.source.body.as_ref().ok_or(Missing::Definition)?;
         let declaration = &self.b.module.declarations[self.origin];
@@ -130,15 +139,19 @@ impl<'a> Lowerer<'a> {
         }
         let mut remaining = params.iter().copied();
         if declaration.result.passing == Passing::Object {
-            self.result = remaining.next();
+            self.result = remaining
+                .next()
+                .map(|result| self.b.convert(result, self.types[self.source.result].pointer()));
         }
-        self.this = declaration.this.and_then(|_| remaining.next());
+        self.this = self.source.this.and_then(|ty| Some(self.b.convert(remaining.next()?, self.types[ty])));
         for (parameter, value) in self.source.parameters.iter().zip(remaining) {
             if parameter.passing == tree::Passing::Object {
-                self.addresses.insert(parameter.local, value);
+                let address =
+                    self.b.convert(value, self.types[self.source.locals[parameter.local].ty].pointer());
+                self.addresses.insert(parameter.local, address);
             } else {
                 let address = self.local(parameter.local)?;
-                self.b.store(address, value);
+                self.assign(address, value);
             }
         }
         let returned = declaration.returned().map(|ty| self.variable(ty, None)).transpose()?;
@@ -147,6 +160,42 @@ impl<'a> Lowerer<'a> {
         self.statements(std::slice::from_ref(body))?;
         let results = returned.map(|slot| self.b.load(slot)).into_iter().collect();
         Ok(self.b.finish(declaration.name.clone(), self.origin, params, results))
+    }
+
+    fn callee(&self, index: tree::FunctionIndex) -> DeclId {
+        self.linked.id((self.source_id, index))
+    }
+
+    fn pos(&self, index: tree::PositionIndex) -> Pos {
+        Pos::at(self.translation.spot(index))
+    }
+
+    fn has_rule(&self, id: DeclId) -> bool {
+        let entity = self.linked.entity(id);
+        let function = self.linked.function(entity.declared);
+        let is_rule = |rule: &String| match function.name.strip_prefix("operator") {
+            _ if function.syntax == CallSyntax::Constructor => rule.starts_with("constructor_"),
+            Some(rest) if !rest.starts_with(char::is_alphanumeric) => rule.contains("operator_"),
+            _ => rule
+                .strip_prefix(&function.name)
+                .is_some_and(|suffix| ["_pullback", "_pushforward", "_reverse_forw"].contains(&suffix)),
+        };
+        function.is_annotated
+            || self.linked.function(entity.defined).is_annotated
+            || self.linked.trees.iter().any(|tree| tree.rules.iter().any(is_rule))
+    }
+
+    /// The linker's name of a C function says nothing of its types.
+    fn matches_declaration(&self) -> bool {
+        let declaration = &self.b.module.declarations[self.origin];
+        let kind = |ty: Ty| (ty.is_float().then_some(ty), ty.is_pointer(), ty == Ty::VOID);
+        let own = self.source.parameters.iter().map(|own| (self.source.locals[own.local].ty, own.passing));
+        let own = own.chain([(self.source.result, self.source.result_passing)]);
+        own.map(|(ty, passing)| kind(tables::parameter("", self.types[ty], passing).ty)).eq(declaration
+            .parameters
+            .iter()
+            .chain([&declaration.result])
+            .map(|declared| kind(declared.ty)))
     }
 
     /// The library's own names would only clutter the user's code.

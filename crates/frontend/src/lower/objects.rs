@@ -2,13 +2,13 @@
 
 use gradsmith_ir::*;
 
-use super::{Lowered, Lowerer, declaration_id, spot};
+use super::{Lowered, Lowerer};
 use crate::tree::{Construct, Expr, FunctionIndex, Kind};
 
 /// A destructor call that is owed.
 pub(super) struct Cleanup {
     pub address: Value,
-    pub destructor: FunctionIndex,
+    pub destructor: DeclId,
     /// For an object made in one arm of a conditional: whether it was.
     pub flag: Option<Value>,
     pub pos: Pos,
@@ -48,7 +48,8 @@ impl<'a> Lowerer<'a> {
         self.initialise(address, value)?;
         if let Some(destructor) = destructor {
             let flag = (self.b.depth() > self.expression_depth).then(|| self.made_flag());
-            let cleanup = Cleanup { address, destructor, flag, pos: self.b.pos.clone() };
+            let cleanup =
+                Cleanup { address, destructor: self.callee(destructor), flag, pos: self.b.pos.clone() };
             if extended { self.scoped.push(cleanup) } else { self.temporaries.push(cleanup) }
         }
         Ok(address)
@@ -69,7 +70,8 @@ impl<'a> Lowerer<'a> {
 
     /// Builds the value of `expr` at `address`. A place initialises a reference.
     pub(super) fn initialise(&mut self, address: Value, expr: &'a Expr) -> Lowered<()> {
-        let outer = std::mem::replace(&mut self.b.pos, Pos::at(spot(expr.at)));
+        let here = self.pos(expr.at);
+        let outer = std::mem::replace(&mut self.b.pos, here);
         if self.b.types().is_aggregate(self.b.ty(address).pointee()) {
             self.initialise_object(address, expr)?;
         } else if let Some(value) = self.evaluate(expr)? {
@@ -193,7 +195,7 @@ impl<'a> Lowerer<'a> {
             self.zero(address);
         }
         args.insert(0, address);
-        self.call_with(construct.constructor, args).map(drop)
+        self.call_with(self.callee(construct.constructor), args).map(drop)
     }
 
     fn fill_characters(&mut self, array: Value, bytes: &[u8]) {
@@ -275,7 +277,7 @@ impl<'a> Lowerer<'a> {
         is_array: bool,
     ) -> Lowered<()> {
         let pointer = self.value(pointer)?;
-        if let Some(destructor) = destructor {
+        if let Some(destructor) = destructor.map(|index| self.callee(index)) {
             let exists = self.b.convert(pointer, Ty::BOOL);
             self.b.when(exists, |b| destroy(b, pointer, destructor));
         }
@@ -284,9 +286,9 @@ impl<'a> Lowerer<'a> {
     }
 }
 
-fn destroy(b: &mut Builder, address: Value, destructor: FunctionIndex) {
+fn destroy(b: &mut Builder, address: Value, destructor: DeclId) {
     let Some((_, length)) = b.types().array(b.ty(address).pointee()) else {
-        return b.effect(Op::CallOriginal(declaration_id(destructor)), &[address]);
+        return b.effect(Op::CallOriginal(destructor), &[address]);
     };
     let (first, start, end) = (b.decay(address), b.int(Ty::LONG, 0), b.int(Ty::LONG, length as i64));
     b.count(start, end, true, |b, index| {

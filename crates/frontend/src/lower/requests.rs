@@ -1,30 +1,33 @@
-//! Checks each request, and reads its argument list.
+//! Checks a request, and reads its argument list.
 
 use gradsmith_ir::*;
 
-use super::{declaration_id, spot};
-use crate::tree::{self, Arguments, Tree};
+use super::tables::Translation;
+use crate::link::Linked;
+use crate::tree::{self, Arguments};
 
 /// A message and a way out.
 type Fault = (String, String);
 
-pub(super) fn resolve(tree: &Tree, module: &Module) -> (Vec<Request>, Vec<Diagnostic>) {
-    let (mut requests, mut errors) = (Vec::new(), Vec::new());
-    for source in &tree.requests {
-        match read(source, module) {
-            Ok(read) => requests.extend(read),
-            Err((message, help)) => errors.push(Diagnostic {
-                location: module.location(spot(source.at)),
-                message,
-                notes: Vec::new(),
-                help,
-            }),
-        }
-    }
-    (requests, errors)
+pub(super) fn resolve(
+    linked: &Linked,
+    module: &Module,
+    translation: &Translation,
+) -> Result<Request, Box<Diagnostic>> {
+    let source = &linked.trees[REQUESTER].requests[linked.request.index];
+    let at = translation.spot(source.at);
+    read(source, linked, module, at).map_err(|(message, help)| {
+        Box::new(Diagnostic {
+            location: module.location(at),
+            message,
+            notes: Vec::new(),
+            help,
+            undefined: None,
+        })
+    })
 }
 
-fn read(source: &tree::Request, module: &Module) -> Result<Vec<Request>, Fault> {
+fn read(source: &tree::Request, linked: &Linked, module: &Module, at: SpotId) -> Result<Request, Fault> {
     let mode = mode(&source.mode, source.options)?;
     if source.functions.is_empty() {
         return Err((
@@ -43,21 +46,25 @@ fn read(source: &tree::Request, module: &Module) -> Result<Vec<Request>, Fault> 
             ));
         }
     };
-    let request = |&index: &usize| {
-        let function = declaration_id(index);
-        let declaration = &module.declarations[function];
-        if declaration.syntax == CallSyntax::Unreachable {
-            let message =
-                format!("`{}`, or the type of one of its parameters, is private or local", declaration.name);
-            return Err((message, "make it public, and declare it outside any function".into()));
-        }
-        let parameters = chosen_parameters(&written, declaration, mode)?;
-        if mode == Mode::Differentiate {
-            check_forward(&parameters, declaration, &module.types)?;
-        }
-        Ok(Request { mode, function, written: written.clone(), parameters, at: spot(source.at) })
-    };
-    source.functions.iter().map(request).collect()
+    let function = DeclId::from_u32(0);
+    let declaration = &module.declarations[function];
+    if declaration.syntax == CallSyntax::Unreachable {
+        let message =
+            format!("`{}`, or the type of one of its parameters, is private or local", declaration.name);
+        return Err((message, "make it public, and declare it outside any function".into()));
+    }
+    // The definition's names come first, but the user may know only those of a header.
+    let declared = linked.function(linked.entity(function).declared);
+    let mut as_declared = declaration.clone();
+    for (parameter, own) in as_declared.parameters.iter_mut().zip(&declared.parameters) {
+        parameter.name.clone_from(&declared.locals[own.local].name);
+    }
+    let parameters = chosen_parameters(&written, declaration, mode)
+        .or_else(|fault| chosen_parameters(&written, &as_declared, mode).map_err(|_| fault))?;
+    if mode == Mode::Differentiate {
+        check_forward(&parameters, declaration, &module.types)?;
+    }
+    Ok(Request { mode, function, written, parameters, at })
 }
 
 fn mode(name: &str, options: u64) -> Result<Mode, Fault> {

@@ -4,7 +4,7 @@
 use gradsmith_ir::*;
 
 use super::objects::Cleanup;
-use super::{Lowered, Lowerer, spot};
+use super::{Lowered, Lowerer};
 use crate::tree::{self, Expr, Stmt};
 
 /// The addresses of the flags that an exit sets.
@@ -127,7 +127,7 @@ impl<'a> Lowerer<'a> {
                 return self.exit(Some(self.exits.returned));
             }
             Stmt::Declare { local, length, is_result, at } => {
-                self.b.pos = Pos::at(spot(*at));
+                self.b.pos = self.pos(*at);
                 self.declare(*local, length.as_ref(), *is_result)?;
             }
             Stmt::Initialise { place, value } => self.full_expression(|this| {
@@ -138,7 +138,7 @@ impl<'a> Lowerer<'a> {
                 let address = self.value(place)?;
                 self.scoped.push(Cleanup {
                     address,
-                    destructor: *destructor,
+                    destructor: self.callee(*destructor),
                     flag: None,
                     pos: self.b.pos.clone(),
                 });
@@ -193,7 +193,7 @@ impl<'a> Lowerer<'a> {
         }
         let (then, mut exits) = self.nested(std::slice::from_ref(then))?;
         let (otherwise, other_exits) = self.nested(std::slice::from_ref(otherwise))?;
-        self.b.pos = Pos::at(spot(condition.at));
+        self.b.pos = self.pos(condition.at);
         self.b.branch(test, then, otherwise);
         exits.include(&other_exits);
         exits.always &= other_exits.always;
@@ -223,7 +223,7 @@ impl<'a> Lowerer<'a> {
             Vec::new()
         });
         body.insts.splice(0..0, resets.insts);
-        self.b.pos = Pos::at(spot(source.at));
+        self.b.pos = self.pos(source.at);
         self.b.inst(Op::Loop, &[], &[], vec![body]);
         Ok(exits)
     }

@@ -1,126 +1,101 @@
-//! Turns the tree's tables into a module.
+//! Turns what the linked functions refer to into one module.
 
 use gradsmith_ir::*;
+use rustc_hash::FxHashMap;
 
-use super::spot;
-use crate::tree::{self, Tree, Type};
+use super::types::TypeMerger;
+use crate::link::{Entity, Linked};
+use crate::tree::{self, Mention, PositionIndex};
 
-/// The module, and the IR's type for each of the tree's.
-pub(super) fn module(tree: &Tree) -> (Module, Vec<Ty>) {
-    let (table, types) = types(tree);
-    let global = |global: &tree::Global| Global {
-        name: global.name.clone(),
-        spelling: global.spelling.clone(),
-        address: types[global.address],
-        constant: global.constant,
-        initialiser: global.initialiser.clone(),
-        static_local: global.static_local,
-    };
-    let module = Module {
-        types: table,
-        files: tree
-            .files
-            .iter()
-            .map(|file| SourceFile { path: file.path.clone(), system: file.system })
-            .collect(),
-        spots: tree.positions.iter().map(|&(file, line, column)| Spot { file, line, column }).collect(),
-        globals: tree.globals.iter().map(global).collect(),
-        declarations: tree.functions.iter().map(|function| declaration(function, &types)).collect(),
-    };
-    (module, types)
+/// The module's entities for the indices of one source's tree.
+#[derive(Default)]
+pub(super) struct Translation {
+    pub types: Vec<Ty>,
+    pub globals: FxHashMap<usize, GlobalId>,
+    first_spot: usize,
 }
 
-fn types(tree: &Tree) -> (Types, Vec<Ty>) {
-    let mut table = Types::default();
-    // Types refer to each other in cycles, so each gets its place before any is described.
-    let places: Vec<Option<Ty>> = tree.types.iter().map(|ty| place(ty, &mut table)).collect();
-    let types: Vec<Ty> = (0..places.len()).map(|index| resolve(index, tree, &places)).collect();
-    for (source, &ty) in tree.types.iter().zip(&types) {
-        let def = match source {
-            Type::Int { name, bytes, signed } => {
-                TypeDef::Int { name: name.clone(), bytes: *bytes, signed: *signed }
-            }
-            Type::LongDouble(bytes) => TypeDef::Float { name: "long double", bytes: *bytes },
-            Type::Enum { spelling, underlying } => {
-                TypeDef::Enum { spelling: spelling.clone(), underlying: types[*underlying] }
-            }
-            Type::Array { of, length } => TypeDef::Array { of: types[*of], length: *length },
-            Type::Function(spelling) => TypeDef::Function(spelling.clone()),
-            Type::Record(source) => TypeDef::Record(record(source, &types)),
-            Type::Other(name) => TypeDef::Other(name.clone()),
-            Type::Void | Type::Bool | Type::Float | Type::Double | Type::Pointer { .. } => continue,
-        };
-        table.redefine(ty, def);
+impl Translation {
+    pub fn spot(&self, index: PositionIndex) -> SpotId {
+        SpotId::from_u32((self.first_spot + index) as u32)
     }
-    (table, types)
 }
 
-fn place(ty: &Type, table: &mut Types) -> Option<Ty> {
-    Some(match ty {
-        Type::Pointer { .. } => return None,
-        Type::Void => Ty::VOID,
-        Type::Bool => Ty::BOOL,
-        Type::Float => Ty::FLOAT,
-        Type::Double => Ty::DOUBLE,
-        Type::LongDouble(_) => Ty::LONG_DOUBLE,
-        Type::Int { name, bytes, signed } => table.named_integer(name, *bytes, *signed),
-        _ => table.add(TypeDef::Void),
-    })
-}
-
-fn resolve(index: tree::TypeIndex, tree: &Tree, places: &[Option<Ty>]) -> Ty {
-    match tree.types[index] {
-        Type::Pointer { to, constant, volatile } => {
-            resolve(to, tree, places).qualified_pointer(constant, volatile)
+pub(super) fn module(linked: &Linked) -> (Module, Vec<Translation>) {
+    let mut module = Module::default();
+    let mut translations: Vec<Translation> =
+        linked.trees.iter().map(|tree| add_positions(&mut module, tree)).collect();
+    let mut types = TypeMerger::new(&linked.trees);
+    let mut static_locals = FxHashMap::default();
+    for (source, index) in linked.entities.iter().flat_map(|entity| [entity.declared, entity.defined]) {
+        for &mention in &linked.function((source, index)).mentions {
+            match mention {
+                Mention::Type(ty) => _ = types.get(source, ty),
+                Mention::Global(index) if !translations[source].globals.contains_key(&index) => {
+                    let global = &linked.trees[source].globals[index];
+                    let mut add = || {
+                        module.globals.push(Global {
+                            name: global.name.clone(),
+                            source,
+                            access: global.access.clone(),
+                            address: types.get(source, global.address),
+                            constant: global.constant,
+                            static_local: global.static_local,
+                        })
+                    };
+                    // Analysis tells static locals apart, so that of an inline function must be one for all sources.
+                    let id = match global.symbol.as_ref().filter(|_| global.static_local) {
+                        Some(symbol) => *static_locals.entry(symbol).or_insert_with(add),
+                        None => add(),
+                    };
+                    translations[source].globals.insert(index, id);
+                }
+                _ => {}
+            }
         }
-        _ => places[index].expect("every other type has a place"),
     }
+    let (table, merged) = types.finish();
+    module.types = table;
+    translations.iter_mut().zip(merged).for_each(|(translation, types)| translation.types = types);
+    module.declarations =
+        linked.entities.iter().map(|entity| declaration(linked, entity, &translations)).collect();
+    (module, translations)
 }
 
-fn record(source: &tree::Record, types: &[Ty]) -> Record {
-    let field = |field: &tree::Field| Field {
-        name: field.name.clone(),
-        ty: types[field.ty],
-        offset: field.offset,
-        reachable: field.reachable,
-    };
-    Record {
-        name: source.name.clone(),
-        spelling: source.spelling.clone(),
-        fields: source.fields.iter().map(field).collect(),
-        size: source.size.max(1),
-        align: source.align,
-        is_union: source.is_union,
-        is_irregular: source.has_bit_fields || source.is_dynamic,
-        has_mutable: source.has_mutable,
-        copies_bitwise: source.copies_bitwise,
-        is_plain: source.is_plain,
+fn add_positions(module: &mut Module, tree: &tree::Tree) -> Translation {
+    let (first_file, first_spot) = (module.files.len(), module.spots.len());
+    module
+        .files
+        .extend(tree.files.iter().map(|file| SourceFile { path: file.path.clone(), system: file.system }));
+    for &(file, line, column) in &tree.positions {
+        module.spots.push(Spot { file: first_file + file, line, column });
     }
+    Translation { first_spot, ..Translation::default() }
 }
 
-fn declaration(function: &tree::Function, types: &[Ty]) -> Declaration {
-    let declared = |declared: &tree::Parameter| {
-        let local = &function.locals[declared.local];
-        parameter(&local.name, types[local.ty], declared.passing)
+/// The types are those that callers see, and the names those that the body uses.
+fn declaration(linked: &Linked, entity: &Entity, translations: &[Translation]) -> Declaration {
+    let (function, defined) = (linked.function(entity.declared), linked.function(entity.defined));
+    let types = &translations[entity.declared.0].types;
+    let declared = |(index, declared): (usize, &tree::Parameter)| {
+        let name = defined.parameters.get(index).map_or("", |own| &defined.locals[own.local].name);
+        parameter(name, types[function.locals[declared.local].ty], declared.passing)
     };
     Declaration {
         name: function.name.clone(),
         qualified_name: function.qualified_name.clone(),
-        at: spot(function.at),
-        system: function.system,
-        syntax: match &function.syntax {
-            tree::Syntax::Free(name) => CallSyntax::Free(name.clone()),
-            tree::Syntax::Method(name) => CallSyntax::Method(name.clone()),
-            tree::Syntax::RvalueMethod(name) => CallSyntax::RvalueMethod(name.clone()),
-            tree::Syntax::Constructor => CallSyntax::Constructor,
-            tree::Syntax::Destructor => CallSyntax::Destructor,
-            tree::Syntax::Unreachable => CallSyntax::Unreachable,
-        },
+        at: translations[entity.defined.0].spot(defined.at),
+        system: defined.system,
+        symbol: function.symbol.clone(),
+        source: entity.declared.0,
+        home: if entity.stays_with_requester { REQUESTER } else { entity.defined.0 },
+        is_pinned: entity.is_pinned,
+        syntax: function.syntax.clone(),
         overloaded: function.overloaded,
         never_returns: function.never_returns,
         pointer: types[function.pointer],
         this: function.this.map(|ty| types[ty]),
-        parameters: function.parameters.iter().map(declared).collect(),
+        parameters: function.parameters.iter().enumerate().map(declared).collect(),
         result: parameter("result", types[function.result], function.result_passing),
         body: Err(Missing::Definition),
     }

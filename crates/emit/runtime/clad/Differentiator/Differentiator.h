@@ -2,6 +2,10 @@
 #ifndef GRADSMITH_CLAD_DIFFERENTIATOR_H
 #define GRADSMITH_CLAD_DIFFERENTIATOR_H
 
+#if __cplusplus < 201402L
+#error "gradsmith needs C++14 or later"
+#endif
+
 // Sources written for Clad count on some of these. The others are here so that they come before the
 // user's macros.
 #include <array>

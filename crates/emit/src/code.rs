@@ -1,0 +1,120 @@
+//! The code that answers one request, as items for the units of the sources that it reaches.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+use cranelift_entity::SecondaryMap;
+use gradsmith_ir::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
+
+use crate::distribute::distribute;
+use crate::function::write_function;
+use crate::items::{About, Item, Section, placeholder};
+use crate::names::{KEYWORDS, Names, identifier};
+use crate::registration::registration;
+use crate::spelling::Speller;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Code {
+    /// The functions come first, each after those that it calls, recursion aside.
+    pub(crate) items: Vec<Item>,
+    pub(crate) entry: usize,
+    pub(crate) mode: Mode,
+    /// Of the requested function.
+    pub(crate) address: String,
+    /// It has a run-time check, whose message names a line.
+    pub names_lines: bool,
+}
+
+/// What a call needs to know about the other functions.
+pub(crate) struct Linkage<'a> {
+    pub functions: &'a Functions,
+    pub names: FxHashMap<FuncId, String>,
+    /// The names that no variable may hide.
+    pub reserved: Names<'a>,
+    with_tape: FxHashSet<FuncId>,
+}
+
+impl<'a> Linkage<'a> {
+    fn new(module: &Module, functions: &'a Functions, order: &[FuncId]) -> Linkage<'a> {
+        let mut reserved = Names::default();
+        ["tape", "chain", "Tape", "Storage"].into_iter().chain(KEYWORDS.split(' ')).for_each(|name| reserved.reserve(name));
+        for declaration in module.declarations.values() {
+            // A friend that only its arguments find.
+            if let CallSyntax::Free(name) = &declaration.syntax {
+                reserved.reserve(name);
+            }
+        }
+        let names = order.iter().enumerate().map(|(index, &id)| (id, placeholder(index))).collect();
+        let mut with_tape = FxHashSet::default();
+        loop {
+            let before = with_tape.len();
+            for &id in order {
+                if functions[id].body.any(|inst| {
+                    inst.op.uses_tape() || matches!(inst.op, Op::Call(callee) if with_tape.contains(&callee))
+                }) {
+                    with_tape.insert(id);
+                }
+            }
+            if with_tape.len() == before {
+                return Linkage { functions, names, reserved, with_tape };
+            }
+        }
+    }
+
+    pub fn needs_tape(&self, id: FuncId) -> bool {
+        self.with_tape.contains(&id)
+    }
+}
+
+pub fn write_code(
+    module: &Module,
+    request: &Request,
+    mut functions: Functions,
+    roles: &SecondaryMap<FuncId, Role>,
+    entry: FuncId,
+) -> Code {
+    let places = distribute(module, &mut functions, entry);
+    let order = callees_first(&functions, [entry]);
+    let linkage = Linkage::new(module, &functions, &order);
+    let outline = |&id: &FuncId| Item {
+        source: places[id].source,
+        section: if places[id].is_shared { Section::Shared } else { Section::Function },
+        stem: identifier(&functions[id].name),
+        declaration: String::new(),
+        definition: String::new(),
+        about: (!places[id].is_shared).then(|| about(module, &functions[id], roles[id])),
+    };
+    let items = RefCell::new(order.iter().map(outline).collect::<Vec<_>>());
+    let mut address = String::new();
+    for source in order.iter().map(|&id| places[id].source).collect::<BTreeSet<_>>() {
+        let view = module.seen_from(source);
+        let speller = Speller::new(&view, source, &items);
+        for (index, &id) in order.iter().enumerate().filter(|&(_, &id)| places[id].source == source) {
+            let text = write_function(&speller, &linkage, id, id == entry);
+            if id == entry {
+                let registered = registration(&speller, &linkage, id, request, &text);
+                speller.declare(Section::Registration, "", |_| registered);
+                address = speller
+                    .function_address(request.function, module.declarations[request.function].pointer)
+                    .text;
+            }
+            let item = &mut items.borrow_mut()[index];
+            (item.declaration, item.definition) = (format!("{};\n", text.signature), text.definition);
+        }
+    }
+    let names_lines = order.iter().any(|&id| functions[id].body.any(|inst| inst.op == Op::Fail));
+    Code { items: items.into_inner(), entry: order.len() - 1, mode: request.mode, address, names_lines }
+}
+
+fn about(module: &Module, function: &Function, role: Role) -> About {
+    let mut inlined = BTreeSet::new();
+    function.body.walk(&mut |inst| inlined.extend(inst.pos.calls().map(|(callee, _)| callee)));
+    let users = inlined.into_iter().map(|id| &module.declarations[id]).filter(|callee| !callee.system);
+    About {
+        role,
+        original: module.declarations[function.origin].qualified_name.clone(),
+        inlined: users.map(|callee| callee.qualified_name.clone()).collect(),
+    }
+}

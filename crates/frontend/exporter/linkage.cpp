@@ -1,0 +1,82 @@
+// What a source offers to others: its definitions, and the functions that it may pass them pointers to.
+#include "clang/AST/Attr.h"
+#include "exporter.h"
+
+namespace gradsmith {
+namespace {
+
+// Definitions that nobody has asked for yet are exported too, to spare a second parse, up to this size of
+// tree.
+constexpr size_t kFunctionsOnSpeculation = 1500;
+
+const char* strength(const FunctionDecl* function) {
+  const ASTContext& context = function->getASTContext();
+  if (function->isTemplated() || function->isMain() || !function->isExternallyVisible()) return nullptr;
+  if (function->hasAttr<WeakAttr>()) return "Weak";
+  const GVALinkage linkage = context.GetGVALinkageForFunction(function);
+  if (linkage == GVA_StrongExternal) return "Strong";
+  const SourceManager& sources = context.getSourceManager();
+  const bool isOwn = sources.isInMainFile(function->getBody()->getBeginLoc());
+  return linkage == GVA_StrongODR || (linkage == GVA_DiscardableODR && isOwn) ? "Repeatable" : nullptr;
+}
+
+bool holdsFloats(QualType type, llvm::DenseSet<const Type*>& seen) {
+  const Type* inner = type.getCanonicalType()->getBaseElementTypeUnsafe();
+  if (!seen.insert(inner).second) return false;
+  if (inner->isPointerType() || inner->isReferenceType()) return holdsFloats(inner->getPointeeType(), seen);
+  const RecordDecl* record = inner->getAsRecordDecl();
+  if (!record || !(record = record->getDefinition())) return inner->isFloatingType();
+  const auto* derived = dyn_cast<CXXRecordDecl>(record);
+  return llvm::any_of(record->fields(),
+                      [&](const FieldDecl* one) { return holdsFloats(one->getType(), seen); }) ||
+         (derived && llvm::any_of(derived->bases(), [&](const CXXBaseSpecifier& base) {
+            return holdsFloats(base.getType(), seen);
+          }));
+}
+
+}  // namespace
+
+bool isNumeric(const FunctionDecl* function) {
+  llvm::DenseSet<const Type*> seen;
+  const auto* method = dyn_cast<CXXMethodDecl>(function);
+  return holdsFloats(function->getReturnType(), seen) ||
+         (method && method->isInstance() && holdsFloats(method->getThisType(), seen)) ||
+         llvm::any_of(function->parameters(),
+                      [&](const ParmVarDecl* parameter) { return holdsFloats(parameter->getType(), seen); });
+}
+
+Array exportDefinitions(Tables& tables, const Survey& found) {
+  Array definitions;
+  for (const FunctionDecl* function : found.definitions) {
+    const char* kind = strength(function);
+    if (!kind) continue;
+    const Spelling symbol = tables.symbol(function);
+    const bool isExported =
+        options.wanted.contains(*symbol) ||
+        (!options.wanted.empty() && isNumeric(function) && tables.exportPending() < kFunctionsOnSpeculation);
+    definitions.push_back(Object{{"symbol", text(symbol)},
+                                 {"strength", kind},
+                                 {"function", isExported ? Json(tables.function(function)) : nullptr}});
+  }
+  return definitions;
+}
+
+Array exportAddressTaken(Tables& tables, const Survey& found) {
+  auto isShared = [](const FunctionDecl* function) {
+    return isNumeric(function) || llvm::any_of(function->parameters(), [](const ParmVarDecl* parameter) {
+             return parameter->getType()->isVoidPointerType();
+           });
+  };
+  Array taken;
+  size_t before = 0;
+  do {
+    before = tables.exportPending();
+    taken.clear();
+    for (const FunctionDecl* function : found.addressTaken)
+      if (isShared(function) || tables.isCalledIndirectly(function->getType()))
+        taken.push_back(Object{{"function", tables.function(function)}, {"is_shared", isShared(function)}});
+  } while (tables.exportPending() != before);
+  return taken;
+}
+
+}  // namespace gradsmith

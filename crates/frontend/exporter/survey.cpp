@@ -1,0 +1,83 @@
+// One walk over the user's code, for its requests, its definitions and the functions whose address it takes.
+#include "clang/AST/RecursiveASTVisitor.h"
+#include "exporter.h"
+
+namespace gradsmith {
+namespace {
+
+bool isRequest(const FunctionDecl* callee) {
+  const auto* space = dyn_cast<NamespaceDecl>(callee->getDeclContext());
+  return space && space->getName() == "clad" && space->getParent()->isTranslationUnit() &&
+         callee->getIdentifier() && callee->getPrimaryTemplate() &&
+         llvm::is_contained({"gradient", "differentiate", "hessian", "jacobian", "estimate_error"},
+                            callee->getName());
+}
+
+class Surveyor : public RecursiveASTVisitor<Surveyor> {
+ public:
+  bool shouldVisitTemplateInstantiations() const { return true; }
+  bool shouldVisitImplicitCode() const { return true; }
+
+  bool TraverseDecl(Decl* decl) {
+    if (!decl || (!isa<TranslationUnitDecl>(decl) && isSystem(decl))) return true;
+    const bool outer = inPattern;
+    if (isa<FunctionDecl, VarDecl, FieldDecl>(decl)) inPattern = decl->isTemplated();
+    RecursiveASTVisitor::TraverseDecl(decl);
+    inPattern = outer;
+    return true;
+  }
+
+  bool VisitFunctionDecl(FunctionDecl* function) {
+    if (function->doesThisDeclarationHaveABody() && function->getBody())
+      found.definitions.push_back(function);
+    return true;
+  }
+
+  bool VisitCallExpr(CallExpr* call) {
+    const FunctionDecl* callee = call->getDirectCallee();
+    if (!callee) return true;
+    onlyNamed.insert(call->getCallee()->IgnoreParenCasts());
+    if (!inPattern && isRequest(callee) && call->getNumArgs() >= 2) {
+      found.requests.insert(call);
+      if (call->getArg(0)->IgnoreParenImpCasts()->getType()->isFunctionType())
+        onlyNamed.insert(origin(call->getArg(0)));
+    }
+    return true;
+  }
+
+  bool VisitDeclRefExpr(DeclRefExpr* name) {
+    const auto* function = dyn_cast<FunctionDecl>(name->getDecl());
+    const auto* method = dyn_cast_or_null<CXXMethodDecl>(function);
+    if (function && !inPattern && !onlyNamed.contains(name) && (!method || method->isStatic()))
+      found.addressTaken.insert(function->getCanonicalDecl());
+    return true;
+  }
+
+  Survey found;
+
+ private:
+  llvm::DenseSet<const Expr*> onlyNamed;
+  bool inPattern = false;
+};
+
+}  // namespace
+
+const Expr* origin(const Expr* expr, int variablesLeft) {
+  expr = expr->IgnoreParenCasts();
+  if (const auto* defaulted = dyn_cast<CXXDefaultArgExpr>(expr)) return origin(defaulted->getExpr());
+  if (const auto* address = dyn_cast<UnaryOperator>(expr); address && address->getOpcode() == UO_AddrOf)
+    return origin(address->getSubExpr(), variablesLeft);
+  const auto* name = dyn_cast<DeclRefExpr>(expr);
+  const auto* variable = name ? dyn_cast<VarDecl>(name->getDecl()) : nullptr;
+  if (variable && !isa<ParmVarDecl>(variable) && variable->getAnyInitializer() && variablesLeft > 0)
+    return origin(variable->getAnyInitializer(), variablesLeft - 1);
+  return expr;
+}
+
+Survey survey(ASTContext& context) {
+  Surveyor surveyor;
+  surveyor.TraverseDecl(context.getTranslationUnitDecl());
+  return std::move(surveyor.found);
+}
+
+}  // namespace gradsmith

@@ -1,0 +1,105 @@
+//! The cache in the output folder. An entry that is damaged, or that another build of gradsmith wrote, is absent.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::hash::Hash;
+use std::path::{Path, PathBuf};
+use std::sync::{LazyLock, Mutex};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use xxhash_rust::xxh3::{Xxh3, xxh3_128_with_seed};
+
+use crate::Error;
+use crate::files::Stamp;
+use crate::output::write_by_rename;
+
+pub(crate) const CACHE_FOLDER: &str = ".gradsmith";
+/// Entries that a pass did not use may serve again, after an undo or a change of branch.
+const SPARE_ENTRIES: usize = 128;
+
+pub(crate) type Digest = u128;
+
+pub(crate) fn digest(value: &impl Hash) -> Digest {
+    digest_with(|hasher| value.hash(hasher))
+}
+
+pub(crate) fn digest_with(feed: impl FnOnce(&mut Xxh3)) -> Digest {
+    let mut hasher = Xxh3::new();
+    feed(&mut hasher);
+    hasher.digest128()
+}
+
+/// A version number would miss a rebuild from other code, or against another Clang.
+static TOOL: LazyLock<u64> = LazyLock::new(|| {
+    let executable = std::env::current_exe().ok().and_then(|path| Stamp::of(&path));
+    digest(&(env!("CARGO_PKG_VERSION"), executable)) as u64
+});
+
+pub(crate) struct Cache {
+    folder: PathBuf,
+    /// None if the cache is only read.
+    lock: Option<File>,
+    used: Mutex<HashSet<PathBuf>>,
+}
+
+impl Cache {
+    /// Waits until no other run is at work in `out`.
+    pub fn lock(out: &Path) -> Result<Self, Error> {
+        let cache = Self::read_only(out);
+        let path = cache.folder.join("lock");
+        fs::create_dir_all(&cache.folder).map_err(Error::io("create", &cache.folder))?;
+        let lock =
+            File::options().create(true).append(true).open(&path).and_then(|file| file.lock().map(|()| file));
+        Ok(Self { lock: Some(lock.map_err(Error::io("lock", &path))?), ..cache })
+    }
+
+    pub fn read_only(out: &Path) -> Self {
+        LazyLock::force(&TOOL);
+        Self { folder: out.join(CACHE_FOLDER), lock: None, used: Mutex::default() }
+    }
+
+    pub fn path(&self, key: Digest, kind: &str) -> PathBuf {
+        let path = self.folder.join(format!("{key:032x}.{kind}"));
+        self.used.lock().unwrap().insert(path.clone());
+        path
+    }
+
+    pub fn load<T: DeserializeOwned>(&self, key: Digest, kind: &str) -> Option<T> {
+        let bytes = fs::read(self.path(key, kind)).ok()?;
+        let (checksum, payload) = bytes.split_first_chunk()?;
+        (*checksum == checksum_of(key, payload)).then(|| postcard::from_bytes(payload).ok())?
+    }
+
+    pub fn store(&self, key: Digest, kind: &str, value: &impl Serialize) -> Result<(), Error> {
+        if self.lock.is_none() {
+            return Ok(());
+        }
+        let (path, payload) =
+            (self.path(key, kind), postcard::to_stdvec(value).expect("entries are plain data"));
+        let bytes = [&checksum_of(key, &payload)[..], &payload].concat();
+        if fs::read(&path).is_ok_and(|old| old == bytes) {
+            return Ok(());
+        }
+        write_by_rename(&path, &bytes).map_err(Error::io("write", &path))
+    }
+
+    /// Removes the oldest entries of these kinds that this pass has not used.
+    pub fn prune(&self, kinds: &[&str]) {
+        let used = self.used.lock().unwrap();
+        let is_ours = |path: &PathBuf| {
+            path.file_stem().is_some_and(|stem| stem.len() == 32)
+                && kinds.iter().any(|kind| path.extension() == Some(kind.as_ref()))
+        };
+        let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        let mut spare: Vec<PathBuf> = entries.filter(|path| is_ours(path) && !used.contains(path)).collect();
+        if spare.len() > SPARE_ENTRIES {
+            spare.sort_by_cached_key(|path| std::cmp::Reverse(Stamp::of(path).map(|stamp| stamp.modified)));
+            spare[SPARE_ENTRIES..].iter().for_each(|path| _ = fs::remove_file(path));
+        }
+    }
+}
+
+fn checksum_of(key: Digest, payload: &[u8]) -> [u8; 16] {
+    (xxh3_128_with_seed(payload, *TOOL) ^ key).to_le_bytes()
+}

@@ -1,0 +1,106 @@
+//! Which sources may define a function, and in which order a requester prefers them.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use gradsmith_frontend::Reference;
+use gradsmith_scan::{Outline, mentions};
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::pass::Pass;
+
+#[derive(Default)]
+pub(crate) struct Definitions {
+    /// The sources that define each name, with the qualifier that they write.
+    by_name: FxHashMap<String, Vec<(usize, Option<String>)>>,
+    is_doubtful: Vec<bool>,
+    has_main: Vec<bool>,
+    /// Those that hold a source with a `main`.
+    program_folders: FxHashSet<PathBuf>,
+}
+
+impl Definitions {
+    pub fn index(pass: &Pass) -> Self {
+        let outlines: Vec<Vec<Arc<Outline>>> = pass
+            .scanned
+            .par_iter()
+            .map(|scanned| {
+                let users = scanned.closure.iter().filter(|file| !file.is_system);
+                users.map(|file| pass.files.outline(file.as_ref()).unwrap_or_default()).collect()
+            })
+            .collect();
+        let mut index = Self::default();
+        for (source, outlines) in outlines.iter().enumerate() {
+            for (position, outline) in outlines.iter().enumerate() {
+                for definition in
+                    outline.definitions.iter().filter(|definition| position == 0 || !definition.is_inline)
+                {
+                    let sources = index.by_name.entry(definition.name.clone()).or_default();
+                    sources.push((source, definition.qualifier.clone()));
+                }
+            }
+            index.is_doubtful.push(outlines[0].is_doubtful);
+            index.has_main.push(outlines[0].has_main);
+            let folder = pass.sources.list[source].location.parent().filter(|_| outlines[0].has_main);
+            index.program_folders.extend(folder.map(Path::to_owned));
+        }
+        index
+    }
+
+    /// The sources that plainly define something of that name.
+    pub fn likely(&self, reference: &Reference) -> Vec<usize> {
+        let named = self.by_name.get(reference.name).into_iter().flatten();
+        let fitting =
+            named.filter(|(_, qualifier)| qualifier.is_none() || qualifier.as_deref() == reference.scope);
+        fitting.map(|&(source, _)| source).collect()
+    }
+
+    /// Those in which a macro or an alias may hide the definition.
+    pub fn possible(&self, pass: &Pass, reference: &Reference) -> Vec<usize> {
+        let has_name =
+            |path: &Path| pass.files.read(path).is_none_or(|bytes| mentions(&bytes, reference.name));
+        let mut hiding_headers = FxHashMap::default();
+        let mut is_possible = |&source: &usize| {
+            let mut users = pass.scanned[source].closure.iter().filter(|file| !file.is_system);
+            self.is_doubtful[source]
+                || users.next().is_some_and(|own| has_name(own.as_ref()))
+                || users.any(|header| {
+                    *hiding_headers.entry(&header.path).or_insert_with(|| {
+                        let outline = pass.files.outline(header.as_ref());
+                        outline.is_none_or(|outline| outline.is_doubtful) && has_name(header.as_ref())
+                    })
+                })
+        };
+        (0..self.has_main.len()).filter(&mut is_possible).collect()
+    }
+
+    /// In groups, best first. Two sources with a `main` each are never in one program.
+    pub fn ranked(
+        &self,
+        pass: &Pass,
+        requester: usize,
+        candidates: impl Iterator<Item = usize>,
+    ) -> Vec<Vec<usize>> {
+        let mut groups: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+        let is_rival_program =
+            |&source: &usize| source != requester && self.has_main[source] && self.has_main[requester];
+        for source in candidates.filter(|source| !is_rival_program(source)) {
+            let (own, settings) = (&pass.settings[requester], &pass.settings[source]);
+            let is_same_target = settings.target.is_some() && settings.target == own.target;
+            let program = pass.sources.list[source]
+                .location
+                .ancestors()
+                .find(|&folder| self.program_folders.contains(folder));
+            let is_of_another_program = (self.has_main[source] && source != requester)
+                || program.is_some_and(|folder| !pass.sources.list[requester].location.starts_with(folder));
+            let group =
+                groups.entry((!is_same_target, !settings.is_listed, is_of_another_program)).or_default();
+            if !group.contains(&source) {
+                group.push(source);
+            }
+        }
+        groups.into_values().collect()
+    }
+}

@@ -1,0 +1,147 @@
+//! One pass's view of the disk. Each file is looked at once, and read only if its stamp is new.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::{self, Metadata};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::{Arc, RwLock};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use gradsmith_scan::{Outline, Tokens, read_outline, read_tokens};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh64::xxh64;
+
+/// A file can change twice within one tick of its file system's clock, which may be this coarse.
+const SECONDS_TO_SETTLE: i64 = 2;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Stamp {
+    pub modified: (i64, i64),
+    changed: (i64, i64),
+    size: u64,
+    inode: u64,
+}
+
+impl Stamp {
+    pub fn now() -> (i64, i64) {
+        let since = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        (since.as_secs() as i64, since.subsec_nanos().into())
+    }
+
+    pub fn is_before(self, time: (i64, i64)) -> bool {
+        self.changed <= time
+    }
+
+    /// None if nothing is there. All folders have the same.
+    pub fn of(path: &Path) -> Option<Self> {
+        let stamp = |file: Metadata| Self {
+            modified: (file.mtime(), file.mtime_nsec()),
+            changed: (file.ctime(), file.ctime_nsec()),
+            size: file.size(),
+            inode: file.ino(),
+        };
+        path.metadata()
+            .ok()
+            .map(|metadata| if metadata.is_file() { stamp(metadata) } else { Self::default() })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Seen {
+    pub stamp: Option<Stamp>,
+    /// XXH64, as the exporter has it. None unless it is a file that can be read.
+    pub hash: Option<u64>,
+}
+
+/// What is kept from one pass for the next.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct FileMemory {
+    hashes: BTreeMap<OsString, (Stamp, u64)>,
+    tokens: BTreeMap<u64, Arc<Tokens>>,
+    outlines: BTreeMap<u64, Arc<Outline>>,
+}
+
+pub(crate) struct Files {
+    earlier: FileMemory,
+    started: i64,
+    seen: RwLock<FxHashMap<OsString, Seen>>,
+    tokens: RwLock<BTreeMap<u64, Arc<Tokens>>>,
+    outlines: RwLock<BTreeMap<u64, Arc<Outline>>>,
+}
+
+impl Files {
+    pub fn new(mut earlier: FileMemory) -> Self {
+        Self {
+            started: Stamp::now().0,
+            seen: RwLock::default(),
+            tokens: RwLock::new(std::mem::take(&mut earlier.tokens)),
+            outlines: RwLock::new(std::mem::take(&mut earlier.outlines)),
+            earlier,
+        }
+    }
+
+    pub fn look(&self, path: impl AsRef<Path>) -> Seen {
+        let path = path.as_ref();
+        if let Some(&seen) = self.seen.read().unwrap().get(path.as_os_str()) {
+            return seen;
+        }
+        let stamp = Stamp::of(path);
+        let hash = match (stamp, self.earlier.hashes.get(path.as_os_str())) {
+            (Some(stamp), Some(&(earlier, hash))) if stamp == earlier => Some(hash),
+            (Some(stamp), _) if stamp != Stamp::default() => {
+                fs::read(path).ok().map(|bytes| xxh64(&bytes, 0))
+            }
+            _ => None,
+        };
+        *self.seen.write().unwrap().entry(path.into()).or_insert(Seen { stamp, hash })
+    }
+
+    /// None also if the file has changed since this pass first saw it.
+    pub fn read(&self, path: &Path) -> Option<Vec<u8>> {
+        let hash = self.look(path).hash?;
+        fs::read(path).ok().filter(|bytes| xxh64(bytes, 0) == hash)
+    }
+
+    pub fn tokens(&self, path: &Path) -> Option<Arc<Tokens>> {
+        self.digest(path, &self.tokens, read_tokens)
+    }
+
+    pub fn outline(&self, path: &Path) -> Option<Arc<Outline>> {
+        self.digest(path, &self.outlines, read_outline)
+    }
+
+    fn digest<T>(
+        &self,
+        path: &Path,
+        known: &RwLock<BTreeMap<u64, Arc<T>>>,
+        read: fn(&[u8]) -> T,
+    ) -> Option<Arc<T>> {
+        let hash = self.look(path).hash?;
+        if let Some(digest) = known.read().unwrap().get(&hash) {
+            return Some(Arc::clone(digest));
+        }
+        let digest = Arc::new(read(&self.read(path)?));
+        known.write().unwrap().insert(hash, Arc::clone(&digest));
+        Some(digest)
+    }
+
+    pub fn stamps(&self) -> Vec<(OsString, Option<Stamp>)> {
+        self.seen.read().unwrap().iter().map(|(path, seen)| (path.clone(), seen.stamp)).collect()
+    }
+
+    pub fn memory(&self) -> FileMemory {
+        let (tokens, outlines) = (self.tokens.read().unwrap(), self.outlines.read().unwrap());
+        let mut memory = FileMemory::default();
+        for (path, seen) in self.seen.read().unwrap().iter() {
+            let Some((stamp, hash)) = seen.stamp.zip(seen.hash) else { continue };
+            if stamp.changed.0 + SECONDS_TO_SETTLE < self.started {
+                memory.hashes.insert(path.clone(), (stamp, hash));
+            }
+            memory.tokens.extend(tokens.get(&hash).map(|tokens| (hash, Arc::clone(tokens))));
+            memory.outlines.extend(outlines.get(&hash).map(|outline| (hash, Arc::clone(outline))));
+        }
+        memory
+    }
+}

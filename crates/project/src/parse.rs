@@ -1,0 +1,163 @@
+//! A source's tree: from the cache if nothing that it was made from has changed, or else from Clang.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::path::Path;
+use std::sync::Arc;
+
+use gradsmith_frontend::{Export, ExportError, ExportInputs, Order, Tree};
+use serde::{Deserialize, Serialize};
+
+use crate::cache::{Digest, digest};
+use crate::files::Files;
+use crate::pass::Pass;
+use crate::toolchain::Toolchain;
+use crate::{Error, Problem};
+
+pub(crate) const TREE: &str = "tree";
+
+/// How well the positions in a tree match the files.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Precision {
+    #[default]
+    Tokens,
+    Lines,
+    Columns,
+}
+
+#[derive(Clone)]
+pub(crate) struct Parsed {
+    pub tree: Arc<Tree>,
+    pub precision: Precision,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Demand {
+    pub symbols: BTreeSet<String>,
+    pub precision: Precision,
+}
+
+impl Parsed {
+    pub fn meets(&self, demand: &Demand) -> bool {
+        let is_exported =
+            |symbol: &String| self.tree.definition(symbol).is_none_or(|own| own.function.is_some());
+        self.precision >= demand.precision && demand.symbols.iter().all(is_exported)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    command: Digest,
+    wanted: BTreeSet<String>,
+    read: Vec<Input>,
+    absent: Vec<String>,
+    tree: Arc<Tree>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Input {
+    path: String,
+    hash: u64,
+    /// Its tokens' meaning and lines. Without them, any change counts.
+    tokens: Option<(Digest, Digest)>,
+    are_lines_in_use: bool,
+}
+
+impl Input {
+    /// None if the tree is out of date.
+    fn precision(&self, files: &Files) -> Option<Precision> {
+        if files.look(&self.path).hash? == self.hash {
+            return Some(Precision::Columns);
+        }
+        let ((meaning, lines), now) = (self.tokens?, files.tokens(self.path.as_ref())?);
+        match (meaning == now.meaning, lines == now.lines) {
+            (true, true) => Some(Precision::Lines),
+            (true, false) if !self.are_lines_in_use => Some(Precision::Tokens),
+            _ => None,
+        }
+    }
+}
+
+impl Record {
+    fn reuse(&self, command: Digest, files: &Files) -> Option<Parsed> {
+        // Every input is looked at, for watch mode must know them all even if the new parse fails.
+        let is_shadowed = self.absent.iter().filter(|path| files.look(path).hash.is_some()).count() > 0;
+        let precision = self.read.iter().map(|input| input.precision(files)).min()??;
+        (command == self.command && !is_shadowed).then(|| Parsed { tree: Arc::clone(&self.tree), precision })
+    }
+}
+
+impl Pass<'_> {
+    pub fn clang_arguments(&self, source: usize, toolchain: &Toolchain) -> Vec<OsString> {
+        let mut arguments = toolchain.clang_arguments(&self.settings[source].compiler, &self.runtime_dir);
+        // `__FILE__` is to be the same in every checkout.
+        let root = self.sources.root.to_string_lossy();
+        if root != "/" && !root.contains('=') {
+            arguments.insert(0, format!("-fmacro-prefix-map={root}/=").into());
+        }
+        arguments
+    }
+
+    /// `on_clang` is called if the cache does not serve.
+    pub fn parse(&self, index: usize, demand: &Demand, on_clang: impl FnOnce()) -> Result<Parsed, Problem> {
+        let source = &self.sources.list[index];
+        if self.files.look(&source.location).hash.is_none() {
+            return Err(self.unreadable(index));
+        }
+        let toolchain = self.toolchain(&self.settings[index])?;
+        let flags = self.clang_arguments(index, &toolchain);
+        let key = digest(&(&source.location, source.is_detached));
+        let command =
+            digest(&(&source.path, &flags, std::env::current_dir().ok(), std::env::var_os("CPATH")));
+        let record: Option<Record> = self.cache.load(key, TREE);
+        if let Some(parsed) = record
+            .as_ref()
+            .and_then(|record| record.reuse(command, &self.files))
+            .filter(|parsed| parsed.meets(demand))
+        {
+            return Ok(parsed);
+        }
+
+        on_clang();
+        let mut wanted = record.map(|record| record.wanted).unwrap_or_default();
+        wanted.extend(demand.symbols.iter().cloned());
+        let symbols: Vec<String> = wanted.iter().cloned().collect();
+        let order =
+            Order { flags: &flags, wanted: &symbols, is_detached: source.is_detached, ..Order::default() };
+        let export = self
+            .export_with_preamble(index, order)
+            .map_or_else(|| self.project.scratch.export(&source.path, order), Ok);
+        let Export { inputs, tree } = export.map_err(|error| match error {
+            ExportError::Rejected(diagnostics) => Problem::from_compiler(&diagnostics),
+            ExportError::Crashed { .. } | ExportError::Malformed(_) => {
+                Problem::internal(&source.path, &error.to_string())
+            }
+            ExportError::ClangMissing(_) | ExportError::CannotRun { .. } => Error::from(error).into(),
+        })?;
+        let tree = Arc::new(tree.expect("a tree was ordered"));
+        wanted.retain(|symbol| tree.definition(symbol).is_some());
+        inputs.absent.iter().for_each(|path| _ = self.files.look(path));
+        let record =
+            Record { command, wanted, read: self.describe(&inputs, &toolchain), absent: inputs.absent, tree };
+        self.cache.store(key, TREE, &record)?;
+        Ok(Parsed { tree: record.tree, precision: Precision::Columns })
+    }
+
+    fn describe(&self, inputs: &ExportInputs, toolchain: &Toolchain) -> Vec<Input> {
+        let input = |(path, hash): &(String, u64)| {
+            let is_as_clang_read_it = self.files.look(path).hash == Some(*hash);
+            let is_users = !toolchain.system_dirs().any(|dir| Path::new(path).starts_with(dir));
+            let tokens =
+                (is_as_clang_read_it && is_users).then(|| self.files.tokens(path.as_ref())).flatten();
+            // Clang may spell one file's folder in several ways.
+            let is_it = |listed: &String| Path::new(listed).file_name() == Path::new(path).file_name();
+            Input {
+                path: path.clone(),
+                hash: *hash,
+                tokens: tokens.map(|tokens| (tokens.meaning, tokens.lines)),
+                are_lines_in_use: inputs.lines_in_use.as_ref().is_none_or(|listed| listed.iter().any(is_it)),
+            }
+        };
+        inputs.read.iter().map(input).collect()
+    }
+}

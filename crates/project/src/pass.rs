@@ -1,0 +1,103 @@
+//! What the stages of one pass over the sources share.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::cache::Cache;
+use crate::files::{FileMemory, Files};
+use crate::plan::History;
+use crate::project::Observer;
+use crate::scan::{Scanned, scan};
+use crate::settings::{Settings, settings_of};
+use crate::sources::{Language, Sources};
+use crate::toolchain::{Toolchain, ToolchainMemory, Toolchains};
+use crate::{Error, Problem, Project};
+
+const INDEX: &str = "index";
+
+#[derive(Default, Serialize, Deserialize)]
+struct Index {
+    files: FileMemory,
+    toolchains: ToolchainMemory,
+    history: History,
+}
+
+pub(crate) struct Pass<'a> {
+    pub project: &'a Project,
+    pub observer: Observer<'a>,
+    pub sources: Sources,
+    /// The folder of the runtime headers.
+    pub runtime_dir: PathBuf,
+    pub cache: Cache,
+    pub files: Files,
+    pub history: History,
+    toolchains: Toolchains,
+    /// These two have one entry for each source, once the pass has scanned.
+    pub settings: Vec<Arc<Settings>>,
+    pub scanned: Vec<Scanned>,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(
+        project: &'a Project,
+        sources: Sources,
+        cache: Cache,
+        runtime_dir: PathBuf,
+        observer: Observer<'a>,
+    ) -> Self {
+        let Index { files, toolchains, history } = cache.load(0, INDEX).unwrap_or_default();
+        let (files, toolchains) = (Files::new(files), Toolchains::new(toolchains));
+        Self {
+            project,
+            observer,
+            sources,
+            runtime_dir,
+            cache,
+            files,
+            history,
+            toolchains,
+            settings: Vec::new(),
+            scanned: Vec::new(),
+        }
+    }
+
+    pub fn scan(&mut self) -> Result<(), Error> {
+        let sources = &self.sources.list;
+        self.settings = settings_of(sources, &self.project.options, &self.files)?;
+        // A mistyped flag is an error even if nothing is to be parsed.
+        if let Some(first) = sources.iter().position(|source| source.language == Language::Cxx) {
+            self.toolchain(&self.settings[first])?;
+        }
+        self.scanned = self.project.workers.install(|| scan(sources, &self.settings, &self.files));
+        if let Some(preambles) = &self.project.preambles {
+            preambles.lock().unwrap().drop_outdated(&self.files, &self.project.scratch);
+        }
+        Ok(())
+    }
+
+    pub fn toolchain(&self, settings: &Settings) -> Result<Arc<Toolchain>, Error> {
+        if let Some(known) = settings.toolchain.get() {
+            return Ok(Arc::clone(known));
+        }
+        let toolchain = self.toolchains.get(&settings.compiler, &self.project.scratch)?;
+        Ok(Arc::clone(settings.toolchain.get_or_init(|| toolchain)))
+    }
+
+    pub fn unreadable(&self, source: usize) -> Problem {
+        let path = &self.sources.list[source].path;
+        let cause = File::open(path).err().map_or("it changed meanwhile".into(), |cause| cause.to_string());
+        Problem::in_file(path, format!("cannot be read: {cause}"))
+    }
+
+    pub fn save_index(&mut self) -> Result<(), Error> {
+        let history = std::mem::take(&mut self.history);
+        self.cache.store(
+            0,
+            INDEX,
+            &Index { files: self.files.memory(), toolchains: self.toolchains.memory(), history },
+        )
+    }
+}

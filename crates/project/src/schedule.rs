@@ -1,0 +1,289 @@
+//! Runs parses and derivations as their needs become known, as many at once as there are workers.
+//!
+//! A request waits for the sources that define its callees, and those are found only by parsing its own. What
+//! comes out depends on the files alone, and not on the order in which tasks end.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::mpsc;
+
+use gradsmith_frontend::{Found, Linked, LowerOptions, Reference, Strength, link};
+use rustc_hash::FxHashMap;
+
+use crate::cache::Digest;
+use crate::definitions::Definitions;
+use crate::derive::{Answer, Attempt, Deriver};
+use crate::guard::catch_panic;
+use crate::parse::{Demand, Parsed, Precision};
+use crate::pass::Pass;
+use crate::{Problem, Progress};
+
+/// A source, and the number of a request in it.
+type JobId = (usize, usize);
+
+#[derive(Default)]
+pub(crate) struct Outcome {
+    pub answers: BTreeMap<JobId, Answer>,
+    pub trees: BTreeMap<usize, Parsed>,
+    /// The sources that have errors, or whose requests do.
+    pub failed: BTreeSet<usize>,
+    pub problems: BTreeMap<JobId, Vec<Problem>>,
+    pub parsed_by_clang: BTreeSet<usize>,
+    /// The fingerprints that have been derived anew.
+    pub derived: BTreeSet<Digest>,
+}
+
+#[derive(Default)]
+struct Job {
+    /// The symbols that a refusal has shown to be needed.
+    needed: BTreeSet<String>,
+    /// What it needs of each tree.
+    precision: Precision,
+    waiting_for: BTreeSet<usize>,
+}
+
+enum Task {
+    Parse(usize),
+    /// With the precision of the least precise tree.
+    Derive(JobId, Box<Linked>, Precision),
+}
+
+enum Event {
+    Parsed { source: usize, by_clang: bool, result: Result<Parsed, Problem> },
+    Attempted(JobId, Result<Attempt, Problem>),
+}
+
+struct Scheduler<'a> {
+    pass: &'a Pass<'a>,
+    definitions: Option<Definitions>,
+    possible_definers: FxHashMap<String, Vec<usize>>,
+    queue: VecDeque<Task>,
+    demands: FxHashMap<usize, Demand>,
+    /// Queued or running.
+    parsing: BTreeSet<usize>,
+    broken: BTreeSet<usize>,
+    jobs: BTreeMap<JobId, Job>,
+    outcome: Outcome,
+}
+
+pub(crate) fn run(pass: &Pass) -> Outcome {
+    let mut scheduler = Scheduler {
+        pass,
+        definitions: None,
+        possible_definers: FxHashMap::default(),
+        queue: VecDeque::new(),
+        demands: FxHashMap::default(),
+        parsing: BTreeSet::new(),
+        broken: BTreeSet::new(),
+        jobs: BTreeMap::new(),
+        outcome: Outcome::default(),
+    };
+    (0..pass.scanned.len())
+        .filter(|&source| pass.scanned[source].may_request)
+        .for_each(|source| scheduler.queue_parse(source));
+
+    let (workers, deriver) = (&pass.project.workers, &Deriver::new(&pass.cache));
+    let (sender, events) = mpsc::channel();
+    let (mut running, mut done) = (0, 0);
+    workers.in_place_scope(|scope| {
+        loop {
+            // Tasks start only when a worker is free, so that a parse serves all the demands made until then.
+            while running < workers.current_num_threads()
+                && let Some(task) = scheduler.queue.pop_front()
+            {
+                let (work, sender) = (scheduler.prepare(task, deriver), sender.clone());
+                scope.spawn(move |_| _ = sender.send(work()));
+                running += 1;
+            }
+            if running == 0 {
+                return;
+            }
+            (pass.observer)(Progress {
+                activity: "generating",
+                done,
+                known: done + running + scheduler.queue.len(),
+            });
+            scheduler.handle(events.recv().expect("we hold a sender"));
+            (running, done) = (running - 1, done + 1);
+        }
+    });
+    let derived = deriver.derived.lock().unwrap().clone();
+    Outcome { derived, ..scheduler.outcome }
+}
+
+impl<'a> Scheduler<'a> {
+    fn queue_parse(&mut self, source: usize) {
+        if self.parsing.insert(source) {
+            self.queue.push_back(Task::Parse(source));
+        }
+    }
+
+    fn prepare(&self, task: Task, deriver: &'a Deriver) -> Box<dyn FnOnce() -> Event + Send + 'a> {
+        let pass = self.pass;
+        let crashed =
+            move |source: usize, panic: String| Problem::internal(&pass.sources.list[source].path, &panic);
+        match task {
+            Task::Parse(source) => {
+                let demand = self.demands.get(&source).cloned().unwrap_or_default();
+                Box::new(move || {
+                    let mut by_clang = false;
+                    let result = catch_panic(|| pass.parse(source, &demand, || by_clang = true));
+                    Event::Parsed {
+                        source,
+                        by_clang,
+                        result: result.unwrap_or_else(|panic| Err(crashed(source, panic))),
+                    }
+                })
+            }
+            Task::Derive(id, linked, precision) => {
+                let toolchain = pass.settings[id.0].toolchain.get().expect("the source has been parsed");
+                let options =
+                    LowerOptions { arguments_right_to_left: toolchain.profile.arguments_right_to_left };
+                let needed = self.jobs[&id].needed.clone();
+                Box::new(move || {
+                    let result = catch_panic(|| {
+                        deriver.attempt(&linked, options, precision, &needed).map_err(Problem::from)
+                    });
+                    Event::Attempted(id, result.unwrap_or_else(|panic| Err(crashed(id.0, panic))))
+                })
+            }
+        }
+    }
+
+    fn handle(&mut self, event: Event) {
+        match event {
+            Event::Parsed { source, by_clang, result } => {
+                self.parsing.remove(&source);
+                self.outcome.parsed_by_clang.extend(by_clang.then_some(source));
+                let mut ready = Vec::new();
+                match result {
+                    Ok(parsed) => {
+                        let requests = (0..parsed.tree.requests().len()).map(|number| (source, number));
+                        ready.extend(requests.filter(|id| !self.jobs.contains_key(id)));
+                        self.jobs.extend(ready.iter().map(|&id| (id, Job::default())));
+                        self.outcome.trees.insert(source, parsed);
+                    }
+                    Err(problem) => {
+                        self.broken.insert(source);
+                        self.fail((source, 0), vec![problem]);
+                    }
+                }
+                let is_released =
+                    |job: &mut Job| job.waiting_for.remove(&source) && job.waiting_for.is_empty();
+                ready.extend(self.jobs.iter_mut().filter_map(|(&id, job)| is_released(job).then_some(id)));
+                ready.into_iter().for_each(|id| self.advance(id));
+            }
+            Event::Attempted(id, Ok(Attempt::Answered(answer))) => {
+                _ = self.outcome.answers.insert(id, *answer)
+            }
+            Event::Attempted(id, Ok(Attempt::NeedsDefinitions(symbols))) => {
+                self.job(id).needed.extend(symbols);
+                self.advance(id);
+            }
+            Event::Attempted(id, Ok(Attempt::NeedsPositions(precision))) => {
+                self.job(id).precision = precision;
+                self.advance(id);
+            }
+            Event::Attempted(id, Ok(Attempt::Refused(mut errors))) => {
+                errors.sort();
+                self.fail(id, errors.iter().map(Problem::from_diagnostic).collect());
+            }
+            Event::Attempted(id, Err(problem)) => self.fail(id, vec![problem]),
+        }
+    }
+
+    fn job(&mut self, id: JobId) -> &mut Job {
+        self.jobs.get_mut(&id).expect("it has been started")
+    }
+
+    fn fail(&mut self, id: JobId, problems: Vec<Problem>) {
+        self.outcome.failed.insert(id.0);
+        self.outcome.problems.entry(id).or_default().extend(problems);
+    }
+
+    /// The tree, if it is at hand. Otherwise the job waits for it.
+    fn demand(&mut self, id: JobId, source: usize, symbol: Option<&str>) -> Option<Parsed> {
+        let demand = Demand {
+            symbols: symbol.into_iter().map(str::to_owned).collect(),
+            precision: self.jobs[&id].precision,
+        };
+        if let Some(parsed) = self.outcome.trees.get(&source).filter(|parsed| parsed.meets(&demand)) {
+            return Some(parsed.clone());
+        }
+        self.job(id).waiting_for.insert(source);
+        if !self.broken.contains(&source) {
+            let all = self.demands.entry(source).or_default();
+            all.symbols.extend(demand.symbols);
+            all.precision = all.precision.max(demand.precision);
+            self.queue_parse(source);
+        }
+        None
+    }
+
+    fn advance(&mut self, id: JobId) {
+        let linked = self.demand(id, id.0, None).and_then(|Parsed { tree, .. }| {
+            let request = *tree.requests().get(id.1)?;
+            Some(link(id.0, tree, request, &mut |reference| self.find(id, reference)))
+        });
+        let waiting_for = &self.jobs[&id].waiting_for;
+        if !waiting_for.is_disjoint(&self.broken) {
+            self.outcome.failed.insert(id.0);
+        } else if let Some(linked) = linked.filter(|_| waiting_for.is_empty()) {
+            let precisions = linked.keys.iter().map(|source| self.outcome.trees[source].precision);
+            let precision = precisions.min().unwrap_or_default();
+            self.queue.push_back(Task::Derive(id, Box::new(linked), precision));
+        }
+    }
+
+    fn find(&mut self, id: JobId, reference: &Reference) -> Found {
+        let (pass, is_needed) = (self.pass, self.jobs[&id].needed.contains(reference.symbol));
+        if !(is_needed || reference.is_promising) || pass.sources.list.len() == 1 {
+            return Found::Nothing;
+        }
+        let workers = &pass.project.workers;
+        let definitions =
+            self.definitions.get_or_insert_with(|| workers.install(|| Definitions::index(pass)));
+        let ranked = definitions.ranked(pass, id.0, definitions.likely(reference).into_iter());
+        match self.choose(id, reference, ranked) {
+            Some(Found::Nothing) if is_needed => {
+                let definitions = self.definitions.as_ref().expect("they have been indexed");
+                let possible = self.possible_definers.entry(reference.name.to_owned());
+                let possible = possible.or_insert_with(|| definitions.possible(pass, reference));
+                let ranked = definitions.ranked(pass, id.0, possible.iter().copied());
+                self.choose(id, reference, ranked)
+            }
+            found => found,
+        }
+        .unwrap_or(Found::Nothing)
+    }
+
+    /// None if the job has to wait.
+    fn choose(&mut self, id: JobId, reference: &Reference, groups: Vec<Vec<usize>>) -> Option<Found> {
+        let mut found: Vec<(Strength, usize, usize, Parsed)> = Vec::new();
+        let mut unseen: usize = groups.iter().map(Vec::len).sum();
+        for (rank, group) in groups.into_iter().enumerate() {
+            unseen -= group.len();
+            let trees: Vec<_> =
+                group.iter().map(|&source| self.demand(id, source, Some(reference.symbol))).collect();
+            for (source, parsed) in group.into_iter().zip(trees.into_iter().collect::<Option<Vec<_>>>()?) {
+                let strength = parsed.tree.definition(reference.symbol).map(|definition| definition.strength);
+                found.extend(strength.map(|strength| (strength, rank, source, parsed)));
+            }
+            if found.iter().any(|&(strength, ..)| strength != Strength::Weak) {
+                break;
+            }
+        }
+        found.sort_by_key(|&(strength, rank, source, _)| (strength, rank, source));
+        let Some(&(strength, rank, key, ref parsed)) = found.first() else { return Some(Found::Nothing) };
+        let equals: Vec<usize> = found
+            .iter()
+            .filter(|other| (other.0, other.1) == (strength, rank))
+            .map(|other| other.2)
+            .collect();
+        if equals.len() > 1 && strength != Strength::Repeatable {
+            let name = |&source: &usize| self.pass.sources.list[source].path.display().to_string();
+            return Some(Found::Several(equals.iter().map(name).collect()));
+        }
+        let function = parsed.tree.definition(reference.symbol).and_then(|definition| definition.function)?;
+        Some(Found::Definition { key, tree: parsed.tree.clone(), function, has_rivals: unseen > 0 })
+    }
+}

@@ -1,0 +1,72 @@
+//! The compiler and flags of each source.
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use rustc_hash::FxHashMap;
+
+use crate::Error;
+use crate::compiler::Compiler;
+use crate::database::{Database, database_path};
+use crate::files::Files;
+use crate::flags::Flags;
+use crate::project::Options;
+use crate::sources::{Language, Source};
+use crate::toolchain::Toolchain;
+
+pub(crate) struct Settings {
+    pub compiler: Compiler,
+    pub toolchain: OnceLock<Arc<Toolchain>>,
+    /// The compilation database has an entry for this very source.
+    pub is_listed: bool,
+    /// What tells its target apart from the build's others.
+    pub target: Option<PathBuf>,
+}
+
+impl Settings {
+    pub fn new(compiler: Compiler) -> Self {
+        Self { compiler, toolchain: OnceLock::new(), is_listed: false, target: None }
+    }
+}
+
+/// One for each source. Notes in `files` what they were read from.
+pub(crate) fn settings_of(
+    sources: &[Source],
+    options: &Options,
+    files: &Files,
+) -> Result<Vec<Arc<Settings>>, Error> {
+    let path = options.database.as_deref().map(database_path);
+    let named_files = options.flags.iter().filter_map(|flag| flag.strip_prefix('@')).map(PathBuf::from);
+    path.iter().cloned().chain(named_files).for_each(|path| _ = files.look(path));
+    let database = path.as_deref().map(Database::read).transpose()?;
+    let user_flags = Flags::new(&options.flags)?;
+
+    let mut defaults = FxHashMap::<Language, Arc<Settings>>::default();
+    let mut all = Vec::new();
+    for source in sources {
+        let entry = database.as_ref().and_then(|database| {
+            let real = source.location.canonicalize().ok()?;
+            let own = database.entry(&real).map(|entry| (entry, true));
+            own.or_else(|| Some((database.nearest(&real, source.language)?, false)))
+        });
+        let settings = match (entry, defaults.get(&source.language)) {
+            (Some((entry, is_listed)), _) => {
+                let mut compiler = Compiler::from_command(source.language, &entry.words, &entry.directory)?;
+                compiler.flags = compiler.flags.followed_by(&user_flags);
+                Arc::new(Settings {
+                    is_listed,
+                    target: entry.target().filter(|_| is_listed),
+                    ..Settings::new(compiler)
+                })
+            }
+            (None, Some(default)) => Arc::clone(default),
+            (None, None) => {
+                let default = Arc::new(Settings::new(Compiler::find(source.language, &user_flags)?));
+                Arc::clone(defaults.entry(source.language).or_insert(default))
+            }
+        };
+        settings.compiler.flags.response_files.iter().for_each(|path| _ = files.look(path));
+        all.push(settings);
+    }
+    Ok(all)
+}

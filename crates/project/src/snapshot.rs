@@ -1,0 +1,55 @@
+//! What a pass saw on disk, for telling whether another is due.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use crate::files::Stamp;
+use crate::sources::{Sources, find_sources};
+
+#[derive(Default)]
+pub struct Snapshot {
+    pub(crate) paths: Vec<PathBuf>,
+    pub(crate) sources: Sources,
+    /// Also of what was looked for in vain.
+    pub(crate) stamps: Vec<(OsString, Option<Stamp>)>,
+}
+
+impl Snapshot {
+    /// Also learns of new folders.
+    pub fn is_outdated(&mut self) -> bool {
+        if self.stamps.iter().any(|(path, stamp)| Stamp::of(path.as_ref()) != *stamp) {
+            return true;
+        }
+        let now = find_sources(&self.paths);
+        self.sources.searched = now.searched;
+        (now.list, now.problems) != (self.sources.list.clone(), self.sources.problems.clone())
+    }
+
+    pub fn searched_folders(&self) -> Vec<PathBuf> {
+        self.sources.searched.clone()
+    }
+
+    /// The real folders in which a change may matter.
+    pub fn folders(&self) -> BTreeSet<PathBuf> {
+        let files = self
+            .stamps
+            .iter()
+            .map(|(path, _)| Path::new(path))
+            .chain(self.paths.iter().map(PathBuf::as_path));
+        let parents: BTreeSet<&Path> = files.filter_map(Path::parent).collect();
+        let nearest = |folder: &Path| {
+            folder.ancestors().find_map(|folder| Path::new(".").join(folder).canonicalize().ok())
+        };
+        let linked =
+            self.stamps.iter().filter(|(path, stamp)| stamp.is_some() && Path::new(path).is_symlink());
+        let targets =
+            linked.filter_map(|(path, _)| Some(Path::new(path).canonicalize().ok()?.parent()?.to_owned()));
+        parents
+            .into_iter()
+            .chain(self.sources.searched.iter().map(PathBuf::as_path))
+            .filter_map(nearest)
+            .chain(targets)
+            .collect()
+    }
+}

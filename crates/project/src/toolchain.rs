@@ -1,0 +1,186 @@
+//! Sets Clang up to see a source as the user's compiler does.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::{env, fs};
+
+use gradsmith_frontend::{ExportError, Order, clang_builtin_headers};
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+use crate::cache::{Digest, digest};
+use crate::compiler::{Compiler, Profile, SystemDir};
+use crate::scratch::Scratch;
+use crate::sources::{Language, as_operand};
+
+/// A compiler, under the flags that bear on how it sees any source.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Toolchain {
+    pub profile: Profile,
+    /// What Clang says of the flags that it does not know.
+    complaints: String,
+}
+
+impl Toolchain {
+    pub fn probe(compiler: &Compiler, scratch: &Scratch) -> Result<Self, Error> {
+        let mut toolchain = Self { profile: compiler.profile()?, complaints: String::new() };
+        let empty_source = scratch.path().join("empty");
+        fs::write(&empty_source, "").map_err(Error::io("write", &empty_source))?;
+
+        // GCC has hundreds of flags that Clang lacks, and Clang itself is the one list of them that is
+        // never out of date. The user's compiler has accepted the flags, so no typo is lost here.
+        let query = |toolchain: &Self| {
+            let flags =
+                compiler.flags.clone().without(|flag| is_unknown_to_clang(flag, &toolchain.complaints));
+            clang_arguments(&toolchain.profile, compiler.language, &flags.for_query(compiler.language))
+        };
+        loop {
+            let flags = query(&toolchain);
+            let complaints = match scratch.export(&empty_source, Order { flags: &flags, ..Order::default() })
+            {
+                Ok(_) => return Ok(toolchain),
+                Err(ExportError::Rejected(complaints)) => complaints,
+                Err(error) => return Err(error.into()),
+            };
+            toolchain.complaints += &complaints;
+            if query(&toolchain) == flags {
+                return Err(Error::FlagsRejected(complaints));
+            }
+        }
+    }
+
+    pub fn clang_arguments(&self, compiler: &Compiler, runtime_dir: &Path) -> Vec<OsString> {
+        let flags = compiler.flags.clone().without(|flag| is_unknown_to_clang(flag, &self.complaints));
+        let arguments =
+            clang_arguments(&self.profile, compiler.language, &flags.for_parse(compiler.language));
+        runtime_flags(runtime_dir).into_iter().chain(arguments).collect()
+    }
+
+    pub fn system_dirs(&self) -> impl Iterator<Item = &Path> {
+        self.profile.system_dirs.iter().map(
+            |(SystemDir::Library(dir) | SystemDir::Builtin(dir) | SystemDir::Frameworks(dir))| dir.as_path(),
+        )
+    }
+}
+
+pub(crate) type ToolchainMemory = BTreeMap<Digest, Arc<Toolchain>>;
+
+/// Probing takes longer than a whole pass that has nothing to do, so the answers are kept.
+pub(crate) struct Toolchains {
+    earlier: ToolchainMemory,
+    used: Mutex<ToolchainMemory>,
+}
+
+impl Toolchains {
+    pub fn new(earlier: ToolchainMemory) -> Self {
+        Self { earlier, used: Mutex::default() }
+    }
+
+    pub fn get(&self, compiler: &Compiler, scratch: &Scratch) -> Result<Arc<Toolchain>, Error> {
+        let environment =
+            ["CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH", "GCC_EXEC_PREFIX", "SDKROOT"].map(env::var_os);
+        let key = digest(&(
+            compiler.identity(),
+            compiler.language,
+            compiler.flags.for_query(compiler.language),
+            environment,
+        ));
+        let mut used = self.used.lock().unwrap();
+        let earlier = || self.earlier.get(&key).filter(|earlier| earlier.system_dirs().all(Path::exists));
+        let toolchain = match used.get(&key).or_else(earlier) {
+            Some(known) => Arc::clone(known),
+            None => Arc::new(Toolchain::probe(compiler, scratch)?),
+        };
+        used.insert(key, Arc::clone(&toolchain));
+        Ok(toolchain)
+    }
+
+    pub fn memory(&self) -> ToolchainMemory {
+        self.used.lock().unwrap().clone()
+    }
+}
+
+/// These go before the user's flags, so that our headers hide those of an installed Clad.
+pub(crate) fn runtime_flags(runtime_dir: &Path) -> [OsString; 2] {
+    ["-I".into(), as_operand(runtime_dir).into()]
+}
+
+fn clang_arguments(profile: &Profile, language: Language, user_flags: &[&str]) -> Vec<OsString> {
+    let mut arguments: Vec<OsString> = vec![
+        format!("--target={}", profile.target).into(),
+        format!("-std={}", profile.standard).into(),
+        "-ferror-limit=0".into(),
+        format!("-x{}", language.name()).into(),
+    ];
+    if !profile.is_clang {
+        // GCC's `omp.h` names a deallocator in this attribute, where Clang takes no arguments.
+        arguments.push("-D__malloc__(...)=__malloc__".into());
+        // GCC lets these pass in C.
+        let lenient = [
+            "implicit-function-declaration",
+            "implicit-int",
+            "int-conversion",
+            "incompatible-pointer-types",
+            "incompatible-function-pointer-types",
+        ];
+        arguments.extend(lenient.map(|warning| format!("-Wno-{warning}").into()));
+    }
+    for &flag in user_flags {
+        match flag {
+            // The driver would look for a precompiled form of the header, which may be GCC's.
+            "-include" => arguments.extend(["-Xclang", "-include", "-Xclang"].map(OsString::from)),
+            // Clang accepts GCC's spelling and ignores it, though it changes values.
+            "-fsingle-precision-constant" if !profile.is_clang => {
+                arguments.extend(["-Xclang".into(), "-cl-single-precision-constant".into()]);
+            }
+            _ => arguments.push(flag.into()),
+        }
+    }
+    arguments.push("-nostdinc".into());
+    for dir in &profile.system_dirs {
+        match dir {
+            SystemDir::Library(dir) => arguments.extend(["-isystem".into(), dir.into()]),
+            SystemDir::Frameworks(dir) => arguments.extend(["-iframework".into(), dir.into()]),
+            // Another compiler's intrinsics do not parse, but it alone may have `omp.h` or `quadmath.h`.
+            SystemDir::Builtin(dir) => {
+                arguments.extend(["-isystem".into(), clang_builtin_headers().into()]);
+                if !profile.is_clang {
+                    arguments.extend(["-idirafter".into(), dir.into()]);
+                }
+            }
+        }
+    }
+    arguments
+}
+
+fn is_unknown_to_clang(flag: &str, complaints: &str) -> bool {
+    let whole = ["unknown argument: ", "unknown argument ", "unsupported option "];
+    let has_unknown_value = flag.split_once('=').is_some_and(|(option, values)| {
+        let complaint = |value| format!("unsupported argument '{value}' to option '{option}='");
+        let is_unknown_tuning =
+            option == "-mtune" && complaints.contains(&format!("unknown target CPU '{values}'"));
+        is_unknown_tuning || values.split(',').any(|value| complaints.contains(&complaint(value)))
+    });
+    has_unknown_value || whole.iter().any(|wording| complaints.contains(&format!("{wording}'{flag}'")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_flags_that_clang_does_not_know_are_dropped() {
+        let complaints = "error: unknown argument: '-fipa-pta'\n\
+                          error: unknown argument '-fconcept'; did you mean '-fopenmp'?\n\
+                          error: unsupported argument 'bounds-strict' to option '-fsanitize='\n\
+                          error: unknown target CPU 'future'\n";
+        for flag in ["-fipa-pta", "-fconcept", "-fsanitize=address,bounds-strict", "-mtune=future"] {
+            assert!(is_unknown_to_clang(flag, complaints), "{flag}");
+        }
+        for flag in ["-fipa", "-fopenmp", "-fsanitize=address", "-march=future"] {
+            assert!(!is_unknown_to_clang(flag, complaints), "{flag}");
+        }
+    }
+}
