@@ -3,7 +3,9 @@
 #include "clang/AST/ASTConsumer.h"
 #include "clang/Frontend/CompilerInstance.h"
 #include "clang/Frontend/FrontendActions.h"
+#include "clang/Frontend/MultiplexConsumer.h"
 #include "clang/Lex/Preprocessor.h"
+#include "clang/Sema/Sema.h"
 #include "clang/Tooling/Tooling.h"
 #include "exporter.h"
 #include "inputs.h"
@@ -88,6 +90,7 @@ class Recording : public Base {
  protected:
   bool BeginInvocation(CompilerInstance& compiler) override {
     findings.files->forgetMisses();
+    compiler.getFrontendOpts().DisableFree = true;
     compiler.getFrontendOpts().OutputFile = options.preambleOutput;
     return true;
   }
@@ -109,8 +112,33 @@ class Export : public Recording<ASTFrontendAction> {
   }
 };
 
+// Instantiates once what the library's own code needs, which each later parse would do again. The user's
+// templates must wait, as the rest of the source may add overloads for them.
+class LibraryInstantiator : public ASTConsumer {
+ public:
+  explicit LibraryInstantiator(CompilerInstance& compiler) : compiler(compiler) {}
+
+  void HandleTranslationUnit(ASTContext& context) override {
+    const auto pending = compiler.getSema().PendingInstantiations;
+    for (const auto& [decl, use] : pending)
+      if (auto* function = dyn_cast<FunctionDecl>(decl);
+          function && context.getSourceManager().isInSystemHeader(use))
+        compiler.getSema().InstantiateFunctionDefinition(use, function, /*Recursive=*/true);
+  }
+
+ private:
+  CompilerInstance& compiler;
+};
+
 class Precompile : public Recording<GeneratePCHAction> {
   using Recording::Recording;
+
+  std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance& compiler, llvm::StringRef file) override {
+    std::vector<std::unique_ptr<ASTConsumer>> consumers;
+    consumers.push_back(std::make_unique<LibraryInstantiator>(compiler));
+    consumers.push_back(GeneratePCHAction::CreateASTConsumer(compiler, file));
+    return consumers.back() ? std::make_unique<MultiplexConsumer>(std::move(consumers)) : nullptr;
+  }
 
   void EndSourceFileAction() override {
     findings.linesInUse =
