@@ -12,11 +12,11 @@ pub fn with_progress<T>(work: impl FnOnce(&(dyn Fn(Progress) + Sync)) -> T) -> T
     let (bar, started) = (ProgressBar::no_length().with_style(style.progress_chars("=> ")), Instant::now());
     let result = work(&|Progress { activity, done, known }| {
         if started.elapsed() > PATIENCE {
+            bar.set_message(activity);
             bar.update(|state| {
                 state.set_len(known as u64);
                 state.set_pos(done as u64);
             });
-            bar.set_message(activity);
         }
     });
     bar.finish_and_clear();

@@ -133,11 +133,11 @@ impl Running {
         } else {
             Stdio::inherit()
         };
-        let mut child =
+        let child =
             children::spawn(Command::new("sh").args(["-c", command]).stdin(Stdio::null()).stdout(stdout))?;
         let (leader, command) = (child.id(), command.to_owned());
         let waiter = thread::spawn(move || {
-            if let Some(code @ 1..) = child.wait().ok().and_then(|status| status.code()) {
+            if let Some(code @ 1..) = children::wait(child).ok().and_then(|status| status.code()) {
                 eprintln!("`{command}` exited with status {code}");
             }
         });
@@ -148,6 +148,5 @@ impl Running {
     fn stop(self) {
         children::stop(self.leader);
         _ = self.waiter.join();
-        children::forget(self.leader);
     }
 }

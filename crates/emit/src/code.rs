@@ -39,7 +39,10 @@ pub(crate) struct Linkage<'a> {
 impl<'a> Linkage<'a> {
     fn new(module: &Module, functions: &'a Functions, order: &[FuncId]) -> Linkage<'a> {
         let mut reserved = Names::default();
-        ["tape", "chain", "Tape", "Storage"].into_iter().chain(KEYWORDS.split(' ')).for_each(|name| reserved.reserve(name));
+        ["tape", "chain", "Tape", "Storage"]
+            .into_iter()
+            .chain(KEYWORDS.split(' '))
+            .for_each(|name| reserved.reserve(name));
         for declaration in module.declarations.values() {
             // A friend that only its arguments find.
             if let CallSyntax::Free(name) = &declaration.syntax {

@@ -125,8 +125,10 @@ pub fn assemble(answers: &[Answer], sources: &BTreeMap<usize, UnitSource>) -> As
                 .map(|&index| placed(number, index))
                 .filter(|member| seen.insert(member.identity()))
             {
-                let cycle =
-                    (members.len() > 1 || calls_itself(member)).then(|| member.identities[members[0]]);
+                // The shared functions in a cycle are no nodes.
+                let first = members.iter().find(|&&index| member.items[index].about.is_some());
+                let is_recursive = members.len() > 1 || calls_itself(member);
+                let cycle = first.filter(|_| is_recursive).map(|&index| member.identities[index]);
                 assembly.nodes.extend(node(member, answer.units[member.item().source], cycle, &names));
             }
         }

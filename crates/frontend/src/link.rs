@@ -36,6 +36,7 @@ pub struct Reference<'a> {
     pub scope: Option<&'a str>,
     /// A derivative probably passes through it.
     pub is_promising: bool,
+    pub is_weak: bool,
 }
 
 pub enum Found {
@@ -165,7 +166,7 @@ impl Linked {
             symbol,
             name: plain_name(&function.name),
             scope: innermost_scope(scopes),
-
+            is_weak: function.is_weak,
             is_promising: id == 0 || function.is_weak || (function.is_numeric && !function.system),
         });
         match found {

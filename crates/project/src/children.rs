@@ -2,11 +2,15 @@
 
 use std::io;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Output, Stdio};
+use std::process::{Child, Command, ExitStatus, Output, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
+
+/// For compilers to remove their temporary files, and for a child to stop groups of its own, as gradsmith does.
+const GRACE: Duration = Duration::from_millis(500);
 
 /// None until someone has undertaken to call `stop_all`.
 static GROUPS: Mutex<Option<Vec<u32>>> = Mutex::new(None);
@@ -23,20 +27,43 @@ pub fn take_charge() {
 /// No child starts while `then` runs, which is to end the process.
 pub fn stop_all<T>(then: impl FnOnce() -> T) -> T {
     let groups = groups();
-    groups.iter().flatten().for_each(|&leader| stop(leader));
+    stop_groups(groups.as_deref().unwrap_or_default());
     then()
 }
 
-/// Stops a child and all that it has started. Compilers get time to remove their temporary files.
+/// Stops a child and all that it has started.
 pub fn stop(leader: u32) {
-    let group = Pid::from_raw(leader as i32);
-    if killpg(group, Signal::SIGTERM).is_ok() {
-        std::thread::sleep(std::time::Duration::from_millis(20));
-        _ = killpg(group, Signal::SIGKILL);
+    let is_ours = groups().iter().flatten().any(|&other| other == leader);
+    if is_ours {
+        stop_groups(&[leader]);
+        forget(leader);
     }
 }
 
-/// Call `forget` once it has ended.
+fn stop_groups(leaders: &[u32]) {
+    leaders.iter().for_each(|&leader| _ = signal_group(leader, Some(Signal::SIGTERM)));
+    let started = Instant::now();
+    while started.elapsed() < GRACE && leaders.iter().any(|&leader| signal_group(leader, None)) {
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    leaders.iter().for_each(|&leader| _ = signal_group(leader, Some(Signal::SIGKILL)));
+}
+
+/// Whether anyone is in the group.
+fn signal_group(leader: u32, signal: Option<Signal>) -> bool {
+    killpg(Pid::from_raw(leader as i32), signal).is_ok()
+}
+
+/// Waits for a child that may leave others behind. Once its group is empty, the number may go to a stranger.
+pub fn wait(mut child: Child) -> io::Result<ExitStatus> {
+    let status = child.wait();
+    if !signal_group(child.id(), None) {
+        forget(child.id());
+    }
+    status
+}
+
+/// Give the child to `wait`.
 pub fn spawn(command: &mut Command) -> io::Result<Child> {
     let mut groups = groups();
     let Some(groups) = groups.as_mut() else { return command.spawn() };
@@ -45,7 +72,7 @@ pub fn spawn(command: &mut Command) -> io::Result<Child> {
     Ok(child)
 }
 
-pub fn forget(leader: u32) {
+fn forget(leader: u32) {
     groups().iter_mut().for_each(|groups| groups.retain(|&other| other != leader));
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use gradsmith_frontend::Reference;
-use gradsmith_scan::{Outline, mentions};
+use gradsmith_scan::{Definition, Outline, macro_names, mentions};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -41,7 +41,11 @@ impl Definitions {
                     sources.push((source, definition.qualifier.clone()));
                 }
             }
-            index.is_doubtful.push(outlines[0].is_doubtful);
+            let given = macro_names(pass.settings[source].compiler.flags.macros_as_text().as_bytes());
+            let is_renamed = outlines[0].definitions.iter().any(|Definition { name, .. }| {
+                given.contains(name) || outlines.iter().any(|outline| outline.macros.contains(name))
+            });
+            index.is_doubtful.push(outlines[0].is_doubtful || is_renamed);
             index.has_main.push(outlines[0].has_main);
             let folder = pass.sources.list[source].location.parent().filter(|_| outlines[0].has_main);
             index.program_folders.extend(folder.map(Path::to_owned));
@@ -64,12 +68,16 @@ impl Definitions {
         let mut hiding_headers = FxHashMap::default();
         let mut is_possible = |&source: &usize| {
             let mut users = pass.scanned[source].closure.iter().filter(|file| !file.is_system);
+            let can_make_names = users
+                .clone()
+                .any(|file| pass.files.tokens(file.as_ref()).is_none_or(|tokens| tokens.pastes_tokens));
             self.is_doubtful[source]
                 || users.next().is_some_and(|own| has_name(own.as_ref()))
                 || users.any(|header| {
-                    *hiding_headers.entry(&header.path).or_insert_with(|| {
+                    *hiding_headers.entry((&header.path, can_make_names)).or_insert_with(|| {
                         let outline = pass.files.outline(header.as_ref());
-                        outline.is_none_or(|outline| outline.is_doubtful) && has_name(header.as_ref())
+                        outline.is_none_or(|outline| outline.is_doubtful)
+                            && (can_make_names || has_name(header.as_ref()))
                     })
                 })
         };

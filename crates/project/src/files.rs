@@ -98,6 +98,11 @@ impl Files {
         *self.seen.write().unwrap().entry(path.into()).or_insert(Seen { stamp, hash })
     }
 
+    /// A folder counts, for Clang looks for no header in one that is missing.
+    pub fn exists(&self, path: impl AsRef<Path>) -> bool {
+        self.look(path).stamp.is_some()
+    }
+
     /// None also if the file has changed since this pass first saw it.
     pub fn read(&self, path: &Path) -> Option<Vec<u8>> {
         let hash = self.look(path).hash?;

@@ -81,7 +81,7 @@ impl Input {
 impl Record {
     fn reuse(&self, command: Digest, files: &Files) -> Option<Parsed> {
         // Every input is looked at, for watch mode must know them all even if the new parse fails.
-        let is_shadowed = self.absent.iter().filter(|path| files.look(path).hash.is_some()).count() > 0;
+        let is_shadowed = self.absent.iter().filter(|path| files.exists(path)).count() > 0;
         let precision = self.read.iter().map(|input| input.precision(files)).min()??;
         (command == self.command && !is_shadowed).then(|| Parsed { tree: Arc::clone(&self.tree), precision })
     }

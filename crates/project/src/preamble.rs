@@ -61,8 +61,7 @@ impl Preambles {
             let changed = inputs.read.iter().filter(|(path, hash)| files.look(path).hash != Some(*hash));
             let changed: Vec<&Path> = changed.map(|(path, _)| Path::new(path)).collect();
             self.edited.extend(changed.iter().filter_map(|path| path.canonicalize().ok()));
-            let is_valid =
-                changed.is_empty() && inputs.absent.iter().all(|path| files.look(path).hash.is_none());
+            let is_valid = changed.is_empty() && !inputs.absent.iter().any(|path| files.exists(path));
             if !is_valid {
                 _ = fs::remove_file(pch_path(key, scratch));
             }

@@ -242,13 +242,22 @@ impl<'a> Scheduler<'a> {
         let workers = &pass.project.workers;
         let definitions =
             self.definitions.get_or_insert_with(|| workers.install(|| Definitions::index(pass)));
-        let ranked = definitions.ranked(pass, id.0, definitions.likely(reference).into_iter());
+        let likely = definitions.likely(reference);
+        let ranked = definitions.ranked(pass, id.0, likely.iter().copied());
+        // A definition that a macro hides may also override a weak one.
+        let is_open = |found: &Found| match found {
+            Found::Nothing => is_needed || reference.is_weak,
+            Found::Definition { tree, .. } => {
+                tree.definition(reference.symbol).is_some_and(|own| own.strength == Strength::Weak)
+            }
+            Found::Several(_) => false,
+        };
         match self.choose(id, reference, ranked) {
-            Some(Found::Nothing) if is_needed => {
+            Some(found) if is_open(&found) => {
                 let definitions = self.definitions.as_ref().expect("they have been indexed");
                 let possible = self.possible_definers.entry(reference.name.to_owned());
                 let possible = possible.or_insert_with(|| definitions.possible(pass, reference));
-                let ranked = definitions.ranked(pass, id.0, possible.iter().copied());
+                let ranked = definitions.ranked(pass, id.0, possible.iter().copied().chain(likely));
                 self.choose(id, reference, ranked)
             }
             found => found,

@@ -13,4 +13,4 @@ mod tokens;
 
 pub use includes::{Include, leading_includes};
 pub use outline::{Definition, Outline, read_outline};
-pub use tokens::{Digest, Tokens, mentions, read_tokens};
+pub use tokens::{Digest, Tokens, macro_names, mentions, read_tokens};

@@ -1,5 +1,7 @@
 //! What one pass over the tokens tells: digests, includes and telling names.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -60,6 +62,17 @@ pub fn read_tokens(bytes: &[u8]) -> Tokens {
 /// Whether the identifier occurs outside comments, strings and literal `#if 0` branches.
 pub fn mentions(bytes: &[u8], identifier: &str) -> bool {
     live_tokens(bytes).any(|token| token.kind == Kind::Identifier && token.text() == identifier.as_bytes())
+}
+
+/// The names that it `#define`s, outside literal `#if 0` branches.
+pub fn macro_names(bytes: &[u8]) -> BTreeSet<String> {
+    let mut is_name = false;
+    let name = |token: Token| {
+        let is_define = token.kind == Kind::DirectiveName && *token.text() == *b"define";
+        std::mem::replace(&mut is_name, is_define)
+            .then(|| String::from_utf8_lossy(&token.text()).into_owned())
+    };
+    live_tokens(bytes).filter_map(name).collect()
 }
 
 impl Tokens {

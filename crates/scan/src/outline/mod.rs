@@ -10,9 +10,11 @@ mod syntax;
 mod tests;
 mod words;
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
-use crate::mentions;
+use crate::{macro_names, mentions};
 
 const LARGEST_PARSED_FILE: usize = 4 << 20;
 
@@ -25,6 +27,8 @@ pub struct Outline {
     /// It may define functions that are not listed: there is a syntax error outside bodies, a macro invoked
     /// at namespace scope, or an explicit instantiation of a whole class.
     pub is_doubtful: bool,
+    /// The macros that it defines. A definition under such a name really has another.
+    pub macros: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,7 +44,11 @@ pub struct Definition {
 }
 
 pub fn read_outline(bytes: &[u8]) -> Outline {
-    let mut outline = Outline { is_doubtful: bytes.len() > LARGEST_PARSED_FILE, ..Outline::default() };
+    let mut outline = Outline {
+        is_doubtful: bytes.len() > LARGEST_PARSED_FILE,
+        macros: macro_names(bytes),
+        ..Outline::default()
+    };
     if !outline.is_doubtful {
         let mut reader = syntax::Reader::new();
         let words = words::read(bytes, &mut outline.is_doubtful);
