@@ -1,12 +1,13 @@
 //! The commands as a user meets them: the real binary, Clang and compiler, on tiny projects.
 
+#[path = "support/folder.rs"]
+mod folder;
+
 use std::fs;
 use std::os::unix::fs::{MetadataExt, symlink};
-use std::path::PathBuf;
-use std::process::{Command, Output};
+use std::process::Command;
 
-use serde_json::Value;
-use tempfile::TempDir;
+use folder::{Folder, assert_in_order, run};
 
 /// Prints the slope of x² at 3.
 const SQUARE: &str = r#"#include "clad/Differentiator/Differentiator.h"
@@ -24,85 +25,6 @@ int main() {
 const NO_REQUEST: &str = "int main() {}\n";
 /// It looks like a request, so it is parsed.
 const NOT_CXX: &str = "int broken = clad::gradient;\n";
-
-struct Folder(TempDir);
-
-impl Folder {
-    fn with(files: &[(&str, &str)]) -> Self {
-        let folder = Self(TempDir::new().unwrap());
-        for (name, text) in files {
-            folder.write(name, text);
-        }
-        folder
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    fn write(&self, name: &str, text: &str) {
-        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
-        fs::write(self.path(name), text).unwrap();
-    }
-
-    fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.path(name)).unwrap()
-    }
-
-    fn has(&self, name: &str) -> bool {
-        self.path(name).exists()
-    }
-
-    fn gradsmith(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_gradsmith"));
-        command.args(shlex::split(arguments).unwrap()).current_dir(&self.0);
-        command
-    }
-
-    #[track_caller]
-    fn run(&self, arguments: &str, status: i32) -> Printed {
-        run(&mut self.gradsmith(arguments), status)
-    }
-
-    #[track_caller]
-    fn output_of(&self, program: &str) -> String {
-        run(&mut Command::new(self.path(program)), 0).stdout
-    }
-}
-
-struct Printed {
-    stdout: String,
-    stderr: String,
-}
-
-impl Printed {
-    /// Parsed, derived, written, errors.
-    fn counts(&self) -> [u64; 4] {
-        ["parsed", "derived", "written", "errors"].map(|field| self.json()[field].as_u64().unwrap())
-    }
-
-    fn json(&self) -> Value {
-        assert_eq!(self.stdout.lines().count(), 1, "{}", self.stdout);
-        serde_json::from_str(&self.stdout).unwrap()
-    }
-}
-
-#[track_caller]
-fn run(command: &mut Command, status: i32) -> Printed {
-    let Output { status: actual, stdout, stderr } = command.output().unwrap();
-    let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    assert_eq!(actual.code(), Some(status), "{command:?}\n{stdout}{stderr}");
-    Printed { stdout, stderr }
-}
-
-#[track_caller]
-fn assert_in_order(text: &str, parts: &[&str]) {
-    let mut rest = text;
-    for part in parts {
-        let Some((_, after)) = rest.split_once(part) else { panic!("no {part:?} in its place in:\n{text}") };
-        rest = after;
-    }
-}
 
 #[test]
 fn build_makes_a_program_that_computes_the_gradient() {

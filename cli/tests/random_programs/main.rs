@@ -10,16 +10,16 @@ mod control;
 mod declarations;
 mod expressions;
 mod program;
+#[path = "../support/random.rs"]
 mod random;
 mod statements;
 #[path = "../support/mod.rs"]
 mod support;
 mod writer;
 
-use std::env;
-
 use batch::Toolchain;
 use program::Program;
+use random::setting;
 use support::{CLANG, GCC};
 
 const DEFAULT_PROGRAMS: u64 = 50;
@@ -47,10 +47,4 @@ fn check_programs(toolchain: &Toolchain, default_seed: u64) {
             panic!("{}", failure.keep_and_describe());
         }
     }
-}
-
-fn setting(variable: &str, default: u64) -> u64 {
-    env::var(variable).map_or(default, |text| {
-        text.parse().unwrap_or_else(|_| panic!("{variable} must be a whole number, not {text:?}"))
-    })
 }

@@ -33,3 +33,10 @@ impl Random {
         &choices[self.below(choices.len())]
     }
 }
+
+/// A seed or a count, which the environment may override.
+pub fn setting(variable: &str, default: u64) -> u64 {
+    std::env::var(variable).map_or(default, |text| {
+        text.parse().unwrap_or_else(|_| panic!("{variable} must be a whole number, not {text:?}"))
+    })
+}
