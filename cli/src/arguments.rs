@@ -102,6 +102,9 @@ pub struct Input {
     /// Run N tasks at once [default: the number of processors]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
+    /// Use central differences, with a warning, for a function that has no definition and no rule
+    #[arg(long)]
+    numerical_fallback: bool,
     /// Compiler and linker flags
     #[arg(last = true, value_name = "FLAGS")]
     flags: Vec<String>,
@@ -114,6 +117,7 @@ impl Input {
             flags: self.flags.clone(),
             database: self.database.clone(),
             jobs: self.jobs,
+            numerical_fallback: self.numerical_fallback,
             ..Options::default()
         }
     }

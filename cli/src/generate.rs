@@ -49,6 +49,7 @@ fn written(generation: &Generation) -> usize {
 /// The JSON line is printed however the pass ends, so that a reader can always wait for it.
 pub fn report(generation: &Generation, pass: &Pass) -> Report {
     let mut report = Report::default();
+    generation.warnings.iter().for_each(|warning| report.relay(&format!("{warning}\n")));
     report.add_problems(&generation.problems);
     if let Some(compilation) = &generation.compilation {
         report.relay(&compilation.warnings);

@@ -23,7 +23,7 @@ macro_rules! groups {
     )*};
 }
 
-groups!(scalar, control, memory, calls, refusals, forward, project);
+groups!(scalar, control, memory, calls, refusals, forward, project, classes, library, custom, reported);
 
 fn check_group(group: &str, compiler: &str) {
     run(Command::new(in_repository("fixtures/run-cases"))

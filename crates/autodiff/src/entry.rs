@@ -12,7 +12,7 @@ pub(crate) fn build(context: Context, stores: &mut Vec<String>) -> Function {
     sweep.b.pos = Pos::at(declaration.at);
     let mut params = sweep.declare(&old.body.params);
     let mut by_value = Vec::new();
-    for (index, (&param, declared)) in old.body.params.iter().zip(&declaration.parameters).enumerate() {
+    for (index, (&param, declared)) in old.body.params.iter().zip(&declaration.all_parameters()).enumerate() {
         let is_listed = request.parameters.contains(&index);
         if request.mode == Mode::Differentiate && is_listed {
             seed_tangent(&mut sweep, param);
@@ -43,7 +43,7 @@ pub(crate) fn build(context: Context, stores: &mut Vec<String>) -> Function {
         }
     }
 
-    let name = entry_name(request, declaration);
+    let name = request.name.clone();
     if request.mode == Mode::Differentiate {
         sweep.splice(&old.body);
         let tangent = sweep.dual(old.body.yields[0]);
@@ -67,18 +67,6 @@ pub(crate) fn build(context: Context, stores: &mut Vec<String>) -> Function {
         reverse::add_floats(&mut sweep.b, adjoint, shadow);
     }
     sweep.b.finish(name, old.origin, params, Vec::new())
-}
-
-/// Clad's names: `f_grad`, `f_grad_0_2` for a partial list, and `f_darg1`.
-fn entry_name(request: &Request, declaration: &Declaration) -> String {
-    let indices: String = request.parameters.iter().map(|index| format!("_{index}")).collect();
-    match request.mode {
-        Mode::Differentiate => format!("{}_darg{}", declaration.name, request.parameters[0]),
-        Mode::Gradient if request.parameters.len() == declaration.parameters.len() => {
-            format!("{}_grad", declaration.name)
-        }
-        Mode::Gradient => format!("{}_grad{indices}", declaration.name),
-    }
 }
 
 fn adjoint_type(parameter: &Parameter, types: &Types) -> Ty {
@@ -111,7 +99,7 @@ pub(crate) fn for_each_scalar(
         if is_wanted(ty) {
             return visit(b, parts[0], parts[1]);
         }
-        // A class with bit-fields or virtual functions arrives whole. A union is visited once for each offset.
+        // A class with bit-fields or virtual bases arrives whole. A union is visited once for each offset.
         let Some(record) = b.types().record(ty) else { return };
         for (index, field) in (0..).zip(&record.fields) {
             if b.types().contains(field.ty, &mut { is_wanted }) {

@@ -26,9 +26,9 @@ struct Cloner<'a> {
 }
 
 impl Instances {
-    pub fn new(program: &Program, request: &Request) -> Result<Instances, Diagnostic> {
+    pub fn new(program: &Program, request: &Request) -> Result<Instances, Vec<Diagnostic>> {
         let declaration = &program.module.declarations[request.function];
-        let refuse = |refusal: Refusal| refusal.diagnostic(&program.module, request, &[]);
+        let refuse = |refusal: Refusal| vec![refusal.diagnostic(&program.module, request, &[])];
         let original = declaration.body.clone().map_err(|_| {
             refuse(refusal::without_body(&program.module, request.function, Pos::at(request.at), false))
         })?;

@@ -11,6 +11,7 @@ mod merge;
 mod partials;
 mod refusal;
 mod reverse;
+mod rules;
 mod special;
 mod sweep;
 
@@ -28,6 +29,7 @@ pub struct Derivative {
     pub entry: FuncId,
     /// What it keeps for the way back, in words.
     pub stores: Vec<String>,
+    pub warnings: Vec<Diagnostic>,
 }
 
 /// What is generated for one instance: the function that runs it, and the one that goes back through it.
@@ -50,7 +52,7 @@ struct Context<'a> {
 pub fn differentiate(program: &Program) -> Result<Derivative, Vec<Diagnostic>> {
     let Program { module, request, .. } = program;
     let (mut out, mut roles) = (Functions::new(), SecondaryMap::new());
-    let instances = Instances::new(program, request).map_err(|refusal| vec![refusal])?;
+    let instances = Instances::new(program, request)?;
     let facts = analysis::analyse(module, request, &instances)?;
 
     // Recursion needs each function's id before any body exists.
@@ -98,5 +100,5 @@ pub fn differentiate(program: &Program) -> Result<Derivative, Vec<Diagnostic>> {
     stores.retain(|line| seen.insert(line.clone()));
     let entry = generated[instances.root].runs.expect("the root always needs code");
     merge::merge_equal_functions(&mut out, entry);
-    Ok(Derivative { functions: out, roles, entry, stores })
+    Ok(Derivative { functions: out, roles, entry, stores, warnings: facts.warnings })
 }

@@ -36,7 +36,7 @@ pub(crate) enum Slope {
 pub(crate) fn is_flat(op: Op, index: usize) -> bool {
     matches!(
         (op, index),
-        (Op::Math(Floor | Ceil | Trunc | Round | Rint | Nearbyint | Logb), _)
+        (Op::Detach | Op::Math(Floor | Ceil | Trunc | Round | Rint | Nearbyint | Logb), _)
             | (Op::Math(Copysign | Nextafter), 1)
     )
 }

@@ -9,11 +9,12 @@ pub(crate) struct Refusal {
     message: String,
     help: String,
     undefined: Option<String>,
+    note: Option<(SpotId, &'static str)>,
 }
 
 impl Refusal {
     pub fn new(pos: Pos, message: impl Into<String>, help: &str) -> Refusal {
-        Refusal { pos, inside: None, message: message.into(), help: help.into(), undefined: None }
+        Refusal { pos, inside: None, message: message.into(), help: help.into(), undefined: None, note: None }
     }
 
     /// `chain` leads from the requested function to the one that holds the position.
@@ -42,6 +43,7 @@ impl Refusal {
         let mut notes: Vec<Note> = user_calls
             .map(|&(callee, call)| note(call, format!("`{}` is called here", name(callee))))
             .collect();
+        notes.splice(0..0, self.note.map(|(at, message)| note(at, message.into())));
         if spot != request.at {
             notes.push(note(
                 request.at,
@@ -64,28 +66,33 @@ pub(crate) fn without_body(module: &Module, callee: DeclId, pos: Pos, is_virtual
     let name = &declaration.qualified_name;
     let (message, help) = match &declaration.body {
         Err(Missing::Construct { what, at }) if !is_virtual => {
-            let help = format!(
-                "write `{}` without it, or move that part to a function that touches no differentiated value",
-                declaration.name
-            );
+            let help = if declaration.system {
+                "compute this without that part of the library, or write a custom derivative".into()
+            } else {
+                format!(
+                    "write `{}` without it, or move that part to a function that touches no differentiated value",
+                    declaration.name
+                )
+            };
             return Refusal {
                 pos,
                 inside: Some((callee, *at)),
                 message: format!("cannot differentiate {what}"),
                 help,
                 undefined: None,
+                note: None,
             };
         }
         _ if is_virtual => (
-            format!("cannot differentiate the virtual call of `{name}`"),
-            "call the override through its own class, or make the function a template over that class",
-        ),
-        Err(Missing::CustomRule) => (
             format!(
-                "`{name}` has a custom derivative or a `non_differentiable` annotation, which gradsmith cannot apply"
+                "cannot differentiate the virtual call of `{name}`, as no class that overrides it is known"
             ),
-            "remove the rule or the annotation, so that the function's body is differentiated",
+            "give gradsmith the sources that define such classes, which must have no virtual base",
         ),
+        Err(Missing::UnusableRule { problem, help, at }) => {
+            let note = at.map(|at| (at, "a rule of that name is declared here"));
+            return Refusal { note, ..Refusal::new(pos, problem, help) };
+        }
         Err(Missing::Target { .. }) => (
             "cannot differentiate this call, as no function that it may lead to is known".into(),
             "take the address of a named function in the source that makes the request or the call",

@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::Context;
 use crate::analysis::{InstKey, Road};
 use crate::partials::{self, Term};
+use crate::rules::Ruled;
 
 /// A larger shadow would strain a stack that the original just fits in.
 const LARGEST_SHADOW_ON_STACK: u64 = 16 << 10;
@@ -38,6 +39,8 @@ pub(crate) struct Sweep<'a> {
     /// How often each `Loop` that the way back passes has run.
     pub trips: FxHashMap<InstKey, Value>,
     pub loads: Loads,
+    /// What the way back needs of each call that has a rule.
+    pub ruled: FxHashMap<InstKey, Ruled>,
 }
 
 impl<'a> Rewrite<'a> for Sweep<'a> {
@@ -53,8 +56,17 @@ impl<'a> Rewrite<'a> for Sweep<'a> {
             Op::Load => self.load(inst),
             Op::Store => self.store(inst),
             Op::Free(_) if facts.is_on_tape(inst) => {}
-            Op::CallIndirect(_) if facts.is_forbidden(inst) => {
-                self.b.fail("this call through a pointer reached a function that has no derivative; take its address in the source that makes the request");
+            Op::CallOriginal(callee) if facts.is_ruled(inst) => self.call_with_rule(inst, callee),
+            Op::CopyBytes { .. } | Op::FillBytes if facts.road(inst).is_some() => {
+                let args = [self.dual(inst.args[0]), self.dual(inst.args[1]), self.get(inst.args[2])];
+                self.b.effect(inst.op, &args);
+                self.copy(inst);
+            }
+            Op::CallIndirect(_) | Op::CallVirtual(_) if facts.is_forbidden(inst) => {
+                self.b.fail(match inst.op {
+                    Op::CallVirtual(_) => "this virtual call reached a class that has no derivative; give gradsmith the source that defines it",
+                    _ => "this call through a pointer reached a function that has no derivative; take its address in the source that makes the request",
+                });
                 for &result in &inst.results {
                     let undefined = self.b.undefined(self.ty(result));
                     self.set(result, undefined);
@@ -97,6 +109,7 @@ impl<'a> Sweep<'a> {
             slots: FxHashMap::default(),
             trips: FxHashMap::default(),
             loads: Loads::default(),
+            ruled: FxHashMap::default(),
         }
     }
 
@@ -104,7 +117,7 @@ impl<'a> Sweep<'a> {
         self.map.old.values.ty(old)
     }
 
-    fn is_forward_mode(&self) -> bool {
+    pub fn is_forward_mode(&self) -> bool {
         self.context.request.mode == Mode::Differentiate
     }
 
@@ -264,13 +277,18 @@ impl<'a> Sweep<'a> {
             } else {
                 self.slot(inst, road)
             };
-            if is_pointer || self.is_forward_mode() {
-                let dual = self.dual(inst.args[1]);
+            if is_pointer || self.is_forward_mode() || self.context.facts.is_mixed(inst) {
+                let has_dual = is_pointer || self.is_forward_mode();
+                let dual =
+                    if has_dual { self.dual(inst.args[1]) } else { self.b.number(self.ty(inst.args[1]), 0) };
                 match guard {
                     Some(guard) => self.b.when(guard, |b| b.store(address, dual)),
                     None => self.b.store(address, dual),
                 }
             }
+        } else if self.context.facts.is_mirrored(inst) {
+            let (shadow, value) = (self.dual(inst.args[0]), self.get(inst.args[1]));
+            self.b.store(shadow, value);
         }
         self.copy(inst);
     }

@@ -12,7 +12,7 @@ use crate::distribute::distribute;
 use crate::function::write_function;
 use crate::items::{About, Item, Section, placeholder};
 use crate::names::{KEYWORDS, Names, identifier};
-use crate::registration::registration;
+use crate::registration::{identity, named_definitions, registration};
 use crate::spelling::Speller;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -21,7 +21,7 @@ pub struct Code {
     pub(crate) items: Vec<Item>,
     pub(crate) entry: usize,
     pub(crate) mode: Mode,
-    /// Of the requested function.
+    /// What tells the requested function from others.
     pub(crate) address: String,
     /// It has a run-time check, whose message names a line.
     pub names_lines: bool,
@@ -99,9 +99,9 @@ pub fn write_code(
             if id == entry {
                 let registered = registration(&speller, &linkage, id, request, &text);
                 speller.declare(Section::Registration, "", |_| registered);
-                address = speller
-                    .function_address(request.function, module.declarations[request.function].pointer)
-                    .text;
+                address = identity(&speller, request);
+                let named = named_definitions(&speller, &linkage.names[&id], &functions[id], request);
+                speller.declare(Section::Named, "", |_| named);
             }
             let item = &mut items.borrow_mut()[index];
             (item.declaration, item.definition) = (format!("{};\n", text.signature), text.definition);

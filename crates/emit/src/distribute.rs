@@ -121,6 +121,17 @@ impl<'a> Router<'a> {
                     callee => (callee.source, callee.name.as_str()),
                 }
             }
+            Op::Allocate(Allocator::Eigen) | Op::Free(Allocator::Eigen) => {
+                let user = module.declarations.values().find(|declaration| {
+                    declaration.qualified_name.starts_with("Eigen::internal::aligned_")
+                })?;
+                let mut all =
+                    module.declarations.values().filter(|other| other.qualified_name == user.qualified_name);
+                (
+                    if all.any(|other| other.source == self.source) { self.source } else { user.source },
+                    "eigen_memory",
+                )
+            }
             Op::Throw { .. } | Op::VirtualBase => {
                 let ty = self.map.old.values.ty(*inst.args.first()?);
                 let source = module.types.sources_naming(ty).min_by_key(|&source| source != self.source)?;
@@ -135,7 +146,12 @@ impl<'a> Router<'a> {
     fn owner(&self, value: Value) -> Option<(SourceId, &'a str)> {
         let module = self.b.module;
         let (source, name) = match *self.map.old.values.constant(value)? {
-            Const::Global(id) if matches!(module.globals[id].access, GlobalAccess::Named(_)) => {
+            Const::Global(id)
+                if matches!(
+                    module.globals[id].access,
+                    GlobalAccess::Named(_) | GlobalAccess::Vtable { is_internal: true, .. }
+                ) =>
+            {
                 (module.globals[id].source, &module.globals[id].name)
             }
             Const::Function(id) if matches!(module.declarations[id].syntax, CallSyntax::Free(_)) => {

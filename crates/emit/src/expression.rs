@@ -24,7 +24,7 @@ pub(crate) enum Form {
     /// An array, standing for the address of its first element.
     Array,
     /// The address so many bytes after this one.
-    Offset(String, u64),
+    Offset(String, i64),
     Binary {
         left: String,
         symbol: &'static str,

@@ -62,7 +62,8 @@ pub(crate) fn write_function(
         variable_of: FxHashMap::default(),
         lines: Vec::new(),
     };
-    let declared = if is_entry { &speller.module.declarations[function.origin].parameters[..] } else { &[] };
+    let declared =
+        if is_entry { speller.module.declarations[function.origin].all_parameters() } else { Vec::new() };
     let (mut parameters, parameter_names): (Vec<String>, Vec<String>) = body
         .params
         .iter()
@@ -252,6 +253,14 @@ impl<'a> Writer<'a> {
                 format!("gradsmith::allocate_aligned({}, {})", number(0), number(1))
             }
             Op::Allocate(Allocator::Malloc) => format!("std::malloc({})", number(0)),
+            Op::Allocate(Allocator::New) if args.len() == 2 => {
+                format!("::operator new({}, std::align_val_t({}))", number(0), number(1))
+            }
+            Op::Free(Allocator::New) if args.len() == 2 => {
+                format!("::operator delete({}, std::align_val_t({}))", block(0), number(1))
+            }
+            Op::Allocate(Allocator::Eigen) => format!("::Eigen::internal::aligned_malloc({})", number(0)),
+            Op::Free(Allocator::Eigen) => format!("::Eigen::internal::aligned_free({})", block(0)),
             Op::Allocate(Allocator::New) => format!("::operator new({})", number(0)),
             Op::Allocate(Allocator::NewArray) => format!("::operator new[]({})", number(0)),
             Op::Allocate(Allocator::Tape) => format!("tape.allocate({})", number(0)),

@@ -23,6 +23,8 @@ pub(crate) enum Section {
     Registration,
     /// A function that other units call.
     Shared,
+    /// The definition of a derivative that the user has declared.
+    Named,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -29,7 +29,13 @@ macro_rules! headers {
 
 /// Each header's path below the include folder, and its text.
 pub const RUNTIME_HEADERS: &[(&str, &str)] = headers![
+    "clad/Differentiator/Array.h",
+    "clad/Differentiator/ArrayRef.h",
     "clad/Differentiator/BuiltinDerivatives.h",
+    "clad/Differentiator/CladConfig.h",
+    "clad/Differentiator/Matrix.h",
+    "clad/Differentiator/Tape.h",
+    "gradsmith/members.h",
     "clad/Differentiator/Differentiator.h",
     "clad/Differentiator/STLBuiltins.h",
     "gradsmith/math.h",

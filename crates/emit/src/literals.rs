@@ -27,7 +27,7 @@ impl Speller<'_> {
             return Expr::atom(format!("gradsmith::function_cast<{}>(&{name})", self.ty(ty)), ty);
         }
         let CallSyntax::Free(name) = &declaration.syntax else {
-            unreachable!("a function with no name has been refused")
+            return Expr::atom(format!("gradsmith::stand_in_for<{}, {}>()", id.as_u32(), self.ty(ty)), ty);
         };
         let address = Expr::new(format!("&{name}"), Precedence::Prefix, ty);
         let is_unambiguous = !declaration.overloaded && !declaration.system && declaration.pointer == ty;

@@ -49,6 +49,8 @@ impl Speller<'_> {
                 let (element, _) = self.module.types.array(array.ty.pointee()).expect("it is an array");
                 Expr { ty: array.ty.pointer_to_part(element), form: Form::Array, ..array.place() }
             }
+            Op::View(bytes) => self.within(&self.typed(args[0].clone()), bytes.into(), ty),
+            Op::Detach => args[0].clone(),
             Op::VirtualBase => self.cast("static_cast", &args[0], args[0].ty.pointer_to_part(ty.pointee())),
             _ => unreachable!("{op:?} is not pure"),
         }
@@ -154,14 +156,18 @@ impl Speller<'_> {
         if field.reachable && !field.name.starts_with("_M_") && !field.name.starts_with("__") {
             return self.address_of(Expr::atom(record.member(&field.name), field.ty), ty);
         }
-        self.relies_on_layout(record.ty.pointee());
-        match &record.form {
-            Form::Offset(base, bytes) => self.at_offset(base, bytes + field.offset, ty),
-            _ => self.at_offset(&record.text, field.offset, ty),
+        self.within(record, field.offset as i64, ty)
+    }
+
+    fn within(&self, object: &Expr, offset: i64, ty: Ty) -> Expr {
+        self.relies_on_layout(object.ty.pointee());
+        match &object.form {
+            Form::Offset(base, bytes) => self.at_offset(base, bytes + offset, ty),
+            _ => self.at_offset(&object.text, offset, ty),
         }
     }
 
-    pub fn at_offset(&self, base: &str, bytes: u64, ty: Ty) -> Expr {
+    pub fn at_offset(&self, base: &str, bytes: i64, ty: Ty) -> Expr {
         let text = format!("gradsmith::at<{}>({base}, {bytes})", self.pointee(ty));
         Expr { form: Form::Offset(base.into(), bytes), ..Expr::atom(text, ty) }
     }

@@ -20,13 +20,8 @@ pub(crate) fn registration(
         .find(|delimiter| !text.definition.contains(delimiter))
         .expect("the text is finite");
     let code = format!("R\"{delimiter}({}){delimiter}\"", text.definition);
-    if request.mode == Mode::Differentiate {
-        return format!(
-            "\nDerivative {name}() {{\n  return forward_derivative(&gradsmith::{name}, {code});\n}}\n"
-        );
-    }
-
-    let declared = &speller.module.declarations[request.function].parameters;
+    let declaration = &speller.module.declarations[request.function];
+    let declared = declaration.all_parameters();
     let (names, adjoint_names) = text.parameter_names.split_at(declared.len());
     let mut parameters: Vec<String> = declared
         .iter()
@@ -42,6 +37,19 @@ pub(crate) fn registration(
             |(parameter, name)| if is_moved(parameter) { format!("std::move({name})") } else { name.clone() },
         )
         .collect();
+    // The object's class may have no name.
+    if let Some(this) = declaration.this {
+        parameters[0] = format!("void* {}", names[0]);
+        passed[0] = format!("*static_cast<{}>({})", speller.ty(this), names[0]);
+    }
+    if request.mode == Mode::Differentiate {
+        return format!(
+            "\nDerivative {name}() {{\n  const auto untyped = []({}) {{\n    return gradsmith::{name}({});\n  }};\n  return forward_derivative(+untyped, {code});\n}}\n",
+            parameters.join(", "),
+            passed.join(", "),
+        );
+    }
+
     let (uses, mut slots) = (crate::placement::count_uses(&function.body), Vec::new());
     for ((&adjoint, name), &index) in
         function.body.params[declared.len()..].iter().zip(adjoint_names).zip(&request.parameters)
@@ -62,6 +70,37 @@ pub(crate) fn registration(
         slots.join(", "),
         parameters.join(", "),
         passed.join(", "),
-        string_literal(speller.module.declarations[request.function].name.as_bytes()),
+        string_literal(declaration.name.as_bytes()),
     )
+}
+
+/// What tells the requested function from others at run time.
+pub(crate) fn identity(speller: &Speller, request: &Request) -> String {
+    match &request.member {
+        None => {
+            speller
+                .function_address(request.function, speller.module.declarations[request.function].pointer)
+                .text
+        }
+        Some(MemberIdentity::Address(address)) => address.clone(),
+        Some(MemberIdentity::Lines { first, last, size, signature }) => {
+            format!("Unnamed<{signature}>{{{first}, {last}, {size}}}")
+        }
+    }
+}
+
+/// Defines the user's own declarations of the derivative.
+pub(crate) fn named_definitions(
+    speller: &Speller,
+    entry: &str,
+    function: &Function,
+    request: &Request,
+) -> String {
+    let declaration = &speller.module.declarations[request.function];
+    let object = declaration.this.map(|this| format!("*const_cast<{}>(this)", speller.ty(this)));
+    let count = function.body.params.len() - usize::from(object.is_some());
+    let passed = (0..count).map(|index| format!("static_cast<decltype(a{index})&&>(a{index})"));
+    let passed = object.into_iter().chain(passed).collect::<Vec<_>>().join(", ");
+    let fitting = request.declared.iter().filter(|&&(_, parameters)| parameters == count);
+    fitting.map(|(head, _)| format!("\n{head} {{\n  return gradsmith::{entry}({passed});\n}}\n")).collect()
 }

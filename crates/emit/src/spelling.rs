@@ -1,6 +1,7 @@
 //! Spells types and globals, and declares what the source has no name for.
 
 use std::cell::RefCell;
+use std::hash::Hash;
 
 use gradsmith_ir::*;
 use rustc_hash::FxHashMap;
@@ -79,7 +80,7 @@ impl<'a> Speller<'a> {
                     format!("struct alignas({}) {name} {{ unsigned char bytes[{size}]; }};\n", align.max(&1))
                 })
             }
-            TypeDef::Other(_) => "gradsmith::Unknown".into(),
+            TypeDef::Other { bytes, .. } => format!("gradsmith::Unknown<{bytes}>"),
         }
     }
 
@@ -149,6 +150,23 @@ impl<'a> Speller<'a> {
                     format!("extern char {name}[] __asm__({});\n", string_literal(symbol.as_bytes()))
                 };
                 return self.at_offset(&self.declare_once(what, Section::Linked, &global.name, write), 0, ty);
+            }
+            GlobalAccess::Vtable { symbol, slot, .. } => {
+                let write = |name: &str| {
+                    format!(
+                        "static char {name} __attribute__((weakref({})));\n",
+                        string_literal(symbol.as_bytes())
+                    )
+                };
+                let (name, mut hasher) = (
+                    self.declare_once(what, Section::Linked, &global.name, write),
+                    xxhash_rust::xxh3::Xxh3::new(),
+                );
+                global.vtable().hash(&mut hasher);
+                return Expr::atom(
+                    format!("gradsmith::vtable<{:#x}>(&{name}, {slot})", hasher.digest() >> 16),
+                    ty,
+                );
             }
             GlobalAccess::Unreachable => unreachable!("analysis has refused it"),
         };

@@ -134,7 +134,9 @@ pub fn assemble(answers: &[Answer], sources: &BTreeMap<usize, UnitSource>) -> As
         }
     }
     for (&key, items) in &contents {
-        let tests = tests.remove(&key).unwrap_or_default();
+        let mut tests = tests.remove(&key).unwrap_or_default();
+        // A member that has a name may be requested on the line of one that has none.
+        tests.sort_by_key(|test| test.contains("Unnamed<"));
         let generated = namespace(items, &names, &tests);
         let text = format!("{}\n{generated}", heading(&sources[&key], &generated, !tests.is_empty()));
         assembly.units.insert(key, text);
@@ -224,7 +226,8 @@ fn namespace(items: &[Placed], names: &FxHashMap<u128, String>, tests: &[String]
         ));
     }
     outer.retain(|part| !part.is_empty());
-    format!("namespace gradsmith {{\n\n{}\n}}  // namespace gradsmith\n", outer.join("\n"))
+    let named: String = of(Section::Named).map(define).collect();
+    format!("namespace gradsmith {{\n\n{}\n}}  // namespace gradsmith\n{named}", outer.join("\n"))
 }
 
 fn lookup_test(Answer { code, written, .. }: &Answer) -> String {

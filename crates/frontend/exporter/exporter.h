@@ -15,8 +15,10 @@
 #include "clang/AST/StmtCXX.h"
 #include "clang/AST/TypeOrdering.h"
 #include "clang/Basic/SourceManager.h"
+#include "clang/Sema/Sema.h"
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/StringMap.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/JSON.h"
 
@@ -39,6 +41,7 @@ struct Options {
 inline Options options;
 
 bool isSystem(const Decl* decl);
+bool isInEigensInternals(const Decl* decl);
 
 // How generated code can write an entity, if it can: not a local, private or unnamed one.
 using Spelling = std::optional<std::string>;
@@ -67,8 +70,8 @@ bool isNumeric(const FunctionDecl* function);
 // The tables of one translation unit. Asking for an id adds the entity.
 class Tables {
  public:
-  explicit Tables(ASTContext& context)
-      : context(context), symbols(context), mangler(context.createMangleContext()) {}
+  explicit Tables(Sema& sema)
+      : sema(sema), context(sema.getASTContext()), symbols(context), mangler(context.createMangleContext()) {}
 
   int64_t position(SourceLocation location);
   int64_t type(QualType type);
@@ -78,6 +81,12 @@ class Tables {
   std::optional<int64_t> baseIndex(const CXXRecordDecl* derived, const CXXRecordDecl* base) const;
   // What the linker knows it by, if other sources can refer to it.
   Spelling symbol(const NamedDecl* decl);
+  std::string mangled(const NamedDecl* decl) { return symbols.getName(decl); }
+  // The global that stands for the virtual table of the part of a class at this offset.
+  int64_t vtable(const CXXRecordDecl* whole, const CXXRecordDecl* part, CharUnits offset);
+  void noteVirtualCall(const CXXMethodDecl* method);
+  // What has been mentioned since the last call.
+  Array takeMentions();
   // Of the functions that a pointer to this type of function may lead to.
   Json signature(QualType function);
   void noteAddressTaken(const FunctionDecl* function);
@@ -90,11 +99,15 @@ class Tables {
   Object finish();
 
   bool usesSourceLocation = false;
+  llvm::SetVector<const CXXRecordDecl*> constructed;
+  llvm::DenseSet<const Decl*> calledVirtually;
+  Sema& sema;
   ASTContext& context;
 
  private:
   Json describeType(QualType type);
   Json describeRecord(const RecordDecl* record);
+  Json describeComplex(QualType type);
   Json describeEnum(const EnumDecl* decl);
   int64_t intern(QualType type);
   Json typeKey(QualType type);
@@ -113,6 +126,7 @@ class Tables {
   llvm::DenseMap<const Decl*, int64_t> declIds;
   std::vector<const FunctionDecl*> wanted;
   llvm::DenseSet<QualType> calledIndirectly;
+  llvm::StringMap<int64_t> vtableIds;
 };
 
 // What the user's code in one translation unit holds.
@@ -121,6 +135,9 @@ struct Survey {
   llvm::SetVector<const FunctionDecl*> addressTaken;
   // Templates' patterns too.
   std::vector<const FunctionDecl*> definitions;
+  // Declared with a name such as `f_grad`, and not defined.
+  llvm::SetVector<const FunctionDecl*> namedDerivatives;
+  llvm::SetVector<const CXXRecordDecl*> dynamicClasses;
 };
 
 Survey survey(ASTContext& context);
@@ -130,6 +147,25 @@ Array exportRequests(Tables& tables, const Survey& found);
 Array exportDefinitions(Tables& tables, const Survey& found);
 Array exportAddressTaken(Tables& tables, const Survey& found);
 Array ruleNames(const ASTContext& context);
+// What the names of its rules start with.
+std::string ruleStem(const FunctionDecl* function);
+Json exportRule(Tables& tables, const FunctionDecl* function);
+// Whether a path of members and elements leads from something that is marked `non_differentiable` to this
+// place.
+bool isBehindAnnotation(const Expr* place);
+
+// A class and each of its bases, with the path to it. There must be no virtual base.
+struct Part {
+  const CXXRecordDecl* record;
+  CharUnits offset;
+  int parent;
+};
+std::vector<Part> partsOf(const CXXRecordDecl* whole);
+// Fills `unexported` with the methods that have overrides here which nobody has asked for.
+Array exportOverrides(Tables& tables, const Survey& found, Array& unexported);
+
+// Makes a library's header easier to differentiate, without changing any layout or result.
+void adaptHeader(llvm::StringRef path, std::string& contents);
 
 class FunctionExporter {
  public:
@@ -183,6 +219,12 @@ class FunctionExporter {
   // objects.cpp
   Json call(const CallExpr* expr);
   Array arguments(llvm::ArrayRef<const Expr*> args);
+  Json atomic(const AtomicExpr* expr);
+  Json threeWay(const BinaryOperator* expr);
+  Json view(const CastExpr* expr, const CXXRecordDecl* derived, int direction);
+  void installVtables(const CXXRecordDecl* record, Array& out);
+  std::optional<Json> complex(const Expr* expr);
+  Json detached(const Expr* place, Json value, QualType type);
   Json temporary(const Expr* init, bool extended);
   Json construct(const CXXConstructExpr* expr);
   Json aggregate(const Expr* expr, llvm::ArrayRef<Expr*> inits, const Expr* filler,

@@ -39,6 +39,16 @@ bool isWorthFolding(const Expr* expr) {
   return !isa<BinaryOperator, UnaryOperator, CastExpr, AbstractConditionalOperator, StmtExpr>(expr);
 }
 
+CharUnits baseOffset(const CastExpr* cast, const CXXRecordDecl* derived) {
+  CharUnits offset = CharUnits::Zero();
+  for (const CXXBaseSpecifier* step : cast->path()) {
+    const CXXRecordDecl* base = step->getType()->getAsCXXRecordDecl();
+    offset += derived->getASTContext().getASTRecordLayout(derived).getBaseClassOffset(base);
+    derived = base;
+  }
+  return offset;
+}
+
 Json stringBytes(const StringLiteral* literal) {
   if (!literal || !literal->isOrdinary()) return unsupported("a wide string literal");
   Array bytes;
@@ -74,7 +84,7 @@ std::optional<Json> FunctionExporter::asInCxx(const Expr* expr) {
 }
 
 Json FunctionExporter::discarded(const Expr* expr) {
-  if (!expr->isPRValue() || !expr->getType()->isRecordType()) return expression(expr);
+  if (!expr->isPRValue() || passing(expr->getType()) != llvm::StringRef("Object")) return expression(expr);
   return node(expr->getType(), true, expr->getExprLoc(), temporary(expr, false));
 }
 
@@ -87,7 +97,8 @@ Json FunctionExporter::node(QualType type, bool isPlace, SourceLocation location
 
 std::optional<Json> FunctionExporter::folded(const Expr* expr) {
   Expr::EvalResult result;
-  if (!expr->isPRValue() || !(expr->getType()->isArithmeticType() || expr->getType()->isEnumeralType()))
+  if (!expr->isPRValue() || expr->getType()->isAnyComplexType() ||
+      !(expr->getType()->isArithmeticType() || expr->getType()->isEnumeralType()))
     return std::nullopt;
   if (!isWorthFolding(expr) || !expr->EvaluateAsRValue(result, context) || result.HasSideEffects)
     return std::nullopt;
@@ -101,12 +112,17 @@ Json FunctionExporter::kind(const Expr* expr) {
       isa<SourceLocExpr>(expr) ||
       (isa<CallExpr>(expr) && expr->getType().getAsString().find("source_location") != std::string::npos);
   if (std::optional<Json> constant = folded(expr)) return std::move(*constant);
+  if (std::optional<Json> operation = complex(expr)) return std::move(*operation);
+  if (const auto* e = dyn_cast<AtomicExpr>(expr)) return atomic(e);
+  // The library asks only for `std::function::target` and its kin.
+  if (isa<CXXTypeidExpr>(expr) && isSystem(function)) return "TypeInfo";
   if (const auto* e = dyn_cast<DeclRefExpr>(expr)) return reference(e->getDecl(), e);
   if (const auto* e = dyn_cast<CastExpr>(expr)) return cast(e);
   if (const auto* e = dyn_cast<UnaryOperator>(expr)) return unary(e);
   if (const auto* e = dyn_cast<BinaryOperator>(expr)) return binary(e);
   if (const auto* e = dyn_cast<MemberExpr>(expr)) return member(e);
-  if (const auto* e = dyn_cast<CallExpr>(expr)) return call(e);
+  if (const auto* e = dyn_cast<CallExpr>(expr))
+    return e->isPRValue() ? detached(e, call(e), e->getType()) : call(e);
   if (const auto* e = dyn_cast<CXXConstructExpr>(expr)) return construct(e);
   if (const auto* e = dyn_cast<LambdaExpr>(expr)) return closure(e);
   if (const auto* e = dyn_cast<CXXNewExpr>(expr)) return allocation(e);
@@ -172,8 +188,6 @@ Json FunctionExporter::shared(const OpaqueValueExpr* value, Json body) {
 
 Json FunctionExporter::reference(const ValueDecl* decl, const Expr* expr) {
   const SourceLocation at = expr->getExprLoc();
-  if (isNonDifferentiable(decl) && !isa<FunctionDecl>(decl))
-    return unsupported("the `non_differentiable` annotation");
   auto through = [&](Json place, QualType declared) {
     if (!declared->isReferenceType()) return tagged("Same", std::move(place));
     return tagged("Deref", node(declared, false, at, tagged("Load", std::move(place))));
@@ -207,7 +221,7 @@ Json FunctionExporter::cast(const CastExpr* expr) {
     case CK_UserDefinedConversion:
       return tagged("Same", expression(operand));
     case CK_LValueToRValue:
-      return tagged("Load", expression(operand));
+      return detached(operand, tagged("Load", expression(operand)), expr->getType());
     case CK_ToVoid:
       return tagged("Discard", discarded(operand));
     case CK_NullToPointer:
@@ -220,6 +234,11 @@ Json FunctionExporter::cast(const CastExpr* expr) {
                                  : node(operand->getType(), true, at, temporary(operand, true)));
     case CK_DerivedToBase:
     case CK_UncheckedDerivedToBase: {
+      const CXXRecordDecl* derived =
+          (onPointers ? operand->getType()->getPointeeType() : operand->getType())->getAsCXXRecordDecl();
+      if (onPointers && expr->getCastKind() == CK_DerivedToBase && derived->getNumVBases() == 0 &&
+          !baseOffset(expr, derived).isZero())
+        return view(expr, derived, 1);
       Json object = onPointers ? pointee(operand) : expression(operand);
       QualType current = onPointers ? operand->getType()->getPointeeType() : operand->getType();
       for (const CXXBaseSpecifier* step : expr->path()) {
@@ -228,17 +247,9 @@ Json FunctionExporter::cast(const CastExpr* expr) {
       }
       return tagged(onPointers ? "AddressOf" : "Same", std::move(object));
     }
-    case CK_BaseToDerived: {
-      const CXXRecordDecl* current =
-          (onPointers ? expr->getType()->getPointeeType() : expr->getType())->getAsCXXRecordDecl();
-      for (const CXXBaseSpecifier* step : expr->path()) {
-        const CXXRecordDecl* next = step->getType()->getAsCXXRecordDecl();
-        if (!context.getASTRecordLayout(current).getBaseClassOffset(next).isZero())
-          return unsupported("a cast from a base class that is not the first");
-        current = next;
-      }
-      return tagged("Convert", expression(operand));
-    }
+    case CK_BaseToDerived:
+      return view(
+          expr, (onPointers ? expr->getType()->getPointeeType() : expr->getType())->getAsCXXRecordDecl(), -1);
     case CK_BitCast:
     case CK_LValueBitCast:
     case CK_IntegralCast:
@@ -258,6 +269,16 @@ Json FunctionExporter::cast(const CastExpr* expr) {
     default:
       return unsupported("this kind of conversion");
   }
+}
+
+Json FunctionExporter::view(const CastExpr* expr, const CXXRecordDecl* derived, int direction) {
+  return tagged("View", Object{{"object", expression(expr->getSubExpr())},
+                               {"bytes", direction * baseOffset(expr, derived).getQuantity()}});
+}
+
+Json FunctionExporter::detached(const Expr* place, Json value, QualType type) {
+  if (!type->isRealFloatingType() || !isBehindAnnotation(place)) return value;
+  return tagged("Detach", node(type, false, place->getExprLoc(), std::move(value)));
 }
 
 Json FunctionExporter::unary(const UnaryOperator* expr) {
@@ -286,10 +307,14 @@ Json FunctionExporter::unary(const UnaryOperator* expr) {
 Json FunctionExporter::binary(const BinaryOperator* expr) {
   const BinaryOperatorKind op = expr->getOpcode();
   if (expr->isPtrMemOp()) return unsupported("a pointer to a member");
-  if (op == BO_Cmp) return unsupported("the `<=>` operator");
+  if (op == BO_Cmp) return threeWay(expr);
   auto operand = [&](const Expr* one) { return expr->isLogicalOp() ? truth(one) : expression(one); };
   Object operands{{"left", op == BO_Comma ? discarded(expr->getLHS()) : operand(expr->getLHS())},
                   {"right", op == BO_Assign ? discarded(expr->getRHS()) : operand(expr->getRHS())}};
+  if (expr->isAssignmentOp() && expr->getRHS()->getType()->isRealFloatingType() &&
+      isBehindAnnotation(expr->getLHS()))
+    operands["right"] = node(expr->getRHS()->getType(), false, expr->getExprLoc(),
+                             tagged("Detach", std::move(operands["right"])));
   if (op == BO_Comma) return tagged("Comma", std::move(operands));
   if (op == BO_Assign) return tagged("Assign", std::move(operands));
   if (const auto* compound = dyn_cast<CompoundAssignOperator>(expr)) {
@@ -318,8 +343,6 @@ Json FunctionExporter::member(const MemberExpr* expr) {
 Json FunctionExporter::field(Json object, const FieldDecl* field, SourceLocation location) {
   Json kind = tagged("Field", Object{{"object", std::move(object)}, {"index", tables.fieldIndex(field)}});
   if (field->isBitField()) kind = unsupported("a bit-field");
-  if (isNonDifferentiable(field) || isNonDifferentiable(field->getParent()))
-    kind = unsupported("the `non_differentiable` annotation");
   return node(field->getType(), true, location, std::move(kind));
 }
 

@@ -10,7 +10,10 @@ bool isCompiledClass(QualType type) {
   if (type->isPointerType() || type->isReferenceType()) type = type->getPointeeType();
   const CXXRecordDecl* record = type->getAsCXXRecordDecl();
   if (!record || !record->hasDefinition() || !record->isInStdNamespace() || !isSystem(record)) return false;
-  return record->getName() == "basic_string" || record->isDynamicClass();
+  // The blocks behind a `shared_ptr` are dynamic too, but hold the user's objects.
+  return record->getName() == "basic_string" ||
+         (record->isDynamicClass() && !record->getName().contains("_Sp_counted") &&
+          !record->getName().contains("__shared_"));
 }
 
 }  // namespace
@@ -18,7 +21,7 @@ bool isCompiledClass(QualType type) {
 const char* passing(QualType type) {
   if (type->isLValueReferenceType()) return "Reference";
   if (type->isRValueReferenceType()) return "RvalueReference";
-  return type->isRecordType() ? "Object" : "Value";
+  return type->isRecordType() || type->isAnyComplexType() ? "Object" : "Value";
 }
 
 FunctionExporter::FunctionExporter(Tables& tables, const FunctionDecl* declared)
@@ -57,6 +60,10 @@ Json FunctionExporter::run() {
       {"symbol", text(tables.symbol(function))},
       {"signature", tables.signature(function->getType())},
       {"is_numeric", isNumeric(function)},
+      {"virtual_key", method && method->isVirtual() ? text(tables.mangled(method)) : nullptr},
+      {"rule_stem", text(ruleStem(function))},
+      {"rule", exportRule(tables, function)},
+      {"has_no_address_of_its_own", isSystem(function) || (method && method->isLambdaStaticInvoker())},
       {"is_weak", function->hasAttr<WeakAttr>()},
       {"is_annotated", isNonDifferentiable(function) || (method && isNonDifferentiable(method->getParent()))},
       {"body", body()}};
@@ -75,7 +82,8 @@ Json FunctionExporter::callSyntax() const {
                               spellType(function->getReturnType(), context);
   if (!name || !typesHaveNames) return symbolSyntax();
   if (isFree) return tagged("Free", text(name));
-  if (isa<CXXConstructorDecl>(method)) return "Constructor";
+  if (isa<CXXConstructorDecl>(method))
+    return method->getParent()->isAbstract() ? "Unreachable" : "Constructor";
   if (isa<CXXDestructorDecl>(method)) return "Destructor";
   return tagged(method->getRefQualifier() == RQ_RValue ? "RvalueMethod" : "Method", text(name));
 }
@@ -100,6 +108,8 @@ Json FunctionExporter::symbolSyntax() const {
 // The plain name of a function of the C or C++ library, by which lowering knows `sin` or `malloc`.
 Json FunctionExporter::libraryName() const {
   const DeclContext* scope = function->getDeclContext()->getRedeclContext();
+  if (isInEigensInternals(function) && !function->getPrimaryTemplate() && scope->isNamespace())
+    return text("Eigen::" + function->getNameAsString());
   if (!scope->isTranslationUnit() && !scope->isStdNamespace()) return nullptr;
   const bool isLibrary = isSystem(function) || function->isImplicit() ||
                          (function->getBuiltinID() != 0 && !function->hasBody()) ||
@@ -143,16 +153,23 @@ Json FunctionExporter::body() {
                                                        {"object", std::move(closure)},
                                                        {"arguments", forwardedParameters()}})));
   }
-  if (isa<CXXConstructorDecl, CXXDestructorDecl>(function) && method->getParent()->isDynamicClass())
-    return unsupportedStatement(at, "an object with virtual functions or virtual bases");
+  if (isa<CXXConstructorDecl, CXXDestructorDecl>(function) && method->getParent()->getNumVBases() > 0)
+    return unsupportedStatement(at, "an object with virtual bases");
   if (const auto* constructor = dyn_cast<CXXConstructorDecl>(function)) initialisers(constructor, statements);
-  if (isa<CXXDestructorDecl>(function)) memberDestructors(method->getParent(), statements);
+  if (isa<CXXDestructorDecl>(function)) {
+    // Only code of its own could notice that the object is now of this class.
+    if (!function->hasTrivialBody()) installVtables(method->getParent(), statements);
+    memberDestructors(method->getParent(), statements);
+  }
   statements.push_back(statement(function->getBody()));
   return tagged("Block", std::move(statements));
 }
 
 void FunctionExporter::initialisers(const CXXConstructorDecl* constructor, Array& out) {
+  bool hasVtables = constructor->isDelegatingConstructor();
   for (const CXXCtorInitializer* initialiser : constructor->inits()) {
+    if (!initialiser->isBaseInitializer() && !std::exchange(hasVtables, true))
+      installVtables(constructor->getParent(), out);
     const SourceLocation at = initialiser->getSourceLocation().isValid() ? initialiser->getSourceLocation()
                                                                          : constructor->getLocation();
     Json target = self(at);
@@ -170,6 +187,7 @@ void FunctionExporter::initialisers(const CXXConstructorDecl* constructor, Array
       init = defaulted->getExpr();
     out.push_back(tagged("Initialise", Object{{"place", std::move(target)}, {"value", expression(init)}}));
   }
+  if (!hasVtables) installVtables(constructor->getParent(), out);
 }
 
 void FunctionExporter::memberDestructors(const CXXRecordDecl* record, Array& out) {
@@ -193,7 +211,8 @@ Array FunctionExporter::forwardedParameters() {
     const QualType type = parameter->getType();
     const SourceLocation at = function->getLocation();
     Json argument = node(type, true, at, tagged("Local", local(parameter)));
-    if (!type->isRecordType()) argument = node(type, false, at, tagged("Load", std::move(argument)));
+    if (passing(type) != llvm::StringRef("Object"))
+      argument = node(type, false, at, tagged("Load", std::move(argument)));
     forwarded.push_back(std::move(argument));
   }
   return forwarded;

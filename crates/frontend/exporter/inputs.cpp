@@ -74,6 +74,7 @@ llvm::ErrorOr<std::unique_ptr<llvm::vfs::File>> RecordingFileSystem::openFileFor
 
   std::string contents = (*buffer)->getBuffer().str();
   hashes.emplace(isPreamble ? source : path, llvm::xxHash64(contents));
+  adaptHeader(path, contents);
   if (isPreamble)
     return std::make_unique<ReadFile>(preambleStatus(path), contents.substr(0, options.preambleBytes));
   for (size_t at = 0; path == source && at < std::min(options.preambleBytes, contents.size()); ++at)

@@ -68,14 +68,9 @@ Array exportAddressTaken(Tables& tables, const Survey& found) {
            });
   };
   Array taken;
-  size_t before = 0;
-  do {
-    before = tables.exportPending();
-    taken.clear();
-    for (const FunctionDecl* function : found.addressTaken)
-      if (isShared(function) || tables.isCalledIndirectly(function->getType()))
-        taken.push_back(Object{{"function", tables.function(function)}, {"is_shared", isShared(function)}});
-  } while (tables.exportPending() != before);
+  for (const FunctionDecl* function : found.addressTaken)
+    if (isShared(function) || tables.isCalledIndirectly(function->getType()))
+      taken.push_back(Object{{"function", tables.function(function)}, {"is_shared", isShared(function)}});
   return taken;
 }
 

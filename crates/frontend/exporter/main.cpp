@@ -59,10 +59,16 @@ class Consumer : public ASTConsumer {
     withoutPositions.AnonymousTagLocations = false;
     context.setPrintingPolicy(withoutPositions);
 
-    Tables tables(context);
+    Tables tables(compiler.getSema());
     const Survey found = survey(context);
     Array requests = exportRequests(tables, found), definitions = exportDefinitions(tables, found);
-    Array addressTaken = exportAddressTaken(tables, found);
+    Array addressTaken, overrides, unexported;
+    // Each may bring functions that make further calls through pointers, or virtual ones.
+    for (size_t before = -1; before != tables.exportPending();) {
+      before = tables.exportPending();
+      addressTaken = exportAddressTaken(tables, found);
+      overrides = exportOverrides(tables, found, unexported);
+    }
     const SourceManager& sources = context.getSourceManager();
     if (!tables.usesSourceLocation)
       findings.linesInUse = filesWithLinesInUse(findings.lineMacros, tables.exported(), found, sources);
@@ -70,6 +76,8 @@ class Consumer : public ASTConsumer {
     tree["requests"] = std::move(requests);
     tree["definitions"] = std::move(definitions);
     tree["address_taken"] = std::move(addressTaken);
+    tree["overrides"] = std::move(overrides);
+    tree["unexported_methods"] = std::move(unexported);
     tree["rules"] = ruleNames(context);
     tree["macros"] = definedMacros(compiler.getPreprocessor());
     tree["system_includes"] =

@@ -44,6 +44,13 @@ Json FunctionExporter::call(const CallExpr* expr) {
   if (method && method->isTrivial() &&
       (method->isCopyAssignmentOperator() || method->isMoveAssignmentOperator()))
     return tagged("Assign", Object{{"left", std::move(object)}, {"right", expression(args.front())}});
+  if (isVirtual) {
+    const auto* member = dyn_cast<CXXMemberCallExpr>(expr);
+    auto* known = const_cast<CXXMethodDecl*>(method)->getDevirtualizedMethod(
+        member ? member->getImplicitObjectArgument() : expr->getArg(0), /*IsAppleKext=*/false);
+    isVirtual = known != method;
+    if (isVirtual) tables.noteVirtualCall(method);
+  }
   // C++17 evaluates these from left to right, whatever the compiler does with other calls.
   const auto* asOperator = dyn_cast<CXXOperatorCallExpr>(expr);
   const bool ordered =
@@ -132,8 +139,9 @@ Json FunctionExporter::allocation(const CXXNewExpr* expr) {
 Json FunctionExporter::deallocation(const CXXDeleteExpr* expr) {
   const QualType type = expr->getDestroyedType();
   const CXXRecordDecl* record = type->getAsCXXRecordDecl();
-  if (record && record->hasDefinition() && record->isDynamicClass())
-    return unsupported("an object with virtual functions or virtual bases");
+  const CXXDestructorDecl* own = record && record->hasDefinition() ? record->getDestructor() : nullptr;
+  const bool isVirtual = own && own->isVirtual() && !expr->isArrayForm();
+  if (isVirtual) tables.noteVirtualCall(own);
   if (isa<CXXMethodDecl>(expr->getOperatorDelete()) ||
       (!type->isIncompleteType() && context.getTypeAlign(type) > context.getTargetInfo().getNewAlign()))
     return unsupported("an over-aligned or class-specific `operator delete`");
@@ -142,6 +150,7 @@ Json FunctionExporter::deallocation(const CXXDeleteExpr* expr) {
     return unsupported("`delete[]` of objects with destructors");
   return tagged("Delete", Object{{"pointer", expression(expr->getArgument())},
                                  {"destructor", std::move(destructor)},
+                                 {"is_virtual", isVirtual},
                                  {"is_array", expr->isArrayForm()}});
 }
 

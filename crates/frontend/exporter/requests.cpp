@@ -1,33 +1,133 @@
-// The calls of clad::gradient and its kin, and the user's custom rules.
+// The calls of clad::gradient and its kin.
 #include "exporter.h"
+#include "llvm/ADT/StringExtras.h"
 
 namespace gradsmith {
 namespace {
 
-Array requestedFunctions(const Expr* argument, Tables& tables, const Survey& found) {
-  Array functions;
-  if (!argument->getType()->isFunctionPointerType()) return functions;
+const CXXMethodDecl* callOperator(const CXXRecordDecl* record) {
+  if (!record || !record->hasDefinition()) return nullptr;
+  const auto found = record->lookup(record->getASTContext().DeclarationNames.getCXXOperatorName(OO_Call));
+  if (!found.empty())
+    return found.isSingleResult() ? dyn_cast<CXXMethodDecl>(found.front()->getUnderlyingDecl()) : nullptr;
+  for (const CXXBaseSpecifier& base : record->bases())
+    if (const CXXMethodDecl* inherited = callOperator(base.getType()->getAsCXXRecordDecl())) return inherited;
+  return nullptr;
+}
+
+// Several for a pointer that is chosen at run time.
+std::vector<const FunctionDecl*> requestedFunctions(const Expr* argument, const Survey& found,
+                                                    const ASTContext& context) {
+  const QualType type = argument->getType();
+  if (const CXXMethodDecl* call =
+          callOperator((type->isPointerType() ? type->getPointeeType() : type)->getAsCXXRecordDecl()))
+    return {call};
   const auto* name = dyn_cast<DeclRefExpr>(origin(argument));
-  if (const auto* function = name ? dyn_cast<FunctionDecl>(name->getDecl()) : nullptr)
-    return Array{tables.function(function)};
+  if (const auto* function = name ? dyn_cast<FunctionDecl>(name->getDecl()) : nullptr) return {function};
+  std::vector<const FunctionDecl*> functions;
   for (const FunctionDecl* target : found.addressTaken)
-    if (tables.context.hasSameFunctionTypeIgnoringExceptionSpec(target->getType(),
-                                                                argument->getType()->getPointeeType()))
-      functions.push_back(tables.function(target));
+    if (type->isFunctionPointerType() &&
+        context.hasSameFunctionTypeIgnoringExceptionSpec(target->getType(), type->getPointeeType()))
+      functions.push_back(target);
   return functions;
 }
 
-void collectRules(const DeclContext* scope, Array& names) {
-  for (const Decl* decl : scope->decls()) {
-    if (const auto* space = dyn_cast<NamespaceDecl>(decl)) collectRules(space, names);
-    if (const FunctionDecl* rule = decl->getAsFunction(); rule && rule->getIdentifier())
-      names.push_back(text(rule->getName()));
+Spelling spellParameters(const FunctionDecl* function, bool withNames) {
+  std::vector<std::string> parameters;
+  for (const ParmVarDecl* parameter : function->parameters()) {
+    const Spelling type = spellType(parameter->getType().getUnqualifiedType(), function->getASTContext());
+    if (!type) return std::nullopt;
+    parameters.push_back(*type + (withNames ? " a" + std::to_string(parameters.size()) : ""));
   }
+  const auto* prototype = function->getType()->castAs<FunctionProtoType>();
+  const RefQualifierKind reference = prototype->getRefQualifier();
+  return "(" + llvm::join(parameters, ", ") + ")" + (prototype->isConst() ? " const" : "") +
+         (prototype->isVolatile() ? " volatile" : "") +
+         (reference == RQ_LValue   ? " &"
+          : reference == RQ_RValue ? " &&"
+                                   : "");
 }
 
-const NamespaceDecl* innerNamespace(const DeclContext* scope, llvm::StringRef name) {
-  if (!scope) return nullptr;
-  return scope->lookup(&scope->getParentASTContext().Idents.get(name)).find_first<NamespaceDecl>();
+// How the unit recognises a request on a member function: by its address, or else by its line and its
+// object's size.
+Json memberIdentity(const CXXMethodDecl* method, const CallExpr* call, Tables& tables) {
+  const ASTContext& context = tables.context;
+  const Spelling owner = spellName(method->getParent()), name = spellName(method);
+  const Spelling result = spellType(method->getReturnType(), context),
+                 parameters = spellParameters(method, false);
+  if (!result || !parameters) return nullptr;
+  if (owner && name)
+    return tagged("Address", text("static_cast<" + *result + " (" + *owner + "::*)" + *parameters + ">(&" +
+                                  *name + ")"));
+  tables.usesSourceLocation = true;
+  const SourceManager& sources = context.getSourceManager();
+  const CharSourceRange range = sources.getExpansionRange(call->getSourceRange());
+  return tagged("Lines",
+                Object{{"first", sources.getPresumedLineNumber(range.getBegin())},
+                       {"last", sources.getPresumedLineNumber(range.getEnd())},
+                       {"size", context.getTypeSize(context.getRecordType(method->getParent())) / 8},
+                       {"signature", text(*result + parameters->substr(0, parameters->rfind(')') + 1))}});
+}
+
+// The parameters that own memory, and that can be copied once more without anyone noticing.
+Array copiedParameters(const FunctionDecl* function, Tables& tables) {
+  Array copies;
+  for (const ParmVarDecl* parameter : function->parameters()) {
+    const CXXRecordDecl* record = parameter->getType()->getAsCXXRecordDecl();
+    if (!record || !record->hasDefinition() || record->hasTrivialDestructor() || !record->getDestructor())
+      continue;
+    const auto isSilent = [](const FunctionDecl* member) {
+      return isSystem(member) || member->isDefaulted();
+    };
+    for (const CXXConstructorDecl* constructor : record->ctors())
+      if (constructor->isCopyConstructor() && constructor->getNumParams() == 1 && constructor->hasBody() &&
+          isSilent(constructor) && isSilent(record->getDestructor()))
+        copies.push_back(Array{parameter->getFunctionScopeIndex(), tables.function(constructor),
+                               tables.function(record->getDestructor())});
+  }
+  return copies;
+}
+
+// The user's declarations of `f_grad` and the like, as the heads of definitions.
+Array namedDerivatives(const FunctionDecl* function, const Survey& found) {
+  const ASTContext& context = function->getASTContext();
+  Array named;
+  for (const FunctionDecl* declared : found.namedDerivatives) {
+    const auto hasSameType = [&](const ParmVarDecl* own) {
+      const unsigned index = own->getFunctionScopeIndex();
+      return index < declared->getNumParams() &&
+             context.hasSameUnqualifiedType(own->getType(), declared->getParamDecl(index)->getType());
+    };
+    const DeclContext* scope = declared->getDeclContext()->getRedeclContext();
+    const Spelling result = spellType(declared->getReturnType(), context),
+                   parameters = spellParameters(declared, true);
+    const Spelling name =
+        scope->isTranslationUnit() ? "::" + declared->getNameAsString() : spellName(declared);
+    if (!scope->Equals(function->getDeclContext()->getRedeclContext()) ||
+        !llvm::all_of(function->parameters(), hasSameType) || !result || !parameters || !name)
+      continue;
+    const std::string head =
+        std::string(declared->isExternallyVisible() ? "__attribute__((weak)) " : "") + *result + " " +
+        name->substr(2) + *parameters +
+        (declared->getType()->castAs<FunctionProtoType>()->isNothrow() ? " noexcept" : "");
+    named.push_back(Object{
+        {"name", text(declared->getName())}, {"head", text(head)}, {"parameters", declared->getNumParams()}});
+  }
+  return named;
+}
+
+Json target(const FunctionDecl* function, const CallExpr* call, Tables& tables, const Survey& found) {
+  tables.takeMentions();
+  const auto* method = dyn_cast<CXXMethodDecl>(function);
+  const bool hasObject = method && method->isInstance();
+  Object described{{"function", tables.function(function)},
+                   {"member", hasObject ? memberIdentity(method, call, tables) : nullptr},
+                   {"is_lambda", hasObject && method->getParent()->isLambda()},
+                   {"copies", copiedParameters(function, tables)},
+                   {"named", namedDerivatives(function, found)}};
+  if (hasObject && method->isVirtual()) tables.noteVirtualCall(method);
+  described["mentions"] = tables.takeMentions();
+  return described;
 }
 
 Json argumentList(const Expr* argument, const ASTContext& context) {
@@ -53,23 +153,18 @@ int64_t optionBits(const FunctionDecl* request) {
 
 }  // namespace
 
-Array ruleNames(const ASTContext& context) {
-  Array names;
-  if (!context.getLangOpts().CPlusPlus) return names;
-  if (const NamespaceDecl* rules =
-          innerNamespace(innerNamespace(context.getTranslationUnitDecl(), "clad"), "custom_derivatives"))
-    for (const NamespaceDecl* part : rules->redecls()) collectRules(part, names);
-  return names;
-}
-
 Array exportRequests(Tables& tables, const Survey& found) {
   Array requests;
-  for (const CallExpr* call : found.requests)
+  for (const CallExpr* call : found.requests) {
+    Array targets;
+    for (const FunctionDecl* function : requestedFunctions(call->getArg(0), found, tables.context))
+      targets.push_back(target(function, call, tables, found));
     requests.push_back(Object{{"mode", text(call->getDirectCallee()->getName())},
                               {"options", optionBits(call->getDirectCallee())},
-                              {"functions", requestedFunctions(call->getArg(0), tables, found)},
+                              {"targets", std::move(targets)},
                               {"arguments", argumentList(call->getArg(1), tables.context)},
                               {"at", tables.position(call->getBeginLoc())}});
+  }
   return requests;
 }
 

@@ -71,6 +71,11 @@ bool isBuiltin(const NamedDecl* decl) { return decl->getNameAsString().rfind("__
 
 bool isReachable(const NamedDecl* decl) {
   if (isBuiltin(decl)) return true;
+  // They are laid out as we read them, which is not as they are compiled.
+  if (isInEigensInternals(decl) && isa<ClassTemplateSpecializationDecl>(decl) &&
+      llvm::any_of(std::array{"evaluator", "kernel", "blocking", "helper"},
+                   [&](const char* word) { return decl->getName().contains(word); }))
+    return false;
   if (options.isDetached &&
       !(decl->getASTContext().getLangOpts().CPlusPlus && isSystem(decl->getCanonicalDecl())))
     return false;

@@ -8,12 +8,6 @@
 namespace gradsmith {
 namespace {
 
-bool endsByRethrowing(const Stmt* handler) {
-  const auto* block = dyn_cast<CompoundStmt>(handler);
-  const auto* last = block && !block->body_empty() ? dyn_cast<CXXThrowExpr>(block->body_back()) : nullptr;
-  return last && !last->getSubExpr();
-}
-
 const Stmt* withoutAttributes(const Stmt* stmt) {
   while (const auto* attributed = dyn_cast<AttributedStmt>(stmt)) stmt = attributed->getSubStmt();
   return stmt;
@@ -196,13 +190,10 @@ Json FunctionExporter::switchStatement(const SwitchStmt* stmt) {
       tagged("Switch", Object{{"value", expression(stmt->getCond())}, {"sections", std::move(sections)}}));
 }
 
-// The library's handlers only tidy up and throw again, so they never lead to a result.
+// The library's handlers tidy up after a failure. Without them the exception leaves the derivative.
 Json FunctionExporter::tryStatement(const CXXTryStmt* stmt) {
-  bool onlyTidiesUp = isSystem(function);
-  for (unsigned i = 0; i < stmt->getNumHandlers(); ++i)
-    onlyTidiesUp &= endsByRethrowing(stmt->getHandler(i)->getHandlerBlock());
-  return onlyTidiesUp ? statement(stmt->getTryBlock())
-                      : unsupportedStatement(stmt->getBeginLoc(), "`try` and `catch`");
+  return isSystem(function) ? statement(stmt->getTryBlock())
+                            : unsupportedStatement(stmt->getBeginLoc(), "`try` and `catch`");
 }
 
 void FunctionExporter::declare(const VarDecl* variable, Array& out) {
@@ -214,8 +205,6 @@ void FunctionExporter::declare(const VarDecl* variable, Array& out) {
       out.push_back(unsupportedStatement(at, "a static local variable with a run-time initialiser"));
     return;
   }
-  if (isNonDifferentiable(variable))
-    return out.push_back(unsupportedStatement(at, "the `non_differentiable` annotation"));
   const VariableArrayType* variableArray = context.getAsVariableArrayType(type);
   Json place = node(type, true, at, tagged("Local", local(variable)));
   if (variableArray && destructorOf(type) != nullptr)
@@ -225,8 +214,12 @@ void FunctionExporter::declare(const VarDecl* variable, Array& out) {
                                {"length", variableArray ? expression(variableArray->getSizeExpr()) : nullptr},
                                {"is_result", variable == returnedInPlace},
                                {"at", tables.position(at)}}));
-  if (variable->hasInit())
-    out.push_back(tagged("Initialise", Object{{"place", place}, {"value", expression(variable->getInit())}}));
+  if (variable->hasInit()) {
+    Json value = expression(variable->getInit());
+    if (type->isRealFloatingType() && isNonDifferentiable(variable))
+      value = node(type, false, at, tagged("Detach", std::move(value)));
+    out.push_back(tagged("Initialise", Object{{"place", place}, {"value", std::move(value)}}));
+  }
   if (Json destructor = destructorOf(type); destructor != nullptr && variable != returnedInPlace)
     out.push_back(
         tagged("DestroyAtExit", Object{{"place", std::move(place)}, {"destructor", std::move(destructor)}}));

@@ -30,6 +30,16 @@ class Surveyor : public RecursiveASTVisitor<Surveyor> {
   bool VisitFunctionDecl(FunctionDecl* function) {
     if (function->doesThisDeclarationHaveABody() && function->getBody())
       found.definitions.push_back(function);
+    const llvm::StringRef name = function->getIdentifier() ? function->getName() : "";
+    if (!function->isDefined() && !function->isTemplated() &&
+        (name.contains("_grad") || name.contains("_darg")))
+      found.namedDerivatives.insert(function->getCanonicalDecl());
+    return true;
+  }
+
+  bool VisitCXXRecordDecl(CXXRecordDecl* record) {
+    if (record->isThisDeclarationADefinition() && !record->isTemplated() && record->isDynamicClass())
+      found.dynamicClasses.insert(record);
     return true;
   }
 

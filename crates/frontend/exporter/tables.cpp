@@ -5,11 +5,6 @@
 
 namespace gradsmith {
 
-bool isNonDifferentiable(const Decl* decl) {
-  return llvm::any_of(decl->specific_attrs<AnnotateAttr>(),
-                      [](const AnnotateAttr* mark) { return mark->getAnnotation() == "non_differentiable"; });
-}
-
 bool isSystem(const Decl* decl) {
   const SourceManager& sources = decl->getASTContext().getSourceManager();
   return decl->getLocation().isInvalid() ||
@@ -115,7 +110,26 @@ Json Tables::describeType(QualType described) {
     return tagged("Function",
                   Object{{"spelling", text(spellType(described, context))}, {"key", typeKey(described)}});
   if (const RecordDecl* record = described->getAsRecordDecl()) return describeRecord(record);
-  return tagged("Other", text(described.getAsString(context.getPrintingPolicy())));
+  if (described->isComplexType()) return describeComplex(described);
+  const bool isSized = !described->isIncompleteType() && described->isConstantSizeType();
+  return tagged(
+      "Other", Object{{"name", text(described.getAsString(context.getPrintingPolicy()))},
+                      {"bytes", isSized ? context.getTypeSize(described) / 8 : 1},
+                      {"may_hold_floats", !described->isMemberPointerType() && !described->isIntegerType()}});
+}
+
+Json Tables::describeComplex(QualType type) {
+  const QualType part = type->castAs<ComplexType>()->getElementType();
+  const int64_t size = context.getTypeSize(part) / 8;
+  const auto field = [&](const char* name, int64_t offset) {
+    return Object{{"name", name}, {"ty", intern(part)}, {"offset", offset}, {"reachable", false}};
+  };
+  return tagged("Record", Object{{"name", "Complex"},
+                                 {"key", typeKey(type)},
+                                 {"fields", Array{field("real", 0), field("imag", size)}},
+                                 {"size", 2 * size},
+                                 {"align", context.getTypeAlign(type) / 8},
+                                 {"copies_bitwise", true}});
 }
 
 Json Tables::describeEnum(const EnumDecl* decl) {
@@ -161,11 +175,14 @@ Json Tables::describeRecord(const RecordDecl* declared) {
                             {"offset", layout.getFieldOffset(field->getFieldIndex()) / 8},
                             {"reachable", reachable}});
   }
+  if (cxx && cxx->isDynamicClass() && layout.hasOwnVFPtr())
+    fields.push_back(
+        Object{{"name", ""}, {"ty", intern(context.VoidPtrTy)}, {"offset", 0}, {"reachable", false}});
   described["fields"] = std::move(fields);
   described["size"] = layout.getSize().getQuantity();
   described["align"] = layout.getAlignment().getQuantity();
   described["is_union"] = record->isUnion();
-  described["has_bit_fields"] = hasBitFields;
+  described["is_irregular"] = hasBitFields || (cxx && cxx->getNumVBases() > 0);
   described["has_mutable"] = cxx && cxx->hasMutableFields();
   described["is_dynamic"] = cxx && cxx->isDynamicClass();
   described["copies_bitwise"] = !cxx || cxx->isTriviallyCopyable();
@@ -220,12 +237,16 @@ int64_t Tables::function(const FunctionDecl* function) {
   return mention("Function", entry->second);
 }
 
+Array Tables::takeMentions() {
+  mentioned.clear();
+  return std::exchange(mentions, Array());
+}
+
 size_t Tables::exportPending() {
   while (functions.size() < wanted.size()) {
-    mentions.clear();
-    mentioned.clear();
+    takeMentions();
     Json described = FunctionExporter(*this, wanted[functions.size()]).run();
-    (*described.getAsObject())["mentions"] = std::move(mentions);
+    (*described.getAsObject())["mentions"] = takeMentions();
     functions.push_back(std::move(described));
   }
   return functions.size();

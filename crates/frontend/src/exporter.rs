@@ -97,6 +97,11 @@ impl Exporter {
             command.arg(OsString::from_iter(["--precompile-to=".as_ref(), file.as_os_str()]));
         }
         command.arg("--").arg(source).args(["-resource-dir", RESOURCE_DIR, "-w"]).args(order.flags);
+        // Errors in Eigen belong at the line that calls it, however it is on the include path.
+        command.args(
+            ["Eigen/", "eigen3/", "unsupported/Eigen/"]
+                .map(|prefix| format!("--system-header-prefix={prefix}")),
+        );
         if let Preamble::Read { file, .. } = order.preamble {
             command.args(["-Xclang", "-fno-validate-pch", "-Xclang", "-include-pch", "-Xclang"]).arg(file);
         }

@@ -6,6 +6,6 @@ mod lower;
 mod tree;
 
 pub use exporter::*;
-pub use link::{Found, Linked, Reference, RequestId, link};
+pub use link::{Finder, Found, Linked, Reference, RequestId, link};
 pub use lower::{LowerOptions, lower};
 pub use tree::{Definition, Strength, Tree};

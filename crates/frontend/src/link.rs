@@ -2,9 +2,10 @@
 //!
 //! They are numbered in the order of first use, so the result depends on nothing else that the trees hold.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use gradsmith_ir::{DeclId, REQUESTER, SourceId};
+use gradsmith_ir::{CallSyntax, DeclId, GlobalAccess, REQUESTER, SourceId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::tree::{self, FunctionIndex, Mention, Tree, Type, TypeIndex};
@@ -13,15 +14,18 @@ use crate::tree::{self, FunctionIndex, Mention, Tree, Type, TypeIndex};
 #[derive(Clone, Copy, Debug)]
 pub struct RequestId {
     pub(crate) index: usize,
-    function: Option<FunctionIndex>,
+    target: Option<usize>,
 }
 
 impl Tree {
     pub fn requests(&self) -> Vec<RequestId> {
         let each = |(index, request): (usize, &tree::Request)| -> Vec<RequestId> {
-            let functions = request.functions.iter().copied().map(Some);
-            let none = request.functions.is_empty().then_some(None);
-            functions.chain(none).map(|function| RequestId { index, function }).collect()
+            let none = request.targets.is_empty().then_some(None);
+            (0..request.targets.len())
+                .map(Some)
+                .chain(none)
+                .map(|target| RequestId { index, target })
+                .collect()
         };
         self.requests.iter().enumerate().flat_map(each).collect()
     }
@@ -37,6 +41,21 @@ pub struct Reference<'a> {
     /// A derivative probably passes through it.
     pub is_promising: bool,
     pub is_weak: bool,
+}
+
+pub trait Finder {
+    fn definition(&mut self, reference: &Reference) -> Found;
+    /// Of `linked` and any others, the sources that may override the function, with their overrides exported.
+    fn overriders(&mut self, reference: &Reference, linked: &[usize]) -> Vec<(usize, Arc<Tree>)>;
+}
+
+/// One class that a virtual call may be made on.
+#[derive(Clone, Copy)]
+pub(crate) struct Dispatch {
+    pub source: SourceId,
+    pub vtable: usize,
+    pub shift: i64,
+    pub callee: DeclId,
 }
 
 pub enum Found {
@@ -73,15 +92,11 @@ pub struct Linked {
     ids: FxHashMap<FunctionRef, usize>,
     /// For each source and signature, what a call through a pointer may reach.
     targets: FxHashMap<(SourceId, TypeIndex), Vec<usize>>,
+    pub(crate) dispatches: BTreeMap<DeclId, Vec<Dispatch>>,
 }
 
 /// `key` is the caller's for the requesting source.
-pub fn link(
-    key: usize,
-    tree: Arc<Tree>,
-    request: RequestId,
-    find: &mut dyn FnMut(&Reference) -> Found,
-) -> Linked {
+pub fn link(key: usize, tree: Arc<Tree>, request: RequestId, finder: &mut dyn Finder) -> Linked {
     let mut linked = Linked {
         keys: vec![key],
         trees: vec![tree],
@@ -89,34 +104,117 @@ pub fn link(
         entities: Vec::new(),
         ids: FxHashMap::default(),
         targets: FxHashMap::default(),
+        dispatches: BTreeMap::new(),
     };
-    if let Some(function) = request.function {
-        linked.add((REQUESTER, function), None);
+    let mut uses = Uses::default();
+    let tree = Arc::clone(&linked.trees[REQUESTER]);
+    if let Some(target) = request.target.map(|target| &tree.requests[request.index].targets[target]) {
+        linked.add((REQUESTER, target.function), None);
+        linked.follow(None, REQUESTER, &target.mentions, &mut uses);
     }
-    let (mut visited, mut indirect_calls, mut addresses) = (0, Vec::new(), Vec::new());
+    let mut visited = 0;
     while visited < linked.entities.len() {
         while visited < linked.entities.len() {
-            linked.resolve(visited, find);
-            let (source, index) = linked.entities[visited].defined;
-            for &mention in &Arc::clone(&linked.trees[source]).functions[index].mentions {
-                match mention {
-                    Mention::Function(callee) => _ = linked.add((source, callee), Some(visited)),
-                    Mention::Address(target) => addresses.push((source, target)),
-                    Mention::IndirectCall(signature) => indirect_calls.push((visited, source, signature)),
-                    Mention::Type(_) | Mention::Global(_) => {}
-                }
+            linked.resolve(visited, finder);
+            let Entity { declared, defined, .. } = linked.entities[visited];
+            for (source, index) in [declared, defined] {
+                let tree = Arc::clone(&linked.trees[source]);
+                linked.follow(Some(visited), source, &tree.functions[index].mentions, &mut uses);
             }
             visited += 1;
         }
-        for &(caller, source, signature) in &indirect_calls {
-            linked.add_targets(caller, source, signature, &addresses);
+        for &(caller, method) in &uses.virtual_calls {
+            linked.add_overrides(caller, method, &uses.vtables, finder);
+        }
+        for &(caller, source, signature) in &uses.indirect_calls {
+            linked.add_targets(caller, source, signature, &uses.addresses);
         }
     }
     linked.keep_callers_with_requester();
     linked
 }
 
+/// What the functions gathered so far do that makes others reachable.
+#[derive(Default)]
+struct Uses {
+    addresses: Vec<FunctionRef>,
+    indirect_calls: BTreeSet<(usize, SourceId, TypeIndex)>,
+    virtual_calls: Vec<(Option<usize>, FunctionRef)>,
+    vtables: FxHashSet<(SourceId, usize)>,
+}
+
 impl Linked {
+    pub(crate) fn target(&self) -> Option<&tree::Target> {
+        Some(&self.trees[REQUESTER].requests[self.request.index].targets[self.request.target?])
+    }
+
+    fn follow(&mut self, user: Option<usize>, source: SourceId, mentions: &[Mention], uses: &mut Uses) {
+        for &mention in mentions {
+            match mention {
+                Mention::Function(callee) => _ = self.add((source, callee), user),
+                Mention::Address(target) => uses.addresses.push((source, target)),
+                Mention::IndirectCall(signature) => {
+                    uses.indirect_calls.extend(user.map(|user| (user, source, signature)))
+                }
+                Mention::VirtualCall(method) => uses.virtual_calls.push((user, (source, method))),
+                Mention::Global(index) => _ = uses.vtables.insert((source, index)),
+                Mention::Type(_) => {}
+            }
+        }
+    }
+
+    fn source_for(&mut self, key: usize, tree: Arc<Tree>) -> SourceId {
+        self.keys.iter().position(|&known| known == key).unwrap_or_else(|| {
+            self.keys.push(key);
+            self.trees.push(tree);
+            self.keys.len() - 1
+        })
+    }
+
+    fn add_overrides(
+        &mut self,
+        caller: Option<usize>,
+        method: FunctionRef,
+        made: &FxHashSet<(SourceId, usize)>,
+        finder: &mut dyn Finder,
+    ) {
+        let (own_source, own_tree) = (method.0, Arc::clone(&self.trees[method.0]));
+        let function = &own_tree.functions[method.1];
+        let key = function.virtual_key.as_deref().expect("it is virtual");
+        let mut sources = vec![own_source];
+        if function.symbol.is_some() {
+            for (other, tree) in finder
+                .overriders(&reference(function, key, function.is_numeric && !function.system), &self.keys)
+            {
+                sources.extend(
+                    tree.overrides.iter().any(|own| own.method == key).then(|| self.source_for(other, tree)),
+                );
+            }
+        }
+        let (mut dispatches, mut seen) = (Vec::new(), FxHashSet::default());
+        for source in sources {
+            let tree = Arc::clone(&self.trees[source]);
+            let counts = |own: &&tree::Override| {
+                own.method == key && (!own.only_if_made || made.contains(&(source, own.vtable)))
+            };
+            for own in tree.overrides.iter().filter(counts) {
+                let GlobalAccess::Vtable { symbol, slot, is_internal } = &tree.globals[own.vtable].access
+                else {
+                    continue;
+                };
+                if seen.insert((symbol.clone(), *slot, is_internal.then_some(source))) {
+                    let callee = DeclId::from_u32(self.add((source, own.function), caller) as u32);
+                    dispatches.push(Dispatch { source, vtable: own.vtable, shift: own.shift, callee });
+                }
+            }
+        }
+        if let Some(caller) = caller {
+            self.entities[caller].stays_with_requester |=
+                dispatches.iter().any(|dispatch| dispatch.source != own_source);
+        }
+        self.dispatches.insert(self.id(method), dispatches);
+    }
+
     pub(crate) fn function(&self, (source, index): FunctionRef) -> &tree::Function {
         &self.trees[source].functions[index]
     }
@@ -135,7 +233,7 @@ impl Linked {
 
     /// The caller's key of the source that defines a function.
     pub fn defining_key(&self, id: DeclId) -> usize {
-        self.keys[self.entity(id).defined.0]
+        self.keys[self.entities.get(id.as_u32() as usize).map_or(REQUESTER, |entity| entity.defined.0)]
     }
 
     fn add(&mut self, function: FunctionRef, caller: Option<usize>) -> usize {
@@ -154,30 +252,22 @@ impl Linked {
         id
     }
 
-    fn resolve(&mut self, id: usize, find: &mut dyn FnMut(&Reference) -> Found) {
+    fn resolve(&mut self, id: usize, finder: &mut dyn Finder) {
         let declared = self.entities[id].declared;
         let function = self.function(declared);
         let Some(symbol) = function.symbol.as_deref().filter(|_| function.body.is_none() || function.is_weak)
         else {
             return;
         };
-        let scopes = function.qualified_name.strip_suffix(&function.name).unwrap_or_default();
-        let found = find(&Reference {
-            symbol,
-            name: plain_name(&function.name),
-            scope: innermost_scope(scopes),
-            is_weak: function.is_weak,
-            is_promising: id == 0 || function.is_weak || (function.is_numeric && !function.system),
-        });
+        let has_no_name = function.syntax == CallSyntax::Unreachable;
+        let is_promising =
+            id == 0 || function.is_weak || ((function.is_numeric || has_no_name) && !function.system);
+        let found = finder.definition(&reference(function, symbol, is_promising));
         match found {
             Found::Nothing => {}
             Found::Several(rivals) => self.entities[id].rivals = rivals,
             Found::Definition { key, tree, function, has_rivals } => {
-                let source = self.keys.iter().position(|&known| known == key).unwrap_or_else(|| {
-                    self.keys.push(key);
-                    self.trees.push(tree);
-                    self.keys.len() - 1
-                });
+                let source = self.source_for(key, tree);
                 self.entities[id].defined = (source, function);
                 self.entities[id].is_pinned = has_rivals;
             }
@@ -225,6 +315,17 @@ impl Linked {
                 pending.extend(&self.entities[id].callers);
             }
         }
+    }
+}
+
+fn reference<'a>(function: &'a tree::Function, symbol: &'a str, is_promising: bool) -> Reference<'a> {
+    let scopes = function.qualified_name.strip_suffix(&function.name).unwrap_or_default();
+    Reference {
+        symbol,
+        name: plain_name(&function.name),
+        scope: innermost_scope(scopes),
+        is_promising,
+        is_weak: function.is_weak,
     }
 }
 

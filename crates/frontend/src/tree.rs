@@ -1,6 +1,6 @@
 //! What the exporter writes. Entities refer to each other by their index in the tables of `Tree`.
 
-use gradsmith_ir::{CallSyntax, GlobalAccess};
+use gradsmith_ir::{CallSyntax, GlobalAccess, MemberIdentity};
 use serde::{Deserialize, Serialize};
 
 pub(crate) type TypeIndex = usize;
@@ -19,6 +19,9 @@ pub struct Tree {
     pub(crate) functions: Vec<Function>,
     pub(crate) definitions: Vec<Definition>,
     pub(crate) address_taken: Vec<AddressTaken>,
+    pub(crate) overrides: Vec<Override>,
+    /// The virtual functions whose overrides are not among those.
+    pub(crate) unexported_methods: Vec<String>,
     /// The names of the functions in `clad::custom_derivatives`.
     pub(crate) rules: Vec<String>,
     pub(crate) requests: Vec<Request>,
@@ -29,6 +32,16 @@ pub struct Tree {
 }
 
 impl Tree {
+    /// Whether it has a definition or overrides of the symbol that have not been exported.
+    pub fn withholds(&self, symbol: &str) -> bool {
+        self.definition(symbol).is_some_and(|own| own.function.is_none())
+            || self.unexported_methods.iter().any(|method| method == symbol)
+    }
+
+    pub fn offers(&self, symbol: &str) -> bool {
+        self.definition(symbol).is_some() || self.overrides.iter().any(|own| own.method == symbol)
+    }
+
     /// The source's definition of a symbol that other sources can use.
     pub fn definition(&self, symbol: &str) -> Option<&Definition> {
         self.definitions.iter().find(|definition| definition.symbol == symbol)
@@ -59,8 +72,37 @@ pub(crate) struct AddressTaken {
     pub is_shared: bool,
 }
 
+/// What a virtual call reaches in one class.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Override {
+    /// The `virtual_key` of the function that is called.
+    pub method: String,
+    pub vtable: usize,
+    pub function: FunctionIndex,
+    /// From the part that the call is made on to the one that the override belongs to, in bytes.
+    pub shift: i64,
+    /// The class is abstract or the library's, and counts only if the request reaches its constructor.
+    pub only_if_made: bool,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Rules {
+    pub pullback: Option<Match>,
+    pub reverse_forw: Option<Match>,
+    pub pushforward: Option<Match>,
+    pub is_elidable: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Match {
+    Found(FunctionIndex),
+    Mismatch { expected: String, at: PositionIndex },
+}
+
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) enum Mention {
+    VirtualCall(FunctionIndex),
     Type(TypeIndex),
     Global(usize),
     Function(FunctionIndex),
@@ -89,7 +131,7 @@ pub(crate) enum Type {
     Array { of: TypeIndex, length: u64 },
     Function { spelling: Option<String>, key: Option<String> },
     Record(Record),
-    Other(String),
+    Other { name: String, bytes: u64, may_hold_floats: bool },
 }
 
 /// An incomplete class has only its names.
@@ -103,7 +145,7 @@ pub(crate) struct Record {
     pub size: u64,
     pub align: u64,
     pub is_union: bool,
-    pub has_bit_fields: bool,
+    pub is_irregular: bool,
     pub has_mutable: bool,
     pub is_dynamic: bool,
     pub copies_bitwise: bool,
@@ -133,10 +175,28 @@ pub(crate) struct Request {
     /// The name of the function in namespace `clad`.
     pub mode: String,
     pub options: u64,
-    /// Several for a pointer that is chosen at run time; none for what is no plain function.
-    pub functions: Vec<FunctionIndex>,
+    /// Several for a pointer that is chosen at run time; none for what is not one known function.
+    pub targets: Vec<Target>,
     pub arguments: Arguments,
     pub at: PositionIndex,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Target {
+    pub function: FunctionIndex,
+    pub member: Option<MemberIdentity>,
+    pub is_lambda: bool,
+    /// The parameters that own memory, each with its copy constructor and its destructor.
+    pub copies: Vec<(usize, FunctionIndex, FunctionIndex)>,
+    pub named: Vec<NamedDerivative>,
+    pub mentions: Vec<Mention>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct NamedDerivative {
+    pub name: String,
+    pub head: String,
+    pub parameters: usize,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -162,6 +222,12 @@ pub(crate) struct Function {
     /// It takes or gives floating-point numbers, directly or not.
     pub is_numeric: bool,
     pub is_weak: bool,
+    /// For a virtual function: its mangled name.
+    pub virtual_key: Option<String>,
+    pub has_no_address_of_its_own: bool,
+    /// What the names of its rules start with.
+    pub rule_stem: String,
+    pub rule: Option<Rules>,
     /// What it refers to, in the order of first use.
     pub mentions: Vec<Mention>,
     pub overloaded: bool,
@@ -218,6 +284,11 @@ pub(crate) enum Stmt {
     DestroyAtExit {
         place: Expr,
         destructor: FunctionIndex,
+    },
+    /// In `this`.
+    InstallVtable {
+        offset: i64,
+        vtable: usize,
     },
     Evaluate(Expr),
     If {
@@ -291,6 +362,30 @@ pub(crate) enum Kind {
         index: u32,
     },
     VirtualBase(Expr),
+    /// Between a class and one of its bases. A null pointer stays null.
+    View {
+        object: Expr,
+        bytes: i64,
+    },
+    /// The same value, with no derivative.
+    Detach(Expr),
+    /// An operator, or a function of `<complex.h>`.
+    Complex {
+        function: String,
+        operands: Vec<Expr>,
+    },
+    /// A built-in function on integers.
+    Intrinsic {
+        name: String,
+        arguments: Vec<Expr>,
+    },
+    /// With the numbers for less, equal, greater and unordered.
+    ThreeWay {
+        left: Expr,
+        right: Expr,
+        results: [i64; 4],
+    },
+    TypeInfo,
     Negate(Expr),
     Complement(Expr),
     Not(Expr),
@@ -366,6 +461,7 @@ pub(crate) enum Kind {
     Delete {
         pointer: Expr,
         destructor: Option<FunctionIndex>,
+        is_virtual: bool,
         is_array: bool,
     },
     Throw(Option<Expr>),

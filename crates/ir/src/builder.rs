@@ -231,6 +231,11 @@ impl<'m> Builder<'m> {
         )
     }
 
+    /// As constant as the pointer is.
+    pub fn view(&mut self, pointer: Value, bytes: i64, ty: Ty) -> Value {
+        self.value(Op::View(bytes as i32), &[pointer], self.ty(pointer).pointer_to_part(ty))
+    }
+
     pub fn decay(&mut self, array: Value) -> Value {
         let ty = self.ty(array);
         match self.types().array(ty.pointee()) {

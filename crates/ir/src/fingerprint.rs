@@ -10,7 +10,15 @@ impl Program {
     pub fn hash_structure(&self, hasher: &mut impl Hasher) {
         let Program { module, functions, request } = self;
         (&module.types, &module.globals, &module.declarations, functions).hash(hasher);
-        (request.mode, request.function, &request.parameters).hash(hasher);
+        (
+            request.mode,
+            request.function,
+            &request.parameters,
+            &request.name,
+            &request.member,
+            &request.declared,
+        )
+            .hash(hasher);
     }
 
     /// What the messages of run-time checks are made of.

@@ -30,6 +30,8 @@ impl Builder<'_> {
                 }
                 _ => None,
             },
+            Op::View(bytes) => self.fold_view(args[0], bytes, ty),
+            Op::Detach if self.values.is_constant(args[0]) => Some(args[0]),
             Op::Index => self.fold_index(args[0], args[1]),
             Op::Distance if args[0] == args[1] => Some(self.int(ty, 0)),
             Op::Distance => match self.definition(args[0]) {
@@ -38,6 +40,22 @@ impl Builder<'_> {
             },
             _ => None,
         }
+    }
+
+    /// A view goes back to the whole object, so that equal addresses are one value.
+    fn fold_view(&mut self, pointer: Value, bytes: i32, ty: Ty) -> Option<Value> {
+        let pointee = self.ty(pointer).pointee();
+        if bytes == 0 && pointee.unqualified() == ty.pointee().unqualified() {
+            return Some(pointer);
+        }
+        let (whole, offset) = match self.definition(pointer)? {
+            (Op::View(offset), &[whole]) => (whole, offset),
+            (Op::Field(index), &[whole]) if !self.types().record(self.ty(whole).pointee())?.is_union => {
+                (whole, self.types().field(self.ty(whole).pointee(), index).offset as i32)
+            }
+            _ => return None,
+        };
+        Some(self.value(Op::View(offset + bytes), &[whole], ty))
     }
 
     fn fold_float(&mut self, op: BinaryOp, left: Value, right: Value, ty: Ty) -> Option<Value> {
@@ -124,6 +142,9 @@ impl Builder<'_> {
                     [Some(a), Some(b)] => comparison.holds(a, b),
                     _ => comparison.holds(a, b),
                 }
+            }
+            (Some(&Const::Global(a)), Some(&Const::Global(b))) if a != b => {
+                comparison.holds(self.module.globals[a].vtable()?, self.module.globals[b].vtable()?)
             }
             (Some(Const::Function(_) | Const::Global(_) | Const::String(_)), Some(Const::Int(0))) => {
                 comparison.holds(1, 0)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
-use crate::{FuncId, Functions, Location, Op, Ty, Types};
+use crate::{Const, FuncId, Functions, Location, Op, Ty, Types};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct DeclId(u32);
@@ -100,7 +100,25 @@ pub enum GlobalAccess {
     },
     /// By the linker's name.
     Linked(String),
+    /// What an object's pointer to this virtual table holds.
+    Vtable {
+        symbol: String,
+        slot: u32,
+        is_internal: bool,
+    },
     Unreachable,
+}
+
+impl Global {
+    /// What tells a virtual table apart from all others.
+    pub fn vtable(&self) -> Option<(&str, u32, Option<SourceId>)> {
+        match &self.access {
+            GlobalAccess::Vtable { symbol, slot, is_internal } => {
+                Some((symbol, *slot, is_internal.then_some(self.source)))
+            }
+            _ => None,
+        }
+    }
 }
 
 /// How C++ passes what the IR has as a scalar or a pointer.
@@ -149,12 +167,41 @@ pub enum Missing {
         what: String,
         at: SpotId,
     },
-    /// The user has given it a custom derivative or an annotation, which must not be ignored.
-    CustomRule,
+    /// A rule stands in for it.
+    Replaced(Rule),
+    /// The user has written a rule for it that cannot be used, and must not be ignored.
+    UnusableRule {
+        problem: String,
+        help: String,
+        at: Option<SpotId>,
+    },
     /// It stands for whatever a pointer leads to, beyond the known functions of its type, if there are any.
     Target {
         any_known: bool,
     },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Rule {
+    /// What it computes has no derivative.
+    Constant,
+    /// Central differences, for a function of numbers.
+    Numerical,
+    /// In reverse mode it is called once for each argument, all of which are numbers.
+    Pushforward(DeclId),
+    Pullback {
+        forward: RuleForward,
+        pullback: Option<DeclId>,
+    },
+}
+
+/// What runs in the forward sweep, for a function with a pullback.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum RuleForward {
+    Original,
+    /// The original, and again on the shadows, for the shadow of its result.
+    OriginalTwice,
+    Given(DeclId),
 }
 
 /// A C++ function.
@@ -175,6 +222,10 @@ pub struct Declaration {
     pub syntax: CallSyntax,
     pub overloaded: bool,
     pub never_returns: bool,
+    /// A virtual call of it has been tested against all known classes, so what is left of it is for the others.
+    pub has_known_overrides: bool,
+    /// Only the library's own code holds its address, so where it has no name any unique address will do.
+    pub has_no_address_of_its_own: bool,
     /// The type of its address.
     pub pointer: Ty,
     pub this: Option<Ty>,
@@ -228,6 +279,27 @@ impl Module {
         (self.files[file].path.rsplit('/').next().unwrap_or_default(), line)
     }
 
+    pub fn rule(&self, op: Op) -> Option<Rule> {
+        match op {
+            Op::CallOriginal(callee) => match self.declarations[callee].body {
+                Err(Missing::Replaced(rule)) => Some(rule),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    /// Whether it is the call that is left when a pointer or a class is none of the known ones.
+    pub fn is_fallback(&self, op: Op) -> bool {
+        matches!(op, Op::CallIndirect(_))
+            || matches!(op, Op::CallVirtual(callee) if self.declarations[callee].has_known_overrides)
+    }
+
+    /// Whether it stands for the address of a function, and cannot be called.
+    pub fn is_stand_in(&self, constant: &Const) -> bool {
+        matches!(*constant, Const::Function(id) if self.declarations[id].syntax == CallSyntax::Unreachable)
+    }
+
     pub fn never_continues(&self, op: Op) -> bool {
         matches!(op, Op::Throw { .. } | Op::Fail)
             || matches!(op, Op::CallOriginal(callee) if self.declarations[callee].never_returns)
@@ -257,9 +329,28 @@ pub struct Request {
     pub mode: Mode,
     pub function: DeclId,
     pub written: ArgumentList,
-    /// The indices of the chosen parameters, in order.
+    /// The indices of the chosen ones among all the function's parameters, in order.
     pub parameters: Vec<usize>,
+    /// Clad's for the derivative: `f_grad`, `f_grad_0_2` for a partial list, or `f_darg1`.
+    pub name: String,
+    /// None for a plain function, which is known by its address.
+    pub member: Option<MemberIdentity>,
+    /// The user's declarations of the derivative: the head of a definition, and the number of parameters.
+    pub declared: Vec<(String, usize)>,
     pub at: SpotId,
+}
+
+/// How a request on a member function finds its derivative at run time.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+pub enum MemberIdentity {
+    Address(String),
+    /// For what has no name, such as a lambda: the lines of the request, and the size of the object.
+    Lines {
+        first: u32,
+        last: u32,
+        size: u64,
+        signature: String,
+    },
 }
 
 /// One request and all that it reaches, lowered.

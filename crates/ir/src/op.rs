@@ -16,6 +16,8 @@ pub enum Op {
     Math(Math),
     /// derivative, slope: their product, but 0 for a derivative of 0 even if the slope is not finite.
     Chain,
+    /// value: the same, with no derivative.
+    Detach,
 
     /// pointer, number of elements
     Index,
@@ -23,6 +25,8 @@ pub enum Op {
     Field(u32),
     /// pointer to an array: the address of its first element.
     Decay,
+    /// pointer: so many bytes on, where an object of the result's type is.
+    View(i32),
     /// pointer to an object: the address of a virtual base.
     VirtualBase,
     /// end, start: the number of elements between two pointers.
@@ -34,7 +38,7 @@ pub enum Op {
     },
     /// bytes, [alignment]
     Allocate(Allocator),
-    /// pointer
+    /// pointer, [alignment]
     Free(Allocator),
     /// pointer, bytes
     Reallocate,
@@ -96,6 +100,7 @@ pub enum Allocator {
     Malloc,
     New,
     NewArray,
+    Eigen,
     /// Lives until the derivative returns, and is never freed by itself.
     Tape,
     /// The same, zeroed.
@@ -192,13 +197,22 @@ impl Op {
         self.is_address()
             || matches!(
                 self,
-                Binary(_) | Compare(_) | Negate | Not | Convert | Select | Math(_) | Chain | Distance
+                Binary(_)
+                    | Compare(_)
+                    | Negate
+                    | Not
+                    | Convert
+                    | Select
+                    | Math(_)
+                    | Chain
+                    | Detach
+                    | Distance
             )
     }
 
     /// The result points into the same object as the first argument.
     pub fn is_address(self) -> bool {
-        matches!(self, Op::Index | Op::Field(_) | Op::Decay | Op::VirtualBase)
+        matches!(self, Op::Index | Op::Field(_) | Op::Decay | Op::View(_) | Op::VirtualBase)
     }
 
     /// It must run even if nothing uses its results. For `if` and loops, that depends on their blocks.

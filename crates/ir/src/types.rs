@@ -114,7 +114,11 @@ pub enum TypeDef {
     Function(Option<String>),
     Record(Record),
     /// A type that the IR has no operations on.
-    Other(String),
+    Other {
+        name: String,
+        bytes: u64,
+        may_hold_floats: bool,
+    },
 }
 
 #[derive(Clone, Debug, Default, Hash)]
@@ -122,14 +126,16 @@ pub struct Record {
     pub name: String,
     /// None for closures and for local and private classes.
     pub spelling: Option<String>,
-    /// Base classes come first.
+    /// Base classes come first, and the pointer to a virtual table last.
     pub fields: Vec<Field>,
     pub size: u64,
     /// 0 for a class that is only declared.
     pub align: u64,
     pub is_union: bool,
-    /// Bit-fields or a pointer to a virtual table: the fields do not account for every byte.
+    /// Bit-fields or virtual bases: the fields do not account for every byte.
     pub is_irregular: bool,
+    /// It may be the base of something larger.
+    pub is_dynamic: bool,
     pub has_mutable: bool,
     pub copies_bitwise: bool,
     /// Declaring a variable of it runs no code.
@@ -287,7 +293,9 @@ impl Types {
     pub fn size(&self, ty: Ty) -> u64 {
         match self.def(ty) {
             None => 8,
-            Some(TypeDef::Int { bytes, .. } | TypeDef::Float { bytes, .. }) => *bytes,
+            Some(
+                TypeDef::Int { bytes, .. } | TypeDef::Float { bytes, .. } | TypeDef::Other { bytes, .. },
+            ) => *bytes,
             Some(TypeDef::Enum { underlying, .. }) => self.size(*underlying),
             Some(TypeDef::Array { of, length }) => self.size(*of) * length,
             Some(TypeDef::Record(record)) => record.size,
@@ -325,7 +333,7 @@ impl Types {
                 // A class of the user's that is only declared here may be defined in another source.
                 let is_hidden = |record: &Record| record.align == 0 && !record.name.starts_with('_');
                 part.is_float()
-                    || matches!(self.def(part), Some(TypeDef::Other(_)))
+                    || matches!(self.def(part), Some(TypeDef::Other { may_hold_floats: true, .. }))
                     || self.record(part).is_some_and(is_hidden)
             });
             if found {

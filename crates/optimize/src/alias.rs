@@ -24,6 +24,7 @@ pub trait Definitions {
                     .map(|count| count.wrapping_mul(self.types().size(pointee) as i64)),
                 Op::Field(index) => Some(self.types().field(pointee, index).offset as i64),
                 Op::Decay | Op::Convert => Some(0),
+                Op::View(bytes) => Some(bytes.into()),
                 Op::VirtualBase => None,
                 _ => break,
             };

@@ -29,6 +29,7 @@ impl Inliner {
         let size = function.body.size();
         let copies = if declaration.system { 2 } else { self.call_sites.get(&id).copied().unwrap_or(0) };
         let is_small = size <= SMALL || size * copies <= ALL_COPIES;
+        let is_library = declaration.system;
         let calls_out = function.body.any(|inst| match inst.op {
             Op::CallOriginal(callee) => !module.declarations[callee].never_returns,
             op => op.is_call(),
@@ -41,7 +42,7 @@ impl Inliner {
                 .iter()
                 .any(|parameter| parameter.ty.is_pointer() && !parameter.ty.points_to_const());
         if is_small
-            && (!calls_out || (takes_floats && gives_back))
+            && (!calls_out || (takes_floats && (gives_back || is_library)))
             && !function.callees().contains(&id)
             && !declaration.is_pinned
         {

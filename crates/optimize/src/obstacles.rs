@@ -120,10 +120,14 @@ fn in_value(module: &Module, values: &Values, value: Value) -> Option<(String, &
                 )
             })
         }
-        Const::Function(id) if module.declarations[*id].syntax == CallSyntax::Unreachable => Some((
-            "the address of a lambda, or of a function that is private to its class or source".into(),
-            "use a named, public function",
-        )),
+        constant @ Const::Function(id)
+            if module.is_stand_in(constant) && !module.declarations[*id].has_no_address_of_its_own =>
+        {
+            Some((
+                "the address of a function that is private to its class or source".into(),
+                "use a named, public function",
+            ))
+        }
         _ => None,
     }
 }

@@ -138,6 +138,8 @@ impl Pass<'_> {
         let depfile = object.with_extension("d");
         let mut command = self.command(settings, &self.project.options.launcher)?;
         command.args(runtime_flags(&self.runtime_dir)).args(compiler.flags.for_compile(compiler.language));
+        // g++ warns of `#pragma clad`, and no pragma of the unit's can stop it.
+        command.args(self.scanned[*source].has_clad.then_some("-Wno-unknown-pragmas"));
         command
             .args(["-MD", "-MT", "object", "-MF"])
             .arg(&depfile)

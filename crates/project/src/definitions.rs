@@ -84,6 +84,28 @@ impl Definitions {
         (0..self.has_main.len()).filter(&mut is_possible).collect()
     }
 
+    /// The sources of the requester's program with a file that the requester does not see, and that has the name.
+    pub fn possible_overriders(&self, pass: &Pass, requester: usize, reference: &Reference) -> Vec<usize> {
+        let mut has_name: FxHashMap<_, bool> =
+            pass.scanned[requester].closure.iter().map(|file| (&file.path, false)).collect();
+        let mut may_override = |&source: &usize| {
+            pass.scanned[source].closure.iter().filter(|file| !file.is_system).any(|file| {
+                let read =
+                    || pass.files.read(file.as_ref()).is_none_or(|bytes| mentions(&bytes, reference.name));
+                *has_name.entry(&file.path).or_insert_with(read)
+            })
+        };
+        let is_with_requester = |&source: &usize| !self.is_of_another_program(pass, requester, source);
+        (0..self.has_main.len()).filter(is_with_requester).filter(&mut may_override).collect()
+    }
+
+    fn is_of_another_program(&self, pass: &Pass, requester: usize, source: usize) -> bool {
+        let location = |source: usize| &pass.sources.list[source].location;
+        let program = location(source).ancestors().find(|&folder| self.program_folders.contains(folder));
+        (self.has_main[source] && source != requester)
+            || program.is_some_and(|folder| !location(requester).starts_with(folder))
+    }
+
     /// In groups, best first. Two sources with a `main` each are never in one program.
     pub fn ranked(
         &self,
@@ -97,12 +119,7 @@ impl Definitions {
         for source in candidates.filter(|source| !is_rival_program(source)) {
             let (own, settings) = (&pass.settings[requester], &pass.settings[source]);
             let is_same_target = settings.target.is_some() && settings.target == own.target;
-            let program = pass.sources.list[source]
-                .location
-                .ancestors()
-                .find(|&folder| self.program_folders.contains(folder));
-            let is_of_another_program = (self.has_main[source] && source != requester)
-                || program.is_some_and(|folder| !pass.sources.list[requester].location.starts_with(folder));
+            let is_of_another_program = self.is_of_another_program(pass, requester, source);
             let group =
                 groups.entry((!is_same_target, !settings.is_listed, is_of_another_program)).or_default();
             if !group.contains(&source) {

@@ -23,7 +23,8 @@ pub(crate) struct Derivation {
     pub code: Code,
     /// What it keeps for the way back, in words.
     pub stores: Vec<String>,
-    /// If the code names lines: a digest of those that it was made with.
+    pub warnings: Vec<Diagnostic>,
+    /// If the code or a warning names lines: a digest of those that it was made with.
     lines: Option<Digest>,
 }
 
@@ -129,7 +130,12 @@ fn derive(mut program: Program, lines: Digest) -> Result<Derivation, Vec<Diagnos
         &derivative.roles,
         derivative.entry,
     );
-    Ok(Derivation { lines: code.names_lines.then_some(lines), code, stores: derivative.stores })
+    Ok(Derivation {
+        lines: (code.names_lines || !derivative.warnings.is_empty()).then_some(lines),
+        code,
+        stores: derivative.stores,
+        warnings: derivative.warnings,
+    })
 }
 
 fn own_code(program: &Program, linked: &Linked) -> BTreeMap<(usize, String), Digest> {

@@ -39,9 +39,7 @@ pub(crate) struct Demand {
 
 impl Parsed {
     pub fn meets(&self, demand: &Demand) -> bool {
-        let is_exported =
-            |symbol: &String| self.tree.definition(symbol).is_none_or(|own| own.function.is_some());
-        self.precision >= demand.precision && demand.symbols.iter().all(is_exported)
+        self.precision >= demand.precision && !demand.symbols.iter().any(|symbol| self.tree.withholds(symbol))
     }
 }
 
@@ -135,7 +133,7 @@ impl Pass<'_> {
             ExportError::ClangMissing(_) | ExportError::CannotRun { .. } => Error::from(error).into(),
         })?;
         let tree = Arc::new(tree.expect("a tree was ordered"));
-        wanted.retain(|symbol| tree.definition(symbol).is_some());
+        wanted.retain(|symbol| tree.offers(symbol));
         inputs.absent.iter().for_each(|path| _ = self.files.look(path));
         let record =
             Record { command, wanted, read: self.describe(&inputs, &toolchain), absent: inputs.absent, tree };

@@ -23,7 +23,15 @@ impl Problem {
     }
 
     pub(crate) fn from_diagnostic(diagnostic: &Diagnostic) -> Self {
-        let mut lines = located(&diagnostic.location, "error", &diagnostic.message);
+        Self::with_severity(diagnostic, "error")
+    }
+
+    pub(crate) fn warning(diagnostic: &Diagnostic) -> Self {
+        Self { errors: 0, ..Self::with_severity(diagnostic, "warning") }
+    }
+
+    fn with_severity(diagnostic: &Diagnostic, severity: &str) -> Self {
+        let mut lines = located(&diagnostic.location, severity, &diagnostic.message);
         for note in &diagnostic.notes {
             lines.extend(located(&note.location, "note", &note.message));
         }

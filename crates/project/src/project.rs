@@ -35,6 +35,8 @@ pub struct Options {
     pub jobs: Option<NonZeroUsize>,
     /// The words that go before each command that compiles.
     pub launcher: Vec<String>,
+    /// Central differences may stand in for a function of numbers that has no definition and no rule.
+    pub numerical_fallback: bool,
     /// There will be many passes, so parsed headers are worth keeping.
     pub is_watched: bool,
 }
@@ -68,6 +70,7 @@ pub struct Generation {
     pub units: Vec<UnitFile>,
     pub removed: Vec<PathBuf>,
     pub problems: Vec<Problem>,
+    pub warnings: Vec<Problem>,
     /// If a program was asked for, and there were no problems before.
     pub compilation: Option<Compilation>,
     /// What ended the pass early.
@@ -178,6 +181,9 @@ impl Pass<'_> {
         folder.write_headers()?;
         let (outcome, assembly) = self.derive_all(folder, &mut generation.problems)?;
         generation.parsed = outcome.parsed_by_clang.len();
+        let warnings = outcome.answers.values().flat_map(|answer| &answer.derivation.warnings);
+        generation.warnings = warnings.map(Problem::warning).collect();
+        Problem::remove_repeats(&mut generation.warnings);
         generation.derived = outcome.derived.len();
         generation.units = self.write_units(&assembly, folder, &mut generation.problems);
         self.want_preambles(outcome.trees.keys().chain(&outcome.failed).copied().collect());

@@ -15,6 +15,7 @@ pub(crate) struct Scanned {
     /// The source, then what it may include.
     pub closure: Vec<Reached>,
     pub includes: Arc<Includes>,
+    pub has_clad: bool,
     pub may_request: bool,
 }
 
@@ -50,7 +51,7 @@ fn scan_source(source: &Source, settings: &Settings, includes: Arc<Includes>, fi
         }
     }
     let may_request = !source.is_detached && (signs.is_unknown || (signs.has_clad && signs.has_request));
-    Scanned { closure, includes, may_request }
+    Scanned { closure, includes, has_clad: signs.has_clad, may_request }
 }
 
 #[derive(Default)]

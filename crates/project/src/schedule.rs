@@ -4,9 +4,9 @@
 //! comes out depends on the files alone, and not on the order in which tasks end.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 
-use gradsmith_frontend::{Found, Linked, LowerOptions, Reference, Strength, link};
+use gradsmith_frontend::{Finder, Found, Linked, LowerOptions, Reference, Strength, Tree, link};
 use rustc_hash::FxHashMap;
 
 use crate::cache::Digest;
@@ -56,6 +56,8 @@ struct Scheduler<'a> {
     pass: &'a Pass<'a>,
     definitions: Option<Definitions>,
     possible_definers: FxHashMap<String, Vec<usize>>,
+    /// By requester and name.
+    overriders: FxHashMap<(usize, String), Vec<usize>>,
     queue: VecDeque<Task>,
     demands: FxHashMap<usize, Demand>,
     /// Queued or running.
@@ -70,6 +72,7 @@ pub(crate) fn run(pass: &Pass) -> Outcome {
         pass,
         definitions: None,
         possible_definers: FxHashMap::default(),
+        overriders: FxHashMap::default(),
         queue: VecDeque::new(),
         demands: FxHashMap::default(),
         parsing: BTreeSet::new(),
@@ -136,10 +139,12 @@ impl<'a> Scheduler<'a> {
             }
             Task::Derive(id, linked, precision) => {
                 let toolchain = pass.settings[id.0].toolchain.get().expect("the source has been parsed");
-                let options =
-                    LowerOptions { arguments_right_to_left: toolchain.profile.arguments_right_to_left };
+                let arguments_right_to_left = toolchain.profile.arguments_right_to_left;
                 let needed = self.jobs[&id].needed.clone();
+                let numerical =
+                    if pass.project.options.numerical_fallback { needed.clone() } else { BTreeSet::new() };
                 Box::new(move || {
+                    let options = LowerOptions { arguments_right_to_left, numerical: &numerical };
                     let result = catch_panic(|| {
                         deriver.attempt(&linked, options, precision, &needed).map_err(Problem::from)
                     });
@@ -222,7 +227,7 @@ impl<'a> Scheduler<'a> {
     fn advance(&mut self, id: JobId) {
         let linked = self.demand(id, id.0, None).and_then(|Parsed { tree, .. }| {
             let request = *tree.requests().get(id.1)?;
-            Some(link(id.0, tree, request, &mut |reference| self.find(id, reference)))
+            Some(link(id.0, tree, request, &mut Search { scheduler: self, id }))
         });
         let waiting_for = &self.jobs[&id].waiting_for;
         if !waiting_for.is_disjoint(&self.broken) {
@@ -294,5 +299,34 @@ impl<'a> Scheduler<'a> {
         }
         let function = parsed.tree.definition(reference.symbol).and_then(|definition| definition.function)?;
         Some(Found::Definition { key, tree: parsed.tree.clone(), function, has_rivals: unseen > 0 })
+    }
+}
+
+struct Search<'s, 'a> {
+    scheduler: &'s mut Scheduler<'a>,
+    id: JobId,
+}
+
+impl Finder for Search<'_, '_> {
+    fn definition(&mut self, reference: &Reference) -> Found {
+        self.scheduler.find(self.id, reference)
+    }
+
+    fn overriders(&mut self, reference: &Reference, linked: &[usize]) -> Vec<(usize, Arc<Tree>)> {
+        let (pass, requester, scheduler) = (self.scheduler.pass, self.id.0, &mut *self.scheduler);
+        let mut sources = linked.to_vec();
+        if reference.is_promising && pass.sources.list.len() > 1 {
+            let definitions = scheduler
+                .definitions
+                .get_or_insert_with(|| pass.project.workers.install(|| Definitions::index(pass)));
+            let others = scheduler.overriders.entry((requester, reference.name.to_owned()));
+            let others =
+                others.or_insert_with(|| definitions.possible_overriders(pass, requester, reference));
+            sources.extend(others.iter().filter(|other| !linked.contains(other)));
+        }
+        let trees = sources
+            .into_iter()
+            .map(|source| Some((source, scheduler.demand(self.id, source, Some(reference.symbol))?.tree)));
+        trees.flatten().collect()
     }
 }

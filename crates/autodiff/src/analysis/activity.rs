@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::memory::{CellId, ObjectId, Origin};
 use super::points_to::Pointers;
-use super::{Facts, InstKey, Node, Road, Scope, Site, Step};
+use super::{InstKey, Node, Scope, Site, Step};
 use crate::partials;
 
 /// Its nodes are the values, then what is written to and read from each cell, then the opaque instructions.
@@ -33,14 +33,18 @@ impl Graph {
 }
 
 pub(super) struct Activity {
-    values: usize,
-    opaque: FxHashMap<InstKey, Node>,
-    varied: Vec<bool>,
-    useful: Vec<bool>,
+    pub values: usize,
+    pub opaque: FxHashMap<InstKey, Node>,
+    pub varied: Vec<bool>,
+    pub useful: Vec<bool>,
+    /// The calls whose rule is applied, and the copies of unions that are differentiated.
+    pub handled: FxHashSet<InstKey>,
+    /// The stores of integers that go to the shadow too.
+    pub mirrored: FxHashSet<InstKey>,
     /// For each cell: what is read from it has a derivative, so a write to it must see to the shadow.
     is_watched: Vec<bool>,
     /// For each value: it is a pointer that needs a shadow, and may have one.
-    shadowed: Vec<bool>,
+    pub shadowed: Vec<bool>,
 }
 
 pub(super) fn solve(scope: &Scope, pointers: &Pointers) -> Activity {
@@ -48,6 +52,8 @@ pub(super) fn solve(scope: &Scope, pointers: &Pointers) -> Activity {
     let mut activity = Activity {
         values,
         opaque: FxHashMap::default(),
+        handled: FxHashSet::default(),
+        mirrored: FxHashSet::default(),
         varied: Vec::new(),
         useful: Vec::new(),
         is_watched: vec![false; cells],
@@ -87,12 +93,13 @@ pub(super) fn solve(scope: &Scope, pointers: &Pointers) -> Activity {
             pointers.footprint(site.inst).reads.iter().for_each(|&cell| activity.is_watched[cell] = true);
         }
     }
+    activity.find_handled(scope, pointers);
     activity.find_shadowed_pointers(scope, pointers);
     activity
 }
 
 impl Activity {
-    fn written(&self, cell: CellId) -> Node {
+    pub fn written(&self, cell: CellId) -> Node {
         self.values + 2 * cell
     }
 
@@ -175,6 +182,7 @@ impl Activity {
                 (Op::Store, _) if is_float(&scope.arg(site, 1)) => graph
                     .edges
                     .extend(footprint.writes.iter().map(|&cell| (scope.arg(site, 1), self.written(cell)))),
+                (op, _) if scope.module.rule(op) == Some(Rule::Constant) => {}
                 (op, _) if op.is_call() || matches!(op, Op::CopyBytes { .. }) => {
                     let node = self.values + 2 * memory.cells.len() + self.opaque.len();
                     self.opaque.insert(InstKey::of(inst), node);
@@ -185,7 +193,7 @@ impl Activity {
                     );
                     graph.edges.extend(result.map(|result| (node, result)));
                     // A call through a pointer stops the program rather than leave a derivative in memory.
-                    if !matches!(op, Op::CallIndirect(_)) {
+                    if !scope.module.is_fallback(op) {
                         graph.edges.extend(footprint.writes.iter().map(|&cell| (node, self.written(cell))));
                     }
                 }
@@ -195,7 +203,7 @@ impl Activity {
         graph
     }
 
-    fn is_active_access(&self, scope: &Scope, pointers: &Pointers, site: Site) -> bool {
+    pub fn is_active_access(&self, scope: &Scope, pointers: &Pointers, site: Site) -> bool {
         match site.inst.op {
             Op::Load => {
                 self.is_active_float(scope.result(site))
@@ -203,6 +211,48 @@ impl Activity {
             }
             Op::Store => self.overwrites_active(pointers, site.inst, Access::FLOATS.with(Access::POINTER)),
             _ => false,
+        }
+    }
+
+    fn find_handled(&mut self, scope: &Scope, pointers: &Pointers) {
+        let has_rule =
+            |site: &Site| scope.module.rule(site.inst.op).is_some_and(|rule| rule != Rule::Constant);
+        let candidates: Vec<Site> =
+            scope.sites().filter(|site| has_rule(site) || copies_union(scope, pointers, *site)).collect();
+        let mut before = None;
+        while before.replace(self.handled.len()) != Some(self.handled.len()) {
+            for site in &candidates {
+                let (key, inst) = (InstKey::of(site.inst), site.inst);
+                if self.opaque.get(&key).is_some_and(|&node| self.varied[node])
+                    || self.overwrites_active(pointers, inst, Access::FLOATS)
+                {
+                    self.handled.insert(key);
+                    pointers.footprint(inst).reads.iter().for_each(|&cell| self.is_watched[cell] = true);
+                }
+            }
+        }
+        let ruled =
+            candidates.iter().filter(|site| has_rule(site) && self.handled.contains(&InstKey::of(site.inst)));
+        let seen_by_rules: FxHashSet<CellId> =
+            ruled.flat_map(|site| pointers.footprint(site.inst).reads.iter().copied()).collect();
+        for site in scope.sites().filter(|site| site.inst.op == Op::Store && !seen_by_rules.is_empty()) {
+            let (ty, writes) = (scope.types[scope.arg(site, 1)], &pointers.footprint(site.inst).writes);
+            let is_member = |cell: CellId| {
+                pointers.memory.objects[pointers.object_of(cell)].element.is_some_and(|element| {
+                    scope.module.types.record(element).is_some()
+                        && scope.module.types.contains(element, &mut Ty::is_pointer)
+                })
+            };
+            let is_seen = |&cell: &CellId| {
+                is_member(cell)
+                    && pointers
+                        .memory
+                        .overlapping(cell, Access::ALL)
+                        .any(|other| seen_by_rules.contains(&other))
+            };
+            if !ty.is_float() && !ty.is_pointer() && writes.iter().any(is_seen) {
+                self.mirrored.insert(InstKey::of(site.inst));
+            }
         }
     }
 
@@ -234,7 +284,19 @@ impl Activity {
             };
             let (first, footprint) = (scope.arg(site, 0), pointers.footprint(site.inst));
             needed.extend(self.is_active_access(scope, pointers, site).then_some(first));
+            let (key, args) =
+                (InstKey::of(site.inst), (0..site.inst.args.len()).map(|index| scope.arg(site, index)));
+            needed.extend(self.mirrored.contains(&key).then_some(first));
+            if self.handled.contains(&key) {
+                needed.extend(args.clone().chain(footprint.reads.iter().map(|&cell| self.read(cell))));
+            }
             match site.inst.op {
+                Op::CopyBytes { .. } | Op::FillBytes if copies_union(scope, pointers, site) => {
+                    for &cell in &footprint.writes {
+                        let sources = args.clone().chain(footprint.reads.iter().map(|&cell| self.read(cell)));
+                        sources.for_each(|source| edge(source, self.written(cell)));
+                    }
+                }
                 op if op.is_address() || matches!(op, Op::Convert | Op::Reallocate) => {
                     edge(first, scope.result(site))
                 }
@@ -259,98 +321,22 @@ impl Activity {
             self.is_watched[cell] |= needed[self.read(cell)];
         }
     }
-
-    /// Whether memory that has or may have no shadow is given a value with a derivative.
-    fn needs_table(&self, scope: &Scope, pointers: &Pointers) -> FxHashSet<ObjectId> {
-        let stores = scope
-            .sites()
-            .filter(|site| site.inst.op == Op::Store && self.is_active_float(scope.arg(*site, 1)));
-        let mut objects: FxHashSet<ObjectId> =
-            stores.flat_map(|site| pointers.objects(scope.arg(site, 0))).collect();
-        if objects.iter().any(|&object| pointers.is_bare[object]) {
-            objects.extend(0..pointers.is_bare.len());
-        }
-        objects
-    }
-
-    fn is_forbidden(&self, scope: &Scope, pointers: &Pointers, site: Site) -> bool {
-        let outside_matters =
-            || pointers.footprint(site.inst).writes.iter().any(|&cell| self.useful[self.written(cell)]);
-        let takes_varied = self.varied[self.opaque[&InstKey::of(site.inst)]];
-        scope.passes_floats_by_address(site)
-            || !pointers.may_leave_known_targets(scope, site)
-            || self.flows_through(site.inst)
-            || (takes_varied && outside_matters())
-            || self.overwrites_active(pointers, site.inst, Access::ALL)
-    }
-
-    pub fn facts(&self, scope: &Scope, pointers: &Pointers) -> Facts {
-        let active = (0..self.values)
-            .map(|node| self.shadowed[node] || (scope.types[node].is_float() && self.is_active_float(node)))
-            .collect();
-        let mut facts = Facts { first_node: scope.first_node.clone(), active, ..Facts::default() };
-        let tabled = self.needs_table(scope, pointers);
-        let may_lack_shadow = |&object: &ObjectId| {
-            pointers.is_bare[object] || matches!(pointers.memory.origin(object), Origin::BehindGiven { .. })
-        };
-        for site in scope.sites() {
-            let key = InstKey::of(site.inst);
-            match site.inst.op {
-                Op::Load | Op::Store if self.is_active_access(scope, pointers, site) => {
-                    let address = scope.arg(site, 0);
-                    let mut lacking = pointers.objects(address).filter(may_lack_shadow);
-                    let road = match scope.types[address].pointee().is_pointer() {
-                        true if !self.shadowed[address] => continue,
-                        true if pointers.objects(address).any(|object| pointers.inputs.contains(&object)) => {
-                            Road::Guarded
-                        }
-                        false if lacking.clone().any(|object| tabled.contains(&object)) => Road::Table,
-                        false if lacking.next().is_some() => Road::Guarded,
-                        _ => Road::Direct,
-                    };
-                    facts.roads.insert(key, road);
-                    facts.derived.insert(site.function);
-                }
-                Op::Reallocate if self.shadowed[scope.result(site)] => {
-                    facts.regrown.extend(
-                        pointers
-                            .objects(scope.result(site))
-                            .find_map(|object| pointers.memory.objects[object].element)
-                            .map(|element| (key, element)),
-                    );
-                }
-                Op::CallIndirect(_) if self.is_forbidden(scope, pointers, site) => {
-                    facts.forbidden.insert(key);
-                    facts
-                        .derived
-                        .extend(pointers.may_leave_known_targets(scope, site).then_some(site.function));
-                }
-                _ => {}
-            }
-        }
-        mark_functions(scope, &mut facts);
-        facts
-    }
 }
 
-/// Spreads `derived` and `way_back` from instructions to their functions, and on to the callers.
-fn mark_functions(scope: &Scope, facts: &mut Facts) {
-    let order = scope.instances.callees_first();
-    loop {
-        let before = facts.derived.len() + facts.way_back.len();
-        for &id in &order {
-            let function = &scope.instances.functions[id];
-            let active = || function.values.all().filter(|&value| facts.is_active(id, value));
-            let goes_back = active().any(|value| function.values.ty(value).is_float())
-                || function.body.any(|inst| facts.goes_back(id, &function.values, inst));
-            let is_derived = goes_back
-                || active().next().is_some()
-                || function.callees().iter().any(|&callee| facts.is_derived(callee));
-            facts.way_back.extend(goes_back.then_some(id));
-            facts.derived.extend(is_derived.then_some(id));
-        }
-        if before == facts.derived.len() + facts.way_back.len() {
-            return;
-        }
+/// Whether the library copies or clears one of its unions, in objects whose shadows are ours.
+pub(super) fn copies_union(scope: &Scope, pointers: &Pointers, site: Site) -> bool {
+    let is_ours = |object: ObjectId| {
+        !pointers.is_bare[object] && matches!(pointers.memory.origin(object), Origin::Local(_) | Origin::Heap)
+    };
+    let is_union = |index: usize| {
+        let pointer = scope.arg(site, index);
+        scope.module.types.record(scope.types[pointer].pointee()).is_some_and(|record| {
+            record.is_union && (record.name.starts_with('_') || scope.module.is_system(site.inst.pos.spot))
+        }) && pointers.objects(pointer).all(is_ours)
+    };
+    match site.inst.op {
+        Op::CopyBytes { .. } => is_union(0) && is_union(1),
+        Op::FillBytes => is_union(0) && scope.values(site).as_int(site.inst.args[1]) == Some(0),
+        _ => false,
     }
 }

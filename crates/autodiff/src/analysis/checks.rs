@@ -4,7 +4,8 @@ use gradsmith_ir::*;
 use gradsmith_optimize::{Access, Obstacles};
 
 use super::activity::Activity;
-use super::memory::{CellId, Origin};
+use super::memory::{CellId, OUTSIDE, Origin, STAND_IN, Typing};
+use super::opaque::is_link;
 use super::points_to::Pointers;
 use super::{Facts, Scope, Site};
 use crate::partials;
@@ -16,7 +17,7 @@ pub(super) fn refusals(
     activity: &Activity,
     facts: &Facts,
 ) -> Vec<Diagnostic> {
-    let Scope { module, request, instances, .. } = scope;
+    let Scope { module, instances, .. } = scope;
     let checker = Checker { scope, pointers, activity, facts };
     let mut found: Vec<(FuncId, Refusal)> =
         scope.sites().filter_map(|site| Some((site.function, checker.check(site)?))).collect();
@@ -27,10 +28,8 @@ pub(super) fn refusals(
             found.push((id, Refusal::new(obstacle.pos.clone(), message, obstacle.help)));
         }
     }
-    let mut errors: Vec<Diagnostic> = found
-        .into_iter()
-        .map(|(id, refusal)| refusal.diagnostic(module, request, &instances.chain(id)))
-        .collect();
+    let mut errors: Vec<Diagnostic> =
+        found.into_iter().map(|(id, refusal)| scope.diagnostic(id, refusal)).collect();
     errors.sort();
     errors.dedup_by(|a, b| {
         (&a.location.file, a.location.line) == (&b.location.file, b.location.line)
@@ -52,6 +51,21 @@ impl Checker<'_> {
         let inst = site.inst;
         let refuse = |message: &str, help: &str| Some(Refusal::new(inst.pos.clone(), message, help));
         match inst.op {
+            op if op.is_call()
+                && pointers
+                    .footprint(inst)
+                    .reads
+                    .iter()
+                    .any(|&cell| pointers.object_of(cell) == STAND_IN) =>
+            {
+                refuse(
+                    "cannot pass a lambda's address, or a `std::function` that holds one, to a function that is not differentiated",
+                    "give gradsmith that function's definition, or pass a named function",
+                )
+            }
+            Op::CallVirtual(_) if scope.module.is_fallback(inst.op) => None,
+            Op::CallOriginal(callee) if scope.module.rule(inst.op).is_some() => self.check_rule(site, callee),
+            Op::CopyBytes { .. } | Op::FillBytes if facts.road(inst).is_some() => None,
             Op::CallOriginal(callee) | Op::CallVirtual(callee) => {
                 let returns_shadowed = !inst.results.is_empty() && activity.is_shadowed(scope.result(site));
                 let is_in_the_way = activity.flows_through(inst)
@@ -109,6 +123,34 @@ impl Checker<'_> {
         }
     }
 
+    fn check_rule(&self, site: Site, callee: DeclId) -> Option<Refusal> {
+        let Checker { scope, pointers, activity, facts } = *self;
+        let (inst, name) = (site.inst, &scope.module.declarations[callee].qualified_name);
+        let mut objects = pointers.footprint(inst).reads.iter().map(|&cell| pointers.object_of(cell));
+        let returns_shadowed = !inst.results.is_empty() && activity.is_shadowed(scope.result(site));
+        let (problem, help) = if !facts.is_ruled(inst) {
+            let makes_object = scope.module.declarations[callee].result.passing == Passing::Object;
+            (returns_shadowed
+                || (makes_object && activity.overwrites_active(pointers, inst, Access::POINTER)))
+            .then_some((
+                "returns an address that is mixed up with those of differentiated values",
+                "copy the values that it leads to",
+            ))?
+        } else {
+            objects
+                .any(|object| pointers.is_bare[object] && activity.object_holds_varied(pointers, object))
+                .then_some((
+                "is given differentiated values in memory that has no adjoint",
+                "copy them into a local first",
+            ))?
+        };
+        Some(Refusal::new(
+            inst.pos.clone(),
+            format!("`{name}`, which has a rule or an annotation, {problem}"),
+            help,
+        ))
+    }
+
     fn can_follow_reallocation(&self, site: Site) -> bool {
         let Checker { scope, pointers, activity, facts } = *self;
         let mut objects = pointers.objects(scope.result(site));
@@ -140,7 +182,10 @@ impl Checker<'_> {
         other_kind_is_input
             || object.cells.iter().any(|&other_id| {
                 let other = &memory.cells[other_id];
-                let conflicts = (cell.target.is_cast || other.target.is_cast)
+                let typing = cell.target.typing.max(other.target.typing);
+                let is_callers = matches!(object.origin, Origin::Given { .. })
+                    && cell.kinds.with(other.kinds).overlaps(Access::POINTER);
+                let conflicts = (typing == Typing::Cast || (typing == Typing::Reused && is_callers))
                     && !cell.kinds.overlaps(other.kinds)
                     && cell.shares_bytes(other);
                 conflicts
@@ -169,6 +214,18 @@ impl Checker<'_> {
                 "take the container by constant reference, and copy it into a local",
             ));
         }
+        let is_library_node =
+            |ty: Ty| is_link(ty, &scope.module.types) && scope.module.is_system(inst.pos.spot);
+        let pointer = scope.types[address].pointee();
+        if facts.road(inst).is_some()
+            && is_library_node(pointer.pointee())
+            && origins().any(|origin| matches!(origin, Origin::Given { .. } | Origin::BehindGiven { .. }))
+        {
+            return Some((
+                "cannot differentiate in a parameter that is a list, set or map, as its adjoint may be linked in another order",
+                "pass the values in a vector or an array",
+            ));
+        }
         if inst.op == Op::Load {
             let loses_shadow = activity.is_shadowed(scope.result(site))
                 && footprint.reads.iter().any(|&cell| {
@@ -182,6 +239,15 @@ impl Checker<'_> {
             return loses_shadow.then_some((
                 "cannot differentiate through a pointer that may lead to a parameter by way of a global, an integer or a function with no definition",
                 "pass the pointer as an argument instead",
+            ));
+        }
+        let outside = || pointers.memory.reachable(pointers.inputs.iter().copied().chain([OUTSIDE]));
+        if pointers.objects(scope.arg(site, 1)).any(|object| object == STAND_IN)
+            && pointers.objects(address).any(|object| outside().contains(&object))
+        {
+            return Some((
+                "cannot keep a lambda's address, or a `std::function` that holds one, beyond the differentiated code",
+                "keep it in a local, or use a named function",
             ));
         }
         let is_callers = origins()

@@ -11,6 +11,8 @@ pub(super) type CellId = usize;
 pub(super) const OUTSIDE: ObjectId = 0;
 /// String literals, constant globals and code.
 pub(super) const CONSTANT: ObjectId = 1;
+/// What the addresses lead to that stand in for functions with no name. Only generated code may hold them.
+pub(super) const STAND_IN: ObjectId = 2;
 
 /// The size of an access whose end is not known.
 pub(super) const UNBOUNDED: i64 = i64::MAX / 4;
@@ -92,17 +94,26 @@ impl Offset {
 pub(super) struct Target {
     pub object: ObjectId,
     pub offset: Offset,
-    /// It came through a cast or a union, so the memory may hold another type than the pointer says.
-    pub is_cast: bool,
+    pub typing: Typing,
+}
+
+/// Whether memory holds the type that a pointer to it says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Typing {
+    Declared,
+    /// It does, but at other times it holds others: the library builds objects in unions and raw storage.
+    Reused,
+    /// It may not: the pointer came through the user's cast or union.
+    Cast,
 }
 
 impl Target {
     pub fn start_of(object: ObjectId) -> Target {
-        Target { object, offset: Offset::ZERO, is_cast: false }
+        Target { object, offset: Offset::ZERO, typing: Typing::Declared }
     }
 
     pub fn anywhere_in(object: ObjectId) -> Target {
-        Target { object, offset: Offset::ANY, is_cast: false }
+        Target { object, offset: Offset::ANY, typing: Typing::Declared }
     }
 }
 
@@ -115,7 +126,7 @@ pub(super) fn include(set: &mut Vec<Target>, new: Target) -> bool {
     let joined = Target {
         object: new.object,
         offset: old.offset.joined(new.offset),
-        is_cast: old.is_cast || new.is_cast,
+        typing: old.typing.max(new.typing),
     };
     std::mem::replace(old, joined) != joined
 }
@@ -131,6 +142,11 @@ pub(super) struct Cell {
 impl Cell {
     pub fn whole(object: ObjectId, kinds: Access) -> Cell {
         Cell { target: Target::anywhere_in(object), size: UNBOUNDED, kinds }
+    }
+
+    /// The kinds of scalar that its bytes may ever hold.
+    pub fn kinds_at_any_time(&self) -> Access {
+        if self.target.typing == Typing::Declared { self.kinds } else { Access::ALL }
     }
 
     pub fn shares_bytes(&self, other: &Cell) -> bool {
@@ -163,6 +179,7 @@ impl Memory {
             let object = memory.object(origin, None);
             memory.holds_pointers_into(object, OUTSIDE);
         }
+        memory.object(Origin::Constant, None);
         memory
     }
 

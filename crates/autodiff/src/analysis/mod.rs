@@ -2,9 +2,11 @@
 
 mod activity;
 mod checks;
+mod facts;
 mod memory;
 mod opaque;
 mod points_to;
+mod rules;
 mod stability;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
@@ -12,6 +14,7 @@ use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::instances::Instances;
+use crate::refusal::Refusal;
 
 pub(crate) fn analyse(
     module: &Module,
@@ -29,7 +32,8 @@ pub(crate) fn analyse(
     if request.mode == Mode::Gradient {
         stability::find(&scope, &pointers, &activity, &mut facts);
     }
-    Ok(facts)
+    let errors = rules::plan_snapshots(&scope, &mut facts);
+    if errors.is_empty() { Ok(facts) } else { Err(errors) }
 }
 
 /// Names an instruction for as long as the instances stay unchanged.
@@ -59,7 +63,7 @@ pub(crate) struct Facts {
     /// Floats that depend on an input and matter to the result, and pointers that need a shadow.
     active: Vec<bool>,
     roads: FxHashMap<InstKey, Road>,
-    /// For each active `realloc`, the type of its elements.
+    /// For each active `realloc`, the type of its elements; for each active copy of a union, that of its numbers.
     regrown: FxHashMap<InstKey, Ty>,
     /// Calls through pointers that must not be made, as their target has no derivative.
     forbidden: FxHashSet<InstKey>,
@@ -69,6 +73,17 @@ pub(crate) struct Facts {
     steady_loops: FxHashMap<InstKey, usize>,
     /// Allocations that the tape takes over, and the frees that this makes needless.
     on_tape: FxHashSet<InstKey>,
+    /// Stores to memory that holds now a pointer and now a number, whose shadow must be cleared in between.
+    mixed: FxHashSet<InstKey>,
+    /// Stores of integers that a rule may look for in an adjoint, and so go to the shadow too.
+    mirrored: FxHashSet<InstKey>,
+    /// Calls whose rule is applied.
+    ruled: FxHashSet<InstKey>,
+    /// For each argument of those: whether what it points to, and what lies beyond, lasts until the way back.
+    lasting_arguments: FxHashMap<InstKey, Vec<(bool, bool)>>,
+    /// For each argument of those: how many bytes to keep a copy of.
+    snapshots: FxHashMap<InstKey, Vec<Option<u64>>>,
+    pub warnings: Vec<Diagnostic>,
     derived: FxHashSet<FuncId>,
     way_back: FxHashSet<FuncId>,
 }
@@ -89,6 +104,22 @@ impl Facts {
 
     pub fn is_forbidden(&self, inst: &Inst) -> bool {
         self.forbidden.contains(&InstKey::of(inst))
+    }
+
+    pub fn is_mixed(&self, inst: &Inst) -> bool {
+        self.mixed.contains(&InstKey::of(inst))
+    }
+
+    pub fn is_mirrored(&self, inst: &Inst) -> bool {
+        self.mirrored.contains(&InstKey::of(inst))
+    }
+
+    pub fn is_ruled(&self, inst: &Inst) -> bool {
+        self.ruled.contains(&InstKey::of(inst))
+    }
+
+    pub fn snapshot(&self, inst: &Inst, argument: usize) -> Option<u64> {
+        self.snapshots.get(&InstKey::of(inst))?[argument]
     }
 
     pub fn is_stable(&self, inst: &Inst) -> bool {
@@ -116,8 +147,11 @@ impl Facts {
     pub fn goes_back(&self, function: FuncId, values: &Values, inst: &Inst) -> bool {
         let is_active_float = |&value: &Value| values.ty(value).is_float() && self.is_active(function, value);
         match inst.op {
-            Op::Store => values.ty(inst.args[1]).is_float() && self.road(inst).is_some(),
-            Op::Reallocate => self.regrown(inst).is_some(),
+            Op::Store => {
+                (values.ty(inst.args[1]).is_float() && self.road(inst).is_some()) || self.is_mixed(inst)
+            }
+            Op::CallOriginal(_) => self.is_ruled(inst),
+            Op::Reallocate | Op::CopyBytes { .. } | Op::FillBytes => self.regrown(inst).is_some(),
             Op::Call(callee) => self.has_way_back(callee),
             Op::For { .. } | Op::Loop => inst.carried().iter().any(is_active_float),
             _ => inst.results.iter().any(is_active_float),
@@ -188,6 +222,10 @@ impl<'a> Scope<'a> {
 
     fn values(&self, site: Site) -> &'a Values {
         &self.instances.functions[site.function].values
+    }
+
+    fn diagnostic(&self, function: FuncId, refusal: Refusal) -> Diagnostic {
+        refusal.diagnostic(self.module, self.request, &self.instances.chain(function))
     }
 
     fn sites(&self) -> impl Iterator<Item = Site<'a>> {

@@ -9,7 +9,7 @@ use gradsmith_optimize::Access;
 
 use super::memory::*;
 use super::points_to::{Footprint, Pointers};
-use super::{Node, Scope, Site};
+use super::{InstKey, Node, Scope, Site};
 
 /// The kinds of scalar in an object of this type; any at all for `void`.
 fn kinds_in(ty: Ty, types: &Types) -> Access {
@@ -19,7 +19,7 @@ fn kinds_in(ty: Ty, types: &Types) -> Access {
             kinds = kinds.with(kind_of(part, types));
         }
         part == Ty::VOID
-            || matches!(types.def(part), Some(TypeDef::Other(_)))
+            || matches!(types.def(part), Some(TypeDef::Other { may_hold_floats: true, .. }))
             || types.record(part).is_some_and(|record| record.align == 0)
     });
     if is_unknown { Access::ALL } else { kinds }
@@ -33,37 +33,100 @@ fn is_storage(ty: Ty, types: &Types) -> bool {
 }
 
 /// Whether it points to its own kind, as the part of a list's or tree's node that the compiled library links.
-fn is_link(ty: Ty, types: &Types) -> bool {
+pub(super) fn is_link(ty: Ty, types: &Types) -> bool {
     types
         .record(ty)
         .is_some_and(|record| record.fields.iter().any(|field| field.ty.unqualified() == ty.pointer()))
 }
 
-impl Scope<'_> {
-    /// A call through a pointer that we let happen only if it cannot write numbers that we track.
-    pub(super) fn passes_floats_by_address(&self, site: Site) -> bool {
-        let Op::CallIndirect(signature) = site.inst.op else { return false };
-        let reaches_float =
-            |ty: Ty| ty.is_pointer() && (ty.pointee() == Ty::VOID || self.module.types.reaches_float(ty));
-        let signature = &self.module.declarations[signature];
-        signature
-            .all_parameters()
-            .iter()
-            .chain([&signature.result])
-            .any(|parameter| reaches_float(parameter.ty))
-    }
-}
-
 impl Pointers {
-    pub(super) fn may_leave_known_targets(&self, scope: &Scope, site: Site) -> bool {
-        self.objects(scope.arg(site, 0)).any(|object| object != CONSTANT)
+    /// Whether a call to an unknown target stops the program, as it could write numbers that we track.
+    pub(super) fn is_fenced(&self, scope: &Scope, site: Site) -> bool {
+        let types = &scope.module.types;
+        let reaches_float = |ty: Ty| ty.is_pointer() && (ty.pointee() == Ty::VOID || types.reaches_float(ty));
+        match site.inst.op {
+            Op::CallIndirect(signature) => {
+                let signature = &scope.module.declarations[signature];
+                let is_known = |object| object == CONSTANT || object == STAND_IN;
+                self.objects(scope.arg(site, 0)).all(is_known)
+                    || signature
+                        .all_parameters()
+                        .iter()
+                        .chain([&signature.result])
+                        .any(|parameter| reaches_float(parameter.ty))
+            }
+            Op::CallVirtual(method) if scope.module.is_fallback(site.inst.op) => {
+                let this = usize::from(scope.module.declarations[method].result.passing == Passing::Object);
+                let is_ours = |index| {
+                    self.objects(scope.arg(site, index)).any(|object| object != OUTSIDE && object != CONSTANT)
+                };
+                let is_tracked = |index| index == this || reaches_float(scope.types[scope.arg(site, index)]);
+                self.targets[scope.arg(site, this)].is_empty()
+                    || (0..site.inst.args.len()).any(|index| is_tracked(index) && is_ours(index))
+            }
+            _ => false,
+        }
+    }
+
+    /// The cells that a pointer leads to, and those that the pointers in them do.
+    fn near_and_far(
+        &mut self,
+        pointer: Node,
+        size: Option<i64>,
+        kinds: [Access; 2],
+    ) -> (Vec<CellId>, Vec<CellId>) {
+        let near = self.window(pointer, size, kinds[0]);
+        let pointed_to =
+            near.iter().flat_map(|&cell| self.memory.pointers_in(cell)).map(|target| target.object);
+        let objects = self.memory.reachable(pointed_to);
+        (near, objects.into_iter().map(|object| self.memory.cell(Cell::whole(object, kinds[1]))).collect())
+    }
+
+    /// The rule, or the annotation, answers for all that the function does to derivatives.
+    pub(super) fn call_with_rule(&mut self, scope: &Scope, site: Site) -> Footprint {
+        let Op::CallOriginal(callee) = site.inst.op else { unreachable!("it has a rule") };
+        let (callee, types) = (&scope.module.declarations[callee], &scope.module.types);
+        let (mut footprint, mut arguments) = (Footprint::default(), Vec::new());
+        for (index, parameter) in callee.all_parameters().iter().enumerate() {
+            let (mut near, mut far) = (Vec::new(), Vec::new());
+            if parameter.ty.is_pointer() {
+                let size =
+                    (parameter.passing != Passing::Value).then(|| types.size(parameter.ty.pointee()) as i64);
+                (near, far) = self.near_and_far(
+                    scope.arg(site, index),
+                    size,
+                    [kinds_in(parameter.ty.pointee(), types), Access::ALL],
+                );
+                footprint.reads.extend(near.iter().chain(&far));
+                footprint.writes.extend(near.iter().chain(&far).filter(|_| !parameter.ty.points_to_const()));
+            }
+            arguments.push((near, far));
+        }
+        footprint.writes.retain(|&cell| self.memory.origin(self.object_of(cell)) != Origin::Constant);
+        let reached: Vec<Target> = match scope.module.rule(site.inst.op) {
+            Some(Rule::Constant) => vec![Target::anywhere_in(OUTSIDE)],
+            _ => footprint.reads.iter().map(|&cell| Target::anywhere_in(self.object_of(cell))).collect(),
+        };
+        let makes_object =
+            callee.result.passing == Passing::Object || callee.syntax == CallSyntax::Constructor;
+        for &cell in arguments.iter().take(usize::from(makes_object)).flat_map(|(near, _)| near) {
+            self.store(&reached, cell);
+        }
+        if callee.returned().is_some_and(Ty::is_pointer) {
+            self.flow(reached, scope.result(site));
+        }
+        self.rule_arguments.insert(InstKey::of(site.inst), arguments);
+        footprint
     }
 
     fn window(&mut self, pointer: Node, size: Option<i64>, kinds: Access) -> Vec<CellId> {
         let cell = |target: Target| {
-            let kinds = if target.is_cast { Access::ALL } else { kinds };
+            let kinds = if target.typing == Typing::Cast { Access::ALL } else { kinds };
             size.map_or(Cell::whole(target.object, kinds), |size| Cell {
-                target: Target { is_cast: false, ..target },
+                target: Target {
+                    typing: if target.typing == Typing::Cast { Typing::Declared } else { target.typing },
+                    ..target
+                },
                 size,
                 kinds,
             })
@@ -76,7 +139,10 @@ impl Pointers {
         let mut window = |index| {
             let pointer = scope.arg(site, index);
             let typed = scope.cast_from.get(&pointer).copied().unwrap_or(pointer);
-            self.window(pointer, size, kinds_in(scope.types[typed].pointee(), &scope.module.types))
+            let (ty, types) = (scope.types[typed].pointee(), &scope.module.types);
+            let has_bytes =
+                types.contains(ty, &mut |part| types.integer(part).is_some_and(|(bits, _)| bits == 8));
+            self.window(pointer, size, if has_bytes { Access::ALL } else { kinds_in(ty, types) })
         };
         let writes = window(0);
         let reads = if site.inst.op == Op::FillBytes { Vec::new() } else { window(1) };
@@ -100,10 +166,7 @@ impl Pointers {
         };
         let callee = &scope.module.declarations[callee];
         let is_indirect = matches!(inst.op, Op::CallIndirect(_));
-        if callee.never_returns
-            || (is_indirect
-                && (scope.passes_floats_by_address(site) || !self.may_leave_known_targets(scope, site)))
-        {
+        if callee.never_returns || self.is_fenced(scope, site) {
             return Footprint::default();
         }
         let args: Vec<Node> =
@@ -112,43 +175,35 @@ impl Pointers {
             .iter()
             .any(|&arg| scope.types[arg].is_pointer() && types.is_function(scope.types[arg].pointee()));
         let is_stream_manipulator = callee.this.is_some() && callee.name.starts_with("operator");
-        let is_unlowered = matches!(callee.body, Err(Missing::Construct { .. }));
+        let takes_object =
+            |&arg: &Node| scope.types[arg].is_pointer() && !types.is_scalar(scope.types[arg].pointee());
+        let is_unlowered =
+            matches!(callee.body, Err(Missing::Construct { .. })) && args.iter().any(takes_object);
         let is_users = !callee.system
             || is_unlowered
             || matches!(inst.op, Op::CallVirtual(_))
             || (calls_back && !is_stream_manipulator);
 
-        let parameters = callee.all_parameters();
+        let (parameters, is_atomic) = (callee.all_parameters(), callee.name.starts_with("__atomic_"));
         let mut footprint = Footprint::default();
         let mut passes_floats = is_users;
-        let mut links = vec![Target::anywhere_in(OUTSIDE)];
+        let mut links = Vec::new();
         for (index, &arg) in args.iter().enumerate().filter(|&(_, &arg)| scope.types[arg].is_pointer()) {
             let (ty, passing) = parameters
                 .get(index)
                 .map_or((scope.types[arg], Passing::Value), |parameter| (parameter.ty, parameter.passing));
             let record = types.record(ty.pointee());
-            let may_be_derived = is_users && record.is_some_and(|record| record.is_irregular);
-            let size =
-                (passing != Passing::Value && !may_be_derived).then(|| types.size(ty.pointee()) as i64);
+            let may_be_derived = is_users && record.is_some_and(|record| record.is_dynamic);
+            let size = ((passing != Passing::Value || is_atomic) && !may_be_derived)
+                .then(|| types.size(ty.pointee()) as i64);
             let kinds = if may_be_derived || is_storage(ty.pointee(), types) {
                 Access::ALL
             } else {
                 kinds_in(ty.pointee(), types)
             };
-            let near = self.window(arg, size, kinds);
-            let pointed_to: Vec<ObjectId> = near
-                .iter()
-                .flat_map(|&cell| self.memory.pointers_in(cell))
-                .map(|target| target.object)
-                .collect();
             let reaches_float = is_users || kinds == Access::ALL || types.reaches_float(ty);
             let far_kinds = if reaches_float { Access::ALL } else { Access::ALL.without(Access::FLOATS) };
-            let far: Vec<CellId> = self
-                .memory
-                .reachable(pointed_to)
-                .into_iter()
-                .map(|object| self.memory.cell(Cell::whole(object, far_kinds)))
-                .collect();
+            let (near, far) = self.near_and_far(arg, size, [kinds, far_kinds]);
 
             let is_writable = !ty.points_to_const() || record.is_some_and(|record| record.has_mutable);
             footprint.writes.extend(near.iter().filter(|_| is_writable));
@@ -156,7 +211,9 @@ impl Pointers {
             footprint.reads.extend(near.into_iter().chain(far));
             passes_floats |= reaches_float;
             if is_link(ty.pointee(), types) {
-                links.extend(self.memory.reachable(self.objects(arg)).into_iter().map(Target::anywhere_in));
+                let nodes = self.memory.reachable(self.objects(arg));
+                self.linked_by_library.extend(&nodes);
+                links.extend(nodes.into_iter().map(Target::anywhere_in));
             }
         }
         if is_users {
@@ -169,20 +226,19 @@ impl Pointers {
             footprint.reads.extend(&globals);
             footprint.writes.extend(globals);
         }
-        footprint.writes.retain(|&cell| self.memory.cells[cell].target.object != CONSTANT);
+        footprint.writes.retain(|&cell| self.memory.origin(self.object_of(cell)) != Origin::Constant);
 
         let outside = Target::anywhere_in(OUTSIDE);
-        let reached: Vec<Target> = footprint
-            .reads
-            .iter()
-            .map(|&cell| Target::anywhere_in(self.object_of(cell)))
-            .chain([outside])
-            .collect();
-        for &cell in &footprint.writes {
-            self.store(if passes_floats { &reached } else { &links }, cell);
-        }
+        let reached = footprint.reads.iter().map(|&cell| Target::anywhere_in(self.object_of(cell)));
+        let reached: Vec<Target> = reached.chain([outside]).collect();
+        let (stored, returned) = match (passes_floats, links.is_empty()) {
+            (true, _) => (&reached[..], &reached),
+            (false, true) => (&[outside][..], &reached),
+            (false, false) => (&links[..], &links),
+        };
+        footprint.writes.iter().for_each(|&cell| self.store(stored, cell));
         if inst.results.first().is_some_and(|&result| scope.values(site).ty(result).is_pointer()) {
-            self.flow(reached, scope.result(site));
+            self.flow(returned.iter().copied(), scope.result(site));
         }
         footprint
     }

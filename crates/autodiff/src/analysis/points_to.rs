@@ -2,7 +2,7 @@
 
 use gradsmith_ir::*;
 use gradsmith_optimize::Access;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::memory::*;
 use super::{InstKey, Node, Scope, Site, Step};
@@ -24,6 +24,10 @@ pub(super) struct Pointers {
     pub inputs: Vec<ObjectId>,
     /// For each object: it has no shadow, because code that knows of none can reach it.
     pub is_bare: Vec<bool>,
+    /// The objects whose pointers the compiled library sets, which it cannot do for their shadows.
+    pub linked_by_library: FxHashSet<ObjectId>,
+    /// For each call that has a rule, and each argument: the cells that it points to, and those beyond.
+    pub rule_arguments: FxHashMap<InstKey, Vec<(Vec<CellId>, Vec<CellId>)>>,
     changed: bool,
 }
 
@@ -35,6 +39,8 @@ pub(super) fn solve(scope: &Scope) -> Pointers {
         allocated: FxHashMap::default(),
         inputs: Vec::new(),
         is_bare: Vec::new(),
+        linked_by_library: FxHashSet::default(),
+        rule_arguments: FxHashMap::default(),
         changed: true,
     };
     pointers.seed_constants(scope);
@@ -59,7 +65,7 @@ pub(super) fn solve(scope: &Scope) -> Pointers {
         .iter()
         .map(|object| matches!(object.origin, Origin::Constant | Origin::Static))
         .collect();
-    for object in memory.reachable([OUTSIDE]) {
+    for object in memory.reachable(pointers.linked_by_library.iter().copied().chain([OUTSIDE])) {
         pointers.is_bare[object] =
             !matches!(memory.origin(object), Origin::Given { .. } | Origin::BehindGiven { .. });
     }
@@ -97,6 +103,7 @@ impl Pointers {
                         }
                         _ => OUTSIDE,
                     },
+                    Some(constant) if scope.module.is_stand_in(constant) => STAND_IN,
                     Some(Const::String(_) | Const::Function(_)) => CONSTANT,
                     _ => continue,
                 };
@@ -107,7 +114,7 @@ impl Pointers {
 
     fn seed_parameters(&mut self, scope: &Scope) {
         let (root, types) = (scope.instances.root, &scope.module.types);
-        let declared = &scope.module.declarations[scope.request.function].parameters;
+        let declared = scope.module.declarations[scope.request.function].all_parameters();
         for (index, (parameter, &value)) in
             declared.iter().zip(&scope.instances.functions[root].body.params).enumerate()
         {
@@ -201,12 +208,21 @@ impl Pointers {
             Op::Field(index) => {
                 let bytes = types.field(ty(0).pointee(), index).offset as i64;
                 let is_union = types.record(ty(0).pointee()).is_some_and(|record| record.is_union);
+                let typing = match (is_union, scope.module.is_system(inst.pos.spot)) {
+                    (false, _) => Typing::Declared,
+                    (true, true) => Typing::Reused,
+                    (true, false) => Typing::Cast,
+                };
                 self.derive(scope, site, |target| Target {
                     offset: target.offset.shifted(bytes),
-                    is_cast: target.is_cast || is_union,
+                    typing: target.typing.max(typing),
                     ..target
                 });
             }
+            Op::View(bytes) => self.derive(scope, site, |target| Target {
+                offset: target.offset.shifted(bytes.into()),
+                ..target
+            }),
             Op::Decay => self.derive(scope, site, |target| target),
             Op::VirtualBase => self.derive(scope, site, |target| Target { offset: Offset::ANY, ..target }),
             Op::Convert => self.convert(scope, site, makes_pointers),
@@ -222,6 +238,7 @@ impl Pointers {
                 footprint.writes.iter().for_each(|&cell| self.store(&stored, cell));
             }
             Op::CopyBytes { .. } | Op::FillBytes => footprint = self.bytes(scope, site),
+            op if scope.module.rule(op).is_some() => footprint = self.call_with_rule(scope, site),
             Op::CallOriginal(_) | Op::CallVirtual(_) | Op::CallIndirect(_) => {
                 footprint = self.opaque_call(scope, site)
             }
@@ -242,7 +259,7 @@ impl Pointers {
                 self.store(&exposed, outside);
                 let any =
                     self.memory.pointers_in(outside).into_iter().filter(|_| scope.types[to].is_pointer());
-                self.flow(any.map(|target| Target { is_cast: true, ..target }), to);
+                self.flow(any.map(|target| Target { typing: Typing::Cast, ..target }), to);
             }
             return;
         }
@@ -254,7 +271,14 @@ impl Pointers {
                     object.element.get_or_insert(view);
                 }
                 let is_own_type = object.element.map(Ty::unqualified) == Some(view);
-                target.is_cast = !is_own_type || !target.offset.is_multiple_of(types.size(view) as i64);
+                let is_trusted = scope.module.is_system(site.inst.pos.spot) && types.integer(view).is_none();
+                target.typing = match target.typing {
+                    _ if is_own_type && target.offset.is_multiple_of(types.size(view) as i64) => {
+                        Typing::Declared
+                    }
+                    Typing::Declared | Typing::Reused if is_trusted => Typing::Reused,
+                    _ => Typing::Cast,
+                };
             }
             self.flow([target], to);
         }

@@ -6,7 +6,7 @@ use gradsmith_optimize::Access;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::activity::Activity;
-use super::memory::{OUTSIDE, ObjectId, Origin};
+use super::memory::{CellId, OUTSIDE, ObjectId, Origin};
 use super::points_to::Pointers;
 use super::{Facts, InstKey, Scope};
 
@@ -146,14 +146,7 @@ impl Finder<'_> {
             _ => {
                 let cells =
                     self.pointers.footprint(inst).writes.iter().map(|&cell| self.pointers.memory.cells[cell]);
-                cells
-                    .map(|cell| {
-                        (
-                            self.merged(cell.target.object),
-                            if cell.target.is_cast { Access::ALL } else { cell.kinds },
-                        )
-                    })
-                    .collect()
+                cells.map(|cell| (self.merged(cell.target.object), cell.kinds_at_any_time())).collect()
             }
         }
     }
@@ -169,13 +162,21 @@ impl Finder<'_> {
     /// `loops` has what each loop around the block writes.
     fn walk_back(&mut self, id: FuncId, block: &Block, later: &mut Writes, loops: &mut Vec<Writes>) {
         for inst in block.insts.iter().rev() {
-            let outer_loops = loops.len();
+            let (outer_loops, reads) = (loops.len(), &self.pointers.footprint(inst).reads);
             match inst.op {
-                Op::Load if self.outlives_its_function(inst) && self.survives(inst, later) => {
+                Op::CallOriginal(_) if self.facts.is_ruled(inst) => {
+                    let lasts = |cells: &[CellId]| {
+                        cells.is_empty() || (self.outlives_its_function(cells) && self.survives(cells, later))
+                    };
+                    let arguments = &self.pointers.rule_arguments[&InstKey::of(inst)];
+                    let lasting = arguments.iter().map(|(near, far)| (lasts(near), lasts(far))).collect();
+                    self.facts.lasting_arguments.insert(InstKey::of(inst), lasting);
+                }
+                Op::Load if self.outlives_its_function(reads) && self.survives(reads, later) => {
                     _ = self.facts.stable.insert(InstKey::of(inst))
                 }
                 Op::Load => {
-                    let steady = loops.iter().rev().take_while(|writes| self.survives(inst, writes)).count();
+                    let steady = loops.iter().rev().take_while(|writes| self.survives(reads, writes)).count();
                     self.facts.steady_loops.insert(InstKey::of(inst), steady);
                 }
                 Op::Call(callee) => self.changed |= add(&mut self.after[callee], later.clone()),
@@ -191,23 +192,18 @@ impl Finder<'_> {
         }
     }
 
-    fn outlives_its_function(&self, load: &Inst) -> bool {
-        let mut origins = self
-            .pointers
-            .footprint(load)
-            .reads
-            .iter()
-            .map(|&cell| self.pointers.memory.origin(self.pointers.object_of(cell)));
+    fn outlives_its_function(&self, cells: &[CellId]) -> bool {
+        let mut origins =
+            cells.iter().map(|&cell| self.pointers.memory.origin(self.pointers.object_of(cell)));
         !origins.any(|origin| matches!(origin, Origin::Local(owner) if owner != self.scope.instances.root))
     }
 
-    fn survives(&self, load: &Inst, writes: &Writes) -> bool {
-        let reads = &self.pointers.footprint(load).reads;
+    fn survives(&self, reads: &[CellId], writes: &Writes) -> bool {
         // A pointer with no known target comes from code that does not run, such as a forbidden call.
         !reads.is_empty()
             && reads.iter().all(|&cell| {
                 let cell = self.pointers.memory.cells[cell];
-                let kinds = if cell.target.is_cast { Access::ALL } else { cell.kinds };
+                let kinds = cell.kinds_at_any_time();
                 writes.get(&self.merged(cell.target.object)).is_none_or(|written| !written.overlaps(kinds))
             })
     }

@@ -8,6 +8,7 @@ mod layout;
 mod plan;
 mod recall;
 mod record;
+mod rules;
 
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -143,9 +144,13 @@ impl<'s, 'a> Reverser<'s, 'a> {
                 Op::For { .. } | Op::Loop => self.repeat(inst),
                 Op::Call(callee) => self.call(inst, callee),
                 Op::Load => self.load(inst),
+                Op::Store if self.old().ty(inst.args[1]).is_pointer() => self.clear_shadow(inst.args[0]),
                 Op::Store => self.store(inst),
+                Op::CopyBytes { .. } => self.union_copy(inst),
+                Op::FillBytes => self.clear_shadow(inst.args[0]),
+                Op::CallOriginal(callee) => self.call_with_rule(inst, callee),
                 Op::Reallocate => self.reallocation(inst),
-                Op::CallIndirect(_) => {} // the forward sweep has stopped the program
+                Op::CallIndirect(_) | Op::CallVirtual(_) => {} // the forward sweep has stopped the program
                 _ => self.arithmetic(inst),
             }
         }
@@ -215,6 +220,31 @@ impl<'s, 'a> Reverser<'s, 'a> {
             None => take(b),
         };
         self.add(inst.args[1], adjoint[0]);
+    }
+
+    fn clear_shadow(&mut self, address: Value) {
+        let shadow = self.sweep.dual(address);
+        let shadow = self.recalled(shadow);
+        self.sweep.b.zero_part(shadow);
+    }
+
+    /// Words that hold a pointer are added up too. The way back clears them before it takes them for numbers.
+    fn union_copy(&mut self, inst: &Inst) {
+        let ty = self.sweep.context.facts.regrown(inst).expect("it goes back");
+        let shadows = [inst.args[0], inst.args[1]].map(|address| {
+            let shadow = self.sweep.dual(address);
+            self.recalled(shadow)
+        });
+        let (bytes, b) = (self.old().as_int(inst.args[2]).expect("a union has a size"), &mut self.sweep.b);
+        for offset in (0..bytes).step_by(b.types().size(ty) as usize) {
+            let [to, from] = shadows.map(|shadow| {
+                let word = b.view(shadow, offset, Ty::CHAR);
+                b.convert(word, ty.pointer())
+            });
+            let adjoint = b.load(to);
+            b.zero_part(to);
+            b.effect(Op::Accumulate, &[from, adjoint]);
+        }
     }
 
     fn reallocation(&mut self, inst: &Inst) {

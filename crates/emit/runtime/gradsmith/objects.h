@@ -9,6 +9,8 @@
 #include <type_traits>
 #include <utility>
 
+#include "request.h"
+
 namespace gradsmith {
 
 // Lets an array or function type be written in one piece.
@@ -16,7 +18,10 @@ template <class Named>
 using Type = Named;
 
 // Behind a pointer to a type that generated code does nothing with.
-struct Unknown;
+template <std::size_t Bytes>
+struct Unknown {
+  unsigned char bytes[Bytes];
+};
 
 template <class Class, std::size_t Size, std::size_t Alignment>
 constexpr bool has_layout() {
@@ -27,7 +32,7 @@ constexpr bool has_layout() {
 }
 
 template <class Part>
-Part* at(const volatile void* object, std::size_t bytes) {
+Part* at(const volatile void* object, std::ptrdiff_t bytes) {
   return reinterpret_cast<Part*>(static_cast<char*>(const_cast<void*>(object)) + bytes);
 }
 
@@ -64,6 +69,31 @@ std::remove_reference_t<Object>* address_of_rvalue(Object&& object) {
 template <class To, class From>
 To function_cast(From pointer) {
   return reinterpret_cast<To>(reinterpret_cast<std::size_t>(pointer));
+}
+
+// An address of its own for a function that has no name. Generated code only compares it.
+template <int Id, class Pointer>
+Pointer stand_in_for() {
+  static char unique;
+  return function_cast<Pointer>(&unique);
+}
+
+[[noreturn]] inline void fail_without_vtable() {
+  fail("code that is not differentiated made a virtual call on an object that a derivative has built");
+}
+
+// The compiler leaves out a virtual table that no call goes through. Generated code still tells classes apart
+// by it.
+template <unsigned long long Id>
+void* vtable(char* table, int slot) {
+  struct Substitute {
+    constexpr Substitute() : entries() {
+      for (AnyFunction& entry : entries) entry = fail_without_vtable;
+    }
+    AnyFunction entries[64];
+  };
+  static Substitute substitute;
+  return table ? static_cast<void*>(at<void*>(table, 0) + slot) : substitute.entries + 2;
 }
 
 template <class Result>

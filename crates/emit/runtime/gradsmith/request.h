@@ -25,16 +25,51 @@ struct ArgumentList {
   long index = -1;
 };
 
+template <class Type>
+const void* tag_of() {
+  static char unique;
+  return &unique;
+}
+
+// A member function that the unit cannot name: the lines of its request, and the size of its object.
+template <class Signature>
+struct Unnamed {
+  int first_line, last_line;
+  std::size_t size;
+};
+
 struct Request {
   template <class Function>
   bool is(Mode other_mode, Function* other_function, ArgumentList other) const {
-    return mode == other_mode && function == reinterpret_cast<AnyFunction>(other_function) &&
-           arguments.index == other.index && std::strcmp(arguments.text, other.text) == 0;
+    return function == reinterpret_cast<AnyFunction>(other_function) && asks_for(other_mode, other);
+  }
+
+  template <class Function, class Class>
+  bool is(Mode other_mode, Function Class::* other_member, ArgumentList other) const {
+    return owner == tag_of<Class>() && std::memcmp(member, &other_member, sizeof other_member) == 0 &&
+           asks_for(other_mode, other);
+  }
+
+  template <class Signature>
+  bool is(Mode other_mode, Unnamed<Signature> unnamed, ArgumentList other) const {
+    return signature == tag_of<Signature>() && unnamed.first_line <= line && line <= unnamed.last_line &&
+           size == unnamed.size && asks_for(other_mode, other);
+  }
+
+  bool asks_for(Mode other_mode, ArgumentList other) const {
+    return mode == other_mode && arguments.index == other.index &&
+           std::strcmp(arguments.text, other.text) == 0;
   }
 
   Mode mode;
   AnyFunction function;
   ArgumentList arguments;
+  // The rest is for a member function.
+  const void* member = nullptr;
+  const void* owner = nullptr;
+  const void* signature = nullptr;
+  std::size_t size = 0;
+  int line = 0;
 };
 
 // Tells the types of adjoints apart, well enough to catch a `float*` given for a `double`.

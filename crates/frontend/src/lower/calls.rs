@@ -3,7 +3,7 @@
 use gradsmith_ir::*;
 
 use super::{Lowered, Lowerer, tables};
-use crate::tree::{Call, Expr, Kind};
+use crate::tree::{self, Call, Expr};
 
 impl<'a> Lowerer<'a> {
     /// `result` is the storage for a result of class type.
@@ -17,7 +17,7 @@ impl<'a> Lowerer<'a> {
         };
         let args: Vec<Value> = result.into_iter().chain(object).chain(arguments).collect();
         if call.is_virtual {
-            return Ok(self.emit_call(Op::CallVirtual, self.callee(call.function), args));
+            return self.call_virtual(self.callee(call.function), &args, false);
         }
         self.call_with(self.callee(call.function), args)
     }
@@ -39,7 +39,7 @@ impl<'a> Lowerer<'a> {
     pub(super) fn call_with(&mut self, function: DeclId, args: Vec<Value>) -> Lowered<Option<Value>> {
         let callee = self.linked.function(self.linked.entity(function).defined);
         if callee.library_name.is_some()
-            && !self.has_rule(function)
+            && matches!(self.b.module.declarations[function].body, Err(Missing::Definition))
             && let Some(result) = self.library_call(function, &args)
         {
             return Ok(result);
@@ -52,7 +52,10 @@ impl<'a> Lowerer<'a> {
             return self.unsupported("`setjmp` and `longjmp`");
         }
         self.require_known(self.b.module.declarations[function].result.ty)?;
-        Ok(self.emit_call(Op::CallOriginal, function, args))
+        let result = self.emit_call(Op::CallOriginal, function, args.clone());
+        let is_annotated =
+            callee.is_annotated || self.linked.function(self.linked.entity(function).declared).is_annotated;
+        Ok(if is_annotated { self.detach_outputs(function, &args, result) } else { result })
     }
 
     pub(super) fn emit_call(
@@ -68,20 +71,30 @@ impl<'a> Lowerer<'a> {
         self.b.inst(op(id), &args, declaration.returned().as_slice(), Vec::new()).pop()
     }
 
-    /// Tests the pointer against each function that it may be, so that those are called directly.
-    pub(super) fn call_indirect(&mut self, expr: &'a Expr, result: Option<Value>) -> Lowered<Option<Value>> {
-        let Kind::CallIndirect { target, signature, parameters, result_passing, arguments } = &*expr.kind
-        else {
-            unreachable!("the caller has matched it")
-        };
-        let pointer = self.value(target)?;
-        let args: Vec<Value> = result.into_iter().chain(self.arguments(arguments, false)?).collect();
-        let returned = if result.is_some() { self.types[expr.ty] } else { self.result_type(expr) };
-        let targets = self.linked.targets(self.source_id, *signature);
-        let signature = Declaration {
-            name: "a function pointer".into(),
-            qualified_name: "a function pointer".into(),
-            at: self.translation.spot(expr.at),
+    pub(super) fn intrinsic(
+        &mut self,
+        expr: &'a Expr,
+        name: &str,
+        arguments: &'a [Expr],
+    ) -> Lowered<Option<Value>> {
+        let args = self.arguments(arguments, true)?;
+        let parameters =
+            args.iter().map(|&arg| tables::parameter("", self.b.ty(arg), tree::Passing::Value)).collect();
+        let result = tables::parameter("result", self.types[expr.ty], tree::Passing::Value);
+        let made_up = self.made_up(name, parameters, result);
+        let (id, returned) = self.declare_made_up(Declaration {
+            system: true,
+            syntax: CallSyntax::Free(name.into()),
+            ..made_up
+        });
+        Ok(self.b.inst(Op::CallOriginal(id), &args, returned.as_slice(), Vec::new()).pop())
+    }
+
+    pub(super) fn made_up(&self, name: &str, parameters: Vec<Parameter>, result: Parameter) -> Declaration {
+        Declaration {
+            name: name.into(),
+            qualified_name: name.into(),
+            at: self.b.pos.spot,
             system: false,
             symbol: None,
             source: self.source_id,
@@ -90,40 +103,45 @@ impl<'a> Lowerer<'a> {
             syntax: CallSyntax::Unreachable,
             overloaded: false,
             never_returns: false,
-            pointer: self.b.ty(pointer),
+            has_known_overrides: false,
+            has_no_address_of_its_own: false,
+            pointer: Ty::VOID.pointer(),
             this: None,
-            parameters: parameters
-                .iter()
-                .map(|&(ty, passing)| tables::parameter("", self.types[ty], passing))
-                .collect(),
-            result: tables::parameter("result", returned, *result_passing),
-            body: Err(Missing::Target { any_known: !targets.is_empty() }),
-        };
-        let fallback = (
-            DeclId::from_u32((self.linked.entities.len() + self.signatures.len()) as u32),
-            signature.returned(),
-        );
-        self.signatures.push(signature);
-        Ok(self.dispatch(pointer, &targets, &args, fallback)?.pop())
+            parameters,
+            result,
+            body: Err(Missing::Definition),
+        }
     }
 
-    fn dispatch(
-        &mut self,
-        pointer: Value,
-        targets: &[DeclId],
-        args: &[Value],
-        fallback: (DeclId, Option<Ty>),
-    ) -> Lowered<Vec<Value>> {
-        let Some((&first, rest)) = targets.split_first() else {
-            let args = [&[pointer], args].concat();
-            return Ok(self.b.inst(Op::CallIndirect(fallback.0), &args, fallback.1.as_slice(), Vec::new()));
-        };
-        let address = self.b.values.intern(self.b.ty(pointer), Const::Function(first));
-        let is_it = self.b.compare(Comparison::Eq, pointer, address);
-        self.choose_list(
-            is_it,
-            |this| Ok(this.call_with(first, args.to_vec())?.into_iter().collect()),
-            |this| this.dispatch(pointer, rest, args, fallback),
-        )
+    /// Returns its id, and the type of a call's result.
+    pub(super) fn declare_made_up(&mut self, declaration: Declaration) -> (DeclId, Option<Ty>) {
+        let declared = (
+            DeclId::from_u32((self.b.module.declarations.len() + self.signatures.len()) as u32),
+            declaration.returned(),
+        );
+        self.signatures.push(declaration);
+        declared
+    }
+
+    /// What an annotated function has returned or written has no derivative.
+    fn detach_outputs(&mut self, function: DeclId, args: &[Value], result: Option<Value>) -> Option<Value> {
+        for (parameter, &arg) in self.b.module.declarations[function].all_parameters().iter().zip(args) {
+            if parameter.passing != Passing::Value && !parameter.ty.points_to_const() {
+                self.b.for_each_part(&[arg], &mut |b, parts| {
+                    if b.ty(parts[0]).pointee().is_float() {
+                        let value = b.load(parts[0]);
+                        let value = b.value(Op::Detach, &[value], b.ty(value));
+                        b.store(parts[0], value);
+                    }
+                });
+            }
+        }
+        result.map(|value| {
+            if self.b.ty(value).is_float() {
+                self.b.value(Op::Detach, &[value], self.b.ty(value))
+            } else {
+                value
+            }
+        })
     }
 }

@@ -58,7 +58,10 @@ impl<'a> Lowerer<'a> {
             Kind::MemberDefault(inner) => return self.as_member_default(|this| this.evaluate(inner)),
             Kind::Call(call) => return self.call(call, None),
             Kind::CallIndirect { .. } => return self.call_indirect(expr, None),
-            Kind::Delete { pointer, destructor, is_array } => self.delete(pointer, *destructor, *is_array)?,
+            Kind::Intrinsic { name, arguments } => return self.intrinsic(expr, name, arguments),
+            &Kind::Delete { ref pointer, destructor, is_virtual, is_array } => {
+                self.delete(pointer, destructor, is_virtual, is_array)?
+            }
             Kind::Throw(thrown) => {
                 let object = thrown.as_ref().is_some_and(|thrown| thrown.is_place);
                 // The exception takes the object over, so it is no temporary of ours.
@@ -122,6 +125,24 @@ impl<'a> Lowerer<'a> {
             Kind::VirtualBase(object) => {
                 let address = self.value(object)?;
                 self.b.value(Op::VirtualBase, &[address], self.b.ty(address).pointer_to_part(ty))
+            }
+            Kind::View { object, bytes } => {
+                let address = self.value(object)?;
+                let moved = self.b.value(Op::View(*bytes as i32), &[address], result_type);
+                if expr.is_place || *bytes == 0 {
+                    return Ok(moved);
+                }
+                let (exists, null) = (self.b.convert(address, Ty::BOOL), self.b.int(result_type, 0));
+                self.b.select(exists, moved, null)
+            }
+            Kind::Detach(inner) => {
+                let value = self.value(inner)?;
+                self.b.value(Op::Detach, &[value], ty)
+            }
+            Kind::Complex { function, operands } => self.complex(expr, function, operands, None)?,
+            Kind::TypeInfo => {
+                self.b.fail("`typeid` is not available in a derivative");
+                self.b.undefined(result_type)
             }
             Kind::Negate(inner) => {
                 let value = self.value(inner)?;

@@ -75,6 +75,25 @@ impl Lowerer<'_> {
             ("operator new" | "operator new[]" | "operator_new", &[bytes]) => {
                 b.value(Op::Allocate(heap), &[bytes], block)
             }
+            ("operator new" | "operator_new", &[bytes, alignment])
+                if b.types().integer(b.ty(alignment)).is_some() =>
+            {
+                let alignment = b.convert(alignment, Ty::SIZE);
+                b.value(Op::Allocate(heap), &[bytes, alignment], block)
+            }
+            ("operator delete" | "operator_delete", &[pointer, .., alignment])
+                if !is_size(&alignment) && b.types().integer(b.ty(alignment)).is_some() =>
+            {
+                let alignment = b.convert(alignment, Ty::SIZE);
+                b.effect(Op::Free(heap), &[pointer, alignment]);
+                return Some(None);
+            }
+            // It may align a block by arithmetic on its address.
+            ("Eigen::aligned_malloc", &[bytes]) => b.value(Op::Allocate(Allocator::Eigen), &[bytes], block),
+            ("Eigen::aligned_free", &[pointer]) => {
+                b.effect(Op::Free(Allocator::Eigen), &[pointer]);
+                return Some(None);
+            }
             ("free", &[pointer]) => {
                 b.effect(Op::Free(Allocator::Malloc), &[pointer]);
                 return Some(None);

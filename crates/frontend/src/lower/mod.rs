@@ -2,13 +2,19 @@
 //! all end here.
 
 mod calls;
+mod complex;
+mod dispatch;
 mod expressions;
 mod library;
 mod objects;
 mod requests;
+mod root;
+mod rules;
 mod statements;
 mod tables;
 mod types;
+
+use std::collections::BTreeSet;
 
 use gradsmith_ir::*;
 use rustc_hash::FxHashMap;
@@ -19,21 +25,40 @@ use objects::Cleanup;
 use statements::ExitFlags;
 use tables::Translation;
 
-#[derive(Clone, Copy, Debug, Default)]
-pub struct LowerOptions {
+#[derive(Clone, Copy, Debug)]
+pub struct LowerOptions<'a> {
     /// C++ leaves the order open. Following the user's compiler keeps side effects in the original's order.
     pub arguments_right_to_left: bool,
+    /// The symbols for which central differences may stand in, if they have no definition.
+    pub numerical: &'a BTreeSet<String>,
 }
 
 pub fn lower(linked: &Linked, options: LowerOptions) -> Result<Program, Box<Diagnostic>> {
     let (mut module, translations) = tables::module(linked);
-    let request = requests::resolve(linked, &module, &translations[REQUESTER])?;
+    let mut request = requests::resolve(linked, &module, &translations[REQUESTER])?;
+    rules::apply(linked, &mut module, &translations, request.mode, options.numerical);
+    let requested = request.function;
+    if root::is_needed(linked, &module, &request) {
+        let wrapper = Declaration {
+            body: Err(Missing::Definition),
+            home: REQUESTER,
+            ..module.declarations[requested].clone()
+        };
+        request.function = module.declarations.push(wrapper);
+    }
     let mut signatures = Vec::new();
-    let bodies: Vec<(DeclId, Lowered<Function>)> = module
-        .declarations
-        .keys()
-        .map(|id| (id, Lowerer::new(linked, &module, &translations, options, id, &mut signatures).function()))
-        .collect();
+    let mut lower_body = |id: DeclId| match &module.declarations[id].body {
+        _ if id != requested && id == request.function => {
+            Lowerer::new(linked, &module, &translations, options, requested, &mut signatures)
+                .wrapper(&request)
+        }
+        Err(Missing::Definition) => {
+            Lowerer::new(linked, &module, &translations, options, id, &mut signatures).function()
+        }
+        replaced => Err(replaced.clone().expect_err("nothing has been lowered yet")),
+    };
+    let bodies: Vec<(DeclId, Lowered<Function>)> =
+        module.declarations.keys().map(|id| (id, lower_body(id))).collect();
 
     let mut functions = Functions::new();
     for (id, body) in bodies {
@@ -61,8 +86,9 @@ struct Lowerer<'a> {
     /// The source that holds the body.
     source_id: SourceId,
     translation: &'a Translation,
+    translations: &'a [Translation],
     types: &'a [Ty],
-    options: LowerOptions,
+    options: LowerOptions<'a>,
     source: &'a tree::Function,
     origin: DeclId,
     /// Declarations made up for calls through pointers. They follow the module's own.
@@ -88,7 +114,7 @@ impl<'a> Lowerer<'a> {
         linked: &'a Linked,
         module: &'a Module,
         translations: &'a [Translation],
-        options: LowerOptions,
+        options: LowerOptions<'a>,
         origin: DeclId,
         signatures: &'a mut Vec<Declaration>,
     ) -> Lowerer<'a> {
@@ -101,6 +127,7 @@ impl<'a> Lowerer<'a> {
             linked,
             source_id: defined.0,
             translation,
+            translations,
             types: &translation.types,
             options,
             source,
@@ -120,9 +147,6 @@ impl<'a> Lowerer<'a> {
     }
 
     fn function(mut self) -> Lowered<Function> {
-        if self.has_rule(self.origin) {
-            return Err(Missing::CustomRule);
-        }
         let rivals = &self.linked.entity(self.origin).rivals;
         if !rivals.is_empty() {
             return Err(Missing::Choice(rivals.clone()));
@@ -168,21 +192,6 @@ impl<'a> Lowerer<'a> {
 
     fn pos(&self, index: tree::PositionIndex) -> Pos {
         Pos::at(self.translation.spot(index))
-    }
-
-    fn has_rule(&self, id: DeclId) -> bool {
-        let entity = self.linked.entity(id);
-        let function = self.linked.function(entity.declared);
-        let is_rule = |rule: &String| match function.name.strip_prefix("operator") {
-            _ if function.syntax == CallSyntax::Constructor => rule.starts_with("constructor_"),
-            Some(rest) if !rest.starts_with(char::is_alphanumeric) => rule.contains("operator_"),
-            _ => rule
-                .strip_prefix(&function.name)
-                .is_some_and(|suffix| ["_pullback", "_pushforward", "_reverse_forw"].contains(&suffix)),
-        };
-        function.is_annotated
-            || self.linked.function(entity.defined).is_annotated
-            || self.linked.trees.iter().any(|tree| tree.rules.iter().any(is_rule))
     }
 
     /// The linker's name of a C function says nothing of its types.
@@ -231,16 +240,12 @@ impl<'a> Lowerer<'a> {
         }
     }
 
+    /// An unknown type may be a member of something, or pointed to, as long as no value of it is used.
     fn require_known(&self, ty: Ty) -> Lowered<()> {
-        let types = self.b.types();
-        let mut unknown = None;
-        types.contains(if ty.is_pointer() { types.element(ty.innermost()) } else { ty }, &mut |part| {
-            if let Some(TypeDef::Other(name)) = types.def(part) {
-                unknown = Some(name);
-            }
-            ty.is_pointer()
-        });
-        unknown.map_or(Ok(()), |name| self.unsupported(&format!("the type `{name}`")))
+        match self.b.types().def(self.b.types().element(ty)) {
+            Some(TypeDef::Other { name, .. }) => self.unsupported(&format!("the type `{name}`")),
+            _ => Ok(()),
+        }
     }
 
     fn unsupported<T>(&self, what: &str) -> Lowered<T> {

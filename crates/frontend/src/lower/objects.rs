@@ -111,6 +111,21 @@ impl<'a> Lowerer<'a> {
                 };
                 self.choose_list(condition, arm(then), arm(otherwise))?;
             }
+            Kind::Complex { function, operands } => {
+                _ = self.complex(expr, function, operands, Some(address))?
+            }
+            Kind::ThreeWay { left, right, results } => {
+                let (left, right, field) = (self.value(left)?, self.value(right)?, self.b.field(address, 0));
+                let [less, equal, greater, mut chosen] =
+                    results.map(|number| self.b.int(self.b.ty(field).pointee(), number));
+                for (comparison, result) in
+                    [(Comparison::Gt, greater), (Comparison::Eq, equal), (Comparison::Lt, less)]
+                {
+                    let holds = self.b.compare(comparison, left, right);
+                    chosen = self.b.select(holds, result, chosen);
+                }
+                self.b.store(field, chosen);
+            }
             Kind::Throw(_) => drop(self.evaluate(expr)?),
             Kind::Call(call) => drop(self.call(call, Some(address))?),
             Kind::CallIndirect { .. } => drop(self.call_indirect(expr, Some(address))?),
@@ -274,9 +289,16 @@ impl<'a> Lowerer<'a> {
         &mut self,
         pointer: &'a Expr,
         destructor: Option<FunctionIndex>,
+        is_virtual: bool,
         is_array: bool,
     ) -> Lowered<()> {
         let pointer = self.value(pointer)?;
+        if let Some(destructor) = destructor.filter(|_| is_virtual).map(|index| self.callee(index)) {
+            let exists = self.b.convert(pointer, Ty::BOOL);
+            let destroy =
+                |this: &mut Self| this.call_virtual(destructor, &[pointer], true).map(|_| Vec::new());
+            return self.choose_list(exists, destroy, |_| Ok(Vec::new())).map(drop);
+        }
         if let Some(destructor) = destructor.map(|index| self.callee(index)) {
             let exists = self.b.convert(pointer, Ty::BOOL);
             self.b.when(exists, |b| destroy(b, pointer, destructor));

@@ -29,12 +29,13 @@ pub(super) fn resolve(
 
 fn read(source: &tree::Request, linked: &Linked, module: &Module, at: SpotId) -> Result<Request, Fault> {
     let mode = mode(&source.mode, source.options)?;
-    if source.functions.is_empty() {
+    let Some(target) = linked.target() else {
         return Err((
-            "only a plain function or a static member function can be differentiated".into(),
-            "wrap the member function, lambda or function object in a plain function, and name that".into(),
+            "this is not one function that is known at compile time".into(),
+            "name a function, a member function, or an object with one `operator()` that is no template"
+                .into(),
         ));
-    }
+    };
     let written = match &source.arguments {
         Arguments::All => ArgumentList::All,
         Arguments::Index(index) => ArgumentList::Index(*index),
@@ -48,10 +49,17 @@ fn read(source: &tree::Request, linked: &Linked, module: &Module, at: SpotId) ->
     };
     let function = DeclId::from_u32(0);
     let declaration = &module.declarations[function];
-    if declaration.syntax == CallSyntax::Unreachable {
+    if target.member.is_none() && declaration.syntax == CallSyntax::Unreachable {
         let message =
             format!("`{}`, or the type of one of its parameters, is private or local", declaration.name);
         return Err((message, "make it public, and declare it outside any function".into()));
+    }
+    let rivals = linked.trees[REQUESTER].requests.iter().flat_map(|other| &other.targets);
+    if rivals.filter(|other| other.function != target.function).any(|other| look_alike(other, target)) {
+        return Err((
+            "two lambdas or unnamed functions of one signature are requested on this line".into(),
+            "request each on a line of its own, and outside any template".into(),
+        ));
     }
     // The definition's names come first, but the user may know only those of a header.
     let declared = linked.function(linked.entity(function).declared);
@@ -64,7 +72,34 @@ fn read(source: &tree::Request, linked: &Linked, module: &Module, at: SpotId) ->
     if mode == Mode::Differentiate {
         check_forward(&parameters, declaration, &module.types)?;
     }
-    Ok(Request { mode, function, written, parameters, at })
+    let indices: String = parameters.iter().map(|index| format!("_{index}")).collect();
+    let name = match mode {
+        Mode::Differentiate => format!("{}_darg{}", declared.rule_stem, parameters[0]),
+        Mode::Gradient if parameters.len() == declaration.parameters.len() => {
+            format!("{}_grad", declared.rule_stem)
+        }
+        Mode::Gradient => format!("{}_grad{indices}", declared.rule_stem),
+    };
+    // A member function's gradient always has an adjoint for its object; a lambda's never has.
+    let first = usize::from(declaration.this.is_some());
+    let object = (first == 1 && mode == Mode::Gradient && !target.is_lambda).then_some(0);
+    let parameters = object.into_iter().chain(parameters.into_iter().map(|index| first + index)).collect();
+    let declared = target
+        .named
+        .iter()
+        .filter(|named| named.name == name)
+        .map(|named| (named.head.clone(), named.parameters))
+        .collect();
+    Ok(Request { mode, function, written, parameters, name, member: target.member.clone(), declared, at })
+}
+
+fn look_alike(one: &tree::Target, other: &tree::Target) -> bool {
+    use MemberIdentity::Lines;
+    matches!(
+        (&one.member, &other.member),
+        (Some(Lines { first, last, size, signature }), Some(Lines { first: start, last: end, size: other_size, signature: other_signature }))
+            if first <= end && start <= last && (size, signature) == (other_size, other_signature)
+    )
 }
 
 fn mode(name: &str, options: u64) -> Result<Mode, Fault> {

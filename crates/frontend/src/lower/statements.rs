@@ -143,6 +143,12 @@ impl<'a> Lowerer<'a> {
                     pos: self.b.pos.clone(),
                 });
             }
+            Stmt::InstallVtable { offset, vtable } => {
+                let slot =
+                    self.b.view(self.this.expect("it is a member function"), *offset, Ty::VOID.pointer());
+                let vtable = self.vtable(self.source_id, *vtable);
+                self.b.store(slot, vtable);
+            }
             Stmt::Evaluate(expr) => self.full_expression(|this| this.evaluate(expr).map(drop))?,
         }
         Ok(Exits::default())

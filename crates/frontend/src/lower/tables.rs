@@ -27,31 +27,38 @@ pub(super) fn module(linked: &Linked) -> (Module, Vec<Translation>) {
         linked.trees.iter().map(|tree| add_positions(&mut module, tree)).collect();
     let mut types = TypeMerger::new(&linked.trees);
     let mut static_locals = FxHashMap::default();
-    for (source, index) in linked.entities.iter().flat_map(|entity| [entity.declared, entity.defined]) {
-        for &mention in &linked.function((source, index)).mentions {
-            match mention {
-                Mention::Type(ty) => _ = types.get(source, ty),
-                Mention::Global(index) if !translations[source].globals.contains_key(&index) => {
-                    let global = &linked.trees[source].globals[index];
-                    let mut add = || {
-                        module.globals.push(Global {
-                            name: global.name.clone(),
-                            source,
-                            access: global.access.clone(),
-                            address: types.get(source, global.address),
-                            constant: global.constant,
-                            static_local: global.static_local,
-                        })
-                    };
-                    // Analysis tells static locals apart, so that of an inline function must be one for all sources.
-                    let id = match global.symbol.as_ref().filter(|_| global.static_local) {
-                        Some(symbol) => *static_locals.entry(symbol).or_insert_with(add),
-                        None => add(),
-                    };
-                    translations[source].globals.insert(index, id);
-                }
-                _ => {}
+    let functions = linked.entities.iter().flat_map(|entity| [entity.declared, entity.defined]);
+    let mentions = functions.flat_map(|function| {
+        linked.function(function).mentions.iter().map(move |&mention| (function.0, mention))
+    });
+    let vtables = linked
+        .dispatches
+        .values()
+        .flatten()
+        .map(|dispatch| (dispatch.source, Mention::Global(dispatch.vtable)));
+    for (source, mention) in mentions.chain(vtables) {
+        match mention {
+            Mention::Type(ty) => _ = types.get(source, ty),
+            Mention::Global(index) if !translations[source].globals.contains_key(&index) => {
+                let global = &linked.trees[source].globals[index];
+                let mut add = || {
+                    module.globals.push(Global {
+                        name: global.name.clone(),
+                        source,
+                        access: global.access.clone(),
+                        address: types.get(source, global.address),
+                        constant: global.constant,
+                        static_local: global.static_local,
+                    })
+                };
+                // Analysis tells static locals apart, so that of an inline function must be one for all sources.
+                let id = match global.symbol.as_ref().filter(|_| global.static_local) {
+                    Some(symbol) => *static_locals.entry(symbol).or_insert_with(add),
+                    None => add(),
+                };
+                translations[source].globals.insert(index, id);
             }
+            _ => {}
         }
     }
     let (table, merged) = types.finish();
@@ -59,6 +66,10 @@ pub(super) fn module(linked: &Linked) -> (Module, Vec<Translation>) {
     translations.iter_mut().zip(merged).for_each(|(translation, types)| translation.types = types);
     module.declarations =
         linked.entities.iter().map(|entity| declaration(linked, entity, &translations)).collect();
+    for (&method, dispatches) in &linked.dispatches {
+        let declaration = &mut module.declarations[method];
+        declaration.has_known_overrides = !dispatches.is_empty() || declaration.system;
+    }
     (module, translations)
 }
 
@@ -93,6 +104,8 @@ fn declaration(linked: &Linked, entity: &Entity, translations: &[Translation]) -
         syntax: function.syntax.clone(),
         overloaded: function.overloaded,
         never_returns: function.never_returns,
+        has_known_overrides: false,
+        has_no_address_of_its_own: function.has_no_address_of_its_own,
         pointer: types[function.pointer],
         this: function.this.map(|ty| types[ty]),
         parameters: function.parameters.iter().enumerate().map(declared).collect(),

@@ -62,7 +62,9 @@ impl<'a> TypeMerger<'a> {
                     .entry((of, length))
                     .or_insert_with(|| self.table.add(TypeDef::Array { of, length }))
             }
-            Type::Other(name) => self.table.add(TypeDef::Other(name.clone())),
+            &Type::Other { ref name, bytes, may_hold_floats } => {
+                self.table.add(TypeDef::Other { name: name.clone(), bytes, may_hold_floats })
+            }
             Type::Enum { spelling, key, underlying } => self.keyed(source, index, key, true, |this| {
                 TypeDef::Enum { spelling: spelling.clone(), underlying: this.get(source, *underlying) }
             }),
@@ -120,7 +122,8 @@ impl<'a> TypeMerger<'a> {
             size: record.size.max(1),
             align: record.align,
             is_union: record.is_union,
-            is_irregular: record.has_bit_fields || record.is_dynamic,
+            is_irregular: record.is_irregular,
+            is_dynamic: record.is_dynamic,
             has_mutable: record.has_mutable,
             copies_bitwise: record.copies_bitwise,
             is_plain: record.is_plain,

@@ -17,6 +17,7 @@
 #include <limits>
 #include <memory>
 #include <new>
+#include <tuple>
 #include <utility>
 #include <valarray>
 #ifdef _OPENMP
@@ -24,7 +25,11 @@
 #endif
 
 #include "../../gradsmith/request.h"
+#include "../../gradsmith/members.h"
+#include "ArrayRef.h"
 #include "BuiltinDerivatives.h"
+#include "Matrix.h"
+#include "Tape.h"
 
 #ifndef __CLAD__
 #define __CLAD__ 1
@@ -88,8 +93,10 @@ struct Refused {
 };
 
 template <class Callable>
-using RefusedUnlessFunction =
-    std::enable_if_t<!std::is_function<std::remove_pointer_t<Callable>>::value, Refused>;
+using RefusedUnlessKnown =
+    std::enable_if_t<!std::is_function<std::remove_pointer_t<std::decay_t<Callable>>>::value &&
+                         !gradsmith::IsMemberRequest<Callable>::value,
+                     Refused>;
 
 }  // namespace detail
 
@@ -100,7 +107,7 @@ template <class Result, class... Parameters>
 class CladFunction<gradsmith::Mode::differentiate, Result(Parameters...)> : public detail::DerivativeHandle {
  public:
   using DerivativeHandle::DerivativeHandle;
-  using CladFunctionType = Result (*)(Parameters...);
+  using CladFunctionType = Result (*)(gradsmith::Passed<Parameters>...);
 
   CladFunctionType getFunctionPtr() const { return reinterpret_cast<CladFunctionType>(derivative_.function); }
   Result execute(Parameters... arguments) const {
@@ -113,7 +120,7 @@ template <class Result, class... Parameters>
 class CladFunction<gradsmith::Mode::gradient, Result(Parameters...)> : public detail::DerivativeHandle {
  public:
   using DerivativeHandle::DerivativeHandle;
-  using CladFunctionType = void (*)(Parameters..., detail::Untyped<Parameters>...);
+  using CladFunctionType = void (*)(gradsmith::Passed<Parameters>..., detail::Untyped<Parameters>...);
 
   CladFunctionType getFunctionPtr() const { return reinterpret_cast<CladFunctionType>(derivative_.function); }
 
@@ -124,7 +131,9 @@ class CladFunction<gradsmith::Mode::gradient, Result(Parameters...)> : public de
     static constexpr gradsmith::Kind kinds[] = {gradsmith::kind_of<Adjoints>()..., gradsmith::kMissing};
     constexpr gradsmith::Kind given = signature(kinds, sizeof...(Adjoints));
     if (given != derivative_.signature) gradsmith::check_adjoints(derivative_, kinds, sizeof...(Adjoints));
-    void* const slots[sizeof...(Parameters) + 1] = {untyped(adjoints)...};
+    const gradsmith::AdjointSlot* next = derivative_.slots;
+    void* const slots[sizeof...(Parameters) + 1] = {untyped(adjoints, next)...};
+    static_cast<void>(next);
     call(slots, std::index_sequence_for<Parameters...>(), std::forward<Parameters>(arguments)...);
   }
 
@@ -141,11 +150,23 @@ class CladFunction<gradsmith::Mode::gradient, Result(Parameters...)> : public de
     return combined;
   }
 
-  static void* untyped(void* adjoint) { return adjoint; }
+  // The adjoint of a base class may be given as a pointer to a derived one.
+  template <class Adjoint>
+  static void* untyped(Adjoint* adjoint, const gradsmith::AdjointSlot*& next) {
+    if (!next->name) return nullptr;
+    void* const choices[] = {gradsmith::as_base<Parameters>(adjoint)...};
+    return choices[next++->parameter];
+  }
   // `NULL` and `0` arrive as integers.
-  template <class Integer, class = std::enable_if_t<std::is_integral<Integer>::value>>
-  static void* untyped(Integer) {
+  template <class Other,
+            class = std::enable_if_t<!std::is_pointer<Other>::value && !std::is_class<Other>::value>>
+  static void* untyped(Other, const gradsmith::AdjointSlot*& next) {
+    next += next->name != nullptr;
     return nullptr;
+  }
+  template <class Element>
+  static void* untyped(array_ref<Element> adjoint, const gradsmith::AdjointSlot*& next) {
+    return untyped(adjoint.ptr(), next);
   }
 
   template <std::size_t... Indices>
@@ -171,13 +192,95 @@ CladFunction<gradsmith::Mode::differentiate, Result(Parameters...)> differentiat
           {gradsmith::Mode::differentiate, reinterpret_cast<gradsmith::AnyFunction>(function), arguments}));
 }
 
+// A derivative of a member function, with the object to call it on if that has been set.
+template <gradsmith::Mode Mode, class Class, class Signature>
+class MemberFunction;
+
+template <gradsmith::Mode Mode, class Class, class Result, class... Parameters>
+class MemberFunction<Mode, Class, Result(Parameters...)> {
+  template <class Object>
+  using IfObject = std::enable_if_t<std::is_base_of<Class, std::decay_t<Object>>::value>;
+  template <class... Adjoints>
+  using IfAdjoints = std::enable_if_t<!gradsmith::any_of({gradsmith::IsObject<Adjoints>::value...})>;
+
+ public:
+  MemberFunction(const gradsmith::Derivative& derivative, std::shared_ptr<const volatile Class> object)
+      : derivative_(derivative), object_(std::move(object)) {}
+
+  template <class Object, class... Adjoints, class = IfObject<Object>>
+  decltype(auto) execute(Object&& object, Parameters... arguments, Adjoints... adjoints) const {
+    const volatile Class* part = std::addressof(object);
+    return derivative_.execute(const_cast<Class*>(part), std::forward<Parameters>(arguments)..., adjoints...);
+  }
+
+  template <class... Adjoints, class = IfAdjoints<Adjoints...>>
+  decltype(auto) execute(Parameters... arguments, Adjoints... adjoints) const {
+    if (!object_)
+      gradsmith::fail(
+          "the derivative of a member function needs an object; pass it first, or call setObject");
+    return derivative_.execute(const_cast<Class*>(object_.get()), std::forward<Parameters>(arguments)...,
+                               adjoints...);
+  }
+
+  template <class... Arguments>
+  decltype(auto) operator()(Arguments&&... arguments) const {
+    return execute(std::forward<Arguments>(arguments)...);
+  }
+
+  void setObject(const volatile Class* object) { object_ = gradsmith::borrowed(object); }
+  void setObject(const volatile Class& object) { setObject(std::addressof(object)); }
+  void clearObject() { object_.reset(); }
+  const char* getCode() const { return derivative_.getCode(); }
+  void dump() const { derivative_.dump(); }
+  auto getFunctionPtr() const { return derivative_.getFunctionPtr(); }
+
+ private:
+  CladFunction<Mode, Result(gradsmith::Self<Class>, Parameters...)> derivative_;
+  std::shared_ptr<const volatile Class> object_;
+};
+
+namespace detail {
+
+template <gradsmith::Mode Mode, class Source, class Callable, class Member = gradsmith::MemberOf<Callable>>
+auto request_member(Callable&& callable, gradsmith::ArgumentList arguments, int line) {
+  using Class = typename Member::Class;
+  const auto member = Member::pointer(callable);
+  const gradsmith::Request request = {Mode,
+                                      nullptr,
+                                      arguments,
+                                      &member,
+                                      gradsmith::tag_of<Class>(),
+                                      gradsmith::tag_of<typename Member::Signature>(),
+                                      sizeof(Class),
+                                      line};
+  return MemberFunction<Mode, Class, typename Member::Signature>(
+      gradsmith::find_in_generated_unit<Source>(request), Member::object(std::forward<Callable>(callable)));
+}
+
+}  // namespace detail
+
+// For a member function, a function object or a lambda.
+template <unsigned... Options, class Callable, class Source = gradsmith::ThisSource,
+          class = std::enable_if_t<gradsmith::IsMemberRequest<Callable>::value>>
+auto gradient(Callable&& callable, gradsmith::ArgumentList arguments = {}, int line = __builtin_LINE()) {
+  return detail::request_member<gradsmith::Mode::gradient, Source>(std::forward<Callable>(callable),
+                                                                   arguments, line);
+}
+
+template <unsigned... Options, class Callable, class Source = gradsmith::ThisSource,
+          class = std::enable_if_t<gradsmith::IsMemberRequest<Callable>::value>>
+auto differentiate(Callable&& callable, gradsmith::ArgumentList arguments = {}, int line = __builtin_LINE()) {
+  return detail::request_member<gradsmith::Mode::differentiate, Source>(std::forward<Callable>(callable),
+                                                                        arguments, line);
+}
+
 // These are declared so that gradsmith can refuse them at the line of the request.
 template <unsigned... Options, class Callable>
-detail::RefusedUnlessFunction<Callable> gradient(const Callable&, gradsmith::ArgumentList = {}) {
+detail::RefusedUnlessKnown<Callable> gradient(Callable&&, gradsmith::ArgumentList = {}) {
   return {};
 }
 template <unsigned... Options, class Callable>
-detail::RefusedUnlessFunction<Callable> differentiate(const Callable&, gradsmith::ArgumentList = {}) {
+detail::RefusedUnlessKnown<Callable> differentiate(Callable&&, gradsmith::ArgumentList = {}) {
   return {};
 }
 template <unsigned... Options, class Callable>

@@ -1,0 +1,266 @@
+//! Calls whose derivative is the user's rule, or central differences: what the forward sweep does for them.
+
+use gradsmith_ir::*;
+
+use crate::analysis::InstKey;
+use crate::sweep::Sweep;
+
+pub(crate) enum Ruled {
+    /// For each argument that is or refers to a number: the slope in it, and the shadow that it has if it is a reference.
+    Slopes(Vec<Slope>),
+    Pullback {
+        rule: DeclId,
+        /// As they were at the call, without the object that it makes.
+        args: Vec<Value>,
+        /// For each of them that is a pointer.
+        shadows: Vec<Option<Value>>,
+        /// The shadow of the object that it makes.
+        made: Option<Value>,
+        state: Option<Value>,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Slope {
+    pub argument: usize,
+    pub slope: Value,
+    pub shadow: Option<Value>,
+}
+
+/// Calls a rule with numbers and addresses, passed as it wants them. Returns its result, or the storage of that.
+pub(crate) fn call_rule(b: &mut Builder, rule: DeclId, given: &[Value]) -> Option<Value> {
+    let declaration = &b.module.declarations[rule];
+    let storage = (declaration.result.passing == Passing::Object)
+        .then(|| b.local(declaration.result.ty.pointee(), None));
+    let mut args = Vec::from_iter(storage);
+    for (parameter, &value) in declaration.parameters.iter().zip(given) {
+        let depth =
+            |ty: Ty| std::iter::successors(Some(ty), |ty| ty.is_pointer().then(|| ty.pointee())).count();
+        let value = match depth(b.ty(value)).cmp(&depth(parameter.ty)) {
+            std::cmp::Ordering::Greater => b.load(value),
+            std::cmp::Ordering::Equal => value,
+            std::cmp::Ordering::Less => {
+                let address = b.local(b.ty(value), None);
+                b.store(address, value);
+                address
+            }
+        };
+        args.push(b.convert(value, parameter.ty));
+    }
+    b.inst(Op::CallOriginal(rule), &args, declaration.returned().as_slice(), Vec::new()).pop().or(storage)
+}
+
+fn zeroed_block(b: &mut Builder, pointer: Ty) -> Value {
+    let bytes = b.int(Ty::SIZE, b.types().size(pointer.pointee()) as i64);
+    let block = b.value(Op::Allocate(Allocator::Shadow), &[bytes], Ty::VOID.pointer());
+    b.convert(block, pointer.unqualified())
+}
+
+pub(crate) fn state_parameter(rule: &Declaration, types: &Types) -> Option<Ty> {
+    let ty = rule.parameters.last().map(|last| last.ty).filter(|ty| ty.is_pointer())?;
+    types.record(ty.pointee()).is_some_and(|record| record.name == "pullback_state").then_some(ty)
+}
+
+impl<'a> Sweep<'a> {
+    pub(crate) fn call_with_rule(&mut self, inst: &'a Inst, callee: DeclId) {
+        match self.b.module.rule(inst.op).expect("it has a rule") {
+            Rule::Pushforward(rule) if self.is_forward_mode() => self.call_paired(inst, callee, rule, None),
+            Rule::Pullback { forward, pullback } => self.record_for_pullback(inst, callee, forward, pullback),
+            rule => self.call_with_slopes(inst, callee, rule),
+        }
+    }
+
+    /// How many of the first arguments are the object that the call makes.
+    fn made(&self, callee: DeclId) -> usize {
+        let callee = &self.b.module.declarations[callee];
+        usize::from(callee.result.passing == Passing::Object || callee.syntax == CallSyntax::Constructor)
+    }
+
+    /// An object with no shadow gets a spare one. An array with none has no known length, and gets null.
+    fn dual_for_rule(&mut self, old: Value, passing: Passing) -> Value {
+        let (value, dual) = (self.get(old), self.dual(old));
+        let ty = self.b.ty(value);
+        if !ty.is_pointer() {
+            return dual;
+        }
+        let has_none = self.b.compare(Comparison::Eq, value, dual);
+        let spare = self.b.block(|b| {
+            vec![if passing == Passing::Value { b.int(ty.unqualified(), 0) } else { zeroed_block(b, ty) }]
+        });
+        let own = self.b.block(|_| vec![dual]);
+        self.b.branch(has_none, spare, own)[0]
+    }
+
+    fn duals_for_rule(&mut self, inst: &Inst, callee: DeclId) -> Vec<Value> {
+        let parameters = self.b.module.declarations[callee].all_parameters();
+        inst.args
+            .iter()
+            .zip(parameters)
+            .map(|(&arg, parameter)| self.dual_for_rule(arg, parameter.passing))
+            .collect()
+    }
+
+    /// Calls a rule that takes the arguments and their duals, and returns the result and its dual.
+    fn call_paired(&mut self, inst: &'a Inst, callee: DeclId, rule: DeclId, state: Option<Value>) {
+        let (args, duals, made) =
+            (self.get_all(&inst.args), self.duals_for_rule(inst, callee), self.made(callee));
+        let declarations = &self.b.module.declarations;
+        let is_tagged = declarations[callee].syntax == CallSyntax::Constructor;
+        let tag = is_tagged.then(|| self.b.local(declarations[rule].parameters[0].ty.pointee(), None));
+        let given: Vec<Value> =
+            tag.iter().chain(&args[made..]).chain(&duals[made..]).chain(&state).copied().collect();
+        let Some(pair) = call_rule(&mut self.b, rule, &given).filter(|_| made + inst.results.len() > 0)
+        else {
+            return;
+        };
+        let parts = [self.b.field(pair, 0), self.b.field(pair, 1)];
+        if let Some(&result) = inst.results.first() {
+            let [value, dual] = parts.map(|part| {
+                let loaded = self.b.load(part);
+                self.b.convert(loaded, self.map.old.values.ty(result))
+            });
+            self.set(result, value);
+            if self.has_dual(result) {
+                self.set_dual(result, dual);
+            }
+            return;
+        }
+        for (to, from) in [args[0], duals[0]].into_iter().zip(parts) {
+            self.b.for_each_part(&[to, from], &mut |b, parts| b.copy_part(parts[0], parts[1]));
+        }
+    }
+
+    fn record_for_pullback(
+        &mut self,
+        inst: &'a Inst,
+        callee: DeclId,
+        forward: RuleForward,
+        pullback: Option<DeclId>,
+    ) {
+        let (module, made) = (self.b.module, self.made(callee));
+        let (mut args, duals) = (self.get_all(&inst.args), self.duals_for_rule(inst, callee));
+        let shadowed: Vec<Value> = args
+            .iter()
+            .zip(&duals)
+            .map(|(&arg, &dual)| if self.b.ty(arg).is_pointer() { dual } else { arg })
+            .collect();
+        for (index, arg) in args.iter_mut().enumerate() {
+            if let Some(bytes) = self.context.facts.snapshot(inst, index) {
+                let bytes = self.b.int(Ty::SIZE, bytes as i64);
+                let copy = self.b.value(Op::Allocate(Allocator::Tape), &[bytes], Ty::VOID.pointer());
+                // As bytes, for the object's life must not seem to be ours to end.
+                let source = self.b.view(*arg, 0, Ty::CHAR);
+                self.b.effect(Op::CopyBytes { may_overlap: false }, &[copy, source, bytes]);
+                *arg = self.b.convert(copy, self.b.ty(*arg));
+            }
+        }
+        let state_of = |rule: DeclId| state_parameter(&module.declarations[rule], &module.types);
+        let given = if let RuleForward::Given(rule) = forward { Some(rule) } else { None };
+        let state =
+            given.into_iter().chain(pullback).find_map(state_of).map(|ty| zeroed_block(&mut self.b, ty));
+        match given {
+            Some(rule) => self.call_paired(inst, callee, rule, state.filter(|_| state_of(rule).is_some())),
+            None => self.copy(inst),
+        }
+        let returned = module.declarations[callee].returned();
+        if forward == RuleForward::OriginalTwice && (made == 1 || returned.is_some_and(Ty::is_pointer)) {
+            let results = self.b.inst(inst.op, &shadowed, returned.as_slice(), Vec::new());
+            inst.results.iter().zip(results).for_each(|(&result, dual)| self.set_dual(result, dual));
+            if made == 1 {
+                clear_floats(&mut self.b, duals[0]);
+            }
+        }
+        if let Some(rule) = pullback {
+            let shadows = args
+                .iter()
+                .zip(&duals)
+                .skip(made)
+                .map(|(&arg, &dual)| self.b.ty(arg).is_pointer().then_some(dual))
+                .collect();
+            let (made, state) = ((made == 1).then(|| duals[0]), state.filter(|_| state_of(rule).is_some()));
+            let args = args.split_off(usize::from(made.is_some()));
+            self.ruled.insert(InstKey::of(inst), Ruled::Pullback { rule, args, shadows, made, state });
+        }
+    }
+
+    fn call_with_slopes(&mut self, inst: &'a Inst, callee: DeclId, rule: Rule) {
+        let numbers: Vec<Value> = inst
+            .args
+            .iter()
+            .map(|&arg| {
+                let value = self.get(arg);
+                if self.b.ty(value).is_pointer() { self.b.load(value) } else { value }
+            })
+            .collect();
+        let (mut slopes, mut value) = (Vec::new(), None);
+        let (facts, id, ty) = (self.context.facts, self.id, self.map.old.values.ty(inst.result()));
+        for (argument, &arg) in inst.args.iter().enumerate().filter(|&(_, &arg)| facts.is_active(id, arg)) {
+            let slope = match rule {
+                Rule::Pushforward(rule) => {
+                    let unit = |(index, &number): (usize, &Value)| {
+                        self.b.number(self.b.ty(number), (index == argument).into())
+                    };
+                    let tangents: Vec<Value> = numbers.iter().enumerate().map(unit).collect();
+                    let pair = call_rule(&mut self.b, rule, &[numbers.clone(), tangents].concat())
+                        .expect("it returns a pair");
+                    let [own, slope] = [0, 1].map(|index| {
+                        let field = self.b.field(pair, index);
+                        let part = self.b.load(field);
+                        self.b.convert(part, ty)
+                    });
+                    value = Some(own);
+                    slope
+                }
+                _ => central_difference(&mut self.b, callee, &numbers, argument),
+            };
+            let shadow =
+                self.map.old.values.ty(arg).is_pointer().then(|| self.dual_for_rule(arg, Passing::Reference));
+            slopes.push(Slope { argument, slope, shadow });
+        }
+        match value {
+            Some(value) => self.set(inst.result(), value),
+            None => self.copy(inst),
+        }
+        if self.has_dual(inst.result()) {
+            let mut sum = self.b.number(ty, 0);
+            for &Slope { argument, slope, shadow } in &slopes {
+                let tangent = shadow
+                    .map(|shadow| self.b.load(shadow))
+                    .unwrap_or_else(|| self.dual(inst.args[argument]));
+                let tangent = self.b.convert(tangent, ty);
+                let term = self.b.value(Op::Chain, &[tangent, slope], ty);
+                sum = self.b.add(sum, term);
+            }
+            self.set_dual(inst.result(), sum);
+        }
+        self.ruled.insert(InstKey::of(inst), Ruled::Slopes(slopes));
+    }
+}
+
+pub(crate) fn clear_floats(b: &mut Builder, object: Value) {
+    crate::entry::for_each_scalar(b, [object; 2], Ty::is_float, |b, part, _| b.zero_part(part));
+}
+
+/// Of fourth order, with a step that balances that error against rounding.
+fn central_difference(b: &mut Builder, function: DeclId, numbers: &[Value], argument: usize) -> Value {
+    let (x, result) = (numbers[argument], b.module.declarations[function].result.ty);
+    let ty = b.ty(x);
+    let size = b.value(Op::Math(Math::Fabs), &[x], ty);
+    let (is_zero, one) = (b.number(ty, 0), b.number(ty, 1));
+    let is_zero = b.compare(Comparison::Eq, size, is_zero);
+    let scale = b.select(is_zero, one, size);
+    let relative =
+        b.float(ty, if ty == Ty::FLOAT || result == Ty::FLOAT { 1.0 / 64.0 } else { 1.0 / 2048.0 });
+    let step = b.mul(scale, relative);
+    let mut sum = b.number(result, 0);
+    for (steps, weight) in [(-2, 1), (-1, -8), (1, 8), (2, -1)] {
+        let (offset, mut moved) = (b.with_number(BinaryOp::Mul, step, steps), numbers.to_vec());
+        moved[argument] = b.add(x, offset);
+        let value = call_rule(b, function, &moved).expect("it returns a number");
+        let term = b.with_number(BinaryOp::Mul, value, weight);
+        sum = b.add(sum, term);
+    }
+    let width = b.with_number(BinaryOp::Mul, step, 12);
+    let width = b.convert(width, result);
+    b.binary(BinaryOp::Div, sum, width)
+}

@@ -1,0 +1,119 @@
+// Virtual tables, and which function a virtual call reaches in each class.
+#include "clang/AST/RecordLayout.h"
+#include "clang/AST/VTableBuilder.h"
+#include "clang/Basic/Version.h"
+#include "exporter.h"
+
+namespace gradsmith {
+namespace {
+
+// The part whose class has the last word on a method of the part at `index`, and its method.
+std::pair<Part, const CXXMethodDecl*> finalOverrider(const std::vector<Part>& parts, int index,
+                                                     const CXXMethodDecl* method) {
+  std::pair<Part, const CXXMethodDecl*> found = {parts[index], method};
+  for (int at = parts[index].parent; at >= 0; at = parts[at].parent)
+    if (const CXXMethodDecl* own = method->getCorrespondingMethodDeclaredInClass(parts[at].record))
+      found = {parts[at], own};
+  return found;
+}
+
+// A covariant result may lie at another address than the one that the caller expects.
+bool returnsSameAddress(const CXXMethodDecl* method, const CXXMethodDecl* overrider) {
+  const CXXRecordDecl* expected = method->getReturnType()->getPointeeCXXRecordDecl();
+  const CXXRecordDecl* given = overrider->getReturnType()->getPointeeCXXRecordDecl();
+  if (!expected || declaresSameEntity(expected, given)) return true;
+  return given->getNumVBases() == 0 && llvm::any_of(partsOf(given->getDefinition()), [&](const Part& part) {
+           return declaresSameEntity(part.record, expected) && part.offset.isZero();
+         });
+}
+
+bool isPure(const CXXMethodDecl* method) {
+#if CLANG_VERSION_MAJOR >= 18
+  return method->isPureVirtual();
+#else
+  return method->isPure();
+#endif
+}
+
+void addOverrides(Tables& tables, const CXXRecordDecl* whole, Array& overrides, Array& unexported) {
+  const std::vector<Part> parts = partsOf(whole);
+  for (size_t index = 0; index < parts.size(); ++index)
+    for (const CXXMethodDecl* method : parts[index].record->methods()) {
+      if (!method->isVirtual()) continue;
+      const std::string key = tables.mangled(method);
+      if (!tables.calledVirtually.contains(method->getCanonicalDecl()) && !options.wanted.contains(key)) {
+        unexported.push_back(text(key));
+        continue;
+      }
+      const auto [owner, overrider] = finalOverrider(parts, index, method);
+      if (!returnsSameAddress(method, overrider) || overrider->isDeleted() || isPure(overrider)) continue;
+      overrides.push_back(Object{{"method", text(key)},
+                                 {"vtable", tables.vtable(whole, parts[index].record, parts[index].offset)},
+                                 {"function", tables.function(overrider)},
+                                 {"shift", (owner.offset - parts[index].offset).getQuantity()},
+                                 {"only_if_made", isSystem(whole) || whole->isAbstract()}});
+    }
+}
+
+}  // namespace
+
+std::vector<Part> partsOf(const CXXRecordDecl* whole) {
+  std::vector<Part> parts = {{whole, CharUnits::Zero(), -1}};
+  for (size_t index = 0; index < parts.size(); ++index) {
+    const Part part = parts[index];
+    const ASTRecordLayout& layout = whole->getASTContext().getASTRecordLayout(part.record);
+    for (const CXXBaseSpecifier& specifier : part.record->bases()) {
+      const CXXRecordDecl* base = specifier.getType()->getAsCXXRecordDecl();
+      parts.push_back({base, part.offset + layout.getBaseClassOffset(base), static_cast<int>(index)});
+    }
+  }
+  return parts;
+}
+
+int64_t Tables::vtable(const CXXRecordDecl* whole, const CXXRecordDecl* part, CharUnits offset) {
+  const VTableLayout& layout =
+      llvm::cast<ItaniumVTableContext>(context.getVTableContext())->getVTableLayout(whole);
+  const auto point = layout.getAddressPoint(BaseSubobject(part, offset));
+  const int64_t slot = layout.getVTableOffset(point.VTableIndex) + point.AddressPointIndex;
+  std::string symbol;
+  llvm::raw_string_ostream out(symbol);
+  llvm::cast<ItaniumMangleContext>(*mangler).mangleCXXVTable(whole, out);
+  const auto [entry, isNew] = vtableIds.try_emplace(out.str() + "+" + std::to_string(slot), globals.size());
+  if (isNew) {
+    Object access{{"symbol", text(symbol)}, {"slot", slot}, {"is_internal", !whole->isExternallyVisible()}};
+    globals.push_back(Object{{"name", text(whole->getName().str() + "_vtable")},
+                             {"access", tagged("Vtable", std::move(access))},
+                             {"address", intern(context.VoidPtrTy)},
+                             {"constant", true},
+                             {"static_local", false}});
+  }
+  return mention("Global", entry->second);
+}
+
+void Tables::noteVirtualCall(const CXXMethodDecl* method) {
+  calledVirtually.insert(method->getCanonicalDecl());
+  mention("VirtualCall", function(method));
+}
+
+void FunctionExporter::installVtables(const CXXRecordDecl* record, Array& out) {
+  if (!record->isDynamicClass()) return;
+  tables.constructed.insert(record);
+  const std::vector<Part> parts = partsOf(record);
+  for (const Part& part : parts)
+    if (part.record->isDynamicClass() && (part.parent < 0 || parts[part.parent].offset != part.offset))
+      out.push_back(
+          tagged("InstallVtable", Object{{"offset", part.offset.getQuantity()},
+                                         {"vtable", tables.vtable(record, part.record, part.offset)}}));
+}
+
+Array exportOverrides(Tables& tables, const Survey& found, Array& unexported) {
+  llvm::SetVector<const CXXRecordDecl*> classes = found.dynamicClasses;
+  classes.insert(tables.constructed.begin(), tables.constructed.end());
+  Array overrides;
+  unexported.clear();
+  for (const CXXRecordDecl* whole : classes)
+    if (whole->getNumVBases() == 0) addOverrides(tables, whole, overrides, unexported);
+  return overrides;
+}
+
+}  // namespace gradsmith
