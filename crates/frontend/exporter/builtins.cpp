@@ -50,12 +50,15 @@ std::optional<Json> FunctionExporter::complex(const Expr* expr) {
 Json FunctionExporter::atomic(const AtomicExpr* expr) {
   const char* spelled = context.getSourceManager().getCharacterData(expr->getBuiltinLoc());
   const llvm::StringRef name(spelled, strspn(spelled, "_abcdefghijklmnopqrstuvwxyz"));
-  if (name.substr(0, 9) != "__atomic_" || expr->isCmpXChg() || !expr->getValueType()->isIntegerType())
+  const bool isExchange = name == "__atomic_compare_exchange_n";
+  if (name.substr(0, 9) != "__atomic_" || (expr->getNumSubExprs() > 3 && !isExchange) ||
+      !expr->getValueType()->isIntegerType())
     return unsupported("this atomic operation");
   std::vector<const Expr*> operands = {expr->getPtr()};
-  if (expr->getNumSubExprs() == 3) operands.push_back(expr->getVal1());
-  if (expr->getNumSubExprs() > 3) return unsupported("this atomic operation");
+  if (expr->getNumSubExprs() >= 3) operands.push_back(expr->getVal1());
+  if (isExchange) operands.insert(operands.end(), {expr->getVal2(), expr->getWeak()});
   operands.push_back(expr->getOrder());
+  if (isExchange) operands.push_back(expr->getOrderFail());
   return tagged("Intrinsic", Object{{"name", name.str()}, {"arguments", arguments(operands)}});
 }
 

@@ -228,6 +228,8 @@ std::string ruleStem(const FunctionDecl* function) {
 Json exportRule(Tables& tables, const FunctionDecl* function) {
   const NamespaceDecl* rules = innerNamespace(cladNamespace(tables.context), "custom_derivatives");
   if (!rules || function->getReturnType()->isUndeducedType()) return nullptr;
+  if (const NamespaceDecl* overrides = innerNamespace(rules, "overrides"))
+    if (Json rule = RuleFinder(tables, function, overrides).run(); rule != nullptr) return rule;
   return RuleFinder(tables, function, rules).run();
 }
 

@@ -152,6 +152,13 @@ Spelling spellType(QualType type, const ASTContext& context) {
 Spelling spellName(const NamedDecl* decl) {
   if (const auto* tag = dyn_cast<TagDecl>(decl); tag && tag->getTypedefNameForAnonDecl())
     return spellName(tag->getTypedefNameForAnonDecl());
+  if (const auto* tag = dyn_cast<TagDecl>(decl);
+      tag && !tag->getIdentifier() && tag->isEmbeddedInDeclarator()) {
+    const auto* variable = dyn_cast_or_null<VarDecl>(tag->getNextDeclInContext());
+    const Spelling name =
+        variable && variable->getType()->getAsTagDecl() == tag ? spellName(variable) : std::nullopt;
+    return name ? Spelling("std::remove_cv_t<decltype(" + *name + ")>") : std::nullopt;
+  }
   if (!isReachable(decl) || (isa<TagDecl>(decl) && decl->isImplicit())) return std::nullopt;
   const Spelling scope = spellScope(decl->getDeclContext()), name = spellOwnName(decl);
   if (!scope || !name) return std::nullopt;

@@ -44,7 +44,7 @@ void* as_base(Adjoint* adjoint) {
   using Base =
       std::conditional_t<std::is_class<Object>::value && std::is_convertible<Adjoint*, Object*>::value,
                          Object, Adjoint>;
-  return static_cast<Base*>(adjoint);
+  return const_cast<std::remove_cv_t<Base>*>(static_cast<Base*>(adjoint));
 }
 
 template <class Type>

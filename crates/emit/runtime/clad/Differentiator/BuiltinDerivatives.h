@@ -2,9 +2,12 @@
 #ifndef GRADSMITH_CLAD_BUILTIN_DERIVATIVES_H
 #define GRADSMITH_CLAD_BUILTIN_DERIVATIVES_H
 
+#include <cmath>
 #include <cstddef>
 #include <iterator>
 #include <type_traits>
+
+#include "CladConfig.h"
 
 // Only the Clang that gradsmith reads the source with needs to see these.
 #ifdef __clang__
@@ -92,7 +95,39 @@ Value zero_like(const Value& value) {
   return zero;
 }
 
+// For the user's rules to call. They are no rules themselves, as only a using-directive brings them in.
+namespace elementary {
+
+#define GRADSMITH_PUSHFORWARD(function, slope)                                     \
+  template <class Real, class Tangent>                                             \
+  ValueAndPushforward<Real, Tangent> function##_pushforward(Real x, Tangent d_x) { \
+    return {::std::function(x), static_cast<Tangent>((slope) * d_x)};              \
+  }
+GRADSMITH_PUSHFORWARD(sin, ::std::cos(x))
+GRADSMITH_PUSHFORWARD(cos, -::std::sin(x))
+GRADSMITH_PUSHFORWARD(tan, 1 / (::std::cos(x) * ::std::cos(x)))
+GRADSMITH_PUSHFORWARD(tanh, 1 - ::std::tanh(x) * ::std::tanh(x))
+GRADSMITH_PUSHFORWARD(exp, ::std::exp(x))
+GRADSMITH_PUSHFORWARD(log, 1 / x)
+GRADSMITH_PUSHFORWARD(sqrt, 1 / (2 * ::std::sqrt(x)))
+GRADSMITH_PUSHFORWARD(abs, x < 0 ? -1 : 1)
+#undef GRADSMITH_PUSHFORWARD
+
+template <class Base, class Power, class Real = decltype(::std::pow(Base(), Power()))>
+ValueAndPushforward<Real, Real> pow_pushforward(Base x, Power y, Base d_x, Power d_y) {
+  const Real value = ::std::pow(x, y);
+  const Real in_base = d_x == 0 || y == 0 ? 0 : y * ::std::pow(x, y - 1) * d_x;
+  return {value, d_y == 0 || x == 0 ? in_base : in_base + value * ::std::log(x) * d_y};
+}
+
+}  // namespace elementary
+
 namespace custom_derivatives {
+using namespace elementary;
+namespace std {
+using namespace ::std;
+using namespace elementary;
+}  // namespace std
 namespace class_functions {}
 }  // namespace custom_derivatives
 
