@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use gradsmith_project::Options;
+use gradsmith_project::{Options, Tuning};
 
 const DEFAULT_OUT: &str = "gradsmith-out";
 
@@ -66,6 +66,14 @@ pub enum Format {
     Dot,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+enum SpeedPass {
+    Replay,
+    Snapshots,
+    Extremes,
+    Lanes,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Words(pub Vec<String>);
 
@@ -105,18 +113,35 @@ pub struct Input {
     /// Use central differences, with a warning, for a function that has no definition and no rule
     #[arg(long)]
     numerical_fallback: bool,
+    /// Keep the order of the original's sums, and the library's own exp and tanh
+    #[arg(long)]
+    exact_order: bool,
+    /// Switch off passes that only gain speed
+    #[arg(long, value_name = "PASS", value_enum, value_delimiter = ',', env = "GRADSMITH_DISABLE")]
+    disable: Vec<SpeedPass>,
     /// Compiler and linker flags
     #[arg(last = true, value_name = "FLAGS")]
     flags: Vec<String>,
 }
 
 impl Input {
+    fn tuning(&self) -> Tuning {
+        let is_on = |pass| !self.disable.contains(&pass);
+        Tuning {
+            replay: is_on(SpeedPass::Replay),
+            snapshots: is_on(SpeedPass::Snapshots),
+            extremes: is_on(SpeedPass::Extremes),
+            lanes: is_on(SpeedPass::Lanes) && !self.exact_order,
+        }
+    }
+
     pub fn options(&self) -> Options {
         Options {
             paths: self.paths.clone(),
             flags: self.flags.clone(),
             database: self.database.clone(),
             jobs: self.jobs,
+            tuning: self.tuning(),
             numerical_fallback: self.numerical_fallback,
             ..Options::default()
         }

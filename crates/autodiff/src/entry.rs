@@ -3,7 +3,7 @@
 use gradsmith_ir::*;
 
 use crate::sweep::{Sweep, derivative_name};
-use crate::{Context, reverse};
+use crate::{Context, replay, reverse};
 
 /// The original's parameters, then for a gradient one pointer for each listed parameter.
 pub(crate) fn build(context: Context, stores: &mut Vec<String>) -> Function {
@@ -49,6 +49,7 @@ pub(crate) fn build(context: Context, stores: &mut Vec<String>) -> Function {
         let tangent = sweep.dual(old.body.yields[0]);
         return sweep.b.finish(name, old.origin, params, vec![tangent]);
     }
+    sweep.replayed = replay::replayed_loops(context);
     let forward = forward_block(&mut sweep, params.clone(), false);
     let seeds: Vec<(Value, Value)> = active_floats(&sweep, &old.body.yields)
         .into_iter()

@@ -5,13 +5,16 @@
 //! `reverse` adds the way back.
 
 mod analysis;
+mod demand;
 mod entry;
 mod instances;
 mod merge;
 mod partials;
 mod refusal;
+mod replay;
 mod reverse;
 mod rules;
+mod snapshots;
 mod special;
 mod sweep;
 

@@ -2,12 +2,14 @@
 //! dual is the address of its shadow. In forward mode a float has one too, its tangent.
 
 use gradsmith_ir::*;
+use gradsmith_optimize::Finished;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Context;
 use crate::analysis::{InstKey, Road};
 use crate::partials::{self, Term};
 use crate::rules::Ruled;
+use crate::snapshots::{Stencils, find_stencils};
 
 /// A larger shadow would strain a stack that the original just fits in.
 const LARGEST_SHADOW_ON_STACK: u64 = 16 << 10;
@@ -39,6 +41,15 @@ pub(crate) struct Sweep<'a> {
     /// How often each `Loop` that the way back passes has run.
     pub trips: FxHashMap<InstKey, Value>,
     pub loads: Loads,
+    pub old: Finished<'a>,
+    pub stencils: Stencils<'a>,
+    /// For each load of a stencil: the copy that it reads, and the element with which that starts.
+    pub copied: FxHashMap<InstKey, (Value, Value)>,
+    /// The loops that are left to the way back.
+    pub replayed: FxHashSet<InstKey>,
+    /// For each old block, the number that `Layout` will give the new one.
+    pub block_numbers: FxHashMap<*const Block, usize>,
+    pub blocks_so_far: usize,
     /// What the way back needs of each call that has a rule.
     pub ruled: FxHashMap<InstKey, Ruled>,
 }
@@ -49,9 +60,38 @@ impl<'a> Rewrite<'a> for Sweep<'a> {
     }
 
     fn inst(&mut self, inst: &'a Inst) {
+        if self.replayed.contains(&InstKey::of(inst)) {
+            return self.leave_undefined(&inst.results);
+        }
+        let (depth, before) = (self.b.depth(), self.b.insts_at(self.b.depth()).len());
+        if inst.blocks.is_empty() {
+            self.simple(inst)
+        } else {
+            self.take_snapshots(inst)
+        }
+        for added in &self.b.insts_at(depth)[before..] {
+            added.walk(&mut |inner| self.blocks_so_far += inner.blocks.len());
+        }
+        if !inst.blocks.is_empty() {
+            self.block_numbers.extend(inst.blocks.iter().map(std::ptr::from_ref).zip(self.blocks_so_far..));
+            self.blocks_so_far += inst.blocks.len();
+            self.region(inst);
+        }
+    }
+}
+
+impl<'a> Sweep<'a> {
+    pub fn leave_undefined(&mut self, old: &[Value]) {
+        for &value in old {
+            let undefined = self.b.undefined(self.ty(value));
+            self.set(value, undefined);
+            self.duals.insert(value, undefined);
+        }
+    }
+
+    fn simple(&mut self, inst: &'a Inst) {
         let facts = self.context.facts;
         match inst.op {
-            Op::If | Op::For { .. } | Op::Loop => self.region(inst),
             Op::Call(callee) => self.call(inst, callee),
             Op::Load => self.load(inst),
             Op::Store => self.store(inst),
@@ -67,11 +107,7 @@ impl<'a> Rewrite<'a> for Sweep<'a> {
                     Op::CallVirtual(_) => "this virtual call reached a class that has no derivative; give gradsmith the source that defines it",
                     _ => "this call through a pointer reached a function that has no derivative; take its address in the source that makes the request",
                 });
-                for &result in &inst.results {
-                    let undefined = self.b.undefined(self.ty(result));
-                    self.set(result, undefined);
-                    self.duals.insert(result, undefined);
-                }
+                self.leave_undefined(&inst.results);
             }
             _ => {
                 if facts.is_on_tape(inst) {
@@ -109,6 +145,12 @@ impl<'a> Sweep<'a> {
             slots: FxHashMap::default(),
             trips: FxHashMap::default(),
             loads: Loads::default(),
+            old: Finished::new(context.module, &context.instances.functions[id]),
+            stencils: find_stencils(context, id),
+            copied: FxHashMap::default(),
+            replayed: FxHashSet::default(),
+            block_numbers: FxHashMap::default(),
+            blocks_so_far: 1,
             ruled: FxHashMap::default(),
         }
     }
@@ -240,9 +282,14 @@ impl<'a> Sweep<'a> {
     }
 
     fn load(&mut self, inst: &'a Inst) {
-        self.copy(inst);
+        let copied = self.load_from_snapshot(inst);
+        match copied {
+            Some(value) => self.set(inst.result(), value),
+            None => self.copy(inst),
+        }
         let (value, ty) = (self.get(inst.result()), self.ty(inst.result()));
-        let is_stable = self.context.facts.is_stable(inst) && !self.ty(inst.args[0]).points_to_volatile();
+        let is_stable = (copied.is_some() || self.context.facts.is_stable(inst))
+            && !self.ty(inst.args[0]).points_to_volatile();
         self.loads.stable.extend(is_stable.then_some(value));
         if !self.ty(inst.args[0]).points_to_volatile() {
             self.loads.steady_loops.insert(value, self.context.facts.steady_loops(inst));

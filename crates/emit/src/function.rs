@@ -289,6 +289,10 @@ impl<'a> Writer<'a> {
             .trim_end()
             .into(),
             Op::Fail => format!("gradsmith::fail({})", list(args)),
+            Op::Mark => "tape.mark()".into(),
+            Op::Release => format!("tape.release({})", block(0)),
+            Op::Lanes(LaneOp::Count) => "lanes::kCount".into(),
+            Op::Lanes(op) => format!("lanes::{}({})", lane_function(op), list(args)),
             Op::Push => format!("tape.push({})", speller.typed(args[0].clone()).text),
             Op::Pop => format!("tape.pop<{}>()", speller.ty(ty)),
             Op::Reserve => format!("tape.reserve<{}>({})", speller.ty(ty.pointee()), number(0)),
@@ -304,5 +308,17 @@ impl<'a> Writer<'a> {
             _ => unreachable!("{op:?} is written elsewhere"),
         };
         Expr::atom(text, ty)
+    }
+}
+
+fn lane_function(op: LaneOp) -> String {
+    let stepping = |name: &str, step| if step == 1 { name.to_owned() } else { format!("{name}<{step}>") };
+    match op {
+        LaneOp::Load { step } => stepping("load", step),
+        LaneOp::Store { step } => stepping("store", step),
+        LaneOp::Accumulate { step } => stepping("add_to", step),
+        LaneOp::Shift { by } => format!("shift<{by}>"),
+        LaneOp::AccumulateLast { count } => format!("add_last_to<{count}>"),
+        plain => format!("{plain:?}").to_lowercase(),
     }
 }

@@ -40,6 +40,10 @@ impl Speller<'_> {
                     then.ty,
                 )
             }
+            Op::Math(math) if ty == Ty::LANES => {
+                Expr::atom(format!("lanes::{}({})", math.name(), list(args)), ty)
+            }
+            Op::Chain if ty == Ty::LANES => Expr::atom(format!("lanes::chain({})", list(args)), ty),
             Op::Math(math) => Expr::atom(format!("{}({})", math.spelling(), list(args)), ty),
             Op::Chain => Expr::atom(format!("chain({})", list(args)), ty),
             Op::Index => self.index(&self.typed(args[0].clone()), &args[1]),

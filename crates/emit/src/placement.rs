@@ -148,7 +148,7 @@ fn sole_users(block: &Block, values: &Values, uses: &SecondaryMap<Value, usize>)
             }
             _ if values.name(result).is_some() && !is_assigned && inst.op != Op::Decay => return None,
             Op::Load if values.ty(inst.args[0]).points_to_volatile() => return None,
-            op if op == Op::Load || op.is_pure() => {
+            op if op == Op::Load || op.is_pure() || (matches!(op, Op::Lanes(_)) && !op.has_effect()) => {
                 usize::from(!op.is_address())
                     + inst.args.iter().filter_map(|arg| sizes.get(arg)).sum::<usize>()
             }

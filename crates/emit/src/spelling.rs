@@ -80,6 +80,7 @@ impl<'a> Speller<'a> {
                     format!("struct alignas({}) {name} {{ unsigned char bytes[{size}]; }};\n", align.max(&1))
                 })
             }
+            TypeDef::Other { name, .. } if ty == Ty::LANES || ty == Ty::LANE_MASK => name.clone(),
             TypeDef::Other { bytes, .. } => format!("gradsmith::Unknown<{bytes}>"),
         }
     }

@@ -261,5 +261,7 @@ fn heading(source: &UnitSource, generated: &str, has_requests: bool) -> String {
             _ = writeln!(text, "#undef {name}");
         }
     }
-    text + &["math", "objects", "tape"].map(|name| format!("#include \"gradsmith/{name}.h\"\n")).concat()
+    let headers =
+        generated.contains("lanes::").then_some("lanes").into_iter().chain(["math", "objects", "tape"]);
+    text + &headers.map(|name| format!("#include \"gradsmith/{name}.h\"\n")).collect::<String>()
 }

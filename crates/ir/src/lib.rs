@@ -20,7 +20,7 @@ pub use diagnostic::{Diagnostic, Location, Note};
 pub use function::{Block, Const, FuncId, Function, Functions, Inst, Name, Value, Values, callees_first};
 pub use math::Math;
 pub use module::*;
-pub use op::{Allocator, BinaryOp, Comparison, Op};
+pub use op::{Allocator, BinaryOp, Comparison, LaneOp, Op};
 pub use print::print;
 pub use rewrite::{Rewrite, ValueMap};
 pub use types::{Field, Record, Ty, TypeDef, Types};

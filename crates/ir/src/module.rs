@@ -248,8 +248,28 @@ impl Declaration {
     }
 }
 
+/// The passes that only gain speed. Each can be switched off.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Tuning {
+    /// Reverse each trip of a loop at once, with nothing stored across the loop.
+    pub replay: bool,
+    /// Copy an array that a stencil reads, in place of storing each read.
+    pub snapshots: bool,
+    /// Find the position of a maximum, in place of storing each comparison.
+    pub extremes: bool,
+    /// Run several trips at once. It reorders sums, and rounds `exp` and `tanh` in its own way.
+    pub lanes: bool,
+}
+
+impl Default for Tuning {
+    fn default() -> Tuning {
+        Tuning { replay: true, snapshots: true, extremes: true, lanes: true }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Module {
+    pub tuning: Tuning,
     pub types: Types,
     pub files: Vec<SourceFile>,
     pub spots: PrimaryMap<SpotId, Spot>,

@@ -85,6 +85,10 @@ pub enum Op {
     Pop,
     /// count: room on the tape for so many values.
     Reserve,
+    /// The end of the blocks that have been taken from the tape so far.
+    Mark,
+    /// mark: gives back the blocks taken since.
+    Release,
     /// shadow block, bytes: a larger block that starts with the same contents.
     Regrow,
     /// shadow block: its bytes.
@@ -93,6 +97,42 @@ pub enum Op {
     TableSlot {
         insert: bool,
     },
+
+    /// On several trips of a loop at once. Only the last pass makes these.
+    Lanes(LaneOp),
+}
+
+/// A step is the distance between the lanes' elements in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum LaneOp {
+    /// trips: as many of them as fill whole sets of lanes.
+    Whole,
+    /// The number of lanes.
+    Count,
+    /// value: it, in every lane.
+    Spread,
+    Sum,
+    /// address
+    Load {
+        step: i32,
+    },
+    /// address, lanes
+    Store {
+        step: i32,
+    },
+    Accumulate {
+        step: i32,
+    },
+    /// earlier lanes, later lanes: the later ones, behind the last `by` of the earlier.
+    Shift {
+        by: u8,
+    },
+    /// address, lanes: adds the last `count` of them to memory.
+    AccumulateLast {
+        count: u8,
+    },
+    /// start and end of one range, and of another: whether they share nothing.
+    Apart,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -228,6 +268,16 @@ impl Op {
                     | Loop
                     | Reserve
                     | BlockSize
+                    | Mark
+                    | Lanes(
+                        LaneOp::Whole
+                            | LaneOp::Count
+                            | LaneOp::Spread
+                            | LaneOp::Sum
+                            | LaneOp::Load { .. }
+                            | LaneOp::Shift { .. }
+                            | LaneOp::Apart
+                    )
                     | Allocate(Allocator::Tape | Allocator::Shadow)
             )
     }
@@ -244,7 +294,13 @@ impl Op {
         use Op::*;
         matches!(
             self,
-            Push | Pop | Reserve | Regrow | TableSlot { .. } | Allocate(Allocator::Tape | Allocator::Shadow)
+            Push | Pop
+                | Reserve
+                | Mark
+                | Release
+                | Regrow
+                | TableSlot { .. }
+                | Allocate(Allocator::Tape | Allocator::Shadow)
         )
     }
 }

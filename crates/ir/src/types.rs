@@ -25,6 +25,9 @@ impl Ty {
     pub const FLOAT: Ty = Ty::defined(6);
     pub const DOUBLE: Ty = Ty::defined(7);
     pub const LONG_DOUBLE: Ty = Ty::defined(8);
+    /// As many doubles as the processor works on at once, and the result of comparing them.
+    pub const LANES: Ty = Ty::defined(9);
+    pub const LANE_MASK: Ty = Ty::defined(10);
 
     const fn defined(base: u32) -> Ty {
         Ty { base, depth: 0, constant: 0, volatile: 0 }
@@ -173,6 +176,8 @@ impl Default for Types {
                 TypeDef::Float { name: "float", bytes: 4 },
                 TypeDef::Float { name: "double", bytes: 8 },
                 TypeDef::Float { name: "long double", bytes: 16 },
+                TypeDef::Other { name: "lanes::Real".into(), bytes: 32, may_hold_floats: true },
+                TypeDef::Other { name: "lanes::Mask".into(), bytes: 32, may_hold_floats: false },
             ],
         }
     }

@@ -66,7 +66,8 @@ impl Verifier<'_> {
             Op::Binary(_) | Op::Chain => args.iter().all(|&arg| ty(arg) == ty(inst.result())),
             Op::Compare(_) | Op::Distance => ty(args[0]) == ty(args[1]),
             Op::Select => {
-                ty(args[0]) == Ty::BOOL && args[1..].iter().all(|&arg| ty(arg) == ty(inst.result()))
+                [Ty::BOOL, Ty::LANE_MASK].contains(&ty(args[0]))
+                    && args[1..].iter().all(|&arg| ty(arg) == ty(inst.result()))
             }
             Op::Load => ty(args[0]) == ty(inst.result()).pointer(),
             Op::Store | Op::Accumulate => ty(args[0]) == ty(args[1]).pointer(),

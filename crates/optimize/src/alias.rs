@@ -59,7 +59,7 @@ impl Definitions for Builder<'_> {
 }
 
 /// The definitions of a finished function.
-pub(crate) struct Finished<'a> {
+pub struct Finished<'a> {
     pub function: &'a Function,
     pub insts: FxHashMap<Value, &'a Inst>,
     pub types: &'a Types,

@@ -1,23 +1,30 @@
 //! Passes that keep a function's meaning. They run before differentiation, to leave it SSA values and
 //! counted loops instead of memory and calls, and again after it, to tidy up.
 
+mod affine;
 mod alias;
 mod bytes;
 mod dead_code;
+mod extremes;
 mod hoist;
 mod inline;
+mod lanes;
 mod loops;
 mod obstacles;
+mod origins;
 mod promote;
 mod simplify;
 mod unread;
 
 use std::hash::{BuildHasher, Hash, Hasher};
 
-pub use alias::{Access, CallEffects, Definitions};
+pub use affine::Linear;
+pub use alias::{Access, CallEffects, Definitions, Finished};
 pub use dead_code::remove_dead_code;
 use gradsmith_ir::*;
+pub use lanes::use_lanes;
 pub use obstacles::{Obstacle, Obstacles};
+pub use origins::Origins;
 
 /// Each round uncovers work for the next, such as a reference that turns out to name a local.
 const MAX_ROUNDS: usize = 16;
@@ -32,6 +39,9 @@ pub fn optimize_program(program: &mut Program) {
     for &id in &order {
         let inlined = inliner.inline_calls(module, functions, id);
         functions[id] = optimize(module, inlined, &effects);
+        if let Some(changed) = extremes::track_positions(module, &functions[id]) {
+            functions[id] = optimize(module, changed, &effects);
+        }
         effects.summarise(module, id, &functions[id]);
         obstacles.examine(module, functions, id);
         if obstacles.of(id).is_none() {

@@ -8,7 +8,7 @@ use gradsmith_autodiff::differentiate;
 use gradsmith_emit::{Code, write_code};
 use gradsmith_frontend::{Linked, LowerOptions, lower};
 use gradsmith_ir::{ArgumentList, Diagnostic, Program};
-use gradsmith_optimize::optimize_program;
+use gradsmith_optimize::{optimize_program, use_lanes};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -122,7 +122,8 @@ impl<'a> Deriver<'a> {
 
 fn derive(mut program: Program, lines: Digest) -> Result<Derivation, Vec<Diagnostic>> {
     optimize_program(&mut program);
-    let derivative = differentiate(&program)?;
+    let mut derivative = differentiate(&program)?;
+    use_lanes(&program.module, &mut derivative.functions, derivative.entry);
     let code = write_code(
         &program.module,
         &program.request,

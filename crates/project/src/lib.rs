@@ -35,7 +35,7 @@ mod units;
 pub use compile::Compilation;
 pub use doctor::{Check, Finding, check_installation};
 pub use error::Error;
-pub use gradsmith_ir::Role;
+pub use gradsmith_ir::{Role, Tuning};
 pub use plan::{Plan, PlanNode, PlannedRequest};
 pub use problem::Problem;
 pub use project::{Generation, Options, Progress, Project};

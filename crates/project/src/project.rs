@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use std::thread;
 
 use gradsmith_emit::Assembly;
+use gradsmith_ir::Tuning;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::cache::Cache;
@@ -37,6 +38,7 @@ pub struct Options {
     pub launcher: Vec<String>,
     /// Central differences may stand in for a function of numbers that has no definition and no rule.
     pub numerical_fallback: bool,
+    pub tuning: Tuning,
     /// There will be many passes, so parsed headers are worth keeping.
     pub is_watched: bool,
 }

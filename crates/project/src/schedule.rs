@@ -144,7 +144,11 @@ impl<'a> Scheduler<'a> {
                 let numerical =
                     if pass.project.options.numerical_fallback { needed.clone() } else { BTreeSet::new() };
                 Box::new(move || {
-                    let options = LowerOptions { arguments_right_to_left, numerical: &numerical };
+                    let options = LowerOptions {
+                        arguments_right_to_left,
+                        numerical: &numerical,
+                        tuning: pass.project.options.tuning,
+                    };
                     let result = catch_panic(|| {
                         deriver.attempt(&linked, options, precision, &needed).map_err(Problem::from)
                     });

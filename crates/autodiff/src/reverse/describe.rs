@@ -25,7 +25,9 @@ pub(super) fn describe(plan: &Plan, layout: &Layout, b: &Builder, function: &str
         };
         let pos = layout.blocks[plan.block_of(layout, value)].pos.as_ref();
         let stored = by_place.entry((pos.map(|pos| users_line(b.module, pos)), how)).or_default();
-        let what = if plan.extents.contains_key(&value) {
+        let what = if matches!(layout.definitions.get(&value), Some((Op::Reserve, _))) {
+            "the address of a copy of the array that a stencil reads".into()
+        } else if plan.extents.contains_key(&value) {
             "the address of an inner loop's buffer".into()
         } else {
             what(value, layout, b)
@@ -50,6 +52,11 @@ pub(super) fn describe(plan: &Plan, layout: &Layout, b: &Builder, function: &str
         )
     };
     by_place.into_iter().map(line).collect()
+}
+
+pub(super) fn replayed(module: &Module, pos: &Pos) -> String {
+    let Location { file, line, .. } = users_line(module, pos);
+    format!("nothing across the loop at {file}:{line}, as each trip is reversed at once")
 }
 
 fn users_line(module: &Module, pos: &Pos) -> Location {

@@ -25,16 +25,30 @@ use recall::Recall;
 /// `seeds` pairs old values with their adjoints.
 pub(crate) fn add_way_back(
     sweep: &mut Sweep,
-    mut forward: Block,
+    forward: Block,
     seeds: &[(Value, Value)],
     wanted: &[Value],
     stores: &mut Vec<String>,
 ) -> (Block, Block) {
-    let layout = Layout::new(&forward, sweep.id == sweep.context.instances.root);
-    let (_, needed) = Reverser::new(sweep, Recall::new(&layout, None)).run(seeds, wanted);
+    let is_root = sweep.id == sweep.context.instances.root;
+    reverse_block(sweep, (&sweep.map.old.body, forward), is_root, seeds, wanted, stores)
+}
+
+/// `follows_at_once` says that the way back comes directly after the block, whose values are then still in scope.
+fn reverse_block<'a>(
+    sweep: &mut Sweep<'a>,
+    (old, mut forward): (&'a Block, Block),
+    follows_at_once: bool,
+    seeds: &[(Value, Value)],
+    wanted: &[Value],
+    stores: &mut Vec<String>,
+) -> (Block, Block) {
+    let layout = Layout::new(&forward, follows_at_once);
+    let (_, needed) = Reverser::new(sweep, Recall::new(&layout, None), None).run(old, seeds, wanted);
     let plan = Plan::new(&layout, &mut sweep.b, &sweep.loads, needed);
-    let (back, _) = Reverser::new(sweep, Recall::new(&layout, Some(&plan))).run(seeds, wanted);
     stores.extend(describe::describe(&plan, &layout, &sweep.b, &sweep.map.old.name));
+    let (back, _) =
+        Reverser::new(sweep, Recall::new(&layout, Some(&plan)), Some(stores)).run(old, seeds, wanted);
     record::insert_recording(&mut sweep.b, &mut forward, &layout, &plan);
     (forward, back)
 }
@@ -52,28 +66,22 @@ struct Reverser<'s, 'a> {
     recall: Recall<'s>,
     /// For each old value, the sum so far. None has been added to one that is absent.
     adjoints: FxHashMap<Value, Value>,
-    /// The number that `Layout` gives the new block for each old one.
-    block_numbers: FxHashMap<*const Block, usize>,
+    /// None while we only find out what is needed.
+    stores: Option<&'s mut Vec<String>>,
 }
 
 impl<'s, 'a> Reverser<'s, 'a> {
-    fn new(sweep: &'s mut Sweep<'a>, recall: Recall<'s>) -> Self {
-        let mut block_numbers = FxHashMap::default();
-        sweep.map.old.body.walk(&mut |inst| {
-            for block in &inst.blocks {
-                block_numbers.insert(std::ptr::from_ref(block), block_numbers.len() + 1);
-            }
-        });
-        Reverser { sweep, recall, adjoints: FxHashMap::default(), block_numbers }
+    fn new(sweep: &'s mut Sweep<'a>, recall: Recall<'s>, stores: Option<&'s mut Vec<String>>) -> Self {
+        Reverser { sweep, recall, adjoints: FxHashMap::default(), stores }
     }
 
-    fn run(mut self, seeds: &[(Value, Value)], wanted: &[Value]) -> (Block, Vec<Value>) {
+    fn run(mut self, block: &'a Block, seeds: &[(Value, Value)], wanted: &[Value]) -> (Block, Vec<Value>) {
         self.sweep.b.open();
         self.recall.enter(&mut self.sweep.b, 0, None);
         for &(result, seed) in seeds {
             self.add(result, seed);
         }
-        self.insts(&self.sweep.map.old.body);
+        self.insts(block);
         let yields = self.take_all(wanted);
         (self.sweep.b.close(Vec::new(), yields), self.recall.into_needed())
     }
@@ -303,11 +311,41 @@ impl<'s, 'a> Reverser<'s, 'a> {
         leaving: &[Value],
     ) -> Block {
         self.sweep.b.open();
-        self.recall.enter(&mut self.sweep.b, self.block_numbers[&std::ptr::from_ref(block)], index);
+        self.recall.enter(&mut self.sweep.b, self.sweep.block_numbers[&std::ptr::from_ref(block)], index);
         self.add_all(entering.0, entering.1);
         self.insts(block);
         let yields = self.take_all(leaving);
         self.sweep.b.close(Vec::new(), yields)
+    }
+
+    /// As `mirror`, for a trip that has not run yet.
+    fn replay(
+        &mut self,
+        inst: &'a Inst,
+        index: Value,
+        entering: (&[Value], &[Value]),
+        leaving: &[Value],
+    ) -> Block {
+        let (sweep, body) = (&mut *self.sweep, &inst.blocks[0]);
+        let Some(stores) = &mut self.stores else { return Block::default() };
+        stores.push(describe::replayed(sweep.b.module, &inst.pos));
+        sweep.map.insert(body.params[0], index);
+        sweep.leave_undefined(inst.carried());
+        sweep.blocks_so_far = 1;
+        sweep.b.open();
+        sweep.splice(body);
+        let forward = sweep.b.close(Vec::new(), Vec::new());
+        let seeds: Vec<(Value, Value)> = entering.0.iter().copied().zip(entering.1.iter().copied()).collect();
+        let (forward, back) = reverse_block(sweep, (body, forward), true, &seeds, leaving, stores);
+        sweep.b.block(|b| {
+            let takes_blocks = forward.any(|inner| {
+                matches!(inner.op, Op::Reserve | Op::Allocate(Allocator::Tape | Allocator::Shadow))
+            });
+            let mark = takes_blocks.then(|| b.value(Op::Mark, &[], Ty::VOID.pointer()));
+            forward.insts.into_iter().chain(back.insts).for_each(|inner| b.append(inner));
+            mark.into_iter().for_each(|mark| b.effect(Op::Release, &[mark]));
+            back.yields
+        })
     }
 
     fn branch(&mut self, inst: &'a Inst) {
@@ -355,7 +393,12 @@ impl<'s, 'a> Reverser<'s, 'a> {
         let index = self.sweep.b.values.add(self.sweep.b.ty(args[0]), name);
         let state = with_free(inst.carried());
         let params = self.declare(&state);
-        let mut block = self.mirror(body, Some(index), (&with_free(inst.yielded(body)), &params), &state);
+        let entering = (&with_free(inst.yielded(body))[..], &params[..]);
+        let mut block = if self.sweep.replayed.contains(&InstKey::of(inst)) {
+            self.replay(inst, index, entering, &state)
+        } else {
+            self.mirror(body, Some(index), entering, &state)
+        };
         block.params = [vec![index], params].concat();
         let results = self.declare(&state);
         self.sweep.b.append(Inst {

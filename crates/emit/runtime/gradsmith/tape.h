@@ -153,6 +153,20 @@ class Workspace {
     return std::memset(block, 0, bytes);
   }
 
+  void* mark() const { return unused_.next; }
+
+  void release_to(void* mark) {
+    const auto place = [](const void* address) { return reinterpret_cast<std::uintptr_t>(address); };
+    for (; used_chunks_ > 0; --used_chunks_) {
+      const Room chunk = chunks_[used_chunks_ - 1].room();
+      if (place(chunk.next) < place(mark) && place(mark) <= place(chunk.end)) {
+        unused_ = {static_cast<char*>(mark), chunk.end};
+        return;
+      }
+    }
+    unused_ = {nullptr, nullptr};
+  }
+
   Block stack;
   AddressTable table;
   // Takes the derivatives of memory that holds nothing active.
@@ -224,6 +238,9 @@ class Tape {
 
   void* allocate(std::size_t bytes) { return workspace_->uninitialised(bytes); }
   void* shadow(std::size_t bytes) { return workspace_->zeroed(bytes); }
+
+  void* mark() const { return workspace_->mark(); }
+  void release(void* mark) { workspace_->release_to(mark); }
 
   static std::size_t shadow_size(const void* block) {
     std::size_t bytes = 0;

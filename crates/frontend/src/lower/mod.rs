@@ -31,10 +31,12 @@ pub struct LowerOptions<'a> {
     pub arguments_right_to_left: bool,
     /// The symbols for which central differences may stand in, if they have no definition.
     pub numerical: &'a BTreeSet<String>,
+    pub tuning: Tuning,
 }
 
 pub fn lower(linked: &Linked, options: LowerOptions) -> Result<Program, Box<Diagnostic>> {
     let (mut module, translations) = tables::module(linked);
+    module.tuning = options.tuning;
     let mut request = requests::resolve(linked, &module, &translations[REQUESTER])?;
     rules::apply(linked, &mut module, &translations, request.mode, options.numerical);
     let requested = request.function;

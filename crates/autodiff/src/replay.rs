@@ -1,0 +1,143 @@
+//! Finds the loops that the forward sweep can leave out, as nothing needs what they compute. The way back runs each
+//! of their trips just before it reverses it, so nothing is stored across the loop.
+
+use gradsmith_ir::*;
+use gradsmith_optimize::{Definitions, Linear, Origins};
+use rustc_hash::FxHashSet;
+
+use crate::analysis::{Facts, InstKey};
+use crate::{Context, demand};
+
+/// For the requested function, whose result must not be wanted.
+pub(crate) fn replayed_loops(context: Context) -> FxHashSet<InstKey> {
+    let (module, id) = (context.module, context.instances.root);
+    let (function, mut found) = (&context.instances.functions[id], FxHashSet::default());
+    if module.tuning.replay {
+        let origins = Origins::new(module, function);
+        let is_seen = |inst: &Inst| match inst.op {
+            Op::Store | Op::CopyBytes { .. } | Op::FillBytes => origins.block(inst.args[0]).is_none(),
+            op => op.is_call() && !module.never_continues(op),
+        };
+        let has_effects = function.body.any(is_seen);
+        let needed = demand::for_anything(function, id, context.facts);
+        Finder { module, facts: context.facts, origins, needed, has_effects }
+            .search(&function.body, &mut found);
+    }
+    found
+}
+
+struct Finder<'a> {
+    module: &'a Module,
+    facts: &'a Facts,
+    origins: Origins<'a>,
+    needed: FxHashSet<Value>,
+    /// The function does something that must not happen if a loop before it throws.
+    has_effects: bool,
+}
+
+impl Finder<'_> {
+    /// All that such a loop uses must be at hand, so it stands directly in the function or in another such loop.
+    fn search(&self, block: &Block, found: &mut FxHashSet<InstKey>) {
+        for inst in block.insts.iter().filter(|inst| self.can_replay(inst)) {
+            found.insert(InstKey::of(inst));
+            self.search(&inst.blocks[0], found);
+        }
+    }
+
+    fn can_replay(&self, inst: &Inst) -> bool {
+        let values = self.origins.definitions.values();
+        let is_unneeded = |value: &Value| values.ty(*value).is_float() && !self.needed.contains(value);
+        if !matches!(inst.op, Op::For { .. }) || !inst.results.iter().chain(inst.carried()).all(is_unneeded) {
+            return false;
+        }
+        let (body, mut inside) = (&inst.blocks[0], FxHashSet::default());
+        body.for_each_definition(&mut |value| _ = inside.insert(value));
+        let is_own =
+            |address| self.origins.block(address).is_some_and(|block| inside.contains(&block.result()));
+        let mut scratch = FxHashSet::default();
+        body.walk(&mut |inner| {
+            scratch.extend(
+                (inner.op == Op::Store && !is_own(inner.args[0])).then(|| self.origins.of(inner.args[0])),
+            )
+        });
+        let is_repeatable = |inner: &Inst| match inner.op {
+            Op::Load => {
+                self.facts.is_stable(inner)
+                    || is_own(inner.args[0])
+                    || scratch.contains(&self.origins.of(inner.args[0]))
+            }
+            Op::Store => !values.ty(inner.args[1]).is_pointer() || is_own(inner.args[0]),
+            Op::Free(_) => is_own(inner.args[0]),
+            Op::Allocate(_) | Op::If | Op::For { .. } | Op::Loop => true,
+            op if self.module.never_continues(op) => !self.has_effects,
+            op => op.is_pure(),
+        };
+        !body.any(|inner| !is_repeatable(inner))
+            && !body.any(|inner| inner.op == Op::Load && values.ty(inner.args[0]).points_to_volatile())
+            && scratch
+                .iter()
+                .all(|&block| self.is_private_to(inst, block) && self.is_overwritten_first(body, block))
+    }
+
+    /// Whether the block lasts until the way back, and nothing but this loop reads it or learns its address.
+    fn is_private_to(&self, owner: &Inst, block: Value) -> bool {
+        let definitions = &self.origins.definitions;
+        let lasts = self
+            .origins
+            .block(block)
+            .is_some_and(|made| matches!(made.op, Op::Local { .. }) || self.facts.is_on_tape(made));
+        let leads_there =
+            |&value: &Value| definitions.values().ty(value).is_pointer() && self.origins.of(value) == block;
+        let mut within = FxHashSet::default();
+        owner.walk(&mut |inner| _ = within.insert(InstKey::of(inner)));
+        let exposes = |inst: &Inst| match inst.op {
+            Op::Load => leads_there(&inst.args[0]) && !within.contains(&InstKey::of(inst)),
+            Op::Store => leads_there(&inst.args[1]),
+            Op::Free(_) | Op::Compare(_) | Op::Distance => false,
+            Op::If => inst.blocks.iter().any(|arm| {
+                arm.yields.iter().zip(&inst.results).any(|(from, to)| leads_there(from) && !leads_there(to))
+            }),
+            op if op.is_pure() => inst.args.iter().any(leads_there) && !leads_there(&inst.result()),
+            _ => inst.args.iter().chain(inst.blocks.iter().flat_map(|body| &body.yields)).any(leads_there),
+        };
+        lasts && !definitions.function.body.any(exposes)
+    }
+
+    /// Whether all of the block is written before any of it is read.
+    fn is_overwritten_first(&self, body: &Block, block: Value) -> bool {
+        let reads = |inst: &Inst| inst.op == Op::Load && self.origins.of(inst.args[0]) == block;
+        for inst in &body.insts {
+            let reads_within = inst.blocks.iter().any(|nested| nested.any(reads));
+            if reads(inst)
+                || (reads_within
+                    && !inst.blocks.iter().all(|nested| self.is_overwritten_first(nested, block)))
+            {
+                return false;
+            }
+            if self.fills(inst, block) {
+                return true;
+            }
+        }
+        true
+    }
+
+    fn fills(&self, inst: &Inst, block: Value) -> bool {
+        let (definitions, types) = (&self.origins.definitions, &self.module.types);
+        let values = definitions.values();
+        let size = match self.origins.block(block) {
+            Some(Inst { op: Op::Allocate(_), args, .. }) => Linear::of(definitions, args[0]),
+            _ => Linear { constant: types.size(values.ty(block).pointee()) as i64, ..Linear::default() },
+        };
+        // A loop over as many elements as the block has can only start at its start.
+        let writes_each = |store: &Inst| {
+            let (root, offset) = Linear::of_address(definitions, store.args[0]);
+            let element = types.size(values.ty(store.args[1])) as i64;
+            self.origins.of(root) == block
+                && offset == Linear::of(definitions, inst.blocks[0].params[0]).times(element)
+                && Linear::of(definitions, inst.args[1]).times(element) == size
+        };
+        matches!(inst.op, Op::For { .. })
+            && values.as_int(inst.args[0]) == Some(0)
+            && inst.blocks[0].insts.iter().any(|inner| inner.op == Op::Store && writes_each(inner))
+    }
+}
