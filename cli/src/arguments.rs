@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use gradsmith_project::{Options, Tuning};
+use gradsmith_project::{DEFAULT_HEADER, Options, Tuning};
 
 const DEFAULT_OUT: &str = "gradsmith-out";
 
@@ -107,6 +107,12 @@ pub struct Input {
     /// Take each source's flags from compile_commands.json in this folder
     #[arg(short = 'p', value_name = "BUILD_DIR")]
     database: Option<PathBuf>,
+    /// Define a plain function for a gradient: "model(x, y)", "ns::model" or "other_name=model(x)"
+    #[arg(long = "gradient", value_name = "REQUEST")]
+    gradients: Vec<String>,
+    /// The header that declares those functions, in the output folder's include/
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_HEADER)]
+    header: String,
     /// Run N tasks at once [default: the number of processors]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -140,6 +146,8 @@ impl Input {
             paths: self.paths.clone(),
             flags: self.flags.clone(),
             database: self.database.clone(),
+            gradients: self.gradients.clone(),
+            header: Some(self.header.clone()),
             jobs: self.jobs,
             tuning: self.tuning(),
             numerical_fallback: self.numerical_fallback,

@@ -42,7 +42,10 @@ fn state(node: &PlanNode) -> String {
 fn tree(plan: &Plan) -> String {
     let (mut lines, mut shown) = (Vec::new(), HashSet::new());
     for requests in plan.requests.chunk_by(|a, b| a.source == b.source) {
-        lines.push(requests[0].source.display().to_string());
+        let plain: Vec<&str> = requests.iter().filter_map(|request| request.plain_name.as_deref()).collect();
+        let defines =
+            if plain.is_empty() { String::new() } else { format!(" (defines {})", plain.join(", ")) };
+        lines.push(format!("{}{defines}", requests[0].source.display()));
         let roots: Vec<usize> = requests.iter().map(|request| request.node).collect();
         branches(plan, &roots, "", &mut shown, &mut lines);
     }
@@ -101,7 +104,7 @@ fn as_json(plan: &Plan) -> Value {
     let requests = plan
         .requests
         .iter()
-        .map(|request| json!({"source": request.source.to_string_lossy(), "node": request.node}));
+        .map(|request| json!({"source": request.source.to_string_lossy(), "node": request.node, "defines": request.plain_name}));
     json!({
         "requests": requests.collect::<Vec<_>>(),
         "nodes": plan.nodes.iter().enumerate().map(node).collect::<Vec<_>>(),

@@ -18,7 +18,9 @@ pub fn show(name: &str, input: &Input) -> Result<Report, Error> {
 
     let is_wanted = |request: &&PlannedRequest| {
         let node = &plan.nodes[request.node];
-        node.name == name || names_function(name, &node.original)
+        node.name == name
+            || request.plain_name.as_deref() == Some(name)
+            || names_function(name, &node.original)
     };
     let wanted: Vec<_> =
         plan.requests.iter().filter(is_wanted).map(|request| describe(&plan, request)).collect();
@@ -55,9 +57,11 @@ fn without_template_arguments(name: &str) -> String {
 }
 
 /// The code, between comments, so that the whole reads as C++.
-fn describe(plan: &Plan, PlannedRequest { source, node, stores }: &PlannedRequest) -> String {
+fn describe(plan: &Plan, PlannedRequest { source, node, plain_name, stores }: &PlannedRequest) -> String {
     let PlanNode { name, original, unit, .. } = &plan.nodes[*node];
-    let mut lines = vec![format!("// {name}: derivative of {original}, requested in {source:?}")];
+    let requested =
+        plain_name.as_ref().map_or(format!("in {source:?}"), |plain| format!("by the build as {plain}"));
+    let mut lines = vec![format!("// {name}: derivative of {original}, requested {requested}")];
     for function in plan.reached_from(*node).into_iter().map(|number| &plan.nodes[number]) {
         let elsewhere = function.unit.file_name().filter(|_| function.unit != *unit);
         lines.extend(elsewhere.map(|unit| format!("// In {unit:?}:")));
@@ -73,9 +77,11 @@ fn describe(plan: &Plan, PlannedRequest { source, node, stores }: &PlannedReques
 }
 
 fn list(plan: &Plan) -> String {
-    let nodes = plan.requests.iter().map(|request| &plan.nodes[request.node]);
-    let entries: BTreeSet<_> =
-        nodes.map(|node| format!("\n  {} (of {})", node.name, node.original)).collect();
+    let entry = |request: &PlannedRequest| {
+        let node = &plan.nodes[request.node];
+        format!("\n  {} (of {})", request.plain_name.as_ref().unwrap_or(&node.name), node.original)
+    };
+    let entries: BTreeSet<_> = plan.requests.iter().map(entry).collect();
     if entries.is_empty() {
         "help: these sources request no derivative; request one with clad::gradient(f)".to_owned()
     } else {

@@ -41,7 +41,13 @@ impl Report {
 
     pub fn add_error(&mut self, error: &Error) {
         self.fail(error);
-        if matches!(error, Error::ProgramIsSource(_) | Error::FlagWithoutValue(_)) {
+        if matches!(
+            error,
+            Error::ProgramIsSource(_)
+                | Error::FlagWithoutValue(_)
+                | Error::Request { .. }
+                | Error::HeaderName(_)
+        ) {
             self.status = Status::WrongUsage;
         }
     }

@@ -96,7 +96,7 @@ pub fn write_code(
         let speller = Speller::new(&view, source, &items);
         for (index, &id) in order.iter().enumerate().filter(|&(_, &id)| places[id].source == source) {
             let text = write_function(&speller, &linkage, id, id == entry);
-            if id == entry {
+            if id == entry && !request.is_by_build {
                 let registered = registration(&speller, &linkage, id, request, &text);
                 speller.declare(Section::Registration, "", |_| registered);
                 address = identity(&speller, request);

@@ -9,6 +9,15 @@ pub(crate) const KEYWORDS: &str = "alignas alignof and and_eq asm bitand bitor b
     public reinterpret_cast requires static_assert static_cast template this thread_local throw true try typeid \
     typename using virtual wchar_t xor xor_eq";
 
+const KEYWORDS_OF_C: &str = "auto break case char const continue default do double else enum extern float for goto \
+    if inline int long register restrict return short signed sizeof static struct switch typedef typeof union \
+    unsigned void volatile while";
+
+/// In C or in C++.
+pub fn is_keyword(name: &str) -> bool {
+    KEYWORDS.split(' ').chain(KEYWORDS_OF_C.split(' ')).any(|keyword| keyword == name)
+}
+
 #[derive(Default)]
 pub(crate) struct Names<'a> {
     outer: Option<&'a Names<'a>>,

@@ -16,6 +16,14 @@ pub struct Answer<'a> {
     pub written: &'a ArgumentList,
     /// For each source that the request reaches, the caller's key of its unit.
     pub units: &'a [usize],
+    /// If the build made the request.
+    pub wrapper: Option<Wrapper>,
+}
+
+/// The definition of a plain function, around the name of the derivative that it calls.
+pub struct Wrapper {
+    pub before: String,
+    pub after: String,
 }
 
 pub struct UnitSource<'a> {
@@ -114,11 +122,17 @@ pub fn assemble(answers: &[Answer], sources: &BTreeMap<usize, UnitSource>) -> As
 
     let mut assembly = Assembly::default();
     let mut tests: BTreeMap<usize, Vec<String>> = BTreeMap::new();
+    let mut wrappers: BTreeMap<usize, String> = BTreeMap::new();
     seen.clear();
     for (number, answer) in answers.iter().enumerate() {
         let entry = placed(number, answer.code.entry);
         assembly.entries.push(entry.identity());
-        tests.entry(answer.units[REQUESTER]).or_default().push(entry.fill(&lookup_test(answer), &names));
+        if let Some(Wrapper { before, after }) = &answer.wrapper {
+            let wrappers = wrappers.entry(answer.units[REQUESTER]).or_default();
+            _ = write!(wrappers, "\n{before}gradsmith::{}{after}", names[&entry.identity()]);
+        } else {
+            tests.entry(answer.units[REQUESTER]).or_default().push(entry.fill(&lookup_test(answer), &names));
+        }
         for members in components(&answer.code.items) {
             for member in members
                 .iter()
@@ -137,7 +151,7 @@ pub fn assemble(answers: &[Answer], sources: &BTreeMap<usize, UnitSource>) -> As
         let mut tests = tests.remove(&key).unwrap_or_default();
         // A member that has a name may be requested on the line of one that has none.
         tests.sort_by_key(|test| test.contains("Unnamed<"));
-        let generated = namespace(items, &names, &tests);
+        let generated = namespace(items, &names, &tests) + &wrappers.remove(&key).unwrap_or_default();
         let text = format!("{}\n{generated}", heading(&sources[&key], &generated, !tests.is_empty()));
         assembly.units.insert(key, text);
     }

@@ -32,6 +32,10 @@ using Object = llvm::json::Object;
 struct Options {
   // The symbols whose definitions other sources need.
   llvm::StringSet<> wanted;
+  // The qualified names of the functions that the build asks for.
+  std::vector<std::string> sought;
+  // Bodies are skipped, and so are errors that do not touch those functions.
+  bool onlySignatures = false;
   // Generated code will not include the source, so it can name only what system headers declare.
   bool isDetached = false;
   // So many bytes at the start of the source are, or are to be, in a precompiled header.
@@ -64,6 +68,8 @@ const char* passing(QualType type);
 // Also true of a constant such as `static const double pi = std::acos(-1.0)`, which can be computed again.
 bool actsAsLocal(const VarDecl* variable);
 bool isNonDifferentiable(const Decl* decl);
+// Whether it holds floating-point numbers, or leads to some.
+bool isNumeric(QualType type);
 // Whether it takes or gives floating-point numbers, directly or not.
 bool isNumeric(const FunctionDecl* function);
 

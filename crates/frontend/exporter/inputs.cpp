@@ -111,6 +111,12 @@ Array filesWithLinesInUse(llvm::ArrayRef<SourceLocation> expansions,
   return listed;
 }
 
+bool isInSourceItself(SourceLocation location, const SourceManager& sources) {
+  const llvm::StringRef name = llvm::sys::path::filename(sources.getBufferName(location));
+  return sources.getIncludeLoc(sources.getFileID(location)).isInvalid() || name == kPreambleName ||
+         name == "<built-in>";
+}
+
 Array systemIncludes(const SourceManager& sources) {
   Array spelled;
   for (unsigned index = 0; index < sources.local_sloc_entry_size(); ++index) {

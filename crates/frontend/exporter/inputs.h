@@ -37,4 +37,7 @@ Array filesWithLinesInUse(llvm::ArrayRef<SourceLocation> expansions,
 // The system headers that the user's code includes, as it spells them.
 Array systemIncludes(const SourceManager& sources);
 
+// As opposed to a header. The source's preamble and the command line count as the source.
+bool isInSourceItself(SourceLocation location, const SourceManager& sources);
+
 }  // namespace gradsmith

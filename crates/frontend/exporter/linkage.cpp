@@ -36,6 +36,11 @@ bool holdsFloats(QualType type, llvm::DenseSet<const Type*>& seen) {
 
 }  // namespace
 
+bool isNumeric(QualType type) {
+  llvm::DenseSet<const Type*> seen;
+  return holdsFloats(type, seen);
+}
+
 bool isNumeric(const FunctionDecl* function) {
   llvm::DenseSet<const Type*> seen;
   const auto* method = dyn_cast<CXXMethodDecl>(function);

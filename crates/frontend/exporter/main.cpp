@@ -10,6 +10,7 @@
 #include "exporter.h"
 #include "inputs.h"
 #include "llvm/Support/thread.h"
+#include "signatures.h"
 
 namespace gradsmith {
 namespace {
@@ -54,13 +55,16 @@ class Consumer : public ASTConsumer {
   Consumer(CompilerInstance& compiler, Findings& findings) : compiler(compiler), findings(findings) {}
 
   void HandleTranslationUnit(ASTContext& context) override {
-    if (context.getDiagnostics().hasErrorOccurred()) return;
+    const DiagnosticsEngine& diagnostics = context.getDiagnostics();
+    if (options.onlySignatures ? diagnostics.hasFatalErrorOccurred() : diagnostics.hasErrorOccurred()) return;
     PrintingPolicy withoutPositions = context.getPrintingPolicy();
     withoutPositions.AnonymousTagLocations = false;
     context.setPrintingPolicy(withoutPositions);
 
     Tables tables(compiler.getSema());
-    const Survey found = survey(context);
+    Signatures signatures = exportSignatures(tables);
+    if (diagnostics.hasErrorOccurred() && !signatures.areUsable) return;
+    const Survey found = options.onlySignatures ? Survey() : survey(context);
     Array requests = exportRequests(tables, found), definitions = exportDefinitions(tables, found);
     Array addressTaken, overrides, unexported;
     // Each may bring functions that make further calls through pointers, or virtual ones.
@@ -74,6 +78,7 @@ class Consumer : public ASTConsumer {
       findings.linesInUse = filesWithLinesInUse(findings.lineMacros, tables.exported(), found, sources);
     Object tree = tables.finish();
     tree["requests"] = std::move(requests);
+    tree["signatures"] = std::move(signatures.described);
     tree["definitions"] = std::move(definitions);
     tree["address_taken"] = std::move(addressTaken);
     tree["overrides"] = std::move(overrides);
@@ -99,6 +104,7 @@ class Recording : public Base {
   bool BeginInvocation(CompilerInstance& compiler) override {
     findings.files->forgetMisses();
     compiler.getFrontendOpts().DisableFree = true;
+    compiler.getFrontendOpts().SkipFunctionBodies = options.onlySignatures;
     compiler.getFrontendOpts().OutputFile = options.preambleOutput;
     return true;
   }
@@ -164,7 +170,9 @@ bool exportSource(const std::string& source, llvm::ArrayRef<char*> flags) {
   std::unique_ptr<FrontendAction> action = std::make_unique<Export>(findings);
   if (precompiles) action = std::make_unique<Precompile>(findings);
   llvm::IntrusiveRefCntPtr<FileManager> files(new FileManager(FileSystemOptions(), findings.files));
-  if (!tooling::ToolInvocation(command, std::move(action), files.get()).run()) return false;
+  if (!tooling::ToolInvocation(command, std::move(action), files.get()).run() &&
+      !(options.onlySignatures && findings.tree != nullptr))
+    return false;
 
   Object inputs = findings.files->describe();
   inputs["lines_in_use"] = std::move(findings.linesInUse);
@@ -174,6 +182,8 @@ bool exportSource(const std::string& source, llvm::ArrayRef<char*> flags) {
 
 bool readOption(llvm::StringRef word) {
   if (word.consume_front("--want=")) return options.wanted.insert(word), true;
+  if (word.consume_front("--seek=")) return options.sought.push_back(word.str()), true;
+  if (word == "--only-signatures") return options.onlySignatures = true;
   if (word.consume_front("--preamble-bytes=")) return !word.getAsInteger(10, options.preambleBytes);
   if (word.consume_front("--precompile-to=")) return options.preambleOutput = word.str(), true;
   return word == "--detached" && (options.isDetached = true);

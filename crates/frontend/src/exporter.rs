@@ -33,6 +33,10 @@ pub struct Order<'a> {
     pub flags: &'a [OsString],
     /// The symbols whose definitions to export, beside what the source's own requests reach.
     pub wanted: &'a [String],
+    /// The qualified names of the functions that the build asks for.
+    pub sought: &'a [String],
+    /// Bodies are skipped, and so are errors that do not touch those functions.
+    pub only_signatures: bool,
     /// Generated code will not include the source.
     pub is_detached: bool,
     pub preamble: Preamble<'a>,
@@ -89,6 +93,8 @@ impl Exporter {
     pub fn command(&self, source: &Path, order: Order) -> Command {
         let mut command = Command::new(&self.executable);
         command.args(order.wanted.iter().map(|symbol| format!("--want={symbol}")));
+        command.args(order.sought.iter().map(|name| format!("--seek={name}")));
+        command.args(order.only_signatures.then_some("--only-signatures"));
         command.args(order.is_detached.then_some("--detached"));
         if let Preamble::Write { bytes, .. } | Preamble::Read { bytes, .. } = order.preamble {
             command.arg(format!("--preamble-bytes={bytes}"));

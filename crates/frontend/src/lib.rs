@@ -3,9 +3,11 @@
 mod exporter;
 mod link;
 mod lower;
+mod signature;
 mod tree;
 
 pub use exporter::*;
 pub use link::{Finder, Found, Linked, Reference, RequestId, link};
 pub use lower::{LowerOptions, lower};
+pub use signature::*;
 pub use tree::{Definition, Strength, Tree};

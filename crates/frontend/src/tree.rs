@@ -25,6 +25,8 @@ pub struct Tree {
     /// The names of the functions in `clad::custom_derivatives`.
     pub(crate) rules: Vec<String>,
     pub(crate) requests: Vec<Request>,
+    /// Of the functions, in any scope, that have the own name of one that was sought.
+    pub signatures: Vec<crate::Signature>,
     /// The user's macros that are in force at the end of the source, sorted.
     pub macros: Vec<String>,
     /// For a detached source: the headers that declare what its spellings name.
@@ -179,6 +181,8 @@ pub(crate) struct Request {
     pub targets: Vec<Target>,
     pub arguments: Arguments,
     pub at: PositionIndex,
+    #[serde(default)]
+    pub is_by_build: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

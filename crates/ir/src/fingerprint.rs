@@ -17,6 +17,7 @@ impl Program {
             &request.name,
             &request.member,
             &request.declared,
+            request.is_by_build,
         )
             .hash(hasher);
     }

@@ -358,6 +358,8 @@ pub struct Request {
     /// The user's declarations of the derivative: the head of a definition, and the number of parameters.
     pub declared: Vec<(String, usize)>,
     pub at: SpotId,
+    /// No call in the source looks its derivative up; a plain function calls it.
+    pub is_by_build: bool,
 }
 
 /// How a request on a member function finds its derivative at run time.

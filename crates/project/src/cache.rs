@@ -59,6 +59,10 @@ impl Cache {
         Self { folder: out.join(CACHE_FOLDER), lock: None, used: Mutex::default() }
     }
 
+    pub fn is_writable(&self) -> bool {
+        self.lock.is_some()
+    }
+
     pub fn path(&self, key: Digest, kind: &str) -> PathBuf {
         let path = self.folder.join(format!("{key:032x}.{kind}"));
         self.used.lock().unwrap().insert(path.clone());

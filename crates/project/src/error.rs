@@ -45,6 +45,18 @@ pub enum Error {
         path.display()
     )]
     Database { path: PathBuf, problem: String },
+    #[error(
+        "cannot request `{written}`: {problem}\n\
+         help: write `model(x, y)`, `ns::model` for all parameters, or `other_name=model(x)`"
+    )]
+    Request { written: String, problem: String },
+    #[error("the function `{name}`, whose gradient is requested, was not found\nhelp: {help}")]
+    UnknownFunction { name: String, help: String },
+    #[error(
+        "`{0}` cannot be the header's name\n\
+         help: give a relative path without `..`, outside gradsmith/ and clad/, such as fit/gradients.h"
+    )]
+    HeaderName(String),
     #[error("the flag `{0}` needs a value")]
     FlagWithoutValue(String),
     #[error("{0} has an unclosed quote")]

@@ -103,6 +103,11 @@ impl Files {
         self.look(path).stamp.is_some()
     }
 
+    /// For a file that this pass has written. It may have been seen by several paths.
+    pub fn forget(&self, path: &Path) {
+        self.seen.write().unwrap().retain(|other, _| Path::new(other).file_name() != path.file_name());
+    }
+
     /// None also if the file has changed since this pass first saw it.
     pub fn read(&self, path: &Path) -> Option<Vec<u8>> {
         let hash = self.look(path).hash?;

@@ -120,12 +120,12 @@ pub(crate) fn path_to_source(unit: &Path, location: &Path) -> Result<PathBuf, Er
 }
 
 /// An `#include` has no escapes, and before C++17 `??` starts a trigraph in it.
-fn is_includable(path: &Path) -> bool {
+pub(crate) fn is_includable(path: &Path) -> bool {
     let is_special = |character: char| matches!(character, '"' | '\\') || character.is_control();
     path.to_str().is_some_and(|text| !text.contains(is_special) && !text.contains("??"))
 }
 
-fn write_if_changed(path: &Path, text: &str, marker: &str) -> Result<bool, Error> {
+pub(crate) fn write_if_changed(path: &Path, text: &str, marker: &str) -> Result<bool, Error> {
     if let Ok(metadata) = path.symlink_metadata() {
         let old = metadata.is_file().then(|| fs::read(path)).transpose().map_err(Error::io("read", path))?;
         match old {

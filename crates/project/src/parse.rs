@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::cache::{Digest, digest};
 use crate::files::Files;
 use crate::pass::Pass;
-use crate::toolchain::Toolchain;
+use crate::toolchain::{Toolchain, runtime_flags};
 use crate::{Error, Problem};
 
 pub(crate) const TREE: &str = "tree";
@@ -35,6 +35,9 @@ pub(crate) struct Parsed {
 pub(crate) struct Demand {
     pub symbols: BTreeSet<String>,
     pub precision: Precision,
+    /// The functions that the build asks for by name, and whether their signatures are all that is needed.
+    pub sought: BTreeSet<String>,
+    pub only_signatures: bool,
 }
 
 impl Parsed {
@@ -103,8 +106,11 @@ impl Pass<'_> {
             return Err(self.unreadable(index));
         }
         let toolchain = self.toolchain(&self.settings[index])?;
-        let flags = self.clang_arguments(index, &toolchain);
-        let key = digest(&(&source.location, source.is_detached));
+        let mut flags = self.clang_arguments(index, &toolchain);
+        if demand.only_signatures {
+            flags.splice(..0, runtime_flags(&self.blank_header_dir()));
+        }
+        let key = digest(&(&source.location, source.is_detached, &demand.sought, demand.only_signatures));
         let command =
             digest(&(&source.path, &flags, std::env::current_dir().ok(), std::env::var_os("CPATH")));
         let record: Option<Record> = self.cache.load(key, TREE);
@@ -120,10 +126,17 @@ impl Pass<'_> {
         let mut wanted = record.map(|record| record.wanted).unwrap_or_default();
         wanted.extend(demand.symbols.iter().cloned());
         let symbols: Vec<String> = wanted.iter().cloned().collect();
-        let order =
-            Order { flags: &flags, wanted: &symbols, is_detached: source.is_detached, ..Order::default() };
-        let export = self
-            .export_with_preamble(index, order)
+        let order = Order {
+            flags: &flags,
+            wanted: &symbols,
+            sought: &Vec::from_iter(demand.sought.iter().cloned()),
+            only_signatures: demand.only_signatures,
+            is_detached: source.is_detached,
+            ..Order::default()
+        };
+        let export = (!demand.only_signatures)
+            .then(|| self.export_with_preamble(index, order))
+            .flatten()
             .map_or_else(|| self.project.scratch.export(&source.path, order), Ok);
         let Export { inputs, tree } = export.map_err(|error| match error {
             ExportError::Rejected(diagnostics) => Problem::from_compiler(&diagnostics),

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cache::Cache;
 use crate::files::{FileMemory, Files};
+use crate::plain::PlainFunctions;
 use crate::plan::History;
 use crate::project::Observer;
 use crate::scan::{Scanned, scan};
@@ -34,6 +35,7 @@ pub(crate) struct Pass<'a> {
     pub cache: Cache,
     pub files: Files,
     pub history: History,
+    pub plain: PlainFunctions,
     toolchains: Toolchains,
     /// These two have one entry for each source, once the pass has scanned.
     pub settings: Vec<Arc<Settings>>,
@@ -58,6 +60,7 @@ impl<'a> Pass<'a> {
             cache,
             files,
             history,
+            plain: PlainFunctions::default(),
             toolchains,
             settings: Vec::new(),
             scanned: Vec::new(),

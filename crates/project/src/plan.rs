@@ -27,6 +27,8 @@ pub struct Plan {
 pub struct PlannedRequest {
     pub source: PathBuf,
     pub node: usize,
+    /// The name of the plain function, if the build made the request.
+    pub plain_name: Option<String>,
     /// What it keeps for the way back, in words.
     pub stores: Vec<String>,
 }
@@ -109,7 +111,9 @@ impl Pass<'_> {
             code: node.definition.clone(),
         };
         let mut plan = Plan { nodes: assembly.nodes.iter().map(planned).collect(), ..Plan::default() };
-        for (answer, entry) in outcome.answers.values().zip(&assembly.entries) {
+        for ((&id, answer), entry) in outcome.answers.iter().zip(&assembly.entries) {
+            let plain_name =
+                self.plain.answering(id, &outcome.trees[&id.0].tree).map(|plain| plain.name.clone());
             let (root, source) = (numbers[entry], answer.sources[0]);
             let reason =
                 self.why_stale(answer, &plan.nodes[root].name, outcome.derived.contains(&answer.fingerprint));
@@ -125,9 +129,9 @@ impl Pass<'_> {
                 .iter()
                 .rev()
                 .take_while(|other| other.source == source)
-                .any(|other| other.node == root)
+                .any(|other| other.node == root && other.plain_name == plain_name)
             {
-                plan.requests.push(PlannedRequest { source, node: root, stores });
+                plan.requests.push(PlannedRequest { source, node: root, plain_name, stores });
             }
         }
         for (node, assembled) in plan.nodes.iter_mut().zip(&assembly.nodes) {

@@ -15,11 +15,12 @@ use crate::derive::DERIVATIVE;
 use crate::output::OutputFolder;
 use crate::parse::TREE;
 use crate::pass::Pass;
+use crate::plain::{BuildRequest, read_requests};
 use crate::preamble::{Preambles, precompile_wanted};
 use crate::schedule::{self, Outcome};
 use crate::scratch::Scratch;
 use crate::sources::{Sources, find_sources};
-use crate::{Compilation, Error, Plan, Problem, Snapshot, UnitFile};
+use crate::{Compilation, Error, PlainFunction, Plan, Problem, Snapshot, UnitFile};
 
 /// The differentiator recurses over trees as deep as the source nests. Untouched stack costs no memory.
 const STACK_BYTES: usize = 512 << 20;
@@ -32,6 +33,10 @@ pub struct Options {
     pub flags: Vec<String>,
     /// `compile_commands.json`, or its folder.
     pub database: Option<PathBuf>,
+    /// Requests that no source makes: `model(x, y)`, `ns::model` or `other_name=model(x)`.
+    pub gradients: Vec<String>,
+    /// The header that declares those, below the include folder; `gradients.h` by default.
+    pub header: Option<String>,
     /// How many tasks to run at once; the number of processors by default.
     pub jobs: Option<NonZeroUsize>,
     /// The words that go before each command that compiles.
@@ -55,6 +60,7 @@ pub(crate) type Observer<'a> = &'a (dyn Fn(Progress) + Sync);
 
 pub struct Project {
     pub(crate) options: Options,
+    pub(crate) requests: Vec<BuildRequest>,
     pub(crate) workers: ThreadPool,
     pub(crate) scratch: Scratch,
     pub(crate) preambles: Option<Mutex<Preambles>>,
@@ -70,6 +76,8 @@ pub struct Generation {
     /// How many requests were derived anew.
     pub derived: usize,
     pub units: Vec<UnitFile>,
+    /// What the units define for the requests in the options.
+    pub plain_functions: Vec<PlainFunction>,
     pub removed: Vec<PathBuf>,
     pub problems: Vec<Problem>,
     pub warnings: Vec<Problem>,
@@ -86,6 +94,7 @@ impl Project {
         let workers = ThreadPoolBuilder::new().num_threads(jobs).stack_size(STACK_BYTES).build()?;
         Ok(Self {
             preambles: options.is_watched.then(Mutex::default),
+            requests: read_requests(&options)?,
             options,
             workers,
             scratch: Scratch::new()?,
@@ -168,7 +177,11 @@ impl Pass<'_> {
         let is_unreadable =
             |&source: &usize| self.files.look(&self.sources.list[source].location).hash.is_none();
         problems.extend((0..self.scanned.len()).filter(is_unreadable).map(|source| self.unreadable(source)));
-        let mut outcome = schedule::run(self);
+        // Without the header, sources that include it would only add errors of their own.
+        let faults = self.prepare_plain_functions()?;
+        let mut outcome = if faults.is_empty() { schedule::run(self) } else { Outcome::default() };
+        outcome.parsed_by_clang.extend(&self.plain.parsed_by_clang);
+        problems.extend(faults);
         problems.extend(std::mem::take(&mut outcome.problems).into_values().flatten());
         let assembly = self.assemble(&mut outcome, folder)?;
         Ok((outcome, assembly))
@@ -187,6 +200,7 @@ impl Pass<'_> {
         generation.warnings = warnings.map(Problem::warning).collect();
         Problem::remove_repeats(&mut generation.warnings);
         generation.derived = outcome.derived.len();
+        generation.plain_functions = self.plain.all().cloned().collect();
         generation.units = self.write_units(&assembly, folder, &mut generation.problems);
         self.want_preambles(outcome.trees.keys().chain(&outcome.failed).copied().collect());
         if generation.problems.is_empty() {

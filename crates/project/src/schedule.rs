@@ -129,7 +129,8 @@ impl<'a> Scheduler<'a> {
                 let demand = self.demands.get(&source).cloned().unwrap_or_default();
                 Box::new(move || {
                     let mut by_clang = false;
-                    let result = catch_panic(|| pass.parse(source, &demand, || by_clang = true));
+                    let result =
+                        catch_panic(|| pass.parse_with_requests(source, &demand, || by_clang = true));
                     Event::Parsed {
                         source,
                         by_clang,
@@ -214,6 +215,7 @@ impl<'a> Scheduler<'a> {
         let demand = Demand {
             symbols: symbol.into_iter().map(str::to_owned).collect(),
             precision: self.jobs[&id].precision,
+            ..Demand::default()
         };
         if let Some(parsed) = self.outcome.trees.get(&source).filter(|parsed| parsed.meets(&demand)) {
             return Some(parsed.clone());

@@ -39,10 +39,11 @@ impl Pass<'_> {
             };
             sources.insert(index, described);
         }
-        let answers = outcome.answers.values().map(|answer| Answer {
+        let answers = outcome.answers.iter().map(|(&id, answer)| Answer {
             code: &answer.derivation.code,
             written: &answer.written,
             units: &answer.sources,
+            wrapper: self.plain.wrapper(id, &outcome.trees[&id.0].tree),
         });
         Ok(assemble(&answers.collect::<Vec<_>>(), &sources))
     }

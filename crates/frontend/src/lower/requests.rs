@@ -49,7 +49,7 @@ fn read(source: &tree::Request, linked: &Linked, module: &Module, at: SpotId) ->
     };
     let function = DeclId::from_u32(0);
     let declaration = &module.declarations[function];
-    if target.member.is_none() && declaration.syntax == CallSyntax::Unreachable {
+    if target.member.is_none() && declaration.syntax == CallSyntax::Unreachable && !source.is_by_build {
         let message =
             format!("`{}`, or the type of one of its parameters, is private or local", declaration.name);
         return Err((message, "make it public, and declare it outside any function".into()));
@@ -90,7 +90,17 @@ fn read(source: &tree::Request, linked: &Linked, module: &Module, at: SpotId) ->
         .filter(|named| named.name == name)
         .map(|named| (named.head.clone(), named.parameters))
         .collect();
-    Ok(Request { mode, function, written, parameters, name, member: target.member.clone(), declared, at })
+    Ok(Request {
+        mode,
+        function,
+        written,
+        parameters,
+        name,
+        member: target.member.clone(),
+        declared,
+        at,
+        is_by_build: source.is_by_build,
+    })
 }
 
 fn look_alike(one: &tree::Target, other: &tree::Target) -> bool {

@@ -1,0 +1,204 @@
+//! `--gradient`: requests that no source makes. The expected numbers are worked out from the formulas.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::process::Command;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+const STRICT: &str = "-- -Wall -Wextra -Wmissing-declarations -Werror";
+
+struct Folder(TempDir);
+
+impl Folder {
+    fn with(files: &[(&str, &str)]) -> Self {
+        let folder = Self(TempDir::with_prefix("with space ").unwrap());
+        files.iter().for_each(|(name, text)| folder.write(name, text));
+        folder
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        fs::write(self.0.path().join(name), text).unwrap();
+    }
+
+    /// Returns stdout and stderr.
+    #[track_caller]
+    fn run(&self, line: &str, status: i32) -> (String, String) {
+        let words = shlex::split(line).unwrap();
+        let program = match words[0].as_str() {
+            "gradsmith" => env!("CARGO_BIN_EXE_gradsmith").into(),
+            name => self.0.path().join(name),
+        };
+        let output = Command::new(program).args(&words[1..]).current_dir(&self.0).output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert_eq!(output.status.code(), Some(status), "{line}\n{stdout}{stderr}");
+        (stdout, stderr)
+    }
+
+    /// Returns what the program prints, and how many sources were parsed and requests derived.
+    #[track_caller]
+    fn build_and_run(&self, requests: &str) -> (String, [u64; 2]) {
+        let (summary, _) = self.run(&format!("gradsmith build -o program --json {requests} {STRICT}"), 0);
+        let summary: Value = serde_json::from_str(&summary).unwrap();
+        (self.run("program", 0).0, ["parsed", "derived"].map(|count| summary[count].as_u64().unwrap()))
+    }
+
+    fn identity_of(&self, name: &str) -> u64 {
+        self.0.path().join(name).metadata().unwrap().ino()
+    }
+}
+
+#[test]
+fn a_source_calls_the_gradient_of_its_own_function_from_the_first_run_on() {
+    let source = |parameters: &str, body: &str| {
+        format!(
+            "#include <stdio.h>\n#include \"gradients.h\"\n\
+             double model({parameters});\ndouble model({parameters}) {{ return {body}; }}\n\
+             static const auto gradient = model_grad;\n\
+             template <class X, class Y> void print(void (*function)(X, Y, X*, Y*)) {{\n\
+               X d_x = 0; Y d_y = 0; function(2, 3, &d_x, &d_y); printf(\"%g %g\", d_x, d_y);\n}}\n\
+             int main() {{ print(gradient); }}\n"
+        )
+    };
+    let folder = Folder::with(&[("main.cpp", &source("double x, double y", "x * x * y"))]);
+    let (request, header) = ("--gradient 'model(x, y)'", "gradsmith-out/include/gradients.h");
+    assert_eq!(folder.build_and_run(request), ("12 4".into(), [1, 1]));
+    let first = folder.identity_of(header);
+    assert_eq!(folder.build_and_run(request), ("12 4".into(), [0, 0]));
+    assert!(folder.run(&format!("gradsmith plan {request} {STRICT}"), 0).0.ends_with("stale: 0\n"));
+
+    folder.write("main.cpp", &source("double x, double y", "x * y * y"));
+    assert_eq!(folder.build_and_run(request), ("9 12".into(), [1, 1]));
+    assert_eq!(folder.identity_of(header), first);
+
+    folder.write("main.cpp", &source("float x, double y", "x + y * y"));
+    assert!(folder.run(&format!("gradsmith plan {request} {STRICT}"), 0).0.contains("defines model_grad"));
+    assert_eq!(folder.identity_of(header), first);
+    assert_eq!(folder.build_and_run(request), ("1 6".into(), [1, 1]));
+    assert_eq!(folder.build_and_run(request).1, [0, 0]);
+}
+
+#[test]
+fn c_calls_gradients_of_c_and_of_cxx() {
+    let folder = Folder::with(&[
+        (
+            "types.h",
+            "#pragma once\ntypedef struct { double x, y; } Point;\nstruct Spring { float k; int n; };\n",
+        ),
+        (
+            "area.c",
+            "#include \"types.h\"\nenum Sign { MINUS, PLUS };\n\
+             double area(Point p, const double new[2], enum Sign sign);\n\
+             static __attribute__((unused)) double cube(double x) { return x * x * x; }\n\
+             double area(Point p, const double new[2], enum Sign sign) {\n\
+               return (sign == PLUS ? 1 : -1) * p.x * p.y * new[1];\n}\n",
+        ),
+        (
+            "energy.cpp",
+            "#include \"types.h\"\nnamespace physics { namespace {\n\
+             inline double energy(const Spring& s, double x, int) { return s.k * x * x * s.n; }\n} }\n",
+        ),
+        (
+            "main.c",
+            "#include <stdio.h>\n#include \"fit/api.h\"\n\
+             int main(void) {\n\
+               Point p = {2, 3}, d_p = {0, 0};\n double w[2] = {0, 5}, d_w[2] = {0, 0}, d_x = 0, slope = 0;\n\
+               struct Spring s = {7, 2}, d_s = {0, 0};\n\
+               area_grad(p, w, 0, &d_p, d_w);\n energy_grad(&s, 3, 0, &d_s, &d_x);\n cube_grad(2, &slope);\n\
+               printf(\"%g %g %g %g %g %g\", d_p.x, d_p.y, d_w[1], d_s.k, d_x, slope);\n}\n",
+        ),
+    ]);
+    let requests = "--header fit/api.h --gradient area --gradient physics::energy --gradient cube";
+    assert_eq!(folder.build_and_run(requests).0, "-15 -10 -6 18 84 12");
+    assert_eq!(folder.build_and_run(requests).1, [0, 0]);
+}
+
+#[test]
+fn classes_headers_other_sources_and_clad_requests_go_together() {
+    let folder = Folder::with(&[
+        (
+            "model.hpp",
+            "#pragma once\n#include <vector>\ndouble square(double value);\n\
+             namespace fit {\nenum class Norm { two };\ntemplate <int N> struct Weights { double of[N]; };\n\
+             struct Model {\n static double loss(std::vector<double> v, const Weights<2>& w, Norm) {\n\
+               return w.of[0] * square(v[0]) + w.of[1] * v[1];\n }\n};\n}\n",
+        ),
+        ("square.cpp", "#include \"model.hpp\"\ndouble square(double x) { return x * x; }\n"),
+        (
+            "main.cpp",
+            "#include \"gradients.h\"\n#include <cstdio>\n#include \"clad/Differentiator/Differentiator.h\"\n\
+             #include \"model.hpp\"\n\
+             int main() {\n\
+               std::vector<double> v{3, 4}, d_v(2);\n fit::Weights<2> w{{5, 6}}, d_w{};\n double a = 0, b = 0;\n\
+               loss_grad(v, w, fit::Norm::two, &d_v);\n by_weights(v, w, fit::Norm::two, &d_w);\n\
+               square_grad(7, &a);\n clad::gradient(square).execute(8, &b);\n\
+               std::printf(\"%g %g %g %g %g %g\", d_v[0], d_v[1], d_w.of[0], d_w.of[1], a, b);\n}\n",
+        ),
+    ]);
+    let requests = "--gradient 'fit::Model::loss(v)' --gradient 'by_weights=fit::Model::loss(1)' \
+                    --gradient 'square(value)'";
+    assert_eq!(folder.build_and_run(requests).0, "30 6 9 4 14 16");
+    assert_eq!(folder.build_and_run(requests).1, [0, 0]);
+    assert!(folder.run(&format!("gradsmith show by_weights {requests}"), 0).0.contains("as by_weights"));
+}
+
+#[test]
+fn a_definition_that_a_macro_makes_is_found() {
+    let folder = Folder::with(&[
+        (
+            "power.cpp",
+            "#define POWER(n) double power##n(double); double power##n(double x) { return x * x; }\nPOWER(2)\n",
+        ),
+        (
+            "main.cpp",
+            "#include <stdio.h>\n#include \"gradients.h\"\n\
+             int main() { double d = 0; power2_grad(4, &d); printf(\"%g\", d); }\n",
+        ),
+    ]);
+    assert_eq!(folder.build_and_run("--gradient power2").0, "8");
+}
+
+#[test]
+fn each_request_that_names_no_one_plain_function_is_an_error() {
+    let folder = Folder::with(&[
+        (
+            "a.cpp",
+            "double twice(double x) { return x; }\n\
+             double over(double x) { return x; }\n\
+             template <class T> T generic(T x) { return x; }\n\
+             struct Body { double mass(double x) { return x; } };\n\
+             namespace inner { double hidden(double x) { return x; } }\n\
+             double absent(double x);\n\
+             double count(int n) { return n; }\n",
+        ),
+        ("b.cpp", "double twice(double x) { return x; }\nfloat over(float x) { return x; }\n"),
+    ]);
+    let requests = [
+        ("twice", "a.cpp:1:8: error: `twice` is defined more than once"),
+        ("over", "b.cpp:2:7: note: another is here"),
+        ("generic", "a.cpp:3:22: error: `generic` is a template"),
+        ("Body::mass", "a.cpp:4:22: error: `Body::mass` is a member function"),
+        ("hidden", "write its full name: `inner::hidden`"),
+        ("absent", "a.cpp:6:8: error: `absent` is declared here, but none of the sources defines it"),
+        ("count", "no parameter of `count` can have a derivative"),
+        ("nowhere", "the function `nowhere`, whose gradient is requested, was not found"),
+        ("a=inner::hidden(y)", "`inner::hidden` has no parameter `y`"),
+        ("b=inner::hidden(x, 0)", "lists the parameter `x` twice"),
+    ];
+    let options: String = requests.iter().map(|(request, _)| format!(" --gradient '{request}'")).collect();
+    let (_, errors) = folder.run(&format!("gradsmith generate{options}"), 1);
+    for (request, error) in requests {
+        assert!(errors.contains(error), "{request}:\n{errors}");
+    }
+    assert!(folder.run("gradsmith generate --gradient 'twice(x'", 2).1.contains("cannot request `twice(x`"));
+}
+
+#[test]
+fn errors_in_the_defining_source_are_reported_at_their_line() {
+    let folder = Folder::with(&[("a.cpp", "#include \"missing.h\"\ndouble f(Real x) { return x; }\n")]);
+    let errors = || folder.run("gradsmith generate --gradient f", 1).1;
+    assert!(errors().contains("a.cpp:1:10: fatal error: 'missing.h' file not found"));
+    folder.write("a.cpp", "double unknown(double);\ndouble f(double x) { return unknown(x); }\n");
+    assert!(errors().starts_with("a.cpp:2:29: error:"));
+}

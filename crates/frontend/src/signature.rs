@@ -1,0 +1,167 @@
+//! The functions that the build asks for by name: what the exporter says of each, and the request for one.
+
+use gradsmith_ir::{Location, Mode};
+use serde::{Deserialize, Serialize};
+
+use crate::tree::{Arguments, FunctionIndex, PositionIndex, Request, Target, Tree};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Signature {
+    /// Qualified, without unnamed and inline namespaces.
+    pub name: String,
+    pub kind: FunctionKind,
+    /// As in `double (double, int)`.
+    pub ty: String,
+    at: PositionIndex,
+    pub is_defined: bool,
+    pub is_weak: bool,
+    pub is_system: bool,
+    function: Option<FunctionIndex>,
+    /// These three are filled in only for the definition of a plain function that has just the name sought.
+    pub parameters: Vec<SignatureParameter>,
+    pub prerequisites: Prerequisites,
+    pub records: Vec<RecordShape>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FunctionKind {
+    Plain,
+    Template,
+    Member,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SignatureParameter {
+    pub name: String,
+    /// In the function's declarations.
+    pub other_names: Vec<String>,
+    /// It holds floating-point numbers, or leads to some.
+    pub is_numeric: bool,
+    /// Its type is neither private nor local.
+    pub has_name_for_type: bool,
+    /// The expression that hands it on.
+    pub passed: Pattern,
+    pub own: Declared,
+    /// None for what has no use for one, even as a placeholder.
+    pub adjoint: Option<Declared>,
+}
+
+/// Text with a gap for a name.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Pattern(String);
+
+impl Pattern {
+    pub fn with(&self, name: &str) -> String {
+        self.0.replace('@', name)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Declared {
+    pub cxx: Pattern,
+    /// A reference is a pointer here, and in the shape.
+    pub c: Pattern,
+    pub shape: Shape,
+}
+
+/// What a header must hold before it can declare the function.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Prerequisites {
+    pub declarations: Vec<String>,
+    pub includes: Vec<Included>,
+    pub suits_c: bool,
+    /// Why no header can.
+    pub obstacle: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Included {
+    /// As it goes between angle brackets.
+    Library(String),
+    /// By the path that Clang used.
+    File(String),
+}
+
+/// How a value lies in memory. An enumeration is its integer.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Shape {
+    Void,
+    Bool,
+    /// `is_size` stands for `size_t` and its kin.
+    Int {
+        name: String,
+        bits: u32,
+        signed: bool,
+        is_size: bool,
+    },
+    Float(String),
+    Pointer {
+        to: Box<Shape>,
+        constant: bool,
+    },
+    Array {
+        of: Box<Shape>,
+        length: u64,
+    },
+    Function {
+        parameters: Vec<Shape>,
+        result: Box<Shape>,
+    },
+    /// An index of [`Signature::records`].
+    Record(usize),
+    Unknown,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RecordShape {
+    /// Qualified, and with any template arguments.
+    pub name: String,
+    /// None unless a C struct of these fields is laid out and passed as it is.
+    pub layout: Option<Layout>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Layout {
+    pub fields: Vec<FieldShape>,
+    pub size: u64,
+    pub align: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FieldShape {
+    pub name: String,
+    pub shape: Shape,
+}
+
+impl Tree {
+    /// `signature` must be one of this tree's.
+    pub fn location_of(&self, signature: &Signature) -> Location {
+        let (file, line, column) = self.positions[signature.at];
+        Location { file: self.files[file].path.clone(), line, column }
+    }
+
+    /// Adds a request after the source's own. Returns false if the tree has no body for that signature.
+    pub fn request_for_build(&mut self, mode: Mode, wanted: &Signature, parameters: &[usize]) -> bool {
+        let is_it = |own: &&Signature| own.name == wanted.name && own.ty == wanted.ty;
+        let Some(&Signature { function: Some(function), at, .. }) = self.signatures.iter().find(is_it) else {
+            return false;
+        };
+        let listed: Vec<String> = parameters.iter().map(usize::to_string).collect();
+        self.requests.push(Request {
+            mode: format!("{mode:?}").to_lowercase(),
+            options: 0,
+            targets: vec![Target {
+                function,
+                member: None,
+                is_lambda: false,
+                copies: Vec::new(),
+                named: Vec::new(),
+                mentions: Vec::new(),
+            }],
+            arguments: Arguments::Text(listed.join(",")),
+            at,
+            is_by_build: true,
+        });
+        true
+    }
+}

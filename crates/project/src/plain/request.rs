@@ -1,0 +1,153 @@
+//! Reads a request such as `other_name=ns::model(x, y)`.
+
+use std::path::{Component, Path};
+
+use gradsmith_emit::is_keyword;
+use gradsmith_ir::Mode;
+
+use crate::{Error, Options};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct BuildRequest {
+    pub mode: Mode,
+    /// Of the function to define.
+    pub name: String,
+    /// Qualified, without a leading `::`.
+    pub original: String,
+    /// Names or positions. None stands for each parameter that can have a derivative.
+    pub listed: Option<Vec<String>>,
+    pub written: String,
+}
+
+impl BuildRequest {
+    /// The original's, without qualifiers.
+    pub fn own_name(&self) -> &str {
+        last_name(&self.original)
+    }
+}
+
+pub(super) fn last_name(qualified: &str) -> &str {
+    qualified.rsplit("::").next().unwrap_or_default()
+}
+
+/// Each once.
+pub(crate) fn read_requests(options: &Options) -> Result<Vec<BuildRequest>, Error> {
+    options.header.as_deref().map(check_header_name).transpose()?;
+    let mut requests: Vec<BuildRequest> = Vec::new();
+    for written in &options.gradients {
+        let fault = |problem| Error::Request { written: written.clone(), problem };
+        let request = read(written, Mode::Gradient, "grad").map_err(fault)?;
+        match requests.iter().find(|other| other.name == request.name) {
+            None => requests.push(request),
+            Some(other) if (&other.original, &other.listed) == (&request.original, &request.listed) => {}
+            Some(other) => {
+                return Err(fault(format!(
+                    "`{}` is already the name for `{}`, so this one needs a name of its own",
+                    other.name, other.written
+                )));
+            }
+        }
+    }
+    Ok(requests)
+}
+
+fn read(written: &str, mode: Mode, suffix: &str) -> Result<BuildRequest, String> {
+    let (head, list) = written.split_once('(').map_or((written, None), |(head, list)| (head, Some(list)));
+    let (name, original) =
+        head.split_once('=').map_or((None, head), |(name, rest)| (Some(name.trim()), rest));
+    if original.contains('<') {
+        return Err(
+            "a template cannot be requested by name; call it from a plain function, and name that".into()
+        );
+    }
+    let original = original.trim();
+    let scopes: Vec<&str> =
+        original.strip_prefix("::").unwrap_or(original).split("::").map(str::trim).collect();
+    if !scopes.iter().copied().all(is_identifier) {
+        return Err(format!("`{original}` is not the name of a function"));
+    }
+    let original = scopes.join("::");
+    let name = name.map_or_else(|| format!("{}_{suffix}", last_name(&original)), str::to_owned);
+    if !is_identifier(&name) || is_keyword(&name) || name == original {
+        return Err(format!("`{name}` cannot be the name of the new function"));
+    }
+    let listed = list.map(read_list).transpose()?;
+    Ok(BuildRequest { mode, name, original, listed, written: written.to_owned() })
+}
+
+fn read_list(list: &str) -> Result<Vec<String>, String> {
+    let list = list.trim_end().strip_suffix(')').ok_or("it does not end with the `)` of its list")?;
+    let item = |item: &str| match item.trim() {
+        "" if list.trim().is_empty() => {
+            Err("its list is empty; without one, it stands for all parameters".into())
+        }
+        "" => Err("its list has an empty item".into()),
+        item if is_identifier(item) || item.parse::<usize>().is_ok() => Ok(item.to_owned()),
+        item => Err(format!("`{item}` is not the name or the position of a parameter")),
+    };
+    list.split(',').map(item).collect()
+}
+
+fn is_identifier(text: &str) -> bool {
+    text.starts_with(|first: char| !first.is_numeric())
+        && text.chars().all(|character| character.is_alphanumeric() || character == '_')
+}
+
+fn check_header_name(name: &str) -> Result<(), Error> {
+    let path = Path::new(name);
+    let stays_inside = path.components().all(|part| matches!(part, Component::Normal(_)));
+    let is_among_ours = path.starts_with("gradsmith") || path.starts_with("clad");
+    if name.is_empty() || name.ends_with('/') || !stays_inside || is_among_ours {
+        return Err(Error::HeaderName(name.to_owned()));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read_all(written: &[&str]) -> Result<Vec<BuildRequest>, Error> {
+        read_requests(&Options {
+            gradients: written.iter().map(|&text| text.into()).collect(),
+            ..Options::default()
+        })
+    }
+
+    #[test]
+    fn spaces_and_a_leading_scope_do_not_matter() {
+        let requests = read_all(&[" ::ns :: f ( x,1 ) ", "ns::f(x, 1)", "g = ns::f"]).unwrap();
+        let parts: Vec<_> =
+            requests.iter().map(|one| (&*one.name, &*one.original, one.listed.clone())).collect();
+        assert_eq!(parts, [("f_grad", "ns::f", Some(vec!["x".into(), "1".into()])), ("g", "ns::f", None)]);
+    }
+
+    #[test]
+    fn each_kind_of_bad_syntax_is_named() {
+        for (written, problem) in [
+            ("", "not the name of a function"),
+            ("a:b", "not the name of a function"),
+            ("f<double>(x)", "template"),
+            ("f(x", "does not end"),
+            ("f(x) const", "does not end"),
+            ("f()", "is empty"),
+            ("f(x,)", "empty item"),
+            ("f(double x)", "`double x` is not"),
+            ("a::b=f", "cannot be the name"),
+            ("int=f", "cannot be the name"),
+            ("f=f", "cannot be the name"),
+        ] {
+            let message = read_all(&[written]).unwrap_err().to_string();
+            assert!(message.contains(problem), "{written}: {message}");
+        }
+        assert!(read_all(&["f(x)", "f(y)"]).unwrap_err().to_string().contains("a name of its own"));
+    }
+
+    #[test]
+    fn the_header_stays_in_the_include_folder() {
+        assert!(check_header_name("fit/gradients.h").is_ok());
+        for name in ["", "../a.h", "/a.h", "a/", "gradsmith/tape.h"] {
+            assert!(check_header_name(name).is_err(), "{name}");
+        }
+    }
+}
