@@ -41,6 +41,7 @@ pub const RUNTIME_HEADERS: &[(&str, &str)] = headers![
     "clad/Differentiator/Differentiator.h",
     "clad/Differentiator/STLBuiltins.h",
     "gradsmith/math.h",
+    "gradsmith/nvcc_host.h",
     "gradsmith/objects.h",
     "gradsmith/plain.h",
     "gradsmith/request.h",

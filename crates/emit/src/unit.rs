@@ -33,6 +33,7 @@ pub struct UnitSource<'a> {
     pub path: String,
     /// It is compiled beside its source, and not in place of it.
     pub is_detached: bool,
+    pub is_cuda: bool,
     /// The user's macros that are defined at the end of the source.
     pub macros: &'a [String],
     pub system_includes: Vec<&'a str>,
@@ -151,7 +152,11 @@ pub fn assemble(answers: &[Answer], sources: &BTreeMap<usize, UnitSource>) -> As
         let mut tests = tests.remove(&key).unwrap_or_default();
         // A member that has a name may be requested on the line of one that has none.
         tests.sort_by_key(|test| test.contains("Unnamed<"));
-        let generated = namespace(items, &names, &tests) + &wrappers.remove(&key).unwrap_or_default();
+        let mut generated = namespace(items, &names, &tests) + &wrappers.remove(&key).unwrap_or_default();
+        if sources[&key].is_cuda {
+            // It may name what the source declares only for the host.
+            generated = format!("#ifndef __CUDA_ARCH__\n{generated}#endif\n");
+        }
         let text = format!("{}\n{generated}", heading(&sources[&key], &generated, !tests.is_empty()));
         assembly.units.insert(key, text);
     }

@@ -138,6 +138,9 @@ Json FunctionExporter::body() {
   const SourceLocation at = function->getLocation();
   if (!function->hasWrittenPrototype() && function->getNumParams() > 0 && !context.getLangOpts().CPlusPlus)
     return unsupportedStatement(at, "a K&R function definition");
+  if (function->hasAttr<CUDAGlobalAttr>()) return unsupportedStatement(at, "a CUDA kernel");
+  if (function->hasAttr<CUDADeviceAttr>() && !function->hasAttr<CUDAHostAttr>())
+    return unsupportedStatement(at, "a function that runs only on the GPU");
   if (function->isVariadic()) return unsupportedStatement(at, "a C variable argument list");
   Array statements;
   const auto* method = dyn_cast<CXXMethodDecl>(function);

@@ -75,6 +75,9 @@ llvm::ErrorOr<std::unique_ptr<llvm::vfs::File>> RecordingFileSystem::openFileFor
   std::string contents = (*buffer)->getBuffer().str();
   hashes.emplace(isPreamble ? source : path, llvm::xxHash64(contents));
   adaptHeader(path, contents);
+  // CMake's precompiled header would make the user's own headers pass for the system's.
+  if (llvm::sys::path::stem(path) == "cmake_pch")
+    if (const size_t at = contents.find(" system_header"); at != std::string::npos) contents[at + 1] = '_';
   if (isPreamble)
     return std::make_unique<ReadFile>(preambleStatus(path), contents.substr(0, options.preambleBytes));
   for (size_t at = 0; path == source && at < std::min(options.preambleBytes, contents.size()); ++at)

@@ -119,8 +119,12 @@ impl Pass<'_> {
                 fs::create_dir_all(folder).map_err(Error::io("create", folder))?;
             }
             // A linker takes from a library only what the inputs before it need.
+            let objects: Vec<PathBuf> = steps.iter().map(|step| as_operand(&step.object)).collect();
             let mut link = self.command(&cxx, &[])?;
-            link.args(steps.iter().map(|step| as_operand(&step.object))).args(cxx.compiler.flags.for_link());
+            link.args(&objects).args(cxx.compiler.flags.for_link());
+            if let Some(nvcc) = self.settings.iter().find_map(|settings| settings.compiler.nvcc.as_ref()) {
+                link = nvcc.link_command(&objects, &cxx.compiler.flags);
+            }
             match run(link.arg("-o").arg(as_operand(program)), program) {
                 Ok(warnings) => compilation.warnings += &warnings,
                 Err(problem) => compilation.problems.push(problem),
@@ -134,12 +138,21 @@ impl Pass<'_> {
         &self,
         Step { source, input, settings, object }: &Step,
     ) -> Result<Option<String>, Problem> {
-        let (compiler, input, object) = (&settings.compiler, as_operand(input), as_operand(object));
+        let (compiler, launcher) = (&settings.compiler, &self.project.options.launcher);
+        let elsewhere =
+            compiler.nvcc.as_ref().map(|nvcc| &*nvcc.directory).filter(|dir| *dir != Path::new(""));
+        let spell = |path: &Path| {
+            elsewhere.and_then(|_| std::path::absolute(path).ok()).unwrap_or_else(|| as_operand(path))
+        };
+        let (input, object) = (spell(input), spell(object));
         let depfile = object.with_extension("d");
-        let mut command = self.command(settings, &self.project.options.launcher)?;
+        let mut command = self.command(settings, launcher)?;
         command.args(runtime_flags(&self.runtime_dir)).args(compiler.flags.for_compile(compiler.language));
         // g++ warns of `#pragma clad`, and no pragma of the unit's can stop it.
         command.args(self.scanned[*source].has_clad.then_some("-Wno-unknown-pragmas"));
+        if let Some(nvcc) = &compiler.nvcc {
+            command = nvcc.compile_command(launcher, Some(&self.runtime_dir));
+        }
         command
             .args(["-MD", "-MT", "object", "-MF"])
             .arg(&depfile)
@@ -157,6 +170,8 @@ impl Pass<'_> {
         let own = digest(&(
             words,
             compiler.identity(),
+            // nvcc also takes options from files and from the environment.
+            (&compiler.nvcc, compiler.flags.for_compile(compiler.language)),
             &self.scanned[*source].closure,
             std::env::current_dir().ok(),
         ));
@@ -182,7 +197,9 @@ impl Pass<'_> {
                     .filter(|seen| seen.stamp.is_some_and(|stamp| stamp.is_before(started)))?
                     .hash
             };
-            let read = prerequisites(&rule).into_iter().map(|path| (path.clone(), hash(&path))).collect();
+            let found = |path: OsString| elsewhere.unwrap_or(Path::new("")).join(path).into_os_string();
+            let read =
+                prerequisites(&rule).into_iter().map(found).map(|path| (path.clone(), hash(&path))).collect();
             self.cache.store(key, RECORD, &Record { command: own, object: Stamp::of(&object), read })?;
         }
         printed.map(Some)
@@ -216,7 +233,13 @@ fn prerequisites(rule: &[u8]) -> Vec<OsString> {
         }
         rest = after;
     }
-    words.into_iter().filter(|word| !word.is_empty()).skip(1).map(OsString::from_vec).collect()
+    // nvcc sets the colon apart.
+    words
+        .into_iter()
+        .filter(|word| !word.is_empty() && word != b":")
+        .skip(1)
+        .map(OsString::from_vec)
+        .collect()
 }
 
 /// Runs one step on behalf of `file`, and returns what it printed.

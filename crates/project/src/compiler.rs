@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 use std::{env, fmt};
 
 use gradsmith_frontend::clang_major_version;
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::files::Stamp;
 use crate::flags::Flags;
+use crate::nvcc::{self, Nvcc};
 use crate::sources::Language;
 use crate::{Error, children};
 
@@ -22,6 +24,8 @@ pub(crate) struct Compiler {
     operands: Vec<String>,
     /// The options in `CXX` or `CC`, then the user's.
     pub flags: Flags,
+    /// If nvcc compiles. The rest then describes its host compiler.
+    pub nvcc: Option<Arc<Nvcc>>,
 }
 
 impl Compiler {
@@ -31,6 +35,10 @@ impl Compiler {
         let (name, [generic, gnu, clang]) = match language {
             Language::Cxx => ("C++", ["c++", "g++", "clang++"]),
             Language::C => ("C", ["cc", "gcc", "clang"]),
+            Language::Cuda => {
+                let words = [nvcc::locate()?, nvcc::compile_options(user_flags)].concat();
+                return Self::exactly(language, &nvcc::with_host_compiler(words), Path::new(""));
+            }
         };
         let missing = |problem| Error::NoCompiler { problem, package: gnu, variable };
         let chosen = env::var_os(variable).unwrap_or_default();
@@ -51,20 +59,54 @@ impl Compiler {
                 .to_owned(),
         };
         let (operands, options) = split_at_options(words.as_slice());
-        Ok(Self { language, program, operands, flags: Flags::new(options)?.followed_by(user_flags) })
+        Ok(Self {
+            language,
+            program,
+            operands,
+            flags: Flags::new(options)?.followed_by(user_flags),
+            nvcc: None,
+        })
     }
 
-    /// The one that a build system runs with `words` in `directory`, unless `CXX` or `CC` names another.
-    pub fn from_command(language: Language, words: &[String], directory: &Path) -> Result<Self, Error> {
-        let (operands, options) = split_at_options(words.get(1..).unwrap_or_default());
-        let flags = Flags::in_directory(options, directory)?;
-        match words.first() {
-            Some(program) if env::var_os(language.variable()).is_none_or(|chosen| chosen.is_empty()) => {
-                let program = if program.contains('/') { directory.join(program) } else { program.into() };
-                Ok(Self { language, program: program.to_string_lossy().into_owned(), operands, flags })
-            }
-            _ => Self::find(language, &flags),
+    /// The one that a build system runs with `words` in `directory`, unless `CXX`, `CC` or `NVCC` names another.
+    pub fn from_command(
+        language: Language,
+        words: &[String],
+        directory: &Path,
+        user_flags: &Flags,
+    ) -> Result<Self, Error> {
+        let is_chosen = |variable| env::var_os(variable).is_some_and(|chosen| !chosen.is_empty());
+        if let Some(length) = nvcc::program_length(words) {
+            let program = if is_chosen("NVCC") { nvcc::locate()? } else { words[..length].to_vec() };
+            let working_dir = env::current_dir().unwrap_or_default();
+            let added = nvcc::compile_options(&user_flags.clone().seen_from_elsewhere(&working_dir));
+            return Self::exactly(language, &[&program, &words[length..], &added].concat(), directory);
         }
+        let mut compiler = Self::direct(language, words, directory)?;
+        compiler.flags = compiler.flags.followed_by(user_flags);
+        if language == Language::Cuda || is_chosen(language.variable()) {
+            return Self::find(language, &compiler.flags);
+        }
+        Ok(compiler)
+    }
+
+    /// The one that runs with `words` in `directory`, whatever the environment names.
+    pub fn exactly(language: Language, words: &[String], directory: &Path) -> Result<Self, Error> {
+        if language != Language::Cuda && nvcc::program_length(words).is_none() {
+            return Self::direct(language, words, directory);
+        }
+        let (nvcc, host) = Nvcc::ask(language, words, directory)?;
+        let mut compiler = Self::direct(nvcc.language, &host, directory)?;
+        compiler.flags.response_files.extend(nvcc.option_files());
+        Ok(Self { nvcc: Some(Arc::new(nvcc)), ..compiler })
+    }
+
+    fn direct(language: Language, words: &[String], directory: &Path) -> Result<Self, Error> {
+        let (program, rest) = words.split_first().expect("a command has a program");
+        let (operands, options) = split_at_options(rest);
+        let program = if program.contains('/') { directory.join(program) } else { program.into() };
+        let flags = Flags::in_directory(options, directory)?;
+        Ok(Self { language, program: program.to_string_lossy().into_owned(), operands, flags, nvcc: None })
     }
 
     /// Changes when the compiler is replaced, also behind a launcher.

@@ -40,10 +40,12 @@ pub fn check_installation() -> Result<Vec<Check>, Error> {
         needed("C++ compiler", check_compiler(Language::Cxx, &no_flags)),
     ];
     if checks.iter().all(|check| matches!(check.finding, Finding::Works(_))) {
-        checks.push(needed("C++ headers", check_headers(&no_flags)));
+        checks.push(needed("C++ headers", check_headers(&Compiler::find(Language::Cxx, &no_flags)?)));
     }
     let c_compiler = check_compiler(Language::C, &no_flags).map_or_else(Finding::Lacking, Finding::Works);
     checks.push(Check { subject: "C compiler (for .c files)", finding: c_compiler });
+    let nvcc = check_nvcc(&no_flags).map_or_else(Finding::Lacking, Finding::Works);
+    checks.push(Check { subject: "nvcc (for .cu files)", finding: nvcc });
     Ok(checks)
 }
 
@@ -60,15 +62,21 @@ fn check_compiler(language: Language, flags: &Flags) -> Result<String, Error> {
     Ok(format!("`{compiler}` is {}", compiler.version()?))
 }
 
+fn check_nvcc(flags: &Flags) -> Result<String, Error> {
+    let compiler = Compiler::find(Language::Cuda, flags)?;
+    check_headers(&compiler)?;
+    let version = compiler.nvcc.expect("nvcc compiles CUDA").version()?;
+    Ok(format!("{version}, and Clang parses its headers"))
+}
+
 /// A compiler much newer than our Clang may have a standard library that Clang cannot parse.
-fn check_headers(flags: &Flags) -> Result<String, Error> {
-    let compiler = Compiler::find(Language::Cxx, flags)?;
+fn check_headers(compiler: &Compiler) -> Result<String, Error> {
     let scratch = Scratch::new()?;
-    let (toolchain, folder) = (Toolchain::probe(&compiler, &scratch)?, OutputFolder::at(scratch.path()));
+    let (toolchain, folder) = (Toolchain::probe(compiler, &scratch)?, OutputFolder::at(scratch.path()));
     folder.write_headers()?;
     let source = scratch.path().join("check.cpp");
     write(&source, "#include \"clad/Differentiator/Differentiator.h\"\n")?;
-    let flags = toolchain.clang_arguments(&compiler, &folder.include_dir());
+    let flags = toolchain.clang_arguments(compiler, &folder.include_dir());
     scratch.export(&source, Order { flags: &flags, ..Order::default() })?;
     Ok(format!(
         "Clang parses the compiler's standard library, as {} for {}",

@@ -10,15 +10,15 @@ pub enum Error {
     #[error("cannot {action} {}: {cause}", path.display())]
     Io { action: &'static str, path: PathBuf, cause: io::Error },
     #[error(
-        "{} is not a C or C++ source\n\
-         help: name a folder, or a .cpp, .cc, .cxx, .C, .c++ or .c file; \
+        "{} is not a C, C++ or CUDA source\n\
+         help: name a folder, or a .cpp, .cc, .cxx, .C, .c++, .cu or .c file; \
          flags, objects and libraries go after `--`",
         .0.display()
     )]
     NotASource(PathBuf),
     #[error(
         "no sources were found in {0}\n\
-         help: name a source, or a folder with .cpp, .cc, .cxx, .C or .c++ files"
+         help: name a source, or a folder with .cpp, .cc, .cxx, .C, .c++ or .cu files"
     )]
     NoSources(String),
     #[error(
@@ -39,6 +39,11 @@ pub enum Error {
          help: install one (Debian, Ubuntu: sudo apt-get install {package}), or set {variable} to its command"
     )]
     NoCompiler { problem: String, package: &'static str, variable: &'static str },
+    #[error(
+        "CUDA sources need nvcc, and {0}\n\
+         help: install the CUDA toolkit, then set NVCC to its nvcc, put that on PATH, or set CUDA_HOME"
+    )]
+    NoNvcc(String),
     #[error(
         "{} {problem}\n\
          help: give -p the build folder; CMake writes the file there with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON",

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::Error;
+use crate::nvcc::options as nvcc;
 use crate::sources::Language;
 
 /// Options whose value may be the next word.
@@ -58,6 +59,8 @@ enum Role {
     Link,
     /// Chooses the step to run, its language or its output file, which is for us to do.
     Overridden,
+    /// Only nvcc knows it.
+    Nvcc,
 }
 
 /// An option with its value, if that is a word of its own.
@@ -89,9 +92,9 @@ impl Flag {
     fn suits(&self, language: Language) -> bool {
         let option = &self.words[0];
         if option.starts_with("-std=") || option.starts_with("--std=") {
-            option.contains("++") == (language == Language::Cxx)
+            option.contains("++") == (language != Language::C)
         } else {
-            language == Language::Cxx || !option.starts_with("-stdlib=")
+            language != Language::C || !option.starts_with("-stdlib=")
         }
     }
 }
@@ -113,10 +116,12 @@ impl Flags {
         let mut words =
             without_xclang_headers(read.expand_response_files(words, directory, &[])?).into_iter();
         while let Some(option) = words.next() {
-            let role = role_of(&option);
             let next_word = || words.next().ok_or_else(|| Error::FlagWithoutValue(option.clone()));
-            let value = TAKE_A_VALUE.contains(&option.as_str()).then(next_word).transpose()?;
-            let mut flag = Flag { words: [option].into_iter().chain(value).collect(), role };
+            let takes_a_value = TAKE_A_VALUE.contains(&option.as_str()) || nvcc::takes_next_word(&option);
+            let value = takes_a_value.then(next_word).transpose()?;
+            let words: Vec<String> = [option].into_iter().chain(value).collect();
+            let role = if nvcc::is_only_for_nvcc(&words) { Role::Nvcc } else { role_of(&words[0]) };
+            let mut flag = Flag { words, role };
             flag.rebase(directory);
             read.flags.push(flag);
         }
@@ -126,6 +131,12 @@ impl Flags {
     pub fn followed_by(mut self, later: &Self) -> Self {
         self.flags.extend_from_slice(&later.flags);
         self.response_files.extend_from_slice(&later.response_files);
+        self
+    }
+
+    /// For a command that runs in another folder than `directory`, from which the paths start.
+    pub fn seen_from_elsewhere(mut self, directory: &Path) -> Self {
+        self.flags.iter_mut().for_each(|flag| flag.rebase(directory));
         self
     }
 
@@ -168,6 +179,16 @@ impl Flags {
         self.select(&[Role::Meaning, Role::Output, Role::Link], Language::Cxx)
     }
 
+    /// Each flag's words, for translating them.
+    pub fn each_for_nvcc(&self) -> impl Iterator<Item = &[String]> {
+        self.each(&[Role::Meaning, Role::Headers, Role::Output, Role::Nvcc], Language::Cuda)
+    }
+
+    pub fn each_for_nvcc_link(&self) -> impl Iterator<Item = &[String]> {
+        let flags = self.each(&[Role::Meaning, Role::Output, Role::Link], Language::Cxx);
+        flags.filter(|words| !words[0].trim_start_matches('-').starts_with("std="))
+    }
+
     /// Replaces each `@file` by the words in it. `open_files` are the ones being expanded.
     fn expand_response_files(
         &mut self,
@@ -200,8 +221,13 @@ impl Flags {
     }
 
     fn select(&self, roles: &[Role], language: Language) -> Vec<&str> {
-        let selected = self.flags.iter().filter(|flag| roles.contains(&flag.role) && flag.suits(language));
-        selected.flat_map(|flag| &flag.words).map(String::as_str).collect()
+        self.each(roles, language).flatten().map(String::as_str).collect()
+    }
+
+    fn each(&self, roles: &[Role], language: Language) -> impl Iterator<Item = &[String]> {
+        let selected =
+            self.flags.iter().filter(move |flag| roles.contains(&flag.role) && flag.suits(language));
+        selected.map(|flag| &flag.words[..])
     }
 }
 

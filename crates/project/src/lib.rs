@@ -16,6 +16,7 @@ mod files;
 mod flags;
 mod guard;
 mod includes;
+mod nvcc;
 mod output;
 mod parse;
 mod pass;

@@ -51,8 +51,8 @@ pub(crate) fn settings_of(
         });
         let settings = match (entry, defaults.get(&source.language)) {
             (Some((entry, is_listed)), _) => {
-                let mut compiler = Compiler::from_command(source.language, &entry.words, &entry.directory)?;
-                compiler.flags = compiler.flags.followed_by(&user_flags);
+                let compiler =
+                    Compiler::from_command(source.language, &entry.words, &entry.directory, &user_flags)?;
                 Arc::new(Settings {
                     is_listed,
                     target: entry.target().filter(|_| is_listed),

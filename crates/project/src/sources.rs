@@ -16,22 +16,28 @@ const BUILD_TREE_SIGNS: &[&str] = &["CMakeCache.txt", "CACHEDIR.TAG", "meson-pri
 pub(crate) enum Language {
     C,
     Cxx,
+    Cuda,
 }
 
 impl Language {
-    /// As `-x` takes it.
+    /// As the `-x` of GCC and Clang takes it. Of CUDA they compile the host's half.
     pub(crate) fn name(self) -> &'static str {
         if self == Self::C { "c" } else { "c++" }
     }
 
     /// The environment variable that chooses its compiler.
     pub(crate) fn variable(self) -> &'static str {
-        if self == Self::C { "CC" } else { "CXX" }
+        match self {
+            Self::C => "CC",
+            Self::Cxx => "CXX",
+            Self::Cuda => "NVCC",
+        }
     }
 
     pub(crate) fn of(path: &Path) -> Option<Self> {
         match path.extension()?.to_str()? {
             "cpp" | "cc" | "cxx" | "C" | "c++" => Some(Self::Cxx),
+            "cu" => Some(Self::Cuda),
             "c" => Some(Self::C),
             _ => None,
         }

@@ -34,7 +34,8 @@ impl Toolchain {
         let query = |toolchain: &Self| {
             let flags =
                 compiler.flags.clone().without(|flag| is_unknown_to_clang(flag, &toolchain.complaints));
-            clang_arguments(&toolchain.profile, compiler.language, &flags.for_query(compiler.language))
+            let language = if compiler.language == Language::C { Language::C } else { Language::Cxx };
+            clang_arguments(&toolchain.profile, language, &flags.for_query(language))
         };
         loop {
             let flags = query(&toolchain);
@@ -55,7 +56,9 @@ impl Toolchain {
         let flags = compiler.flags.clone().without(|flag| is_unknown_to_clang(flag, &self.complaints));
         let arguments =
             clang_arguments(&self.profile, compiler.language, &flags.for_parse(compiler.language));
-        runtime_flags(runtime_dir).into_iter().chain(arguments).collect()
+        let cuda = compiler.nvcc.iter().filter(|_| compiler.language == Language::Cuda);
+        let cuda = cuda.flat_map(|nvcc| nvcc.clang_flags());
+        runtime_flags(runtime_dir).into_iter().chain(cuda).chain(arguments).collect()
     }
 
     pub fn system_dirs(&self) -> impl Iterator<Item = &Path> {
@@ -112,7 +115,7 @@ fn clang_arguments(profile: &Profile, language: Language, user_flags: &[&str]) -
         format!("--target={}", profile.target).into(),
         format!("-std={}", profile.standard).into(),
         "-ferror-limit=0".into(),
-        format!("-x{}", language.name()).into(),
+        format!("-x{}", if language == Language::Cuda { "cuda" } else { language.name() }).into(),
     ];
     if !profile.is_clang {
         // GCC's `omp.h` names a deallocator in this attribute, where Clang takes no arguments.

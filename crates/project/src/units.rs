@@ -8,6 +8,7 @@ use gradsmith_emit::{Answer, Assembly, UnitSource, assemble, is_connected};
 use crate::output::{self, OutputFolder};
 use crate::pass::Pass;
 use crate::schedule::Outcome;
+use crate::sources::Language;
 use crate::{Error, Problem};
 
 #[derive(Debug)]
@@ -34,6 +35,7 @@ impl Pass<'_> {
                 label: source.mirrored.to_string_lossy().into_owned(),
                 path: path.to_string_lossy().into_owned(),
                 is_detached: source.is_detached,
+                is_cuda: self.settings[index].compiler.language == Language::Cuda,
                 macros: &tree.macros,
                 system_includes: tree.system_includes.iter().map(String::as_str).collect(),
             };

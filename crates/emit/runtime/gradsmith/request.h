@@ -171,6 +171,14 @@ struct ThisSource;
 template <class Source>
 Derivative find_in_generated_unit(const Request& request);
 
+#ifdef __CUDA_ARCH__
+// nvcc's pass for the device reads the host's code too, and units hide theirs from it.
+template <class Source>
+Derivative find_in_generated_unit(const Request& request) {
+  fail_to_find(request);
+}
+#endif
+
 }  // namespace gradsmith
 
 #endif

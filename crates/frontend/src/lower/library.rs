@@ -170,6 +170,11 @@ impl Lowerer<'_> {
             ("nexttoward", &[_, _]) => self.math(Math::Nextafter, args, ty),
             ("remquo", &[x, y, _]) => self.math(Math::Remainder, &[x, y], ty),
             ("lgamma_r", &[x, _]) => self.math(Math::Lgamma, &[x], ty),
+            ("rsqrt" | "rcbrt", &[_]) => {
+                let root = self.math(if name == "rsqrt" { Math::Sqrt } else { Math::Cbrt }, args, ty);
+                let one = self.b.number(ty, 1);
+                self.b.binary(BinaryOp::Div, one, root)
+            }
             ("exp10", &[x]) => {
                 let ten = self.b.number(ty, 10);
                 self.math(Math::Pow, &[ten, x], ty)

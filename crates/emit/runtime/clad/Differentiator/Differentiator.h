@@ -57,19 +57,24 @@ namespace detail {
 template <class>
 using Untyped = void*;
 
+// Never defined.
+double refused_by_gradsmith();
+
 class DerivativeHandle {
  public:
   explicit DerivativeHandle(const gradsmith::Derivative& derivative) : derivative_(derivative) {}
 
   const char* getCode() const { return derivative_.code; }
   void dump() const { std::printf("The code is: \n%s\n", getCode()); }
+  // Declared so that the refusal of the kernel is the only error.
+  template <class... Arguments>
+  void execute_kernel(Arguments&&...) const {
+    refused_by_gradsmith();
+  }
 
  protected:
   gradsmith::Derivative derivative_;
 };
-
-// Never defined.
-double refused_by_gradsmith();
 
 // What a request that gradsmith refuses returns, so that the refusal is the only error.
 struct Refused {

@@ -1,0 +1,122 @@
+//! `.cu` sources through `gradsmith build` and the real nvcc. Only host code runs, so no GPU is needed.
+
+#[path = "support/cuda.rs"]
+mod cuda;
+mod support;
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use cuda::nvcc_for;
+use serde_json::{Value, json};
+use support::{CLANG, GCC, GRADSMITH, in_repository, run};
+use tempfile::TempDir;
+
+const MACROS: [&str; 2] = ["-DWEIGHT=fmax(1,2)", r#"-DLABEL="a, $b\\n""#];
+
+fn gradsmith(folder: &Path) -> Command {
+    let mut command = Command::new(GRADSMITH);
+    command.current_dir(folder).env_remove("NVCC").env_remove("CUDA_HOME");
+    command
+}
+
+fn copy_of_fixture() -> TempDir {
+    let folder = TempDir::with_prefix("with space").unwrap();
+    fs::create_dir(folder.path().join("my include")).unwrap();
+    for (from, to) in [
+        ("cuda/host_code.cu", "host_code.cu"),
+        ("cuda/softened.cpp", "softened.cpp"),
+        ("cases/check.hpp", "my include/check.hpp"),
+    ] {
+        fs::copy(in_repository("fixtures").join(from), folder.path().join(to)).unwrap();
+    }
+    folder
+}
+
+/// Builds without a warning, runs the program's own checks, and returns how many files were compiled.
+fn build_and_check(build: &mut Command, folder: &Path) -> u64 {
+    let output = build.output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&output.stderr), "");
+    assert!(output.status.success());
+    assert_eq!(run(&mut Command::new(folder.join("program"))).unwrap(), "compared 5, failed 0\n");
+    serde_json::from_slice::<Value>(&output.stdout).unwrap()["compiled"].as_u64().unwrap()
+}
+
+#[test]
+fn one_list_of_flags_serves_nvcc_and_the_host_compiler() {
+    let Some(nvcc) = nvcc_for("gradsmith build of a CUDA source") else { return };
+    let folder = copy_of_fixture();
+    let mut build = gradsmith(folder.path());
+    build.env("NVCC", nvcc).env("CXX", GCC).args(["build", "--json", "-o", "program", "--", "-Imy include"]);
+    build.args("-std=gnu++17 -O1 -Wall -Wextra -Werror -pedantic -fPIC -pthread -lm -Wl,-z,now".split(' '));
+    build.args(["-arch", "sm_80", "-rdc=true", "--extended-lambda", "-lineinfo"]).args(MACROS);
+    assert_eq!(build_and_check(&mut build, folder.path()), 2);
+    assert!(folder.path().join("gradsmith-out/host_code.grad.cu").exists());
+    assert_eq!(build_and_check(&mut build, folder.path()), 0);
+}
+
+#[test]
+fn nvccs_own_commands_are_read_from_a_compilation_database() {
+    let Some(nvcc) = nvcc_for("nvcc's commands in compile_commands.json") else { return };
+    let folder = copy_of_fixture();
+    let directory = folder.path().join("build");
+    fs::create_dir(&directory).unwrap();
+    fs::write(directory.join("includes.rsp"), r#"-isystem="../my include""#).unwrap();
+    let options = r#"--options-file includes.rsp --generate-code=arch=compute_80,code=[sm_80] -std c++17
+        '-DTWO=2,LABEL="1234567"' -Xcompiler=-fPIC,-DWEIGHT=TWO -MD -MF a.d -dc ../host_code.cu -o a.o"#;
+    let command = format!("{} -ccbin {CLANG} {options}", shlex::try_quote(nvcc.to_str().unwrap()).unwrap());
+    let database = json!([
+        {"directory": directory, "file": "../host_code.cu", "command": command},
+        {"directory": directory, "file": "../softened.cpp", "command": format!("{CLANG} -c ../softened.cpp")},
+    ]);
+    fs::write(directory.join("compile_commands.json"), database.to_string()).unwrap();
+    let mut build = gradsmith(folder.path());
+    build.env_remove("CXX").args(["build", "--json", "-p", "build", "-o", "program"]);
+    assert_eq!(build_and_check(&mut build, folder.path()), 2);
+    assert_eq!(build_and_check(&mut build, folder.path()), 0);
+}
+
+#[test]
+fn what_runs_on_the_gpu_is_refused_at_the_users_line() {
+    let Some(nvcc) = nvcc_for("the refusal of kernels") else { return };
+    let folder = TempDir::new().unwrap();
+    let source = r#"#include "clad/Differentiator/Differentiator.h"
+__global__ void square(double* x) { *x *= *x; }
+double launch(double* x) {
+  square<<<1, 1>>>(x);
+  return *x;
+}
+double fetch(const double* x) {
+  double copy;
+  cudaMemcpy(&copy, x, sizeof copy, cudaMemcpyDefault);
+  return copy;
+}
+void request(double* x) {
+  clad::gradient(square).execute_kernel(dim3(1), dim3(1), x, x);
+  clad::gradient(launch);
+  clad::gradient(fetch);
+}
+"#;
+    fs::write(folder.path().join("gpu.cu"), source).unwrap();
+    let home = nvcc.ancestors().nth(2).unwrap();
+    let failure = run(gradsmith(folder.path()).env("CUDA_HOME", home).arg("generate")).unwrap_err();
+    for expected in [
+        "gpu.cu:2:17: error: cannot differentiate a CUDA kernel",
+        "gpu.cu:4:3: error: cannot differentiate the launch of a CUDA kernel",
+        "gpu.cu:9:3: error: no derivative is known for `cudaMemcpy`",
+    ] {
+        assert!(failure.contains(expected), "{failure}");
+    }
+}
+
+#[test]
+fn only_a_project_with_cuda_misses_nvcc() {
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("main.cpp"), "int main() {}\n").unwrap();
+    let mut generate = gradsmith(folder.path());
+    run(generate.env("NVCC", "no-such-nvcc").arg("generate")).unwrap();
+    fs::write(folder.path().join("gpu.cu"), "").unwrap();
+    let failure = run(&mut generate).unwrap_err();
+    assert!(failure.contains("CUDA sources need nvcc") && failure.contains("CUDA_HOME"), "{failure}");
+}
