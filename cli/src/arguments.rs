@@ -9,7 +9,7 @@ use gradsmith_project::{DEFAULT_HEADER, Options, Tuning};
 const DEFAULT_OUT: &str = "gradsmith-out";
 
 #[derive(Debug, Parser)]
-#[command(version, about, after_help = "CXX and CC choose the compilers.")]
+#[command(version, about, after_help = "CXX, CC and NVCC choose the compilers.")]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
@@ -57,6 +57,19 @@ pub enum Command {
     },
     /// Check the tools that gradsmith needs, and say how to get what is missing
     Doctor,
+    /// Write the CMake package that gives add_gradients(), and print its folder, for Gradsmith_DIR
+    CmakeDir {
+        /// Where to write it [default: a folder in your data folder]
+        #[arg(long, value_name = "DIR")]
+        out: Option<PathBuf>,
+    },
+    /// What add_gradients() runs for a target
+    #[command(hide = true)]
+    CmakeStep {
+        manifest: PathBuf,
+        #[arg(long)]
+        watch: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]

@@ -13,7 +13,7 @@ use crate::terminal::{Report, Status};
 
 pub fn generate(pass: &Pass) -> Report {
     let (generation, elapsed) = run(pass, pass.input.options(), None);
-    let mut report = report(&generation, pass);
+    let mut report = report(&generation, pass.json);
     if !pass.json {
         if !io::stdout().is_terminal() {
             list_changes(&generation, &mut report);
@@ -26,7 +26,7 @@ pub fn generate(pass: &Pass) -> Report {
 
 pub fn build(pass: &Pass, program: &Path, launcher: Vec<String>) -> Report {
     let (generation, elapsed) = run(pass, Options { launcher, ..pass.input.options() }, Some(program));
-    let mut report = report(&generation, pass);
+    let mut report = report(&generation, pass.json);
     if !pass.json && io::stdout().is_terminal() {
         report.say(summary(&generation, &report, elapsed));
     }
@@ -47,7 +47,7 @@ fn written(generation: &Generation) -> usize {
 }
 
 /// The JSON line is printed however the pass ends, so that a reader can always wait for it.
-pub fn report(generation: &Generation, pass: &Pass) -> Report {
+pub fn report(generation: &Generation, as_json: bool) -> Report {
     let mut report = Report::default();
     generation.warnings.iter().for_each(|warning| report.relay(&format!("{warning}\n")));
     report.add_problems(&generation.problems);
@@ -56,7 +56,7 @@ pub fn report(generation: &Generation, pass: &Pass) -> Report {
         report.add_problems(&compilation.problems);
     }
     generation.error.iter().for_each(|error| report.add_error(error));
-    if pass.json {
+    if as_json {
         report.say(serde_json::json!({
             "parsed": generation.parsed,
             "derived": generation.derived,

@@ -47,6 +47,7 @@ impl Report {
                 | Error::FlagWithoutValue(_)
                 | Error::Request { .. }
                 | Error::HeaderName(_)
+                | Error::GradientsChanged(_)
         ) {
             self.status = Status::WrongUsage;
         }

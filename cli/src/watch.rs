@@ -9,7 +9,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use gradsmith_project::{Error, Options, Snapshot, children};
+use gradsmith_project::{Error, Generation, Options, Progress, Project, Snapshot, children};
 use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher};
 
 use crate::arguments::Pass;
@@ -26,21 +26,30 @@ const POLL: Duration = Duration::from_secs(2);
 
 pub fn watch(pass: &Pass, exec: Option<&str>) -> Result<Report, Error> {
     let project = open_project(Options { is_watched: true, ..pass.input.options() })?;
+    Ok(keep_generating(&project, |observer| project.generate(&pass.out, None, observer), pass.json, exec))
+}
+
+pub fn keep_generating(
+    project: &Project,
+    generate: impl Fn(&(dyn Fn(Progress) + Sync)) -> Generation,
+    as_json: bool,
+    exec: Option<&str>,
+) -> Report {
     let mut events = Events::new();
     let mut running: Option<Running> = None;
     for number in 0.. {
         let started = Instant::now();
-        let mut generation = with_progress(|observer| project.generate(&pass.out, None, observer));
+        let mut generation = with_progress(&generate);
         // The first line says that a save will now be answered quickly.
         if number == 0 {
             project.warm_up();
             events.watch(generation.snapshot.folders());
         }
-        let mut report = report(&generation, pass);
+        let mut report = report(&generation, as_json);
         if report.status == Status::WrongUsage {
-            return Ok(report);
+            return report;
         }
-        if !pass.json {
+        if !as_json {
             list_changes(&generation, &mut report);
             report.say(summary(&generation, &report, started.elapsed()));
         }
@@ -48,14 +57,14 @@ pub fn watch(pass: &Pass, exec: Option<&str>) -> Result<Report, Error> {
         report.print();
         if let Some(command) = exec.filter(|_| is_good) {
             running.take().into_iter().for_each(Running::stop);
-            running = Running::start(command, pass.json)
+            running = Running::start(command, as_json)
                 .map_err(|cause| eprintln!("error: cannot run `{command}`: {cause}"))
                 .ok();
         }
         project.warm_up();
         events.wait_until_outdated(&mut generation.snapshot);
     }
-    Ok(Report::default())
+    Report::default()
 }
 
 struct Events {

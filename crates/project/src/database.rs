@@ -24,9 +24,18 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
+    pub fn object(&self) -> Option<PathBuf> {
+        Some(self.directory.join(self.words.iter().skip_while(|word| *word != "-o").nth(1)?))
+    }
+
+    pub fn words_without_object(&self) -> Vec<String> {
+        let at = self.words.iter().position(|word| word == "-o").unwrap_or(self.words.len());
+        [&self.words[..at], self.words.get(at + 2..).unwrap_or_default()].concat()
+    }
+
     /// CMake and Meson keep a target's objects in a folder that is named after it.
     pub fn target(&self) -> Option<PathBuf> {
-        let object = self.directory.join(self.words.iter().skip_while(|word| *word != "-o").nth(1)?);
+        let object = self.object()?;
         let is_target =
             |folder: &&Path| folder.extension().is_some_and(|ending| ending == "dir" || ending == "p");
         object.ancestors().skip(1).find(is_target).map(Path::to_owned)
@@ -42,26 +51,41 @@ pub(crate) fn database_path(given: &Path) -> PathBuf {
     if is_file { given.to_owned() } else { given.join("compile_commands.json") }
 }
 
+/// Each entry, after the file that it compiles.
+pub(crate) fn read_entries(path: &Path) -> Result<Vec<(PathBuf, Entry)>, Error> {
+    let fault = |problem: String| Error::Database { path: path.to_owned(), problem };
+    let text = fs::read_to_string(path).map_err(|cause| fault(format!("cannot be read: {cause}")))?;
+    let written: Vec<Written> = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+        .map_err(|cause| fault(format!("is malformed: {cause}")))?;
+    let mut entries = Vec::new();
+    for Written { directory, file, command, arguments } in written {
+        let directory = path.with_file_name(directory);
+        // CMake escapes a dollar sign for the shell and then for the build tool.
+        let split = || shlex::split(&command?.replace("\\$$", "\\$"));
+        let mut words = (arguments.or_else(split).filter(|words| !words.is_empty()))
+            .ok_or_else(|| fault(format!("has no well-formed command for {}", file.display())))?;
+        let source = directory.join(&file);
+        let is_source = |word: &String| {
+            let is_same = |real: PathBuf| source.canonicalize().is_ok_and(|source| source == real);
+            Path::new(word).file_name() == file.file_name()
+                && (directory.join(word) == source || directory.join(word).canonicalize().is_ok_and(is_same))
+        };
+        // A map of C++20 modules is written only as the build runs.
+        let is_module_map = |word: &String| word.starts_with('@') && word.ends_with(".modmap");
+        words.retain(|word| !is_source(word) && !is_module_map(word) && word != "--");
+        entries.push((source, Entry { directory, words }));
+    }
+    Ok(entries)
+}
+
 impl Database {
     pub fn read(path: &Path) -> Result<Self, Error> {
-        let fault = |problem: String| Error::Database { path: path.to_owned(), problem };
-        let text = fs::read_to_string(path).map_err(|cause| fault(format!("cannot be read: {cause}")))?;
-        let written: Vec<Written> = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-            .map_err(|cause| fault(format!("is malformed: {cause}")))?;
         let mut entries = BTreeMap::new();
-        for Written { directory, file, command, arguments } in written {
-            let directory = path.with_file_name(directory);
-            let words = arguments.or_else(|| shlex::split(&command?)).filter(|words| !words.is_empty());
-            let mut words =
-                words.ok_or_else(|| fault(format!("has no well-formed command for {}", file.display())))?;
+        for (source, entry) in read_entries(path)? {
             // Generated sources may not exist yet.
-            let Ok(source) = directory.join(&file).canonicalize() else { continue };
-            let is_source = |word: &String| {
-                Path::new(word).file_name() == file.file_name()
-                    && directory.join(word).canonicalize().is_ok_and(|real| real == source)
-            };
-            words.retain(|word| !is_source(word) && word != "--");
-            entries.entry(source).or_insert(Entry { directory, words });
+            if let Ok(real) = source.canonicalize() {
+                entries.entry(real).or_insert(entry);
+            }
         }
         Ok(Self(entries))
     }

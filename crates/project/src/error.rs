@@ -62,6 +62,14 @@ pub enum Error {
          help: give a relative path without `..`, outside gradsmith/ and clad/, such as fit/gradients.h"
     )]
     HeaderName(String),
+    #[error(
+        "{} was written by the CMake package of another version of gradsmith\n\
+         help: configure again with -DGradsmith_DIR=\"$(gradsmith cmake-dir)\"",
+        .0.display()
+    )]
+    OtherCmakePackage(PathBuf),
+    #[error("the GRADIENTS of `{0}` have changed\nhelp: start the watch again")]
+    GradientsChanged(String),
     #[error("the flag `{0}` needs a value")]
     FlagWithoutValue(String),
     #[error("{0} has an unclosed quote")]

@@ -179,6 +179,10 @@ impl Flags {
         self.select(&[Role::Meaning, Role::Output, Role::Link], Language::Cxx)
     }
 
+    pub fn each_for_parse(&self) -> impl Iterator<Item = &[String]> {
+        self.each(&[Role::Meaning, Role::Headers], Language::Cxx)
+    }
+
     /// Each flag's words, for translating them.
     pub fn each_for_nvcc(&self) -> impl Iterator<Item = &[String]> {
         self.each(&[Role::Meaning, Role::Headers, Role::Output, Role::Nvcc], Language::Cuda)

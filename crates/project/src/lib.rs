@@ -5,6 +5,7 @@
 
 mod cache;
 pub mod children;
+pub mod cmake;
 mod compile;
 mod compiler;
 mod database;

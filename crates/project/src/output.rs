@@ -45,6 +45,9 @@ impl OutputFolder {
     }
 
     pub fn unit_path(&self, source: &Source) -> PathBuf {
+        if let Some(expected) = &source.unit {
+            return expected.clone();
+        }
         let mut detached = source.mirrored.clone().into_os_string();
         detached.push(".detached.cpp");
         self.path.join(if source.is_detached { detached.into() } else { unit_name(&source.mirrored) })

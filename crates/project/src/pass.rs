@@ -69,7 +69,10 @@ impl<'a> Pass<'a> {
 
     pub fn scan(&mut self) -> Result<(), Error> {
         let sources = &self.sources.list;
-        self.settings = settings_of(sources, &self.project.options, &self.files)?;
+        self.settings = match &self.sources.settings[..] {
+            [] => settings_of(sources, &self.project.options, &self.files)?,
+            settled => settled.to_vec(),
+        };
         // A mistyped flag is an error even if nothing is to be parsed.
         if let Some(first) = sources.iter().position(|source| source.language == Language::Cxx) {
             self.toolchain(&self.settings[first])?;

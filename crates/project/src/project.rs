@@ -108,7 +108,16 @@ impl Project {
 
     /// Brings the folder `out` up to date, and then builds `program` if there is one.
     pub fn generate(&self, out: &Path, program: Option<&Path>, observer: Observer) -> Generation {
-        let sources = find_sources(&self.options.paths);
+        self.generate_from(find_sources(&self.options.paths), out, program, observer)
+    }
+
+    pub(crate) fn generate_from(
+        &self,
+        sources: Sources,
+        out: &Path,
+        program: Option<&Path>,
+        observer: Observer,
+    ) -> Generation {
         let mut generation = Generation {
             include_dir: OutputFolder::at(out).include_dir(),
             problems: sources.problems.clone(),
@@ -159,7 +168,7 @@ impl Project {
 
     fn require_some(&self, sources: &Sources) -> Result<(), Error> {
         let paths: Vec<_> = self.options.paths.iter().map(|path| format!("`{}`", path.display())).collect();
-        if sources.list.is_empty() && sources.problems.is_empty() {
+        if sources.list.is_empty() && sources.problems.is_empty() && !paths.is_empty() {
             Err(Error::NoSources(paths.join(", ")))
         } else {
             Ok(())

@@ -4,9 +4,11 @@ use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use walkdir::{DirEntry, WalkDir};
 
+use crate::settings::Settings;
 use crate::{Error, Problem, output};
 
 /// A folder that holds one of these was made by CMake, Cargo or Meson.
@@ -55,12 +57,16 @@ pub(crate) struct Source {
     pub language: Language,
     /// Its unit cannot include it.
     pub is_detached: bool,
+    /// Where a build system expects its unit. Detached sources may share one, and then share `mirrored` too.
+    pub unit: Option<PathBuf>,
 }
 
 #[derive(Clone, Default)]
 pub(crate) struct Sources {
     /// Sorted, and each once.
     pub list: Vec<Source>,
+    /// One for each, if a build system has settled them.
+    pub settings: Vec<Arc<Settings>>,
     /// The folder that the output folder mirrors.
     pub root: PathBuf,
     /// Every folder that was searched.
@@ -85,7 +91,7 @@ pub(crate) fn find_sources(paths: &[PathBuf]) -> Sources {
     sources.sort_by(|a, b| a.location.cmp(&b.location));
     let mut seen = HashSet::new();
     sources.retain(|source| seen.insert(source.location.canonicalize().unwrap_or(source.location.clone())));
-    Sources { list: sources, root: root.to_owned(), searched, problems }
+    Sources { list: sources, settings: Vec::new(), root: root.to_owned(), searched, problems }
 }
 
 #[derive(Default)]
@@ -140,6 +146,7 @@ impl Search {
                 mirrored: PathBuf::new(),
                 language,
                 is_detached: language == Language::C,
+                unit: None,
             });
         }
     }

@@ -1,6 +1,6 @@
 //! Assembles the answers into units, and brings the output folder up to date with them.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 
 use gradsmith_emit::{Answer, Assembly, UnitSource, assemble, is_connected};
@@ -9,7 +9,7 @@ use crate::output::{self, OutputFolder};
 use crate::pass::Pass;
 use crate::schedule::Outcome;
 use crate::sources::Language;
-use crate::{Error, Problem};
+use crate::{Error, Problem, derive};
 
 #[derive(Debug)]
 pub struct UnitFile {
@@ -27,10 +27,19 @@ impl Pass<'_> {
         outcome.answers.retain(|(source, _), _| !outcome.failed.contains(source));
         let reached: BTreeSet<usize> =
             outcome.answers.values().flat_map(|answer| answer.sources.iter().copied()).collect();
-        let mut sources = BTreeMap::new();
+        let mut sources: BTreeMap<usize, UnitSource> = BTreeMap::new();
+        // Sources that share a unit go by the first of them.
+        let mut firsts = HashMap::new();
+        let mut key_of =
+            |index: usize| *firsts.entry(folder.unit_path(&self.sources.list[index])).or_insert(index);
+        let keys: HashMap<usize, usize> = reached.iter().map(|&index| (index, key_of(index))).collect();
         for index in reached {
             let (source, tree) = (&self.sources.list[index], &outcome.trees[&index].tree);
-            let path = output::path_to_source(&folder.unit_path(source), &source.location)?;
+            let path = match source.unit {
+                // `__FILE__` is then what the build would have made it.
+                Some(_) => source.path.clone(),
+                None => output::path_to_source(&folder.unit_path(source), &source.location)?,
+            };
             let described = UnitSource {
                 label: source.mirrored.to_string_lossy().into_owned(),
                 path: path.to_string_lossy().into_owned(),
@@ -39,12 +48,17 @@ impl Pass<'_> {
                 macros: &tree.macros,
                 system_includes: tree.system_includes.iter().map(String::as_str).collect(),
             };
-            sources.insert(index, described);
+            match sources.get_mut(&keys[&index]) {
+                Some(shared) => shared.system_includes.extend(described.system_includes),
+                None => _ = sources.insert(index, described),
+            }
         }
-        let answers = outcome.answers.iter().map(|(&id, answer)| Answer {
+        let units = |answer: &derive::Answer| answer.sources.iter().map(|source| keys[source]).collect();
+        let units: Vec<Vec<usize>> = outcome.answers.values().map(units).collect();
+        let answers = outcome.answers.iter().zip(&units).map(|((&id, answer), units)| Answer {
             code: &answer.derivation.code,
             written: &answer.written,
-            units: &answer.sources,
+            units,
             wrapper: self.plain.wrapper(id, &outcome.trees[&id.0].tree),
         });
         Ok(assemble(&answers.collect::<Vec<_>>(), &sources))
@@ -79,12 +93,17 @@ impl Pass<'_> {
         files
     }
 
-    /// The units of sources that need none now, or that are gone. Another run may own the rest.
+    /// The units of sources that need none now, or that are gone. Another run, or a build system, may own the rest.
     pub fn needless_units(&self, assembly: &Assembly, folder: &OutputFolder) -> Vec<PathBuf> {
         let needed: HashSet<PathBuf> =
             assembly.units.keys().map(|&index| folder.unit_path(&self.sources.list[index])).collect();
-        let ours: HashSet<PathBuf> =
-            self.sources.list.iter().map(|source| folder.unit_path(source)).collect();
+        let ours: HashSet<PathBuf> = self
+            .sources
+            .list
+            .iter()
+            .filter(|source| source.unit.is_none())
+            .map(|source| folder.unit_path(source))
+            .collect();
         let is_needless = |unit: &PathBuf| {
             !needed.contains(unit) && (ours.contains(unit) || output::has_lost_its_source(unit))
         };

@@ -1,0 +1,36 @@
+//! `gradsmith cmake-dir`, and `gradsmith cmake-step`, which CMake's builds run.
+
+use std::env;
+use std::path::{self, Path, PathBuf};
+
+use gradsmith_project::cmake::{Step, usual_package_folder, write_package};
+use gradsmith_project::{Error, Options};
+
+use crate::generate::report;
+use crate::interrupt::open_project;
+use crate::terminal::Report;
+use crate::watch::keep_generating;
+
+pub fn cmake_dir(out: Option<PathBuf>) -> Result<Report, Error> {
+    let lost = |cause| Error::Io { action: "find", path: "gradsmith's own executable".into(), cause };
+    let executable = env::current_exe().map_err(lost)?;
+    let mut report = Report::default();
+    match out.or_else(|| usual_package_folder(&executable)).and_then(|folder| path::absolute(folder).ok()) {
+        Some(folder) => {
+            write_package(&folder, &executable)?;
+            report.say(folder.display());
+        }
+        None => report
+            .fail("there is no home folder to keep the CMake package in\nhelp: name a folder with --out"),
+    }
+    Ok(report)
+}
+
+pub fn cmake_step(manifest: &Path, is_watched: bool) -> Result<Report, Error> {
+    let step = Step::read(manifest)?;
+    let project = open_project(Options { is_watched, ..step.options() })?;
+    if is_watched {
+        return Ok(keep_generating(&project, |observer| step.refresh(&project, observer), false, None));
+    }
+    Ok(report(&step.run(&project), false))
+}

@@ -1,0 +1,138 @@
+//! The files that the build expects of a step, whatever was derived.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+
+use gradsmith_emit::{RUNTIME_HEADERS, UNIT_MARKER};
+
+use super::manifest::Manifest;
+use crate::cache::digest;
+use crate::flags::Flags;
+use crate::output::{write_by_rename, write_unit};
+use crate::sources::{Language, Sources};
+use crate::{Error, Generation};
+
+/// Returns the paths of them all.
+pub(super) fn write_the_rest(
+    manifest: &Manifest,
+    sources: &Sources,
+    generation: &Generation,
+) -> Result<Vec<PathBuf>, Error> {
+    let is_idle = |unit: &Path| generation.units.iter().all(|written| written.path != unit);
+    let mut paths = vec![manifest.out.join("runtime.digest")];
+    replace(&paths[0], format!("{:032x}\n", digest(&RUNTIME_HEADERS)).as_bytes())?;
+    for (source, unit) in &manifest.own().swapped {
+        if is_idle(unit) {
+            write_unit(unit, source, &format!("{UNIT_MARKER}#include \"{}\"\n", source.display()))?;
+        }
+        paths.push(unit.clone());
+    }
+    for target in &manifest.targets {
+        for unit in &target.detached {
+            let flags_path = PathBuf::from(format!("{}.flags", unit.display()));
+            let is_needless = is_idle(unit) || target.name == manifest.own().name;
+            replace(
+                &flags_path,
+                if is_needless { "\n".into() } else { flags_text(unit, sources) }.as_bytes(),
+            )?;
+            if is_idle(unit) {
+                replace(unit, UNIT_MARKER.as_bytes())?;
+            }
+            paths.extend([unit.clone(), flags_path]);
+        }
+    }
+    Ok(paths)
+}
+
+/// A response file that follows the target's own flags. It has the include folders of all the unit's sources, and
+/// of their other flags those that they share.
+fn flags_text(unit: &Path, sources: &Sources) -> String {
+    let members = sources.list.iter().zip(&sources.settings);
+    let members =
+        members.filter(|(source, _)| source.unit.as_deref() == Some(unit) && source.language != Language::C);
+    let all: Vec<&Flags> = members.map(|(_, settings)| &settings.compiler.flags).collect();
+    let is_folder = |words: &[String]| ["-I", "-isystem"].iter().any(|option| words[0].starts_with(option));
+    let is_shared = |words: &[String]| all.iter().all(|flags| flags.each_for_parse().any(|own| own == words));
+    // The unit names nothing of the user's, is linked into the target, and is at least C++14.
+    let is_unwanted = |option: &str| {
+        ["-include", "-imacros", "-fPI", "-fpi"].iter().any(|start| option.starts_with(start))
+            || (option.contains("std=") && ["98", "03", "0x", "11"].iter().any(|year| option.ends_with(year)))
+    };
+    let mut seen = BTreeSet::new();
+    let flags = all.iter().flat_map(|flags| flags.each_for_parse()).filter(|&words| seen.insert(words));
+    if Language::of(unit) == Some(Language::Cuda) {
+        let line = |words: &[String]| {
+            let folder = words.concat().trim_start_matches("-isystem").trim_start_matches("-I").to_owned();
+            format!("-isystem \"{folder}\"\n")
+        };
+        return flags.filter(|words| is_folder(words)).map(line).collect();
+    }
+    let kept = flags.filter(|words| is_folder(words) || (!is_unwanted(&words[0]) && is_shared(words)));
+    let escape =
+        |one: char| (one.is_whitespace() || "\\'\"".contains(one)).then_some('\\').into_iter().chain([one]);
+    // Warnings would be of macros that both targets define.
+    kept.flatten()
+        .flat_map(|word| word.chars().flat_map(escape).chain(['\n']))
+        .chain("-w\n".chars())
+        .collect()
+}
+
+/// `products` are what `write_the_rest` returned.
+pub(super) fn write_depfile(
+    manifest: &Manifest,
+    generation: &Generation,
+    stamp: &Path,
+    products: Vec<PathBuf>,
+) -> Result<(), Error> {
+    let is_in = |folder: &Path| {
+        let spellings = [folder.to_owned(), folder.canonicalize().unwrap_or_else(|_| folder.to_owned())];
+        move |path: &Path| spellings.iter().any(|folder| path.starts_with(folder))
+    };
+    let (is_ours, is_built) = (is_in(&manifest.out), is_in(&manifest.database.with_file_name("")));
+    let mut inputs = BTreeSet::new();
+    for (path, stamp) in &generation.snapshot.stamps {
+        // A folder changes when a file appears in it. Those of the build change with every build.
+        let Some(input) = Path::new(path).ancestors().find(|path| path.exists()).map(plainly) else {
+            continue;
+        };
+        if !is_ours(&input) && ((stamp.is_some() && input.is_file()) || !is_built(&input)) {
+            inputs.insert(input);
+        }
+    }
+    inputs.extend(RUNTIME_HEADERS.iter().map(|(name, _)| generation.include_dir.join(name)));
+    if manifest.are_byproducts_untracked {
+        inputs.extend(products);
+        inputs.extend(
+            manifest.gradients.first().map(|_| generation.include_dir.join(super::header_of(manifest))),
+        );
+    }
+    let mut rule = [escaped(stamp), b":".into()].concat();
+    inputs.iter().for_each(|input| rule.extend([b" \\\n  ".into(), escaped(input)].concat()));
+    rule.push(b'\n');
+    let path = PathBuf::from(format!("{}.d", manifest.out.display()));
+    write_by_rename(&path, &rule).map_err(Error::io("write", &path))
+}
+
+/// Build tools would cancel a `..` against the name before it, even if that is a link.
+fn plainly(path: &Path) -> PathBuf {
+    let is_roundabout = path.is_relative() || path.components().any(|part| part == Component::ParentDir);
+    is_roundabout.then(|| path.canonicalize().ok()).flatten().unwrap_or_else(|| path.components().collect())
+}
+
+fn escaped(path: &Path) -> Vec<u8> {
+    let escape = |&byte: &u8| match byte {
+        b' ' | b'#' => vec![b'\\', byte],
+        b'$' => vec![byte, byte],
+        _ => vec![byte],
+    };
+    path.as_os_str().as_bytes().iter().flat_map(escape).collect()
+}
+
+fn replace(path: &Path, bytes: &[u8]) -> Result<(), Error> {
+    if fs::read(path).is_ok_and(|old| old == bytes) {
+        return Ok(());
+    }
+    write_by_rename(path, bytes).map_err(Error::io("write", path))
+}

@@ -1,0 +1,88 @@
+//! What `add_gradients()` says of one target in one configuration: lines of a word and a value.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::Error;
+
+#[derive(Default)]
+pub(super) struct Manifest {
+    pub database: PathBuf,
+    pub out: PathBuf,
+    pub gradients: Vec<String>,
+    /// The step's own, then each that it may link and that has gradients too.
+    pub targets: Vec<Target>,
+    /// The build tool does not notice that one is missing.
+    pub are_byproducts_untracked: bool,
+    links: Vec<(String, String)>,
+}
+
+#[derive(Default)]
+pub(super) struct Target {
+    pub name: String,
+    /// They tell its commands from those of other targets and configurations.
+    pub objects: Vec<PathBuf>,
+    /// Each source that it compiles a unit in place of, with that unit.
+    pub swapped: Vec<(PathBuf, PathBuf)>,
+    /// The step's units for this target's other sources: one in C++, and maybe one in CUDA.
+    pub detached: Vec<PathBuf>,
+}
+
+impl Manifest {
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        let text = fs::read_to_string(path).map_err(Error::io("read", path))?;
+        Self::parse(&text).ok_or_else(|| Error::OtherCmakePackage(path.to_owned()))
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let mut manifest = Self::default();
+        for line in text.strip_prefix("format 1\n")?.lines() {
+            let target = manifest.targets.last_mut();
+            match line.split_once(' ')? {
+                ("database", path) => manifest.database = path.into(),
+                ("out", path) => manifest.out = path.into(),
+                ("gradient", request) => manifest.gradients.push(request.into()),
+                ("byproducts", "untracked") => manifest.are_byproducts_untracked = true,
+                ("link", pair) => {
+                    manifest.links.push(pair.split_once(' ').map(|(a, b)| (a.into(), b.into()))?)
+                }
+                ("target", name) => manifest.targets.push(Target { name: name.into(), ..Target::default() }),
+                ("object", path) => target?.objects.push(path.into()),
+                ("source", path) => target?.swapped.push((path.into(), PathBuf::new())),
+                ("unit", path) => target?.swapped.last_mut()?.1 = path.into(),
+                ("detached", path) => target?.detached.push(path.into()),
+                _ => return None,
+            }
+        }
+        (!manifest.targets.is_empty()).then_some(manifest)
+    }
+
+    pub fn own(&self) -> &Target {
+        &self.targets[0]
+    }
+
+    /// The step's own target, and those that it links in this configuration.
+    pub fn linked(&self) -> impl Iterator<Item = &Target> {
+        let (mut reached, mut pending) = (BTreeSet::new(), vec![&self.own().name]);
+        while let Some(name) = pending.pop() {
+            if reached.insert(name) {
+                pending.extend(self.links.iter().filter(|(from, _)| from == name).map(|(_, to)| to));
+            }
+        }
+        self.targets.iter().filter(move |target| reached.contains(&target.name))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_links_of_this_configuration_count() {
+        let text = "format 1\ntarget fit\ntarget fast\ntarget exact\nlink fit glue\nlink glue exact\nlink exact fit\n";
+        let manifest = Manifest::parse(text).unwrap();
+        assert_eq!(Vec::from_iter(manifest.linked().map(|target| &target.name)), ["fit", "exact"]);
+        assert!(Manifest::parse(&text.replace("format 1", "format 2")).is_none());
+    }
+}
