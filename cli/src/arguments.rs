@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use gradsmith_project::{DEFAULT_HEADER, Options, Tuning};
 
-const DEFAULT_OUT: &str = "gradsmith-out";
+pub const DEFAULT_OUT: &str = "gradsmith-out";
 
 #[derive(Debug, Parser)]
 #[command(version, about, after_help = "CXX, CC and NVCC choose the compilers.")]
@@ -70,6 +70,8 @@ pub enum Command {
         #[arg(long)]
         watch: bool,
     },
+    /// Print a script with which a shell completes gradsmith's commands and options
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -114,8 +116,9 @@ pub struct Pass {
 
 #[derive(Debug, Args)]
 pub struct Input {
-    /// Sources, or folders to search for them
-    #[arg(value_name = "PATH", default_value = ".")]
+    /// Sources, or folders to search for them [default: ., or for plan and watch in a Cargo workspace, what
+    /// [package.metadata.gradsmith] lists]
+    #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Take each source's flags from compile_commands.json in this folder
     #[arg(short = 'p', value_name = "BUILD_DIR")]
@@ -154,9 +157,13 @@ impl Input {
         }
     }
 
+    pub fn names_nothing(&self) -> bool {
+        self.paths.is_empty() && self.database.is_none() && self.gradients.is_empty()
+    }
+
     pub fn options(&self) -> Options {
         Options {
-            paths: self.paths.clone(),
+            paths: if self.paths.is_empty() { vec![".".into()] } else { self.paths.clone() },
             flags: self.flags.clone(),
             database: self.database.clone(),
             gradients: self.gradients.clone(),

@@ -4,12 +4,13 @@ use std::env;
 use std::path::{self, Path, PathBuf};
 
 use gradsmith_project::cmake::{Step, usual_package_folder, write_package};
-use gradsmith_project::{Error, Options};
+use gradsmith_project::{Error, Generation, Options, Project, Snapshot};
 
 use crate::generate::report;
 use crate::interrupt::open_project;
+use crate::progress::with_progress;
 use crate::terminal::Report;
-use crate::watch::keep_generating;
+use crate::watch::{Watched, keep_generating};
 
 pub fn cmake_dir(out: Option<PathBuf>) -> Result<Report, Error> {
     let lost = |cause| Error::Io { action: "find", path: "gradsmith's own executable".into(), cause };
@@ -30,7 +31,19 @@ pub fn cmake_step(manifest: &Path, is_watched: bool) -> Result<Report, Error> {
     let step = Step::read(manifest)?;
     let project = open_project(Options { is_watched, ..step.options() })?;
     if is_watched {
-        return Ok(keep_generating(&project, |observer| step.refresh(&project, observer), false, None));
+        return Ok(keep_generating(&mut (step, project), false, None));
     }
     Ok(report(&step.run(&project), false))
+}
+
+impl Watched for (Step, Project) {
+    fn generate(&mut self) -> (Generation, Vec<Snapshot>) {
+        let mut generation = with_progress(|observer| self.0.refresh(&self.1, observer));
+        let snapshot = std::mem::take(&mut generation.snapshot);
+        (generation, vec![snapshot])
+    }
+
+    fn warm_up(&self) {
+        self.1.warm_up();
+    }
 }

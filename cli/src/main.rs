@@ -2,6 +2,7 @@
 
 mod arguments;
 mod cmake;
+mod completions;
 mod doctor;
 mod generate;
 mod interrupt;
@@ -10,6 +11,7 @@ mod progress;
 mod show;
 mod terminal;
 mod watch;
+mod workspace;
 
 use std::process::ExitCode;
 
@@ -31,6 +33,7 @@ fn main() -> ExitCode {
         Command::CmakeStep { manifest, watch } => {
             cmake::cmake_step(&manifest, watch).unwrap_or_else(Report::from)
         }
+        Command::Completions { shell } => completions::completions(shell),
         Command::Doctor => doctor::doctor().unwrap_or_else(Report::from),
     };
     report.print()

@@ -10,10 +10,14 @@ use crate::arguments::{Format, Input};
 use crate::interrupt::open_project;
 use crate::progress::with_progress;
 use crate::terminal::Report;
+use crate::workspace::Targets;
 
 pub fn plan(format: Format, out: &Path, input: &Input) -> Result<Report, Error> {
-    let project = open_project(input.options())?;
-    let plan = with_progress(|observer| project.plan(out, observer))?;
+    let mut plan = Plan::default();
+    for (options, out) in Targets::of(input, out)?.projects {
+        let project = open_project(options)?;
+        plan.append(with_progress(|observer| project.plan(&out, observer))?);
+    }
     let mut report = Report::default();
     report.add_problems(&plan.problems);
     report.say(match format {

@@ -9,14 +9,13 @@ use std::sync::mpsc::{self, Receiver};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use gradsmith_project::{Error, Generation, Options, Progress, Project, Snapshot, children};
+use gradsmith_project::{Error, Generation, Snapshot, children};
 use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher};
 
 use crate::arguments::Pass;
 use crate::generate::{list_changes, report, summary};
-use crate::interrupt::open_project;
-use crate::progress::with_progress;
 use crate::terminal::{Report, Status};
+use crate::workspace::OpenTargets;
 
 /// An editor's save is several events, and a change of branch thousands.
 const QUIET: Duration = Duration::from_millis(10);
@@ -25,25 +24,25 @@ const LONGEST_BURST: Duration = Duration::from_millis(500);
 const POLL: Duration = Duration::from_secs(2);
 
 pub fn watch(pass: &Pass, exec: Option<&str>) -> Result<Report, Error> {
-    let project = open_project(Options { is_watched: true, ..pass.input.options() })?;
-    Ok(keep_generating(&project, |observer| project.generate(&pass.out, None, observer), pass.json, exec))
+    Ok(keep_generating(&mut OpenTargets::open(pass)?, pass.json, exec))
 }
 
-pub fn keep_generating(
-    project: &Project,
-    generate: impl Fn(&(dyn Fn(Progress) + Sync)) -> Generation,
-    as_json: bool,
-    exec: Option<&str>,
-) -> Report {
+pub trait Watched {
+    /// One pass, and what each of its projects saw.
+    fn generate(&mut self) -> (Generation, Vec<Snapshot>);
+    fn warm_up(&self);
+}
+
+pub fn keep_generating(watched: &mut impl Watched, as_json: bool, exec: Option<&str>) -> Report {
     let mut events = Events::new();
     let mut running: Option<Running> = None;
     for number in 0.. {
         let started = Instant::now();
-        let mut generation = with_progress(&generate);
+        let (generation, mut snapshots) = watched.generate();
         // The first line says that a save will now be answered quickly.
         if number == 0 {
-            project.warm_up();
-            events.watch(generation.snapshot.folders());
+            watched.warm_up();
+            events.watch(&snapshots);
         }
         let mut report = report(&generation, as_json);
         if report.status == Status::WrongUsage {
@@ -61,8 +60,8 @@ pub fn keep_generating(
                 .map_err(|cause| eprintln!("error: cannot run `{command}`: {cause}"))
                 .ok();
         }
-        project.warm_up();
-        events.wait_until_outdated(&mut generation.snapshot);
+        watched.warm_up();
+        events.wait_until_outdated(&mut snapshots);
     }
     Report::default()
 }
@@ -94,7 +93,8 @@ impl Events {
     }
 
     /// A folder that was deleted and made again has lost its watch, so each is added anew.
-    fn watch(&mut self, folders: BTreeSet<PathBuf>) {
+    fn watch(&mut self, snapshots: &[Snapshot]) {
+        let folders: BTreeSet<PathBuf> = snapshots.iter().flat_map(Snapshot::folders).collect();
         let Some(watcher) = &mut self.watcher else { return };
         self.watched.difference(&folders).for_each(|folder| _ = watcher.unwatch(folder));
         let mut errors =
@@ -106,14 +106,15 @@ impl Events {
         self.watched = folders;
     }
 
-    fn wait_until_outdated(&mut self, snapshot: &mut Snapshot) {
-        self.watch(snapshot.folders());
+    fn wait_until_outdated(&mut self, snapshots: &mut [Snapshot]) {
+        let searched_by = |all: &[Snapshot]| Vec::from_iter(all.iter().map(Snapshot::searched_folders));
+        self.watch(snapshots);
         self.hints.try_iter().for_each(drop);
-        let mut searched = snapshot.searched_folders();
-        while !snapshot.is_outdated() {
-            if searched != snapshot.searched_folders() {
-                searched = snapshot.searched_folders();
-                self.watch(snapshot.folders());
+        let mut searched = searched_by(snapshots);
+        while !snapshots.iter_mut().any(Snapshot::is_outdated) {
+            if searched != searched_by(snapshots) {
+                searched = searched_by(snapshots);
+                self.watch(snapshots);
             } else if self.hints.recv_timeout(POLL).is_ok() {
                 let started = Instant::now();
                 while started.elapsed() < LONGEST_BURST && self.hints.recv_timeout(QUIET).is_ok() {}

@@ -50,11 +50,15 @@ struct Step<'a> {
     object: PathBuf,
 }
 
+/// By its extension.
+pub fn is_header(path: &Path) -> bool {
+    Language::of(path).is_none()
+        && HEADER_EXTENSIONS.iter().any(|known| path.extension() == Some(known.as_ref()))
+}
+
 /// Refuses a name for the program that would destroy a source or a header, ours or not.
 pub(crate) fn check_program_path(program: &Path, sources: &[Source]) -> Result<(), Error> {
-    let is_named_as_code = |path: &Path| {
-        Language::of(path).is_some() || HEADER_EXTENSIONS.iter().any(|e| path.extension() == Some(e.as_ref()))
-    };
+    let is_named_as_code = |path: &Path| Language::of(path).is_some() || is_header(path);
     let leads_to_code = program.canonicalize().is_ok_and(|real| {
         let is_source = |source: &Source| source.location.canonicalize().is_ok_and(|source| source == real);
         is_named_as_code(&real) || sources.iter().any(is_source)
@@ -216,7 +220,7 @@ impl Pass<'_> {
 }
 
 /// Of the one rule in a depfile.
-fn prerequisites(rule: &[u8]) -> Vec<OsString> {
+pub fn prerequisites(rule: &[u8]) -> Vec<OsString> {
     let (mut words, mut rest) = (vec![Vec::new()], rule);
     loop {
         let (byte, after) = match rest {

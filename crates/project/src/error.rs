@@ -70,6 +70,8 @@ pub enum Error {
     OtherCmakePackage(PathBuf),
     #[error("the GRADIENTS of `{0}` have changed\nhelp: start the watch again")]
     GradientsChanged(String),
+    #[error("{0}\nhelp: or name the sources on the command line")]
+    Workspace(String),
     #[error("the flag `{0}` needs a value")]
     FlagWithoutValue(String),
     #[error("{0} has an unclosed quote")]

@@ -123,7 +123,7 @@ pub(crate) fn path_to_source(unit: &Path, location: &Path) -> Result<PathBuf, Er
 }
 
 /// An `#include` has no escapes, and before C++17 `??` starts a trigraph in it.
-pub(crate) fn is_includable(path: &Path) -> bool {
+pub fn is_includable(path: &Path) -> bool {
     let is_special = |character: char| matches!(character, '"' | '\\') || character.is_control();
     path.to_str().is_some_and(|text| !text.contains(is_special) && !text.contains("??"))
 }

@@ -162,6 +162,21 @@ impl Pass<'_> {
 }
 
 impl Plan {
+    /// Adds that of another project.
+    pub fn append(&mut self, other: Self) {
+        let first = self.nodes.len();
+        let requests = other.requests.into_iter();
+        self.requests
+            .extend(requests.map(|request| PlannedRequest { node: first + request.node, ..request }));
+        self.nodes.extend(other.nodes.into_iter().map(|node| PlanNode {
+            callees: node.callees.iter().map(|callee| first + callee).collect(),
+            cycle: node.cycle.map(|member| first + member),
+            ..node
+        }));
+        self.needless_units.extend(other.needless_units);
+        self.problems.extend(other.problems);
+    }
+
     /// The node and all that it calls, in the order of `nodes`.
     pub fn reached_from(&self, node: usize) -> BTreeSet<usize> {
         let (mut reached, mut pending) = (BTreeSet::new(), vec![node]);

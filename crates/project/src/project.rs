@@ -1,5 +1,6 @@
 //! The entry point: the tools of one run, and the passes that it can make.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -33,6 +34,12 @@ pub struct Options {
     pub flags: Vec<String>,
     /// `compile_commands.json`, or its folder.
     pub database: Option<PathBuf>,
+    /// For some of `paths`: the compiler and flags to go by, whatever else names any.
+    pub commands: BTreeMap<PathBuf, Vec<String>>,
+    /// Files that these options were read from. A change to one outdates a snapshot.
+    pub also_read: Vec<PathBuf>,
+    /// Where to make the temporary folder, if not among the system's.
+    pub scratch_parent: Option<PathBuf>,
     /// Requests that no source makes: `model(x, y)`, `ns::model` or `other_name=model(x)`.
     pub gradients: Vec<String>,
     /// The header that declares those, below the include folder; `gradients.h` by default.
@@ -88,6 +95,21 @@ pub struct Generation {
     pub snapshot: Snapshot,
 }
 
+impl Generation {
+    /// Adds what a pass over another project did, for a report on both. The snapshot stays this one's.
+    pub fn append(&mut self, other: Self) {
+        self.parsed += other.parsed;
+        self.derived += other.derived;
+        self.units.extend(other.units);
+        self.removed.extend(other.removed);
+        self.problems.extend(other.problems);
+        match self.error {
+            Some(_) => self.problems.extend(other.error.map(Problem::from)),
+            None => self.error = other.error,
+        }
+    }
+}
+
 impl Project {
     pub fn open(options: Options) -> Result<Self, Error> {
         let jobs = options.jobs.or_else(|| thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
@@ -95,9 +117,9 @@ impl Project {
         Ok(Self {
             preambles: options.is_watched.then(Mutex::default),
             requests: read_requests(&options)?,
+            scratch: options.scratch_parent.as_deref().map_or_else(Scratch::new, Scratch::within)?,
             options,
             workers,
-            scratch: Scratch::new()?,
         })
     }
 

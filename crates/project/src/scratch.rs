@@ -16,8 +16,12 @@ pub(crate) struct Scratch {
 
 impl Scratch {
     pub fn new() -> Result<Self, Error> {
+        Self::within(&env::temp_dir())
+    }
+
+    pub fn within(parent: &Path) -> Result<Self, Error> {
         let folder =
-            TempDir::with_prefix("gradsmith-").map_err(Error::io("create a folder in", &env::temp_dir()))?;
+            TempDir::with_prefix_in("gradsmith-", parent).map_err(Error::io("create a folder in", parent))?;
         Ok(Self { folder, exporter: Mutex::default() })
     }
 

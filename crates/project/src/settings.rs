@@ -1,5 +1,6 @@
 //! The compiler and flags of each source.
 
+use std::collections::hash_map::Entry;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
@@ -11,7 +12,7 @@ use crate::database::{Database, database_path};
 use crate::files::Files;
 use crate::flags::Flags;
 use crate::project::Options;
-use crate::sources::{Language, Source};
+use crate::sources::{Language, Source, as_operand};
 use crate::toolchain::Toolchain;
 
 pub(crate) struct Settings {
@@ -38,12 +39,29 @@ pub(crate) fn settings_of(
     let path = options.database.as_deref().map(database_path);
     let named_files = options.flags.iter().filter_map(|flag| flag.strip_prefix('@')).map(PathBuf::from);
     path.iter().cloned().chain(named_files).for_each(|path| _ = files.look(path));
+    options.also_read.iter().for_each(|path| _ = files.look(path));
     let database = path.as_deref().map(Database::read).transpose()?;
     let user_flags = Flags::new(&options.flags)?;
 
     let mut defaults = FxHashMap::<Language, Arc<Settings>>::default();
     let mut all = Vec::new();
+    let commands: FxHashMap<_, _> =
+        options.commands.iter().map(|(path, words)| (as_operand(path), words)).collect();
+    let mut commanded = FxHashMap::<_, Arc<Settings>>::default();
     for source in sources {
+        if let Some(&words) = commands.get(&source.path) {
+            let settings = match commanded.entry((source.language, words)) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(Arc::new(Settings::new(Compiler::exactly(
+                    source.language,
+                    words,
+                    "".as_ref(),
+                )?))),
+            };
+            settings.compiler.flags.response_files.iter().for_each(|path| _ = files.look(path));
+            all.push(Arc::clone(settings));
+            continue;
+        }
         let entry = database.as_ref().and_then(|database| {
             let real = source.location.canonicalize().ok()?;
             let own = database.entry(&real).map(|entry| (entry, true));

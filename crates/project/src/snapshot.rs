@@ -26,6 +26,12 @@ impl Snapshot {
         (now.list, now.problems) != (self.sources.list.clone(), self.sources.problems.clone())
     }
 
+    /// Those that the pass looked at, and found.
+    pub fn files(&self) -> impl Iterator<Item = PathBuf> {
+        let is_file = |stamp: &Option<Stamp>| stamp.is_some_and(|stamp| stamp != Stamp::default());
+        self.stamps.iter().filter(move |(_, stamp)| is_file(stamp)).map(|(path, _)| path.into())
+    }
+
     pub fn searched_folders(&self) -> Vec<PathBuf> {
         self.sources.searched.clone()
     }

@@ -152,6 +152,11 @@ impl Search {
     }
 }
 
+/// By its extension.
+pub fn is_source(path: &Path) -> bool {
+    Language::of(path).is_some()
+}
+
 pub(crate) fn is_skipped(entry: &DirEntry) -> bool {
     let is_build_tree = || {
         // A build in the source folder leaves CMake's own test programs in `CMakeFiles`.
@@ -189,7 +194,7 @@ fn mirror_root<'a>(working_dir: &'a Path, folders: &'a [PathBuf]) -> &'a Path {
 }
 
 /// The plainest spelling of `path` that a compiler cannot take for an option or a response file.
-pub(crate) fn as_operand(path: &Path) -> PathBuf {
+pub fn as_operand(path: &Path) -> PathBuf {
     let plain = path.strip_prefix(".").unwrap_or(path);
     match plain.as_os_str().as_encoded_bytes().first() {
         None => path.to_owned(),

@@ -59,6 +59,11 @@ pub(crate) fn compile_options(flags: &Flags) -> Vec<String> {
     flags.each_for_nvcc().flat_map(options::translate).collect()
 }
 
+/// The command with which nvcc compiles as `compiler` does with these flags.
+pub fn nvcc_in_place_of(compiler: &str, flags: &[String]) -> Result<Vec<String>, Error> {
+    Ok([locate()?, vec!["-ccbin".into(), compiler.into()], compile_options(&Flags::new(flags)?)].concat())
+}
+
 /// nvcc takes its host compiler from `PATH` unless it is told. Objects must agree with those of `CXX`.
 pub(crate) fn with_host_compiler(mut words: Vec<String>) -> Vec<String> {
     let is_told = options::values(&words, &["-ccbin", "--compiler-bindir"]).next().is_some();

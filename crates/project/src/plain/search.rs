@@ -117,7 +117,7 @@ impl Search<'_> {
     }
 
     fn sources_within(&self, reach: Reach, name: &str) -> BTreeSet<usize> {
-        let Pass { files, scanned, sources, .. } = self.pass;
+        let Pass { files, scanned, settings, sources, .. } = self.pass;
         let has_word = |file: &Path| files.read(file).is_some_and(|bytes| mentions(&bytes, name));
         let may_define = |file: &Reached| match reach {
             Reach::Outlined | Reach::Mentioned if file.is_system => false,
@@ -126,8 +126,13 @@ impl Search<'_> {
                 .is_some_and(|outline| outline.definitions.iter().any(|defined| defined.name == name)),
             Reach::Mentioned => has_word(file.as_ref()),
             Reach::Possible => {
-                has_word(file.as_ref())
-                    || (!file.is_system && files.outline(file.as_ref()).is_none_or(|own| own.is_doubtful))
+                let may_hide_it = || {
+                    files.outline(file.as_ref()).is_none_or(|own| own.is_doubtful)
+                        || files
+                            .tokens(file.as_ref())
+                            .is_none_or(|own| own.pastes_tokens || own.has_computed_include)
+                };
+                has_word(file.as_ref()) || (!file.is_system && may_hide_it())
             }
         };
         let distinct: HashSet<&Reached> = scanned.iter().flat_map(|scanned| &scanned.closure).collect();
@@ -139,7 +144,10 @@ impl Search<'_> {
         let mut covers = |&source: &usize| {
             let mut closure = scanned[source].closure.iter();
             match reach {
-                Reach::Possible => closure.any(|file| promising.contains(file)),
+                Reach::Possible => {
+                    closure.any(|file| promising.contains(file))
+                        || mentions(settings[source].compiler.flags.macros_as_text().as_bytes(), name)
+                }
                 _ => closure.filter(|file| promising.remove(file)).count() > 0,
             }
         };

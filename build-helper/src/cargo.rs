@@ -1,0 +1,47 @@
+//! What a build script learns from Cargo, and tells it.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::{env, fs, process};
+
+use crate::Error;
+
+/// The user's variables that gradsmith reads, beyond those that `cc` names itself.
+const VARIABLES: &[&str] = &["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CUDA_HOME", "NVCC"];
+
+pub(crate) fn path_in(variable: &'static str) -> Result<PathBuf, Error> {
+    env::var_os(variable).map(PathBuf::from).ok_or(Error::NotInBuildScript(variable))
+}
+
+/// What the script itself writes is left out, as it would make each run call for another.
+pub(crate) fn rerun_if_changed(files: impl IntoIterator<Item = PathBuf>, out_dir: &Path) {
+    let out_dir = out_dir.canonicalize().unwrap_or_else(|_| out_dir.to_owned());
+    // A link keeps its name, so that Cargo notices if it is pointed elsewhere.
+    let in_real_folder =
+        |file: PathBuf| Some(file.with_file_name(".").canonicalize().ok()?.join(file.file_name()?));
+    let files = files.into_iter().collect::<BTreeSet<_>>().into_iter().filter_map(in_real_folder);
+    for file in files.filter(|file| !file.starts_with(&out_dir)).collect::<BTreeSet<_>>() {
+        // A path that cannot be written on one line comes out as a missing one, which always reruns the script.
+        println!("cargo::rerun-if-changed={}", file.to_string_lossy().replace('\n', " "));
+    }
+    VARIABLES.iter().for_each(|variable| println!("cargo::rerun-if-env-changed={variable}"));
+}
+
+pub(crate) fn warn(text: &str) {
+    text.lines().for_each(|line| println!("cargo::warning={line}"));
+}
+
+/// Cargo fails the build on these lines. A failing status would bury them in a dump of all that was printed.
+pub(crate) fn fail(error: &Error) -> ! {
+    error.to_string().lines().for_each(|line| println!("cargo::error={line}"));
+    process::exit(0)
+}
+
+pub(crate) fn write_if_changed(path: &Path, text: &str) -> Result<(), Error> {
+    if fs::read(path).is_ok_and(|old| old == text.as_bytes()) {
+        return Ok(());
+    }
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder).map_err(Error::io("create", folder))?;
+    fs::write(path, text).map_err(Error::io("write", path))
+}

@@ -1,0 +1,61 @@
+//! Why a build failed.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use gradsmith_project::Generation;
+
+#[derive(thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Errors in the sources or the requests, as a compiler prints them.
+    #[error("{0}")]
+    Diagnostics(String),
+    #[error(transparent)]
+    Project(#[from] gradsmith_project::Error),
+    #[error(transparent)]
+    Cc(#[from] cc::Error),
+    #[error("cannot {action} {}: {cause}", path.display())]
+    Io { action: &'static str, path: PathBuf, cause: io::Error },
+    #[error("{0} is not set\nhelp: call this from a build script that Cargo runs")]
+    NotInBuildScript(&'static str),
+    #[error(
+        "there are no sources\nhelp: name them with `.file(..)`, or under `files` in [package.metadata.gradsmith]"
+    )]
+    NoFiles,
+    #[error("{} is a folder\nhelp: name each source in it", .0.display())]
+    Folder(PathBuf),
+    #[error("`{0}` cannot be the name of a library\nhelp: use letters, digits, `_` and `-`")]
+    LibraryName(String),
+    #[error("the compiler's command has a word that is not UTF-8: {0:?}")]
+    NotText(std::ffi::OsString),
+    #[error("cannot read the Cargo workspace: {0}")]
+    Workspace(#[from] cargo_metadata::Error),
+    #[error("[package.metadata.gradsmith] in {}: {problem}", manifest.display())]
+    Metadata { manifest: PathBuf, problem: String },
+}
+
+impl Error {
+    /// The generation, if nothing went wrong in it.
+    pub(crate) fn check(mut generation: Generation) -> Result<Generation, Self> {
+        match generation.error.take() {
+            None if generation.problems.is_empty() => Ok(generation),
+            Some(error) if generation.problems.is_empty() => Err(error.into()),
+            error => {
+                let problems = generation.problems.into_iter().chain(error.map(Into::into));
+                Err(Self::Diagnostics(Vec::from_iter(problems.map(|problem| problem.to_string())).join("\n")))
+            }
+        }
+    }
+
+    pub(crate) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::Io { action, path: path.to_owned(), cause }
+    }
+}
+
+/// A `main` that returns the error prints this form.
+impl std::fmt::Debug for Error {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Display::fmt(self, formatter)
+    }
+}

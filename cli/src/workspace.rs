@@ -1,0 +1,104 @@
+//! What `plan` and `watch` work on: what the arguments name, or else the packages of a Cargo workspace.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use gradsmith_build::{Package, Workspace};
+use gradsmith_project::{Error, Generation, Options, Project, Snapshot};
+
+use crate::arguments::{DEFAULT_OUT, Input, Pass};
+use crate::interrupt::open_project;
+use crate::progress::with_progress;
+use crate::watch::Watched;
+
+#[derive(Default)]
+pub struct Targets {
+    /// Each with its output folder.
+    pub projects: Vec<(Options, PathBuf)>,
+    /// The manifests that they were read from, with their text.
+    manifests: Vec<(PathBuf, Option<Vec<u8>>)>,
+}
+
+impl Targets {
+    pub fn of(input: &Input, out: &Path) -> Result<Self, Error> {
+        let in_workspace = input.names_nothing().then(|| Self::in_workspace(input, out)).transpose();
+        let in_workspace = in_workspace.map_err(|error| Error::Workspace(error.to_string()))?;
+        Ok(in_workspace
+            .filter(|found| !found.projects.is_empty())
+            .unwrap_or_else(|| Self { projects: vec![(input.options(), out.to_owned())], ..Self::default() }))
+    }
+
+    fn manifests(&self) -> impl Iterator<Item = &Path> {
+        self.manifests.iter().map(|(path, _)| path.as_path())
+    }
+
+    fn are_outdated(&self) -> bool {
+        self.manifests.iter().any(|(path, text)| fs::read(path).ok() != *text)
+    }
+
+    /// As Cargo chooses: all packages at the workspace's root, and otherwise the one around the working folder.
+    fn in_workspace(input: &Input, out: &Path) -> Result<Self, gradsmith_build::Error> {
+        let here = env::current_dir().unwrap_or_default();
+        let Some(nearest) =
+            here.ancestors().map(|folder| folder.join("Cargo.toml")).find(|path| path.is_file())
+        else {
+            return Ok(Self::default());
+        };
+        let Workspace { root, target_dir, packages } = Workspace::of(&nearest)?;
+        let is_chosen = |package: &&Package| package.manifest == nearest || here == root;
+        let mut targets = Self::default();
+        let manifests = packages.iter().filter(is_chosen).map(|package| package.manifest.clone());
+        targets
+            .manifests
+            .extend(manifests.chain([nearest.clone()]).map(|path| (path.clone(), fs::read(path).ok())));
+        let target_dir = target_dir.strip_prefix(&here).unwrap_or(&target_dir);
+        let out = if out == Path::new(DEFAULT_OUT) { &target_dir.join("gradsmith") } else { out };
+        for package in packages.iter().filter(is_chosen).filter(|package| package.uses_gradsmith()) {
+            let (out, given) = (out.join(&package.name), input.options());
+            let mut options = Options { jobs: given.jobs, ..package.options(&here, &out)? };
+            options.flags.extend(given.flags);
+            options.also_read.extend(targets.manifests().map(Path::to_owned).collect::<Vec<_>>());
+            targets.projects.push((options, out));
+        }
+        Ok(targets)
+    }
+}
+
+pub struct OpenTargets<'a> {
+    pass: &'a Pass,
+    targets: Targets,
+    projects: Vec<(Project, PathBuf)>,
+}
+
+impl<'a> OpenTargets<'a> {
+    pub fn open(pass: &'a Pass) -> Result<Self, Error> {
+        let targets = Targets::of(&pass.input, &pass.out)?;
+        let open = |(options, out): &(Options, PathBuf)| {
+            Ok((open_project(Options { is_watched: true, ..options.clone() })?, out.clone()))
+        };
+        Ok(Self { pass, projects: targets.projects.iter().map(open).collect::<Result<_, Error>>()?, targets })
+    }
+}
+
+impl Watched for OpenTargets<'_> {
+    /// A manifest that is wrong for now is an error of the pass, and the last good one stays in force.
+    fn generate(&mut self) -> (Generation, Vec<Snapshot>) {
+        let (mut all, mut snapshots) = (Generation::default(), Vec::new());
+        if self.targets.are_outdated() {
+            match Self::open(self.pass) {
+                Ok(new) => *self = new,
+                Err(error) => all.problems.push(error.into()),
+            }
+        }
+        for (project, out) in &self.projects {
+            let mut generation = with_progress(|observer| project.generate(out, None, observer));
+            snapshots.push(std::mem::take(&mut generation.snapshot));
+            all.append(generation);
+        }
+        (all, snapshots)
+    }
+
+    fn warm_up(&self) {
+        self.projects.iter().for_each(|(project, _)| project.warm_up());
+    }
+}

@@ -1,0 +1,10 @@
+//! The Cargo route, with the real Cargo. The expected numbers are worked out from the formulas.
+
+#[path = "../support/cuda.rs"]
+mod cuda;
+mod helper;
+mod sample;
+#[path = "../support/mod.rs"]
+#[allow(dead_code, reason = "Cargo chooses the compilers here")]
+mod support;
+mod workspace;
