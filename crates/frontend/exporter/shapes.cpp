@@ -6,8 +6,9 @@ namespace {
 
 bool isAsWideAsPointers(QualType type) {
   for (const TypedefType* alias; (alias = type->getAs<TypedefType>()); type = alias->desugar())
-    if (llvm::is_contained({"size_t", "ssize_t", "ptrdiff_t", "intptr_t", "uintptr_t"},
-                           alias->getDecl()->getName()))
+    if (llvm::is_contained(
+            std::initializer_list<llvm::StringRef>{"size_t", "ssize_t", "ptrdiff_t", "intptr_t", "uintptr_t"},
+            alias->getDecl()->getName()))
       return true;
   return false;
 }

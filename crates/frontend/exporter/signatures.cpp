@@ -36,7 +36,7 @@ void findSought(const DeclContext* scope, llvm::SetVector<const FunctionDecl*>& 
   }
 }
 
-QualType withoutQualifiers(QualType type, const ASTContext& context) {
+QualType withoutQualifiers(QualType type, ASTContext& context) {
   Qualifiers dropped;
   type = context.getUnqualifiedArrayType(type, dropped);
   return type->isPointerType() ? context.getPointerType(withoutQualifiers(type->getPointeeType(), context))
@@ -44,7 +44,7 @@ QualType withoutQualifiers(QualType type, const ASTContext& context) {
 }
 
 Json describeParameter(const ParmVarDecl* parameter, Prerequisites& prerequisites, Shapes& shapes) {
-  const ASTContext& context = parameter->getASTContext();
+  ASTContext& context = parameter->getASTContext();
   QualType type = parameter->getType().getCanonicalType().getUnqualifiedType();
   std::string passed = kName.str();
   if (type->isRecordType() || type->isRValueReferenceType()) passed = "std::move(" + passed + ")";
