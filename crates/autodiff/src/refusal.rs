@@ -107,7 +107,7 @@ pub(crate) fn without_body(module: &Module, callee: DeclId, pos: Pos, is_virtual
         ),
         _ => (
             format!("cannot differentiate through `{name}`, as no source defines it"),
-            "give gradsmith the source that defines it; a function with no definition is taken to read and write all that its arguments reach, and every mutable global",
+            "give gradsmith the source that defines it (in CMake, call add_gradients on its target); a function with no definition is taken to read and write all that its arguments reach, and every mutable global",
         ),
     };
     let is_undefined = matches!(declaration.body, Err(Missing::Definition)) && !is_virtual;

@@ -38,6 +38,8 @@ struct Options {
   bool onlySignatures = false;
   // Generated code will not include the source, so it can name only what system headers declare.
   bool isDetached = false;
+  // Generated code will be outside the source's shared library, so it cannot link to what that hides.
+  bool isSharedLibrary = false;
   // So many bytes at the start of the source are, or are to be, in a precompiled header.
   size_t preambleBytes = 0;
   std::string preambleOutput;
@@ -46,6 +48,9 @@ inline Options options;
 
 bool isSystem(const Decl* decl);
 bool isInEigensInternals(const Decl* decl);
+inline bool isHiddenFromLinker(const NamedDecl* decl) {
+  return options.isSharedLibrary && decl->getVisibility() == HiddenVisibility && !isSystem(decl);
+}
 
 // How generated code can write an entity, if it can: not a local, private or unnamed one.
 using Spelling = std::optional<std::string>;

@@ -98,7 +98,7 @@ Json FunctionExporter::symbolSyntax() const {
                             llvm::any_of(function->parameters(), [](const ParmVarDecl* parameter) {
                               return parameter->getType()->isRecordType();
                             });
-  if (!options.isDetached || !symbol || !isEmitted || passesObject ||
+  if (!options.isDetached || !symbol || !isEmitted || passesObject || isHiddenFromLinker(function) ||
       (method && (method->isVirtual() || method->getParent()->getNumVBases() > 0)))
     return "Unreachable";
   return tagged("Linked", Object{{"symbol", text(symbol)},

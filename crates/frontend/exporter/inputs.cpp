@@ -128,6 +128,8 @@ Array systemIncludes(const SourceManager& sources) {
     const SourceLocation directive = entry.getFile().getIncludeLoc();
     if (directive.isInvalid() || sources.isInSystemHeader(directive)) continue;
     const char* name = sources.getCharacterData(directive);
+    // Clang's way into the CUDA runtime. nvcc has its own.
+    if (strncmp(name + 1, "__clang_cuda", strlen("__clang_cuda")) == 0) continue;
     if (*name == '<' || *name == '"')
       spelled.push_back(text(llvm::StringRef(name + 1, strcspn(name + 1, ">\"\n"))));
   }

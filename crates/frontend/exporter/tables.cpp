@@ -216,7 +216,8 @@ int64_t Tables::global(const VarDecl* variable) {
   const Spelling spelling = spellName(variable), mirror = spellMirror(declared, "value", context);
   const Spelling initialiser = !spelling && constant && mirror ? spellInitialiser(variable) : std::nullopt;
   const bool isLinkable = options.isDetached && !variable->isStaticLocal() && !declared->isReferenceType() &&
-                          variable->getTLSKind() == VarDecl::TLS_None && symbol(variable);
+                          variable->getTLSKind() == VarDecl::TLS_None && symbol(variable) &&
+                          !isHiddenFromLinker(variable);
   Json access = spelling ? tagged("Named", text(spelling))
                 : initialiser
                     ? tagged("Copied", Object{{"member", text(mirror)}, {"initialiser", text(initialiser)}})

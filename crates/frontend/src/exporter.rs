@@ -39,6 +39,8 @@ pub struct Order<'a> {
     pub only_signatures: bool,
     /// Generated code will not include the source.
     pub is_detached: bool,
+    /// Generated code will be outside the shared library that holds the source.
+    pub is_shared_library: bool,
     pub preamble: Preamble<'a>,
 }
 
@@ -96,6 +98,7 @@ impl Exporter {
         command.args(order.sought.iter().map(|name| format!("--seek={name}")));
         command.args(order.only_signatures.then_some("--only-signatures"));
         command.args(order.is_detached.then_some("--detached"));
+        command.args(order.is_shared_library.then_some("--shared-library"));
         if let Preamble::Write { bytes, .. } | Preamble::Read { bytes, .. } = order.preamble {
             command.arg(format!("--preamble-bytes={bytes}"));
         }

@@ -110,7 +110,14 @@ impl Pass<'_> {
         if demand.only_signatures {
             flags.splice(..0, runtime_flags(&self.blank_header_dir()));
         }
-        let key = digest(&(&source.location, source.is_detached, &demand.sought, demand.only_signatures));
+        let is_shared_library = self.settings[index].is_shared_library;
+        let key = digest(&(
+            &source.location,
+            source.is_detached,
+            is_shared_library,
+            &demand.sought,
+            demand.only_signatures,
+        ));
         let command =
             digest(&(&source.path, &flags, std::env::current_dir().ok(), std::env::var_os("CPATH")));
         let record: Option<Record> = self.cache.load(key, TREE);
@@ -132,6 +139,7 @@ impl Pass<'_> {
             sought: &Vec::from_iter(demand.sought.iter().cloned()),
             only_signatures: demand.only_signatures,
             is_detached: source.is_detached,
+            is_shared_library,
             ..Order::default()
         };
         let export = (!demand.only_signatures)

@@ -22,11 +22,19 @@ pub(crate) struct Settings {
     pub is_listed: bool,
     /// What tells its target apart from the build's others.
     pub target: Option<PathBuf>,
+    /// Its target is a shared library, and not the one that the units are for.
+    pub is_shared_library: bool,
 }
 
 impl Settings {
     pub fn new(compiler: Compiler) -> Self {
-        Self { compiler, toolchain: OnceLock::new(), is_listed: false, target: None }
+        Self {
+            compiler,
+            toolchain: OnceLock::new(),
+            is_listed: false,
+            target: None,
+            is_shared_library: false,
+        }
     }
 }
 

@@ -16,6 +16,7 @@ pub(super) struct Manifest {
     /// The build tool does not notice that one is missing.
     pub are_byproducts_untracked: bool,
     links: Vec<(String, String)>,
+    shared: Vec<String>,
 }
 
 #[derive(Default)]
@@ -47,6 +48,7 @@ impl Manifest {
                 ("link", pair) => {
                     manifest.links.push(pair.split_once(' ').map(|(a, b)| (a.into(), b.into()))?)
                 }
+                ("shared", name) => manifest.shared.push(name.into()),
                 ("target", name) => manifest.targets.push(Target { name: name.into(), ..Target::default() }),
                 ("object", path) => target?.objects.push(path.into()),
                 ("source", path) => target?.swapped.push((path.into(), PathBuf::new())),
@@ -64,13 +66,24 @@ impl Manifest {
 
     /// The step's own target, and those that it links in this configuration.
     pub fn linked(&self) -> impl Iterator<Item = &Target> {
+        let reached = self.reached(|_| true);
+        self.targets.iter().filter(move |target| reached.contains(&target.name))
+    }
+
+    /// Whether its code gets to the step's own target only as part of a shared library.
+    pub fn is_behind_shared_library(&self, target: &Target) -> bool {
+        !self.reached(|library| !self.shared.contains(library)).contains(&target.name)
+    }
+
+    fn reached(&self, may_enter: impl Fn(&String) -> bool) -> BTreeSet<&String> {
         let (mut reached, mut pending) = (BTreeSet::new(), vec![&self.own().name]);
         while let Some(name) = pending.pop() {
             if reached.insert(name) {
-                pending.extend(self.links.iter().filter(|(from, _)| from == name).map(|(_, to)| to));
+                let links = self.links.iter().filter(|(from, to)| from == name && may_enter(to));
+                pending.extend(links.map(|(_, to)| to));
             }
         }
-        self.targets.iter().filter(move |target| reached.contains(&target.name))
+        reached
     }
 }
 

@@ -35,6 +35,7 @@ pub(super) fn sources_of(manifest: &Manifest) -> Result<Sources, Error> {
                 Some(known) => Arc::clone(known),
                 None => Arc::new(Settings {
                     is_listed: true,
+                    is_shared_library: manifest.is_behind_shared_library(target),
                     target: Some(target.name.clone().into()),
                     ..Settings::new(Compiler::exactly(source.language, &words, &entry.directory)?)
                 }),
