@@ -122,9 +122,10 @@ macro(_gradsmith_swap_one)
   if(language MATCHES "^(CXX|CUDA)$")
     _gradsmith_unit_name(${target} "${file}" ${language})
     _gradsmith_declare_unit(${target} "${unit}" "${file}")
-    # GCC takes an included source for a header, where a class's use of an anonymous namespace is suspect.
+    # GCC takes an included source for a header, where a class's use of an anonymous namespace is suspect. It also
+    # warns of `#pragma clad`.
     set_property(SOURCE ${paths} TARGET_DIRECTORY ${target} APPEND PROPERTY COMPILE_OPTIONS
-      "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>")
+      "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage;-Wno-unknown-pragmas>")
     list(APPEND units "${unit}")
     string(APPEND description "source ${file}\nunit ${folder}/${flavour}/${unit}\n")
     get_property(needed SOURCE "${file}" TARGET_DIRECTORY ${target} PROPERTY OBJECT_DEPENDS)

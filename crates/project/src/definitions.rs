@@ -100,6 +100,10 @@ impl Definitions {
     }
 
     fn is_of_another_program(&self, pass: &Pass, requester: usize, source: usize) -> bool {
+        // A build system has listed just the sources of one.
+        if pass.sources.list[source].unit.is_some() {
+            return false;
+        }
         let location = |source: usize| &pass.sources.list[source].location;
         let program = location(source).ancestors().find(|&folder| self.program_folders.contains(folder));
         (self.has_main[source] && source != requester)
