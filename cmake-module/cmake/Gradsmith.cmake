@@ -1,4 +1,4 @@
-# add_gradients(<target> [GRADIENTS <request>...])
+# add_gradients(<target> [EXACT_ORDER] [NUMERICAL_FALLBACK] [GRADIENTS <request>...])
 #
 # When the whole project has been read, each such target's C++ and CUDA sources are swapped for units, which one
 # step writes before the target compiles. That step reads the units' real commands in compile_commands.json.
@@ -22,9 +22,11 @@ function(_gradsmith_use_executable default)
 endfunction()
 
 function(add_gradients target)
-  cmake_parse_arguments(PARSE_ARGV 1 given "" "" GRADIENTS)
+  set(switches EXACT_ORDER NUMERICAL_FALLBACK)
+  cmake_parse_arguments(PARSE_ARGV 1 given "${switches}" "" GRADIENTS)
   if(DEFINED given_UNPARSED_ARGUMENTS OR given_KEYWORDS_MISSING_VALUES)
-    message(FATAL_ERROR "Write add_gradients(<target>), or add_gradients(<target> GRADIENTS \"model(x, y)\"...).")
+    message(FATAL_ERROR "Write add_gradients(<target> [EXACT_ORDER] [NUMERICAL_FALLBACK] "
+                        "[GRADIENTS \"model(x, y)\"...]).")
   endif()
   _gradsmith_real_name(target)
   _gradsmith_check(${target})
@@ -44,6 +46,11 @@ function(add_gradients target)
     set_property(TARGET ${target} PROPERTY GRADSMITH_CALLED_AT_HOME ${is_called_at_home})
   endif()
   set_property(TARGET ${target} APPEND PROPERTY GRADSMITH_GRADIENTS ${given_GRADIENTS})
+  foreach(switch IN LISTS switches)
+    if(given_${switch})
+      set_property(TARGET ${target} APPEND_STRING PROPERTY GRADSMITH_SWITCHES "switch ${switch}\n")
+    endif()
+  endforeach()
 endfunction()
 
 function(_gradsmith_check target)
@@ -91,14 +98,14 @@ endfunction()
 
 function(_gradsmith_add_step target)
   get_property(program GLOBAL PROPERTY GRADSMITH_PROGRAM)
-  foreach(name FOLDER UNITS LINKS LIBRARIES GRADIENTS)
+  foreach(name FOLDER UNITS LINKS LIBRARIES GRADIENTS SWITCHES)
     string(TOLOWER ${name} variable)
     get_property(${variable} TARGET ${target} PROPERTY GRADSMITH_${name})
   endforeach()
   set(out "${folder}/${flavour}")
 
   # crates/project/src/cmake/manifest.rs reads this.
-  set(manifest "format 1\ndatabase ${CMAKE_BINARY_DIR}/compile_commands.json\nout ${out}\n")
+  set(manifest "format 1\ndatabase ${CMAKE_BINARY_DIR}/compile_commands.json\nout ${out}\n${switches}")
   foreach(request IN LISTS gradients)
     string(REGEX REPLACE "[ \t\r\n]+" " " request "${request}")
     string(APPEND manifest "gradient ${request}\n")

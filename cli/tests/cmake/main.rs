@@ -19,6 +19,12 @@ use support::{GRADSMITH, in_repository};
 const HEADING: &str =
     "cmake_minimum_required(VERSION 3.22)\nproject(small CXX)\nfind_package(Gradsmith 0.1 REQUIRED)\n";
 
+/// A program that prints the slope of its function `f` at 3.
+fn printing_slope_of(f: &str) -> String {
+    let main = "int main() { double slope = 0; f_grad(3, &slope); std::printf(\"%g\", slope); }";
+    format!("#include <cstdio>\n#include \"app_gradients.h\"\n{f}\n{main}\n")
+}
+
 #[test]
 fn less_usual_projects_work_through_fetch_content() {
     let tree = BuildTree::copy_of("corners");
@@ -59,11 +65,7 @@ fn the_watch_target_regenerates_and_ends_when_the_requests_change() {
         "CMakeLists.txt",
         &format!("{HEADING}add_executable(app app.cpp)\nadd_gradients(app GRADIENTS f)\n"),
     );
-    let main = "int main() { double slope = 0; f_grad(3, &slope); std::printf(\"%g\", slope); }\n";
-    let source = format!(
-        "#include <cstdio>\n#include \"app_gradients.h\"\ndouble f(double x) {{ return x * x; }}\n{main}"
-    );
-    tree.write("app.cpp", &source);
+    tree.write("app.cpp", &printing_slope_of("double f(double x) { return x * x; }"));
     tree.configure("Unix Makefiles", &[]);
 
     let mut watch =
@@ -87,6 +89,24 @@ fn the_watch_target_regenerates_and_ends_when_the_requests_change() {
     assert!(complaint.contains("start the watch again"), "{complaint}");
     assert!(before != watched && watched == built);
     assert_eq!(printed, "27");
+}
+
+#[test]
+fn a_library_without_the_call_is_differenced_only_if_that_is_asked_for() {
+    let tree = BuildTree::empty();
+    let targets =
+        "add_library(plain plain.cpp)\nadd_executable(app app.cpp)\ntarget_link_libraries(app plain)\n";
+    tree.write("CMakeLists.txt", &format!("{HEADING}{targets}add_gradients(app GRADIENTS f)\n"));
+    tree.write("plain.cpp", "double cube(double x) { return x * x * x; }\n");
+    tree.write(
+        "app.cpp",
+        &printing_slope_of("double cube(double);\ndouble f(double x) { return 2 * cube(x); }"),
+    );
+    tree.configure("Ninja", &[]);
+    assert!(tree.try_build().unwrap_err().contains("cannot differentiate through `cube`"));
+    tree.edit("CMakeLists.txt", "GRADIENTS", "NUMERICAL_FALLBACK EXACT_ORDER GRADIENTS");
+    assert!(tree.try_build().unwrap().contains("app.cpp:4:33: warning:"));
+    assert_eq!(tree.output_of("app"), "54");
 }
 
 #[test]

@@ -68,7 +68,7 @@ pub enum Error {
         .0.display()
     )]
     OtherCmakePackage(PathBuf),
-    #[error("the GRADIENTS of `{0}` have changed\nhelp: start the watch again")]
+    #[error("the arguments of add_gradients({0}) have changed\nhelp: start the watch again")]
     GradientsChanged(String),
     #[error("{0}\nhelp: or name the sources on the command line")]
     Workspace(String),

@@ -105,7 +105,11 @@ pub(super) fn write_depfile(
     if manifest.are_byproducts_untracked {
         inputs.extend(products);
         inputs.extend(
-            manifest.gradients.first().map(|_| generation.include_dir.join(super::header_of(manifest))),
+            manifest
+                .choices
+                .gradients
+                .first()
+                .map(|_| generation.include_dir.join(super::header_of(manifest))),
         );
     }
     let mut rule = [escaped(stamp), b":".into()].concat();

@@ -10,13 +10,21 @@ use crate::Error;
 pub(super) struct Manifest {
     pub database: PathBuf,
     pub out: PathBuf,
-    pub gradients: Vec<String>,
+    pub choices: Choices,
     /// The step's own, then each that it may link and that has gradients too.
     pub targets: Vec<Target>,
     /// The build tool does not notice that one is missing.
     pub are_byproducts_untracked: bool,
     links: Vec<(String, String)>,
     shared: Vec<String>,
+}
+
+/// The arguments of `add_gradients()`.
+#[derive(Default, PartialEq)]
+pub(super) struct Choices {
+    pub gradients: Vec<String>,
+    pub exact_order: bool,
+    pub numerical_fallback: bool,
 }
 
 #[derive(Default)]
@@ -43,7 +51,9 @@ impl Manifest {
             match line.split_once(' ')? {
                 ("database", path) => manifest.database = path.into(),
                 ("out", path) => manifest.out = path.into(),
-                ("gradient", request) => manifest.gradients.push(request.into()),
+                ("gradient", request) => manifest.choices.gradients.push(request.into()),
+                ("switch", "EXACT_ORDER") => manifest.choices.exact_order = true,
+                ("switch", "NUMERICAL_FALLBACK") => manifest.choices.numerical_fallback = true,
                 ("byproducts", "untracked") => manifest.are_byproducts_untracked = true,
                 ("link", pair) => {
                     manifest.links.push(pair.split_once(' ').map(|(a, b)| (a.into(), b.into()))?)

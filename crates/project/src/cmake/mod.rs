@@ -15,7 +15,7 @@ use crate::files::Stamp;
 use crate::output::write_if_changed;
 use crate::project::Observer;
 use crate::sources::Sources;
-use crate::{Error, Generation, Options, Project};
+use crate::{Error, Generation, Options, Project, Tuning};
 
 /// Makes `folder` fit for `Gradsmith_DIR`, for builds that are to run `executable`.
 pub fn write_package(folder: &Path, executable: &Path) -> Result<(), Error> {
@@ -51,8 +51,14 @@ impl Step {
 
     /// For the project that the other methods take.
     pub fn options(&self) -> Options {
-        let gradients = self.manifest.gradients.clone();
-        Options { gradients, header: Some(header_of(&self.manifest)), ..Options::default() }
+        let choices = &self.manifest.choices;
+        Options {
+            gradients: choices.gradients.clone(),
+            numerical_fallback: choices.numerical_fallback,
+            tuning: Tuning { lanes: !choices.exact_order, ..Tuning::default() },
+            header: Some(header_of(&self.manifest)),
+            ..Options::default()
+        }
     }
 
     /// Brings the units up to date, and then tells the build tool so.
@@ -104,7 +110,7 @@ impl Step {
     /// CMake may have run since a watch began.
     fn read_again(&self) -> Result<(Manifest, Sources), Error> {
         let manifest = Manifest::read(&self.path)?;
-        if manifest.gradients != self.manifest.gradients {
+        if manifest.choices != self.manifest.choices {
             return Err(Error::GradientsChanged(manifest.own().name.clone()));
         }
         let sources = sources::sources_of(&manifest)?;
