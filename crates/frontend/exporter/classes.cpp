@@ -1,7 +1,6 @@
 // Virtual tables, and which function a virtual call reaches in each class.
 #include "clang/AST/RecordLayout.h"
 #include "clang/AST/VTableBuilder.h"
-#include "clang/Basic/Version.h"
 #include "exporter.h"
 
 namespace gradsmith {

@@ -15,6 +15,7 @@
 #include "clang/AST/StmtCXX.h"
 #include "clang/AST/TypeOrdering.h"
 #include "clang/Basic/SourceManager.h"
+#include "clang/Basic/Version.h"
 #include "clang/Sema/Sema.h"
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/SetVector.h"
@@ -45,6 +46,9 @@ struct Options {
   std::string preambleOutput;
 };
 inline Options options;
+
+// Clang 22 has no such function for a class or an enum in particular.
+inline QualType typeOf(const TypeDecl* decl) { return decl->getASTContext().getTypeDeclType(decl); }
 
 bool isSystem(const Decl* decl);
 bool isInEigensInternals(const Decl* decl);

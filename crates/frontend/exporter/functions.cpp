@@ -148,7 +148,7 @@ Json FunctionExporter::body() {
     const CXXMethodDecl* target = method->getParent()->getLambdaCallOperator();
     if (method->getParent()->isGenericLambda())
       return unsupportedStatement(at, "a pointer to a generic lambda");
-    Json closure = node(context.getRecordType(method->getParent()), true, at,
+    Json closure = node(typeOf(method->getParent()), true, at,
                         tagged("Deref", node(target->getThisType(), false, at, "Zero")));
     const QualType result = function->getReturnType();
     return tagged("Return", node(result.getNonReferenceType(), result->isReferenceType(), at,

@@ -65,7 +65,7 @@ Json memberIdentity(const CXXMethodDecl* method, const CallExpr* call, Tables& t
   return tagged("Lines",
                 Object{{"first", sources.getPresumedLineNumber(range.getBegin())},
                        {"last", sources.getPresumedLineNumber(range.getEnd())},
-                       {"size", context.getTypeSize(context.getRecordType(method->getParent())) / 8},
+                       {"size", context.getTypeSize(typeOf(method->getParent())) / 8},
                        {"signature", text(*result + parameters->substr(0, parameters->rfind(')') + 1))}});
 }
 

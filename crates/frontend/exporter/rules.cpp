@@ -128,9 +128,15 @@ class RuleFinder {
   QualType tagType() const {
     ClassTemplateDecl* tag = tagTemplate(context);
     TemplateArgumentListInfo arguments;
-    const QualType type = context.getRecordType(method->getParent());
+    const QualType type = typeOf(method->getParent());
     arguments.addArgument({TemplateArgument(type), context.getTrivialTypeSourceInfo(type)});
+#if CLANG_VERSION_MAJOR >= 22
+    return tables.sema.CheckTemplateIdType(ElaboratedTypeKeyword::None, TemplateName(tag),
+                                           function->getLocation(), arguments, /*Scope=*/nullptr,
+                                           /*ForNestedNameSpecifier=*/false);
+#else
     return tables.sema.CheckTemplateIdType(TemplateName(tag), function->getLocation(), arguments);
+#endif
   }
 
   // A rule for a base class or another precision is not this function's, though C++ would convert.
@@ -246,7 +252,7 @@ bool isNonDifferentiable(const Decl* decl) {
   ClassTemplateDecl* tag = record ? tagTemplate(decl->getASTContext()) : nullptr;
   if (!tag) return false;
   void* position = nullptr;
-  const TemplateArgument type(decl->getASTContext().getRecordType(record).getCanonicalType());
+  const TemplateArgument type(typeOf(record).getCanonicalType());
   const Decl* marked = tag->findSpecialization(type, position);
   return marked && hasAnnotation(marked, "non_differentiable");
 }

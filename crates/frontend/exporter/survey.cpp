@@ -9,7 +9,8 @@ bool isRequest(const FunctionDecl* callee) {
   const auto* space = dyn_cast<NamespaceDecl>(callee->getDeclContext());
   return space && space->getName() == "clad" && space->getParent()->isTranslationUnit() &&
          callee->getIdentifier() && callee->getPrimaryTemplate() &&
-         llvm::is_contained({"gradient", "differentiate", "hessian", "jacobian", "estimate_error"},
+         llvm::is_contained(std::initializer_list<llvm::StringRef>{"gradient", "differentiate", "hessian",
+                                                                   "jacobian", "estimate_error"},
                             callee->getName());
 }
 

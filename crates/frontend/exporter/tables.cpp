@@ -137,7 +137,7 @@ Json Tables::describeEnum(const EnumDecl* decl) {
   const Spelling spelling = spellName(decl);
   if (!spelling) return describeType(underlying.getCanonicalType());
   return tagged("Enum", Object{{"spelling", text(spelling)},
-                               {"key", typeKey(context.getEnumType(decl))},
+                               {"key", typeKey(typeOf(decl))},
                                {"underlying", intern(underlying)}});
 }
 
@@ -145,9 +145,8 @@ Json Tables::describeRecord(const RecordDecl* declared) {
   const RecordDecl* record = declared->getDefinition();
   const auto* cxx = dyn_cast_or_null<CXXRecordDecl>(record);
   const Spelling spelling = spellName(declared);
-  Object described{{"name", text(declared->getName())},
-                   {"spelling", text(spelling)},
-                   {"key", typeKey(context.getRecordType(declared))}};
+  Object described{
+      {"name", text(declared->getName())}, {"spelling", text(spelling)}, {"key", typeKey(typeOf(declared))}};
   if (!record || record->isInvalidDecl()) return tagged("Record", std::move(described));
 
   const ASTRecordLayout& layout = context.getASTRecordLayout(record);
