@@ -7,6 +7,9 @@
 #define __nv_is_extended_host_device_lambda_closure_type(...) false
 #define __nv_is_extended_device_lambda_with_preserved_return_type(...) false
 
+// Clang knows it as a keyword. As the toolkit's macro it breaks libstdc++'s attributes under Clang 16.
+#undef __noinline__
+
 #define GRADSMITH_EXTREMES(Result, Left, Right, lesser, greater) \
   static inline Result min(Left left, Right right) {             \
     const Result a = left, b = right;                            \
