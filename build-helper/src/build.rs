@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use gradsmith_project::{Generation, Options, Project, is_source};
+use gradsmith_project::{Generation, Options, Project, Tuning, is_source};
 
 use crate::compilers::Compilers;
 use crate::jobs::Jobs;
@@ -19,6 +19,8 @@ pub struct Build {
     cuda_flags: Vec<String>,
     gradients: Vec<String>,
     header: Option<String>,
+    exact_order: bool,
+    numerical_fallback: bool,
     manifest: Option<PathBuf>,
 }
 
@@ -57,6 +59,8 @@ impl Build {
             cuda_flags: table.cuda_flags,
             gradients: table.gradients,
             header: table.header,
+            exact_order: table.exact_order,
+            numerical_fallback: table.numerical_fallback,
             manifest: Some(manifest),
             ..Self::default()
         };
@@ -121,6 +125,18 @@ impl Build {
         self
     }
 
+    /// Keeps the order of the original's sums, and the library's own `exp` and `tanh`.
+    pub fn exact_order(&mut self, is_on: bool) -> &mut Self {
+        self.exact_order = is_on;
+        self
+    }
+
+    /// Lets central differences stand in, with a warning, for a function that has no definition and no rule.
+    pub fn numerical_fallback(&mut self, is_on: bool) -> &mut Self {
+        self.numerical_fallback = is_on;
+        self
+    }
+
     /// Builds and links the library, and writes its declarations to `OUT_DIR/<library>.rs`.
     ///
     /// After errors it hands them to Cargo, which fails the build, and ends the script.
@@ -173,6 +189,8 @@ impl Build {
             commands,
             gradients: self.gradients.clone(),
             header: self.header.clone(),
+            numerical_fallback: self.numerical_fallback,
+            tuning: Tuning { lanes: !self.exact_order, ..Tuning::default() },
             jobs: Some(jobs.count()),
             scratch_parent: Some(folder.to_owned()),
             ..Options::default()

@@ -36,8 +36,9 @@ pub enum Error {
 }
 
 impl Error {
-    /// The generation, if nothing went wrong in it.
+    /// The generation, if nothing went wrong in it. Its warnings go to Cargo.
     pub(crate) fn check(mut generation: Generation) -> Result<Generation, Self> {
+        generation.warnings.iter().for_each(|warning| crate::cargo::warn(&warning.to_string()));
         match generation.error.take() {
             None if generation.problems.is_empty() => Ok(generation),
             Some(error) if generation.problems.is_empty() => Err(error.into()),

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use cargo_metadata::MetadataCommand;
-use gradsmith_project::Options;
+use gradsmith_project::{Options, Tuning};
 use serde::Deserialize;
 
 use crate::{Error, headers};
@@ -21,6 +21,8 @@ pub(crate) struct Table {
     pub std: Option<String>,
     pub gradients: Vec<String>,
     pub header: Option<String>,
+    pub exact_order: bool,
+    pub numerical_fallback: bool,
 }
 
 /// A Cargo workspace, for the `gradsmith` command.
@@ -73,7 +75,18 @@ impl Package {
 
     /// For a pass that runs in `working_dir`, outside any build script. Sources for headers go in `out`.
     pub fn options(&self, working_dir: &Path, out: &Path) -> Result<Options, Error> {
-        let Table { files, includes, defines, flags, cuda_flags, std, gradients, header } = self.table()?;
+        let Table {
+            files,
+            includes,
+            defines,
+            flags,
+            cuda_flags,
+            std,
+            gradients,
+            header,
+            exact_order,
+            numerical_fallback,
+        } = self.table()?;
         let locate = |path: &PathBuf| {
             let whole = self.manifest.with_file_name(path);
             whole.strip_prefix(working_dir).map_or(whole.clone(), |inside| Path::new(".").join(inside))
@@ -98,6 +111,8 @@ impl Package {
                 .collect(),
             gradients,
             header,
+            numerical_fallback,
+            tuning: Tuning { lanes: !exact_order, ..Tuning::default() },
             ..Options::default()
         })
     }

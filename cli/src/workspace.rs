@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use gradsmith_build::{Package, Workspace};
-use gradsmith_project::{Error, Generation, Options, Project, Snapshot};
+use gradsmith_project::{Error, Generation, Options, Project, Snapshot, Tuning};
 
 use crate::arguments::{DEFAULT_OUT, Input, Pass};
 use crate::interrupt::open_project;
@@ -55,8 +55,15 @@ impl Targets {
         let out = if out == Path::new(DEFAULT_OUT) { &target_dir.join("gradsmith") } else { out };
         for package in packages.iter().filter(is_chosen).filter(|package| package.uses_gradsmith()) {
             let (out, given) = (out.join(&package.name), input.options());
-            let mut options = Options { jobs: given.jobs, ..package.options(&here, &out)? };
-            options.flags.extend(given.flags);
+            let own = package.options(&here, &out)?;
+            let mut options = Options {
+                jobs: given.jobs,
+                flags: [own.flags, given.flags].concat(),
+                header: own.header.or(given.header),
+                numerical_fallback: own.numerical_fallback || given.numerical_fallback,
+                tuning: Tuning { lanes: own.tuning.lanes && given.tuning.lanes, ..given.tuning },
+                ..own
+            };
             options.also_read.extend(targets.manifests().map(Path::to_owned).collect::<Vec<_>>());
             targets.projects.push((options, out));
         }

@@ -1,51 +1,25 @@
 //! `--gradient`: requests that no source makes. The expected numbers are worked out from the formulas.
 
-use std::fs;
-use std::os::unix::fs::MetadataExt;
-use std::process::Command;
+#[path = "support/folder.rs"]
+mod folder;
 
-use serde_json::Value;
-use tempfile::TempDir;
+use std::os::unix::fs::MetadataExt;
+
+use folder::Folder;
 
 const STRICT: &str = "-- -Wall -Wextra -Wmissing-declarations -Werror";
 
-struct Folder(TempDir);
-
 impl Folder {
-    fn with(files: &[(&str, &str)]) -> Self {
-        let folder = Self(TempDir::with_prefix("with space ").unwrap());
-        files.iter().for_each(|(name, text)| folder.write(name, text));
-        folder
-    }
-
-    fn write(&self, name: &str, text: &str) {
-        fs::write(self.0.path().join(name), text).unwrap();
-    }
-
-    /// Returns stdout and stderr.
-    #[track_caller]
-    fn run(&self, line: &str, status: i32) -> (String, String) {
-        let words = shlex::split(line).unwrap();
-        let program = match words[0].as_str() {
-            "gradsmith" => env!("CARGO_BIN_EXE_gradsmith").into(),
-            name => self.0.path().join(name),
-        };
-        let output = Command::new(program).args(&words[1..]).current_dir(&self.0).output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        assert_eq!(output.status.code(), Some(status), "{line}\n{stdout}{stderr}");
-        (stdout, stderr)
-    }
-
     /// Returns what the program prints, and how many sources were parsed and requests derived.
     #[track_caller]
     fn build_and_run(&self, requests: &str) -> (String, [u64; 2]) {
-        let (summary, _) = self.run(&format!("gradsmith build -o program --json {requests} {STRICT}"), 0);
-        let summary: Value = serde_json::from_str(&summary).unwrap();
-        (self.run("program", 0).0, ["parsed", "derived"].map(|count| summary[count].as_u64().unwrap()))
+        let [parsed, derived, ..] =
+            self.run(&format!("build -o program --json {requests} {STRICT}"), 0).counts();
+        (self.output_of("program"), [parsed, derived])
     }
 
     fn identity_of(&self, name: &str) -> u64 {
-        self.0.path().join(name).metadata().unwrap().ino()
+        self.path(name).metadata().unwrap().ino()
     }
 }
 
@@ -66,14 +40,14 @@ fn a_source_calls_the_gradient_of_its_own_function_from_the_first_run_on() {
     assert_eq!(folder.build_and_run(request), ("12 4".into(), [1, 1]));
     let first = folder.identity_of(header);
     assert_eq!(folder.build_and_run(request), ("12 4".into(), [0, 0]));
-    assert!(folder.run(&format!("gradsmith plan {request} {STRICT}"), 0).0.ends_with("stale: 0\n"));
+    assert!(folder.run(&format!("plan {request} {STRICT}"), 0).stdout.ends_with("stale: 0\n"));
 
     folder.write("main.cpp", &source("double x, double y", "x * y * y"));
     assert_eq!(folder.build_and_run(request), ("9 12".into(), [1, 1]));
     assert_eq!(folder.identity_of(header), first);
 
     folder.write("main.cpp", &source("float x, double y", "x + y * y"));
-    assert!(folder.run(&format!("gradsmith plan {request} {STRICT}"), 0).0.contains("defines model_grad"));
+    assert!(folder.run(&format!("plan {request} {STRICT}"), 0).stdout.contains("defines model_grad"));
     assert_eq!(folder.identity_of(header), first);
     assert_eq!(folder.build_and_run(request), ("1 6".into(), [1, 1]));
     assert_eq!(folder.build_and_run(request).1, [0, 0]);
@@ -140,7 +114,7 @@ fn classes_headers_other_sources_and_clad_requests_go_together() {
                     --gradient 'square(value)'";
     assert_eq!(folder.build_and_run(requests).0, "30 6 9 4 14 16");
     assert_eq!(folder.build_and_run(requests).1, [0, 0]);
-    assert!(folder.run(&format!("gradsmith show by_weights {requests}"), 0).0.contains("as by_weights"));
+    assert!(folder.run(&format!("show by_weights {requests}"), 0).stdout.contains("as by_weights"));
 }
 
 #[test]
@@ -187,17 +161,17 @@ fn each_request_that_names_no_one_plain_function_is_an_error() {
         ("b=inner::hidden(x, 0)", "lists the parameter `x` twice"),
     ];
     let options: String = requests.iter().map(|(request, _)| format!(" --gradient '{request}'")).collect();
-    let (_, errors) = folder.run(&format!("gradsmith generate{options}"), 1);
+    let errors = folder.run(&format!("generate{options}"), 1).stderr;
     for (request, error) in requests {
         assert!(errors.contains(error), "{request}:\n{errors}");
     }
-    assert!(folder.run("gradsmith generate --gradient 'twice(x'", 2).1.contains("cannot request `twice(x`"));
+    assert!(folder.run("generate --gradient 'twice(x'", 2).stderr.contains("cannot request `twice(x`"));
 }
 
 #[test]
 fn errors_in_the_defining_source_are_reported_at_their_line() {
     let folder = Folder::with(&[("a.cpp", "#include \"missing.h\"\ndouble f(Real x) { return x; }\n")]);
-    let errors = || folder.run("gradsmith generate --gradient f", 1).1;
+    let errors = || folder.run("generate --gradient f", 1).stderr;
     assert!(errors().contains("a.cpp:1:10: fatal error: 'missing.h' file not found"));
     folder.write("a.cpp", "double unknown(double);\ndouble f(double x) { return unknown(x); }\n");
     assert!(errors().starts_with("a.cpp:2:29: error:"));

@@ -29,6 +29,11 @@ fn the_sample_is_right_after_each_edit() {
     sample.edit("cpp/square.c", "2 * x * x", "unknown(x)");
     sample.edit("cpp/square.c", "double square", "double unknown(double);\ndouble square");
     assert!(sample.errors().contains("cpp/square.c:2:34: error: "));
+    sample.edit("Cargo.toml", "std =", "numerical-fallback = true\nstd =");
+    let log = sample.cargo(&["build"]).output().unwrap();
+    assert!(
+        log.status.success() && String::from_utf8_lossy(&log.stderr).contains("square.c:2:34: warning: ")
+    );
     sample.edit("cpp/square.c", "unknown(x)", "x * x");
     sample.edit("cpp/valley.h", "double x, y;", "double y, x;");
     assert_eq!(sample.output(), "slope (25, -6), lowest point (1.5000, 2.2500)");

@@ -103,6 +103,7 @@ impl Generation {
         self.units.extend(other.units);
         self.removed.extend(other.removed);
         self.problems.extend(other.problems);
+        self.warnings.extend(other.warnings);
         match self.error {
             Some(_) => self.problems.extend(other.error.map(Problem::from)),
             None => self.error = other.error,
