@@ -115,8 +115,8 @@ fn the_users_own_cc_build_keeps_its_compiler_and_flags() {
     assert_eq!(sample.output(), "slope (26, -6), lowest point (1.0000, 1.0000)");
 
     let messages = run(&mut sample.cargo(&["build", "--message-format=json"])).unwrap();
-    let messages = messages.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-    let script = messages.filter(|message| message["reason"] == "build-script-executed").next_back().unwrap();
+    let mut messages = messages.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let script = messages.rfind(|message| message["reason"] == "build-script-executed").unwrap();
     let out_dir = script["out_dir"].as_str().unwrap();
     let printed = fs::read_to_string(format!("{out_dir}/../output")).unwrap();
     let watched: Vec<&str> =
