@@ -93,6 +93,10 @@ pub(crate) fn without_body(module: &Module, callee: DeclId, pos: Pos, is_virtual
             let note = at.map(|at| (at, "a rule of that name is declared here"));
             return Refusal { note, ..Refusal::new(pos, problem, help) };
         }
+        Err(Missing::Target { .. }) if module.is_system(declaration.at) => (
+            "cannot differentiate through a callable that was stored outside the differentiated code".into(),
+            "make the function a template over the callable, or build the `std::function` inside it",
+        ),
         Err(Missing::Target { .. }) => (
             "cannot differentiate this call, as no function that it may lead to is known".into(),
             "take the address of a named function in the source that makes the request or the call",

@@ -76,16 +76,26 @@ impl<'a> Sweep<'a> {
         usize::from(callee.result.passing == Passing::Object || callee.syntax == CallSyntax::Constructor)
     }
 
-    /// An object with no shadow gets a spare one. An array with none has no known length, and gets null.
+    /// An object or array with no shadow gets a spare one.
     fn dual_for_rule(&mut self, old: Value, passing: Passing) -> Value {
         let (value, dual) = (self.get(old), self.dual(old));
         let ty = self.b.ty(value);
         if !ty.is_pointer() {
             return dual;
         }
+        let (is_given, for_tangents) = (self.b.convert(value, Ty::BOOL), self.b.bool(self.is_forward_mode()));
         let has_none = self.b.compare(Comparison::Eq, value, dual);
         let spare = self.b.block(|b| {
-            vec![if passing == Passing::Value { b.int(ty.unqualified(), 0) } else { zeroed_block(b, ty) }]
+            if passing != Passing::Value {
+                return vec![zeroed_block(b, ty)];
+            }
+            let endless = b.value(Op::Allocate(Allocator::Endless), &[for_tangents], Ty::VOID.pointer());
+            let (endless, null) = (b.convert(endless, ty.unqualified()), b.int(ty.unqualified(), 0));
+            vec![if b.types().is_scalar(ty.pointee()) && ty.pointee().is_pointer() {
+                null
+            } else {
+                b.select(is_given, endless, null)
+            }]
         });
         let own = self.b.block(|_| vec![dual]);
         self.b.branch(has_none, spare, own)[0]
@@ -144,16 +154,7 @@ impl<'a> Sweep<'a> {
             .zip(&duals)
             .map(|(&arg, &dual)| if self.b.ty(arg).is_pointer() { dual } else { arg })
             .collect();
-        for (index, arg) in args.iter_mut().enumerate() {
-            if let Some(bytes) = self.context.facts.snapshot(inst, index) {
-                let bytes = self.b.int(Ty::SIZE, bytes as i64);
-                let copy = self.b.value(Op::Allocate(Allocator::Tape), &[bytes], Ty::VOID.pointer());
-                // As bytes, for the object's life must not seem to be ours to end.
-                let source = self.b.view(*arg, 0, Ty::CHAR);
-                self.b.effect(Op::CopyBytes { may_overlap: false }, &[copy, source, bytes]);
-                *arg = self.b.convert(copy, self.b.ty(*arg));
-            }
-        }
+        self.take_copies(inst, callee, &mut args, false);
         let state_of = |rule: DeclId| state_parameter(&module.declarations[rule], &module.types);
         let given = if let RuleForward::Given(rule) = forward { Some(rule) } else { None };
         let state =
@@ -162,6 +163,7 @@ impl<'a> Sweep<'a> {
             Some(rule) => self.call_paired(inst, callee, rule, state.filter(|_| state_of(rule).is_some())),
             None => self.copy(inst),
         }
+        self.take_copies(inst, callee, &mut args, true);
         let returned = module.declarations[callee].returned();
         if forward == RuleForward::OriginalTwice && (made == 1 || returned.is_some_and(Ty::is_pointer)) {
             let results = self.b.inst(inst.op, &shadowed, returned.as_slice(), Vec::new());
@@ -180,6 +182,25 @@ impl<'a> Sweep<'a> {
             let (made, state) = ((made == 1).then(|| duals[0]), state.filter(|_| state_of(rule).is_some()));
             let args = args.split_off(usize::from(made.is_some()));
             self.ruled.insert(InstKey::of(inst), Ruled::Pullback { rule, args, shadows, made, state });
+        }
+    }
+
+    /// Replaces the arrays among the arguments, or else the others, by copies where they need one.
+    fn take_copies(&mut self, inst: &Inst, callee: DeclId, args: &mut [Value], of_arrays: bool) {
+        for (index, parameter) in self.b.module.declarations[callee].all_parameters().iter().enumerate() {
+            if let Some(bytes) = self
+                .context
+                .facts
+                .snapshot(inst, index)
+                .filter(|_| (parameter.passing == Passing::Value) == of_arrays)
+            {
+                let bytes = self.b.int(Ty::SIZE, bytes as i64);
+                let copy = self.b.value(Op::Allocate(Allocator::Tape), &[bytes], Ty::VOID.pointer());
+                // As bytes, for the object's life must not seem to be ours to end.
+                let source = self.b.view(args[index], 0, Ty::CHAR);
+                self.b.effect(Op::CopyBytes { may_overlap: false }, &[copy, source, bytes]);
+                args[index] = self.b.convert(copy, self.b.ty(args[index]));
+            }
         }
     }
 

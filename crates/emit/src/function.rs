@@ -263,6 +263,7 @@ impl<'a> Writer<'a> {
             Op::Free(Allocator::Eigen) => format!("::Eigen::internal::aligned_free({})", block(0)),
             Op::Allocate(Allocator::New) => format!("::operator new({})", number(0)),
             Op::Allocate(Allocator::NewArray) => format!("::operator new[]({})", number(0)),
+            Op::Allocate(Allocator::Endless) => format!("gradsmith::endless_array<{}>()", number(0)),
             Op::Allocate(Allocator::Tape) => format!("tape.allocate({})", number(0)),
             Op::Allocate(Allocator::Shadow) => format!("tape.shadow({})", number(0)),
             Op::Free(Allocator::Malloc) => format!("std::free({})", block(0)),

@@ -35,6 +35,7 @@ pub const RUNTIME_HEADERS: &[(&str, &str)] = headers![
     "clad/Differentiator/CladConfig.h",
     "clad/Differentiator/Matrix.h",
     "clad/Differentiator/Tape.h",
+    "gradsmith/endless.h",
     "gradsmith/lanes.h",
     "gradsmith/members.h",
     "clad/Differentiator/Differentiator.h",

@@ -154,10 +154,7 @@ impl<'a> Speller<'a> {
             }
             GlobalAccess::Vtable { symbol, slot, .. } => {
                 let write = |name: &str| {
-                    format!(
-                        "static char {name} __attribute__((weakref({})));\n",
-                        string_literal(symbol.as_bytes())
-                    )
+                    format!("GRADSMITH_VTABLE({name}, {});\n", string_literal(symbol.as_bytes()))
                 };
                 let (name, mut hasher) = (
                     self.declare_once(what, Section::Linked, &global.name, write),

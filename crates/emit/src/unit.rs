@@ -261,7 +261,15 @@ fn heading(source: &UnitSource, generated: &str, has_requests: bool) -> String {
             _ = writeln!(text, "#undef {name}");
         }
     }
-    let headers =
-        generated.contains("lanes::").then_some("lanes").into_iter().chain(["math", "objects", "tape"]);
+    if generated.contains("Eigen") {
+        // Its tests for null become tests of a local's address when they are inlined.
+        text +=
+            "#pragma GCC diagnostic ignored \"-Waddress\"\n#pragma GCC diagnostic ignored \"-Wnonnull\"\n";
+    }
+    let headers = [("endless", "endless_array<"), ("lanes", "lanes::")]
+        .into_iter()
+        .filter(|(_, sign)| generated.contains(sign))
+        .map(|(name, _)| name)
+        .chain(["math", "objects", "tape"]);
     text + &headers.map(|name| format!("#include \"gradsmith/{name}.h\"\n")).collect::<String>()
 }

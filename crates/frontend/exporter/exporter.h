@@ -64,6 +64,9 @@ const char* passing(QualType type);
 // Also true of a constant such as `static const double pi = std::acos(-1.0)`, which can be computed again.
 bool actsAsLocal(const VarDecl* variable);
 bool isNonDifferentiable(const Decl* decl);
+bool holdsFloats(QualType type);
+// Two equal containers of these kinds need not be laid out alike.
+bool isNodeContainer(const RecordDecl* record);
 // Whether it takes or gives floating-point numbers, directly or not.
 bool isNumeric(const FunctionDecl* function);
 

@@ -138,7 +138,8 @@ Json FunctionExporter::body() {
   const SourceLocation at = function->getLocation();
   if (!function->hasWrittenPrototype() && function->getNumParams() > 0 && !context.getLangOpts().CPlusPlus)
     return unsupportedStatement(at, "a K&R function definition");
-  if (function->isVariadic()) return unsupportedStatement(at, "a C variable argument list");
+  if (function->isVariadic() && !isSystem(function))
+    return unsupportedStatement(at, "a C variable argument list");
   Array statements;
   const auto* method = dyn_cast<CXXMethodDecl>(function);
   if (method && method->isLambdaStaticInvoker()) {

@@ -27,6 +27,12 @@ bool holdsFloats(QualType type, llvm::DenseSet<const Type*>& seen) {
   const RecordDecl* record = inner->getAsRecordDecl();
   if (!record || !(record = record->getDefinition())) return inner->isFloatingType();
   const auto* derived = dyn_cast<CXXRecordDecl>(record);
+  const auto isHeld = [&](const TemplateArgument& argument) {
+    return argument.getKind() == TemplateArgument::Type && holdsFloats(argument.getAsType(), seen);
+  };
+  const auto* instance = dyn_cast<ClassTemplateSpecializationDecl>(record);
+  if (instance && isNodeContainer(record) && llvm::any_of(instance->getTemplateArgs().asArray(), isHeld))
+    return true;
   return llvm::any_of(record->fields(),
                       [&](const FieldDecl* one) { return holdsFloats(one->getType(), seen); }) ||
          (derived && llvm::any_of(derived->bases(), [&](const CXXBaseSpecifier& base) {
@@ -35,6 +41,17 @@ bool holdsFloats(QualType type, llvm::DenseSet<const Type*>& seen) {
 }
 
 }  // namespace
+
+bool isNodeContainer(const RecordDecl* record) {
+  llvm::StringRef name = record->getName();
+  for (const char* prefix : {"unordered_", "multi", "forward_"}) name.consume_front(prefix);
+  return record->isInStdNamespace() && llvm::is_contained({"deque", "list", "map", "set"}, name);
+}
+
+bool holdsFloats(QualType type) {
+  llvm::DenseSet<const Type*> seen;
+  return holdsFloats(type, seen);
+}
 
 bool isNumeric(const FunctionDecl* function) {
   llvm::DenseSet<const Type*> seen;

@@ -67,7 +67,17 @@ Json FunctionExporter::call(const CallExpr* expr) {
 // An object passed by value is a temporary of the caller.
 Array FunctionExporter::arguments(llvm::ArrayRef<const Expr*> args) {
   Array exported;
-  for (const Expr* argument : args) exported.push_back(discarded(argument));
+  for (const Expr* argument : args) {
+    const QualType type = argument->getType();
+    const bool isAddress = isa<UnaryOperator>(argument->IgnoreParenImpCasts()) && type->isPointerType();
+    const QualType number = isAddress ? type->getPointeeType() : type;
+    Json value = discarded(argument);
+    if ((isAddress || argument->isGLValue()) && number->isRealFloatingType() && isBehindAnnotation(argument))
+      value = node(type, !isAddress, argument->getExprLoc(),
+                   tagged("DetachedPlace",
+                          Object{{"address", std::move(value)}, {"is_constant", number.isConstQualified()}}));
+    exported.push_back(std::move(value));
+  }
   return exported;
 }
 

@@ -77,7 +77,7 @@ class RuleFinder {
       if (found) {
         rule[kind] = tagged("Found", tables.function(found));
         if (hasAnnotation(found, "elidable_reverse_forw")) rule["is_elidable"] = true;
-      } else if (!method && !function->isOverloadedOperator()) {
+      } else if (method ? isMeantForIt(named) : !function->isOverloadedOperator()) {
         rule[kind] = tagged("Mismatch", Object{{"expected", text(signature(kind, lists.front()))},
                                                {"at", tables.position(named.front()->getLocation())}});
       }
@@ -94,6 +94,19 @@ class RuleFinder {
         for (NamedDecl* decl : scope->lookup(name))
           if (decl->getUnderlyingDecl()->getAsFunction()) found.push_back(decl->getUnderlyingDecl());
     return found;
+  }
+
+  // The rules of all classes share one namespace, and those of a member's overloads one first parameter.
+  bool isMeantForIt(const std::vector<NamedDecl*>& named) const {
+    const auto isOnItsClass = [&](const NamedDecl* decl) {
+      const auto parameters = decl->getAsFunction()->parameters();
+      return !parameters.empty() &&
+             declaresSameEntity(parameters.front()->getType()->getPointeeCXXRecordDecl(),
+                                method->getParent());
+    };
+    return !isa<CXXConstructorDecl>(method) &&
+           method->getParent()->lookup(method->getDeclName()).isSingleResult() &&
+           llvm::any_of(named, isOnItsClass);
   }
 
   QualType adjointType(QualType type) const {
@@ -265,7 +278,8 @@ bool isBehindAnnotation(const Expr* place) {
     return llvm::isa_and_nonnull<CXXMethodDecl>(call->getDirectCallee()) &&
            isBehindAnnotation(call->getArg(0));
   const auto* unary = dyn_cast<UnaryOperator>(place);
-  return unary && unary->getOpcode() == UO_Deref && isBehindAnnotation(unary->getSubExpr());
+  return unary && (unary->getOpcode() == UO_Deref || unary->getOpcode() == UO_AddrOf) &&
+         isBehindAnnotation(unary->getSubExpr());
 }
 
 }  // namespace gradsmith

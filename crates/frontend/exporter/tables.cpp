@@ -181,6 +181,12 @@ Json Tables::describeRecord(const RecordDecl* declared) {
   described["fields"] = std::move(fields);
   described["size"] = layout.getSize().getQuantity();
   described["align"] = layout.getAlignment().getQuantity();
+  const bool hasFloatNodes = isNodeContainer(record) && holdsFloats(context.getRecordType(record));
+  const auto isUntyped = [](const FieldDecl* field) { return field->getType()->isVoidPointerType(); };
+  described["has_float_nodes"] = hasFloatNodes;
+  described["may_hide_floats"] =
+      hasFloatNodes ||
+      (!isSystem(record) && ((cxx && cxx->isDynamicClass()) || llvm::any_of(record->fields(), isUntyped)));
   described["is_union"] = record->isUnion();
   described["is_irregular"] = hasBitFields || (cxx && cxx->getNumVBases() > 0);
   described["has_mutable"] = cxx && cxx->hasMutableFields();

@@ -144,6 +144,8 @@ pub(crate) struct Record {
     pub fields: Vec<Field>,
     pub size: u64,
     pub align: u64,
+    pub has_float_nodes: bool,
+    pub may_hide_floats: bool,
     pub is_union: bool,
     pub is_irregular: bool,
     pub has_mutable: bool,
@@ -369,6 +371,11 @@ pub(crate) enum Kind {
     },
     /// The same value, with no derivative.
     Detach(Expr),
+    /// An argument that leads to a number with no derivative.
+    DetachedPlace {
+        address: Expr,
+        is_constant: bool,
+    },
     /// An operator, or a function of `<complex.h>`.
     Complex {
         function: String,

@@ -145,6 +145,8 @@ pub enum Allocator {
     Tape,
     /// The same, zeroed.
     Shadow,
+    /// The spare shadow of an array of unknown length. It takes whether it is for tangents, in place of a size.
+    Endless,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

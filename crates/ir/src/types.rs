@@ -134,6 +134,10 @@ pub struct Record {
     pub size: u64,
     /// 0 for a class that is only declared.
     pub align: u64,
+    /// It is a list, deque, set or map of numbers.
+    pub has_float_nodes: bool,
+    /// Its fields may not show all the numbers that it holds.
+    pub may_hide_floats: bool,
     pub is_union: bool,
     /// Bit-fields or virtual bases: the fields do not account for every byte.
     pub is_irregular: bool,
@@ -327,6 +331,18 @@ impl Types {
 
     /// Whether a floating-point number may be stored in the type, or behind its pointers.
     pub fn reaches_float(&self, ty: Ty) -> bool {
+        // A class of the user's that is only declared here may be defined in another source.
+        let hides =
+            |record: &Record| record.may_hide_floats || (record.align == 0 && !record.name.starts_with('_'));
+        self.reaches(ty, |part| {
+            part.is_float()
+                || matches!(self.def(part), Some(TypeDef::Other { may_hold_floats: true, .. }))
+                || self.record(part).is_some_and(hides)
+        })
+    }
+
+    /// Whether `test` holds for a part of the type, or of what its pointers lead to.
+    pub fn reaches(&self, ty: Ty, test: impl Fn(Ty) -> bool) -> bool {
         let mut seen = vec![ty.innermost()];
         let mut next = 0;
         while let Some(&current) = seen.get(next) {
@@ -335,11 +351,7 @@ impl Types {
                 if part.is_pointer() && !seen.contains(&part.innermost()) {
                     seen.push(part.innermost());
                 }
-                // A class of the user's that is only declared here may be defined in another source.
-                let is_hidden = |record: &Record| record.align == 0 && !record.name.starts_with('_');
-                part.is_float()
-                    || matches!(self.def(part), Some(TypeDef::Other { may_hold_floats: true, .. }))
-                    || self.record(part).is_some_and(is_hidden)
+                test(part)
             });
             if found {
                 return true;

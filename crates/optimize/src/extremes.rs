@@ -2,9 +2,11 @@
 //! Its derivative then needs that one position, and not the outcome of every comparison.
 
 use gradsmith_ir::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::alias::{Definitions, Finished};
+
+const NOWHERE: i64 = i64::MIN;
 
 /// None if there is no such loop.
 pub(crate) fn track_positions(module: &Module, function: &Function) -> Option<Function> {
@@ -23,12 +25,12 @@ struct Tracker<'a> {
     old: Finished<'a>,
 }
 
-/// A carried value that becomes `*address` if `condition` has this truth.
+/// A carried value that becomes `candidate` if `condition` has this truth.
 struct Search {
     position: usize,
     condition: Value,
     truth: bool,
-    address: Value,
+    candidate: Value,
 }
 
 impl Tracker<'_> {
@@ -39,14 +41,23 @@ impl Tracker<'_> {
         let (body, values) = (&inst.blocks[0], self.old.values());
         let mut uses: FxHashMap<Value, usize> = FxHashMap::default();
         body.for_each_use(&mut |value| *uses.entry(value).or_default() += 1);
+        let mut carried_along: FxHashSet<Value> = inst.carried().iter().copied().collect();
+        for inner in &body.insts {
+            let mut depends = false;
+            inner.for_each_use(&mut |value| depends |= carried_along.contains(&value));
+            carried_along.extend(inner.results.iter().filter(|_| depends));
+        }
         let search = |(position, (&best, &next)): (usize, (&Value, &Value))| {
             let (Op::Select, &[condition, then, otherwise]) = self.old.definition(next)? else { return None };
             let (Op::Compare(_), compared) = self.old.definition(condition)? else { return None };
             let candidate = if otherwise == best { then } else { (then == best).then_some(otherwise)? };
             let (Op::Load, &[address]) = self.old.definition(candidate)? else { return None };
             let is_only_compared = compared.contains(&best) && uses[&best] == 2 && uses[&next] == 1;
-            (values.ty(best).is_float() && is_only_compared && !values.ty(address).points_to_volatile())
-                .then_some(Search { position, condition, truth: otherwise == best, address })
+            (values.ty(best).is_float()
+                && is_only_compared
+                && !carried_along.contains(&address)
+                && !values.ty(address).points_to_volatile())
+            .then_some(Search { position, condition, truth: otherwise == best, candidate })
         };
         inst.carried().iter().zip(&body.yields).enumerate().filter_map(search).collect()
     }
@@ -67,20 +78,31 @@ impl<'a> Rewrite<'a> for Tracker<'a> {
         self.b.open();
         let mut yields = self.splice(body);
         for search in &searches {
-            let (address, condition) = (self.get(search.address), self.get(search.condition));
-            let found = self.b.values.add(self.b.ty(address), Some("found".into()));
-            let [then, otherwise] = if search.truth { [address, found] } else { [found, address] };
+            let (index, condition) = (self.b.convert(params[0], Ty::LONG), self.get(search.condition));
+            let found = self.b.values.add(Ty::LONG, Some("found".into()));
+            let [then, otherwise] = if search.truth { [index, found] } else { [found, index] };
             yields.push(self.b.select(condition, then, otherwise));
             params.push(found);
-            args.push(self.b.int(self.b.ty(address), 0));
+            args.push(self.b.int(Ty::LONG, NOWHERE));
         }
         let block = self.b.close(params, yields);
         let types: Vec<Ty> = block.params[1..].iter().map(|&param| self.b.ty(param)).collect();
         self.b.pos = inst.pos.clone();
         let mut results = self.b.inst(inst.op, &args, &types, vec![block]);
         for (search, found) in searches.iter().zip(results.split_off(inst.results.len())) {
-            let (is_found, initial) = (self.b.convert(found, Ty::BOOL), args[2 + search.position]);
-            let (then, otherwise) = (self.b.block(|b| vec![b.load(found)]), self.b.block(|_| vec![initial]));
+            let (nowhere, initial) = (self.b.int(Ty::LONG, NOWHERE), args[2 + search.position]);
+            let is_found = self.b.compare(Comparison::Ne, found, nowhere);
+            self.b.open();
+            let index = self.b.convert(found, self.b.ty(args[0]));
+            self.map.insert(body.params[0], index);
+            inst.carried()
+                .iter()
+                .zip(&args[2..])
+                .for_each(|(&carried, &initial)| self.map.insert(carried, initial));
+            self.splice(body);
+            let element = self.get(search.candidate);
+            let (then, otherwise) =
+                (self.b.close(Vec::new(), vec![element]), self.b.block(|_| vec![initial]));
             results[search.position] = self.b.branch(is_found, then, otherwise)[0];
         }
         self.set_all(&inst.results, &results);

@@ -5,7 +5,6 @@ use gradsmith_optimize::{Access, Obstacles};
 
 use super::activity::Activity;
 use super::memory::{CellId, OUTSIDE, Origin, STAND_IN, Typing};
-use super::opaque::is_link;
 use super::points_to::Pointers;
 use super::{Facts, Scope, Site};
 use crate::partials;
@@ -85,7 +84,10 @@ impl Checker<'_> {
                     scope.module.declarations[signature].body,
                     Err(Missing::Target { any_known: false })
                 );
-                is_hopeless.then(|| refusal::without_body(scope.module, signature, inst.pos.clone(), false))
+                let may_be_set = !scope.module.is_system(inst.pos.spot)
+                    || pointers.objects(scope.arg(site, 0)).next().is_some();
+                (is_hopeless && may_be_set && facts.is_derived(site.function))
+                    .then(|| refusal::without_body(scope.module, signature, inst.pos.clone(), false))
             }
             Op::CopyBytes { .. } | Op::FillBytes => {
                 let reads_varied = pointers
@@ -212,18 +214,6 @@ impl Checker<'_> {
             return overwrites_copy.then_some((
                 "cannot differentiate a write to the elements of a container that the requested function takes by value",
                 "take the container by constant reference, and copy it into a local",
-            ));
-        }
-        let is_library_node =
-            |ty: Ty| is_link(ty, &scope.module.types) && scope.module.is_system(inst.pos.spot);
-        let pointer = scope.types[address].pointee();
-        if facts.road(inst).is_some()
-            && is_library_node(pointer.pointee())
-            && origins().any(|origin| matches!(origin, Origin::Given { .. } | Origin::BehindGiven { .. }))
-        {
-            return Some((
-                "cannot differentiate in a parameter that is a list, set or map, as its adjoint may be linked in another order",
-                "pass the values in a vector or an array",
             ));
         }
         if inst.op == Op::Load {

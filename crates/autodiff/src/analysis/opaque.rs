@@ -33,7 +33,7 @@ fn is_storage(ty: Ty, types: &Types) -> bool {
 }
 
 /// Whether it points to its own kind, as the part of a list's or tree's node that the compiled library links.
-pub(super) fn is_link(ty: Ty, types: &Types) -> bool {
+fn is_link(ty: Ty, types: &Types) -> bool {
     types
         .record(ty)
         .is_some_and(|record| record.fields.iter().any(|field| field.ty.unqualified() == ty.pointer()))

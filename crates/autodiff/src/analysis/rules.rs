@@ -1,4 +1,5 @@
-//! A pullback must see its arguments as they were at the call. Those that change later are copied.
+//! A pullback sees its references as they were before the call, and its arrays as they were after it. Those that
+//! change later are copied.
 
 use gradsmith_ir::*;
 

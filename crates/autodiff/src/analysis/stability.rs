@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::activity::Activity;
 use super::memory::{CellId, OUTSIDE, ObjectId, Origin};
 use super::points_to::Pointers;
-use super::{Facts, InstKey, Scope};
+use super::{Facts, InstKey, Scope, Site};
 
 type Writes = FxHashMap<ObjectId, Access>;
 
@@ -52,8 +52,11 @@ pub(super) fn find(scope: &Scope, pointers: &Pointers, activity: &Activity, fact
 /// For each object: the caller or code that we cannot see may know it, perhaps under another name.
 fn foreign_objects(scope: &Scope, pointers: &Pointers) -> Vec<bool> {
     let calls = scope.sites().filter(|site| site.inst.op.is_call());
-    let passed =
-        calls.flat_map(|site| &pointers.footprint(site.inst).reads).map(|&cell| pointers.object_of(cell));
+    let known_to = |site: Site| {
+        let footprint = pointers.footprint(site.inst);
+        if scope.module.rule(site.inst.op).is_some() { &footprint.writes } else { &footprint.reads }
+    };
+    let passed = calls.flat_map(known_to).map(|&cell| pointers.object_of(cell));
     let mut is_foreign = vec![false; pointers.memory.objects.len()];
     for object in pointers.memory.reachable(passed.chain(pointers.inputs.iter().copied()).chain([OUTSIDE])) {
         is_foreign[object] = pointers.memory.origin(object) != Origin::Constant;

@@ -1,5 +1,5 @@
-// Several trips of a loop at once, in the vector types of GCC and Clang. Elsewhere there is one lane, and no trip
-// is given to it.
+// Several trips of a loop at once, in the vector types of GCC and Clang. Elsewhere there is one lane, and no
+// trip is given to it.
 #ifndef GRADSMITH_LANES_H
 #define GRADSMITH_LANES_H
 
@@ -8,7 +8,8 @@
 #include <cstring>
 #include <utility>
 
-#if (defined(__x86_64__) || defined(__aarch64__)) && defined(__GNUC__) && !defined(__CUDACC__) && !defined(GRADSMITH_NO_LANES)
+#if (defined(__x86_64__) || defined(__aarch64__)) && defined(__GNUC__) && !defined(__CUDACC__) && \
+    !defined(GRADSMITH_NO_LANES)
 #define GRADSMITH_HAS_LANES
 #define GRADSMITH_LANE_FUNCTION inline __attribute__((always_inline))
 #else
@@ -51,7 +52,8 @@ GRADSMITH_LANE_FUNCTION Real build(Make make, std::integer_sequence<long, Indice
 
 GRADSMITH_LANE_FUNCTION long whole(long trips) { return kCount == 1 ? 0 : trips & -kCount; }
 
-GRADSMITH_LANE_FUNCTION bool apart(const double* first, const double* last, const double* other_first, const double* other_last) {
+GRADSMITH_LANE_FUNCTION bool apart(const double* first, const double* last, const double* other_first,
+                                   const double* other_last) {
   const auto place = [](const double* address) { return reinterpret_cast<std::uintptr_t>(address); };
   return place(last) < place(other_first) || place(other_last) < place(first);
 }
@@ -89,7 +91,8 @@ GRADSMITH_LANE_FUNCTION void store(const double* first, Real values) {
 template <long Step = 1>
 GRADSMITH_LANE_FUNCTION void add_to(const double* first, Real amounts) {
   if (Step == 1) store(first, load(first) + amounts);
-  for (long index = 0; Step != 1 && index < kCount; ++index) const_cast<double*>(first)[Step * index] += lane(amounts, index);
+  for (long index = 0; Step != 1 && index < kCount; ++index)
+    const_cast<double*>(first)[Step * index] += lane(amounts, index);
 }
 
 template <long By, long... Indices>
@@ -110,12 +113,17 @@ GRADSMITH_LANE_FUNCTION Real shift(Real earlier, Real later) {
 
 template <long Count>
 GRADSMITH_LANE_FUNCTION void add_last_to(const double* first, Real amounts) {
-  for (long index = 0; index < Count; ++index) const_cast<double*>(first)[index] += lane(amounts, kCount - Count + index);
+  for (long index = 0; index < Count; ++index)
+    const_cast<double*>(first)[index] += lane(amounts, kCount - Count + index);
 }
 
-GRADSMITH_LANE_FUNCTION Real chain(Real derivative, Real slope) { return derivative * (derivative == Real{} ? Real{} : slope); }
+GRADSMITH_LANE_FUNCTION Real chain(Real derivative, Real slope) {
+  return derivative * (derivative == Real{} ? Real{} : slope);
+}
 
-GRADSMITH_LANE_FUNCTION Real fabs(Real x) { return build([=](long index) { return std::fabs(lane(x, index)); }, Each()); }
+GRADSMITH_LANE_FUNCTION Real fabs(Real x) {
+  return build([=](long index) { return std::fabs(lane(x, index)); }, Each());
+}
 
 GRADSMITH_LANE_FUNCTION Real sqrt(Real x) {
 #if defined(GRADSMITH_HAS_LANES) && defined(__AVX__) && !defined(__AVX512F__)
@@ -135,13 +143,15 @@ struct Exponential {
 };
 
 GRADSMITH_LANE_FUNCTION Exponential exponential(Real x) {
-  const Real rounder = spread(6755399441055744.0), shifted = x * 1.4426950408889634 + rounder, halvings = shifted - rounder;
+  const Real rounder = spread(6755399441055744.0), shifted = x * 1.4426950408889634 + rounder,
+             halvings = shifted - rounder;
   const Real r = (x - halvings * 0.693147180369123816490) - halvings * 1.90821492927058770002e-10;
   const Real r2 = r * r, r4 = r2 * r2;
   const Real low = (1.0 / 2 + r * (1.0 / 6)) + r2 * (1.0 / 24 + r * (1.0 / 120));
   const Real middle = (1.0 / 720 + r * (1.0 / 5040)) + r2 * (1.0 / 40320 + r * (1.0 / 362880));
   const Real high = (1.0 / 3628800 + r * (1.0 / 39916800)) + r2 * (1.0 / 479001600 + r * (1.0 / 6227020800));
-  return {reinterpret_cast<Mask>(shifted) - reinterpret_cast<Mask>(rounder), r + r2 * (low + r4 * (middle + r4 * high))};
+  return {reinterpret_cast<Mask>(shifted) - reinterpret_cast<Mask>(rounder),
+          r + r2 * (low + r4 * (middle + r4 * high))};
 }
 
 GRADSMITH_LANE_FUNCTION Real power_of_two(Mask power) {
@@ -167,8 +177,12 @@ GRADSMITH_LANE_FUNCTION Real tanh(Real x) {
 
 #else
 
-GRADSMITH_LANE_FUNCTION Real exp(Real x) { return build([=](long index) { return std::exp(lane(x, index)); }, Each()); }
-GRADSMITH_LANE_FUNCTION Real tanh(Real x) { return build([=](long index) { return std::tanh(lane(x, index)); }, Each()); }
+GRADSMITH_LANE_FUNCTION Real exp(Real x) {
+  return build([=](long index) { return std::exp(lane(x, index)); }, Each());
+}
+GRADSMITH_LANE_FUNCTION Real tanh(Real x) {
+  return build([=](long index) { return std::tanh(lane(x, index)); }, Each());
+}
 
 #endif
 

@@ -78,6 +78,8 @@ Pointer stand_in_for() {
   return function_cast<Pointer>(&unique);
 }
 
+#define GRADSMITH_VTABLE(name, symbol) static char name __attribute__((weakref(symbol)))
+
 [[noreturn]] inline void fail_without_vtable() {
   fail("code that is not differentiated made a virtual call on an object that a derivative has built");
 }

@@ -16,10 +16,18 @@ impl<'a> Lowerer<'a> {
             (object(self)?, self.arguments(&call.arguments, call.ordered)?)
         };
         let args: Vec<Value> = result.into_iter().chain(object).chain(arguments).collect();
-        if call.is_virtual {
-            return self.call_virtual(self.callee(call.function), &args, false);
+        let callee = self.callee(call.function);
+        let result = if call.is_virtual {
+            self.call_virtual(callee, &args, false)?
+        } else {
+            self.call_with(callee, args.clone())?
+        };
+        for (argument, &address) in call.arguments.iter().rev().zip(args.iter().rev()) {
+            if matches!(*argument.kind, tree::Kind::DetachedPlace { is_constant: false, .. }) {
+                detach_at(&mut self.b, address);
+            }
         }
-        self.call_with(self.callee(call.function), args)
+        Ok(result)
     }
 
     pub(super) fn arguments(&mut self, arguments: &'a [Expr], ordered: bool) -> Lowered<Vec<Value>> {
@@ -65,6 +73,10 @@ impl<'a> Lowerer<'a> {
         mut args: Vec<Value>,
     ) -> Option<Value> {
         let declaration = &self.b.module.declarations[id];
+        // The library's functions that have a body take `...` only to lose in overload resolution.
+        if declaration.system && self.linked.function(self.linked.entity(id).defined).body.is_some() {
+            args.truncate(declaration.all_parameters().len());
+        }
         for (arg, parameter) in args.iter_mut().zip(declaration.all_parameters()) {
             *arg = self.b.convert(*arg, parameter.ty);
         }
@@ -129,9 +141,7 @@ impl<'a> Lowerer<'a> {
             if parameter.passing != Passing::Value && !parameter.ty.points_to_const() {
                 self.b.for_each_part(&[arg], &mut |b, parts| {
                     if b.ty(parts[0]).pointee().is_float() {
-                        let value = b.load(parts[0]);
-                        let value = b.value(Op::Detach, &[value], b.ty(value));
-                        b.store(parts[0], value);
+                        detach_at(b, parts[0]);
                     }
                 });
             }
@@ -144,4 +154,10 @@ impl<'a> Lowerer<'a> {
             }
         })
     }
+}
+
+pub(super) fn detach_at(b: &mut Builder, address: Value) {
+    let value = b.load(address);
+    let value = b.value(Op::Detach, &[value], b.ty(value));
+    b.store(address, value);
 }

@@ -79,7 +79,7 @@ impl<'a> Lowerer<'a> {
         let result = tables::parameter("result", returned, *result_passing);
         let fallback = self.declare_made_up(Declaration {
             pointer: self.b.ty(pointer),
-            body: Err(Missing::Target { any_known: !targets.is_empty() || self.source.system }),
+            body: Err(Missing::Target { any_known: !targets.is_empty() }),
             ..self.made_up("a function pointer", parameters.collect(), result)
         });
         Ok(self.dispatch(pointer, &targets, &args, fallback)?.pop())

@@ -2,6 +2,7 @@
 
 use gradsmith_ir::*;
 
+use super::calls::detach_at;
 use super::{Lowered, Lowerer};
 use crate::tree::{Expr, Kind};
 
@@ -138,6 +139,16 @@ impl<'a> Lowerer<'a> {
             Kind::Detach(inner) => {
                 let value = self.value(inner)?;
                 self.b.value(Op::Detach, &[value], ty)
+            }
+            Kind::DetachedPlace { address, is_constant } => {
+                let address = self.value(address)?;
+                if !is_constant {
+                    return Ok(address);
+                }
+                let copy = self.b.local(self.b.ty(address).pointee(), None);
+                self.b.copy_part(copy, address);
+                detach_at(&mut self.b, copy);
+                copy
             }
             Kind::Complex { function, operands } => self.complex(expr, function, operands, None)?,
             Kind::TypeInfo => {

@@ -83,7 +83,20 @@ fn read(source: &tree::Request, linked: &Linked, module: &Module, at: SpotId) ->
     // A member function's gradient always has an adjoint for its object; a lambda's never has.
     let first = usize::from(declaration.this.is_some());
     let object = (first == 1 && mode == Mode::Gradient && !target.is_lambda).then_some(0);
-    let parameters = object.into_iter().chain(parameters.into_iter().map(|index| first + index)).collect();
+    let parameters: Vec<usize> =
+        object.into_iter().chain(parameters.into_iter().map(|index| first + index)).collect();
+    let (all, types) = (declaration.all_parameters(), &module.types);
+    let has_nodes =
+        |ty: Ty| types.reaches(ty, |part| types.record(part).is_some_and(|record| record.has_float_nodes));
+    if let Some(&index) = parameters.iter().find(|&&index| has_nodes(all[index].ty)) {
+        return Err((
+            format!(
+                "cannot differentiate in `{}`, as the adjoint of a list, deque, set or map may be laid out in another order",
+                all[index].name
+            ),
+            "pass the values in a vector or an array, or list only the other parameters".into(),
+        ));
+    }
     let declared = target
         .named
         .iter()

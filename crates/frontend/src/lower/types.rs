@@ -121,6 +121,8 @@ impl<'a> TypeMerger<'a> {
             fields: record.fields.iter().map(field).collect(),
             size: record.size.max(1),
             align: record.align,
+            has_float_nodes: record.has_float_nodes,
+            may_hide_floats: record.may_hide_floats,
             is_union: record.is_union,
             is_irregular: record.is_irregular,
             is_dynamic: record.is_dynamic,
