@@ -78,7 +78,12 @@ Pointer stand_in_for() {
   return function_cast<Pointer>(&unique);
 }
 
+// GCC's address sanitizer would take the table for one byte, but it leaves widely aligned variables alone.
+#if defined(__SANITIZE_ADDRESS__) && !defined(__clang__)
+#define GRADSMITH_VTABLE(name, symbol) static char name __attribute__((weakref(symbol), aligned(128)))
+#else
 #define GRADSMITH_VTABLE(name, symbol) static char name __attribute__((weakref(symbol)))
+#endif
 
 [[noreturn]] inline void fail_without_vtable() {
   fail("code that is not differentiated made a virtual call on an object that a derivative has built");
@@ -95,6 +100,7 @@ void* vtable(char* table, int slot) {
     AnyFunction entries[64];
   };
   static Substitute substitute;
+  __asm__("" : "+r"(table));  // The alignment that it was declared with need not be true.
   return table ? static_cast<void*>(at<void*>(table, 0) + slot) : substitute.entries + 2;
 }
 
