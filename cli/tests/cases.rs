@@ -23,13 +23,26 @@ macro_rules! groups {
     )*};
 }
 
-groups!(scalar, control, memory, calls, refusals, forward, project, classes, library, custom, reported);
+groups!(
+    scalar, control, memory, calls, refusals, forward, project, classes, library, custom, reported, speed
+);
+
+#[test]
+fn speed_cases_are_right_without_the_speed_passes() {
+    run(cases_of("speed", GCC).env("GRADSMITH_DISABLE", "replay,snapshots,extremes,lanes"))
+        .unwrap_or_else(|failure| panic!("{failure}"));
+}
 
 fn check_group(group: &str, compiler: &str) {
-    run(Command::new(in_repository("fixtures/run-cases"))
+    run(&mut cases_of(group, compiler)).unwrap_or_else(|failure| panic!("{failure}"));
+}
+
+fn cases_of(group: &str, compiler: &str) -> Command {
+    let mut command = Command::new(in_repository("fixtures/run-cases"));
+    command
         .env("GRADSMITH", GRADSMITH)
         .env("CXX", compiler)
         .arg(in_repository("fixtures/cases").join(group))
-        .arg("-v"))
-    .unwrap_or_else(|failure| panic!("{failure}"));
+        .arg("-v");
+    command
 }
