@@ -14,6 +14,9 @@ pub(super) struct Footprint {
     pub writes: Vec<CellId>,
 }
 
+/// The cells that an argument points to, and those beyond.
+type Reach = (Vec<CellId>, Vec<CellId>);
+
 pub(super) struct Pointers {
     pub memory: Memory,
     pub targets: Vec<Vec<Target>>,
@@ -26,8 +29,8 @@ pub(super) struct Pointers {
     pub is_bare: Vec<bool>,
     /// The objects whose pointers the compiled library sets, which it cannot do for their shadows.
     pub linked_by_library: FxHashSet<ObjectId>,
-    /// For each call that has a rule, and each argument: the cells that it points to, and those beyond.
-    pub rule_arguments: FxHashMap<InstKey, Vec<(Vec<CellId>, Vec<CellId>)>>,
+    /// For each call that has a rule, and each argument.
+    pub rule_arguments: FxHashMap<InstKey, Vec<Reach>>,
     changed: bool,
 }
 
