@@ -79,6 +79,8 @@ bool actsAsLocal(const VarDecl* variable);
 bool isNonDifferentiable(const Decl* decl);
 // Whether it holds floating-point numbers, or leads to some.
 bool isNumeric(QualType type);
+// Two equal containers of these kinds need not be laid out alike.
+bool isNodeContainer(const RecordDecl* record);
 // Whether it takes or gives floating-point numbers, directly or not.
 bool isNumeric(const FunctionDecl* function);
 

@@ -138,10 +138,13 @@ Json FunctionExporter::body() {
   const SourceLocation at = function->getLocation();
   if (!function->hasWrittenPrototype() && function->getNumParams() > 0 && !context.getLangOpts().CPlusPlus)
     return unsupportedStatement(at, "a K&R function definition");
+  if (context.getTypeSize(context.VoidPtrTy) != 64)
+    return unsupportedStatement(at, "code for a target whose pointers do not have 64 bits");
   if (function->hasAttr<CUDAGlobalAttr>()) return unsupportedStatement(at, "a CUDA kernel");
   if (function->hasAttr<CUDADeviceAttr>() && !function->hasAttr<CUDAHostAttr>())
     return unsupportedStatement(at, "a function that runs only on the GPU");
-  if (function->isVariadic()) return unsupportedStatement(at, "a C variable argument list");
+  if (function->isVariadic() && !isSystem(function))
+    return unsupportedStatement(at, "a C variable argument list");
   Array statements;
   const auto* method = dyn_cast<CXXMethodDecl>(function);
   if (method && method->isLambdaStaticInvoker()) {
