@@ -260,6 +260,12 @@ fn lookup_test(Answer { code, written, .. }: &Answer) -> String {
     format!("  if (request.is(Mode::{mode}, {}, {list})) return requested::{entry}();\n", code.address)
 }
 
+/// GCC takes an included source for a header, where a class's use of an anonymous namespace is suspect.
+const SOURCE_IS_NO_HEADER: &str = "#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic ignored \"-Wsubobject-linkage\"
+#endif
+";
+
 /// The second line names the source, in quotes.
 fn heading(source: &UnitSource, generated: &str, has_requests: bool) -> String {
     let mut text = String::from(UNIT_MARKER);
@@ -267,6 +273,8 @@ fn heading(source: &UnitSource, generated: &str, has_requests: bool) -> String {
         _ = writeln!(text, "// Compile this beside \"{}\".", source.path);
         source.system_includes.iter().for_each(|header| _ = writeln!(text, "#include <{header}>"));
     } else {
+        _ = writeln!(text, "// Compile this in place of \"{}\".", source.path);
+        text += SOURCE_IS_NO_HEADER;
         _ = writeln!(text, "#include \"{}\"", source.path);
     }
     text.push('\n');

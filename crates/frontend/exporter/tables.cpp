@@ -180,7 +180,7 @@ Json Tables::describeRecord(const RecordDecl* declared) {
   described["fields"] = std::move(fields);
   described["size"] = layout.getSize().getQuantity();
   described["align"] = layout.getAlignment().getQuantity();
-  const bool hasFloatNodes = isNodeContainer(record) && isNumeric(context.getRecordType(record));
+  const bool hasFloatNodes = isNodeContainer(record) && isNumeric(typeOf(record));
   const auto isUntyped = [](const FieldDecl* field) { return field->getType()->isVoidPointerType(); };
   described["has_float_nodes"] = hasFloatNodes;
   described["may_hide_floats"] =
