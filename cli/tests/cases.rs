@@ -24,7 +24,7 @@ macro_rules! groups {
 }
 
 groups!(
-    scalar, control, memory, calls, refusals, forward, project, classes, library, custom, reported, speed
+    scalar, control, memory, calls, refusals, forward, project, classes, library, custom, reported, speed, modes
 );
 
 #[test]

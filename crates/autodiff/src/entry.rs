@@ -7,6 +7,9 @@ use crate::{Context, replay, reverse};
 
 /// The original's parameters, then for a gradient one pointer for each listed parameter.
 pub(crate) fn build(context: Context, stores: &mut Vec<String>) -> Function {
+    if context.request.mode == Mode::Differentiate && context.request.recipe.stage.is_some() {
+        return crate::composed::build_pushforward(context);
+    }
     let (request, mut sweep) = (context.request, Sweep::new(context, context.instances.root));
     let (old, declaration) = (sweep.map.old, &context.module.declarations[request.function]);
     sweep.b.pos = Pos::at(declaration.at);
@@ -50,10 +53,16 @@ pub(crate) fn build(context: Context, stores: &mut Vec<String>) -> Function {
         return sweep.b.finish(name, old.origin, params, vec![tangent]);
     }
     sweep.replayed = replay::replayed_loops(context);
-    let forward = forward_block(&mut sweep, params.clone(), false);
+    let returned = old.body.yields.first().map(|&result| old.values.ty(result));
+    let weight = returned.filter(|_| request.recipe.form == Form::VectorJacobian).map(|ty| {
+        params.push(sweep.b.values.add(ty.qualified_pointer(true, false), Some("weight".into())));
+        sweep.b.load(params[params.len() - 1])
+    });
+    let returns = matches!(request.recipe.form, Form::ValueAndGradient | Form::VectorJacobian);
+    let forward = forward_block(&mut sweep, params.clone(), returns);
     let seeds: Vec<(Value, Value)> = active_floats(&sweep, &old.body.yields)
         .into_iter()
-        .map(|result| (result, sweep.b.number(old.values.ty(result), 1)))
+        .map(|result| (result, weight.unwrap_or_else(|| sweep.b.number(old.values.ty(result), 1))))
         .collect();
     let (floats, objects): (Vec<_>, Vec<_>) =
         by_value.into_iter().partition(|&(param, _)| old.values.ty(param).is_float());
@@ -67,7 +76,8 @@ pub(crate) fn build(context: Context, stores: &mut Vec<String>) -> Function {
         let shadow = sweep.dual(param);
         reverse::add_floats(&mut sweep.b, adjoint, shadow);
     }
-    sweep.b.finish(name, old.origin, params, Vec::new())
+    request.recipe.hooks.finish.into_iter().for_each(|hook| sweep.b.effect(Op::CallOriginal(hook), &[]));
+    sweep.b.finish(name, old.origin, params, forward.yields)
 }
 
 fn adjoint_type(parameter: &Parameter, types: &Types) -> Ty {

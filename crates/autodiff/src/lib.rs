@@ -2,9 +2,10 @@
 //!
 //! For each request: `instances` gives each call its own copy of the callee; `analysis` finds what is
 //! active and refuses what cannot be derived; `sweep` runs the original with shadows or tangents beside it;
-//! `reverse` adds the way back.
+//! `reverse` adds the way back. `composed` repeats all this for higher derivatives.
 
 mod analysis;
+mod composed;
 mod demand;
 mod entry;
 mod instances;
@@ -23,6 +24,7 @@ use gradsmith_ir::*;
 use gradsmith_optimize::{CallEffects, optimize};
 
 use analysis::Facts;
+pub use composed::differentiate;
 use instances::Instances;
 
 /// The functions that answer one request.
@@ -33,6 +35,8 @@ pub struct Derivative {
     /// What it keeps for the way back, in words.
     pub stores: Vec<String>,
     pub warnings: Vec<Diagnostic>,
+    /// For a Hessian or Jacobian: the listed parameters that the function writes through.
+    written: rustc_hash::FxHashSet<usize>,
 }
 
 /// What is generated for one instance: the function that runs it, and the one that goes back through it.
@@ -52,7 +56,7 @@ struct Context<'a> {
     generated: &'a SecondaryMap<FuncId, Generated>,
 }
 
-pub fn differentiate(program: &Program) -> Result<Derivative, Vec<Diagnostic>> {
+fn sweep_once(program: &Program) -> Result<Derivative, Vec<Diagnostic>> {
     let Program { module, request, .. } = program;
     let (mut out, mut roles) = (Functions::new(), SecondaryMap::new());
     let instances = Instances::new(program, request)?;
@@ -103,5 +107,5 @@ pub fn differentiate(program: &Program) -> Result<Derivative, Vec<Diagnostic>> {
     stores.retain(|line| seen.insert(line.clone()));
     let entry = generated[instances.root].runs.expect("the root always needs code");
     merge::merge_equal_functions(&mut out, entry);
-    Ok(Derivative { functions: out, roles, entry, stores, warnings: facts.warnings })
+    Ok(Derivative { functions: out, roles, entry, stores, warnings: facts.warnings, written: facts.written })
 }

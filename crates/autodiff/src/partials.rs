@@ -93,7 +93,8 @@ fn math_slope(math: Math, index: usize) -> Option<Slope> {
         (Log2, _) => 1.0 / (x() * ln_2),
         (Log10, _) => 1.0 / (x() * ln_10),
         (Log1p, _) => 1.0 / (1.0 + x()),
-        (Pow, 0) => zero_if_zero(y(), y() * call(Pow, [x(), y() - 1.0])),
+        // Unlike a test for 0, this keeps its own slope in `y` there.
+        (Pow, 0) => apply(Op::Chain, [y(), call(Pow, [x(), y() - 1.0])]),
         (Pow, _) => zero_if_zero(x(), result() * call(Log, [x()])),
         (Sqrt, _) => 0.5 / result(),
         (Cbrt, _) => 1.0 / (3.0 * square(result())),

@@ -23,6 +23,8 @@ pub(crate) fn slope(math: Math, index: usize) -> Option<Term> {
     let delta = || call(Sqrt, [1.0 - square(a() * call(Sin, [b()]))]);
     Some(match (math, index) {
         (Beta, _) => result() * (call(Digamma, [Term::Arg(index)]) - call(Digamma, [a() + b()])),
+        (Digamma, _) => call(Polygamma, [1.0.into(), a()]),
+        (Polygamma, 1) => call(Polygamma, [a() + 1.0, b()]),
         (Expint, _) => call(Exp, [a()]) / a(),
         (Hermite, 1) => 2.0 * a() * call(Hermite, [lower(), b()]),
         (Legendre, 1) => call(LegendreSlope, [a(), b()]),

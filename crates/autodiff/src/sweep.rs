@@ -91,6 +91,9 @@ impl<'a> Sweep<'a> {
 
     fn simple(&mut self, inst: &'a Inst) {
         let facts = self.context.facts;
+        if facts.is_journaled(inst) {
+            self.remember(inst);
+        }
         match inst.op {
             Op::Call(callee) => self.call(inst, callee),
             Op::Load => self.load(inst),
@@ -110,7 +113,7 @@ impl<'a> Sweep<'a> {
                 self.leave_undefined(&inst.results);
             }
             _ => {
-                if facts.is_on_tape(inst) {
+                if facts.is_on_tape(inst) && inst.op != Op::Allocate(Allocator::Shadow) {
                     let bytes = self.get(inst.args[0]);
                     let block = self.b.value(Op::Allocate(Allocator::Tape), &[bytes], Ty::VOID.pointer());
                     self.set(inst.result(), block);
@@ -213,6 +216,12 @@ impl<'a> Sweep<'a> {
         match inst.op {
             Op::Local { .. } => return self.new_shadow(ty),
             Op::Allocate(_) => return self.b.value(Op::Allocate(Allocator::Shadow), &args[..1], ty),
+            // The slot is the earlier sweep's shadow, or else an entry of the table, which has no shadow.
+            Op::TableSlot { .. } => {
+                let (slot, shadow) = (self.get(inst.result()), self.dual(inst.args[1]));
+                let is_shadow = self.b.compare(Comparison::Eq, slot, args[1]);
+                return self.b.select(is_shadow, shadow, slot);
+            }
             Op::Select => (args[1], args[2]) = (self.dual(inst.args[1]), self.dual(inst.args[2])),
             _ => args[0] = self.dual(inst.args[0]),
         }
@@ -252,10 +261,15 @@ impl<'a> Sweep<'a> {
         let slot = match road {
             Road::Direct => Slot { address: shadow, guard: None },
             Road::Table => {
-                let insert = inst.op == Op::Store && self.context.facts.is_active(self.id, inst.args[1]);
+                let Context { facts, request: Request { recipe, .. }, .. } = self.context;
+                let insert = match inst.op {
+                    Op::Store => facts.is_active(self.id, inst.args[1]),
+                    // A driver will look for the adjoint.
+                    _ => !self.is_forward_mode() && !recipe.keyed.is_empty() && facts.reads_input(inst),
+                };
                 Slot {
                     address: self.b.value(
-                        Op::TableSlot { insert },
+                        Op::TableSlot { insert, level: recipe.level() },
                         &[address, shadow],
                         self.b.ty(address).unqualified(),
                     ),
@@ -281,6 +295,25 @@ impl<'a> Sweep<'a> {
         slot
     }
 
+    fn remember(&mut self, inst: &Inst) {
+        let bytes = match inst.op {
+            Op::Store => self.b.int(Ty::SIZE, self.b.types().size(self.ty(inst.args[1])) as i64),
+            _ => self.get(inst.args[2]),
+        };
+        let address = self.get(inst.args[0]);
+        self.b.effect(Op::Remember, &[address, bytes]);
+    }
+
+    fn report_read(&mut self, inst: &Inst, slot: Value) {
+        let (Context { module, facts, request, .. }, ty) = (self.context, self.ty(inst.result()));
+        let fits = |&&hook: &&DeclId| module.declarations[hook].parameters[0].ty.pointee() == ty;
+        if let Some(&hook) = request.recipe.hooks.touch.iter().find(fits).filter(|_| facts.reads_input(inst))
+        {
+            let address = self.get(inst.args[0]);
+            self.b.effect(Op::CallOriginal(hook), &[address, slot]);
+        }
+    }
+
     fn load(&mut self, inst: &'a Inst) {
         let copied = self.load_from_snapshot(inst);
         match copied {
@@ -303,7 +336,7 @@ impl<'a> Sweep<'a> {
             if road == Road::Guarded { self.b.select(is_given, shadow, value) } else { shadow }
         } else {
             match self.slot(inst, road) {
-                _ if !self.is_forward_mode() => return,
+                Slot { address, .. } if !self.is_forward_mode() => return self.report_read(inst, address),
                 Slot { address, guard: None } => self.b.load(address),
                 Slot { address, guard: Some(guard) } => {
                     let (then, otherwise) =

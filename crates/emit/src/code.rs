@@ -20,7 +20,7 @@ pub struct Code {
     /// The functions come first, each after those that it calls, recursion aside.
     pub(crate) items: Vec<Item>,
     pub(crate) entry: usize,
-    pub(crate) mode: Mode,
+    pub(crate) form: Form,
     /// What tells the requested function from others.
     pub(crate) address: String,
     /// It has a run-time check, whose message names a line.
@@ -108,7 +108,13 @@ pub fn write_code(
         }
     }
     let names_lines = order.iter().any(|&id| functions[id].body.any(|inst| inst.op == Op::Fail));
-    Code { items: items.into_inner(), entry: order.len() - 1, mode: request.mode, address, names_lines }
+    Code {
+        items: items.into_inner(),
+        entry: order.len() - 1,
+        form: request.recipe.form,
+        address,
+        names_lines,
+    }
 }
 
 fn about(module: &Module, function: &Function, role: Role) -> About {

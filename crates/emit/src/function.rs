@@ -297,10 +297,13 @@ impl<'a> Writer<'a> {
             Op::Push => format!("tape.push({})", speller.typed(args[0].clone()).text),
             Op::Pop => format!("tape.pop<{}>()", speller.ty(ty)),
             Op::Reserve => format!("tape.reserve<{}>({})", speller.ty(ty.pointee()), number(0)),
-            Op::TableSlot { insert } => {
+            Op::Remember => format!("tape.remember({}, {})", speller.typed(args[0].clone()).text, number(1)),
+            Op::Restart => "tape.restart()".into(),
+            Op::TableSlot { insert, level } => {
                 let pointers = [&args[0], &args[1]].map(|pointer| speller.typed(pointer.clone()));
+                let level = if level > 0 { format!(", {level}") } else { String::new() };
                 format!(
-                    "tape.{}<{}>({})",
+                    "tape.{}<{}>({}{level})",
                     if insert { "slot" } else { "slot_if_any" },
                     speller.ty(ty.pointee()),
                     list(&pointers)

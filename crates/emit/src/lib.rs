@@ -5,6 +5,7 @@ mod calls;
 mod code;
 mod distribute;
 mod expression;
+mod forms;
 mod function;
 mod items;
 mod literals;
@@ -41,6 +42,9 @@ pub const RUNTIME_HEADERS: &[(&str, &str)] = headers![
     "gradsmith/members.h",
     "clad/Differentiator/Differentiator.h",
     "clad/Differentiator/STLBuiltins.h",
+    "clad/Differentiator/NumericalDiff.h",
+    "gradsmith/forms.h",
+    "gradsmith/watch.h",
     "gradsmith/math.h",
     "gradsmith/nvcc_host.h",
     "gradsmith/objects.h",

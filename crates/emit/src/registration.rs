@@ -42,6 +42,10 @@ pub(crate) fn registration(
         parameters[0] = format!("void* {}", names[0]);
         passed[0] = format!("*static_cast<{}>({})", speller.ty(this), names[0]);
     }
+    if crate::forms::takes_list(request.recipe.form) {
+        let call = crate::forms::Call { name, parameters, passed, code };
+        return crate::forms::registration(speller, request, function, call);
+    }
     if request.mode == Mode::Differentiate {
         return format!(
             "\nDerivative {name}() {{\n  const auto untyped = []({}) {{\n    return gradsmith::{name}({});\n  }};\n  return forward_derivative(+untyped, {code});\n}}\n",
@@ -97,6 +101,9 @@ pub(crate) fn named_definitions(
     request: &Request,
 ) -> String {
     let declaration = &speller.module.declarations[request.function];
+    if !matches!(request.recipe.form, Form::Gradient | Form::Derivative { .. }) {
+        return crate::forms::named_definitions(speller, entry, function, request);
+    }
     let object = declaration.this.map(|this| format!("*const_cast<{}>(this)", speller.ty(this)));
     let count = function.body.params.len() - usize::from(object.is_some());
     let passed = (0..count).map(|index| format!("static_cast<decltype(a{index})&&>(a{index})"));

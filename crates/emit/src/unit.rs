@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use gradsmith_ir::{ArgumentList, Mode, REQUESTER};
+use gradsmith_ir::{ArgumentList, Form, REQUESTER};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::items::{About, Item, Section, components, filled, identities, plain_parts, references};
@@ -250,14 +250,18 @@ fn namespace(items: &[Placed], names: &FxHashMap<u128, String>, tests: &[String]
 }
 
 fn lookup_test(Answer { code, written, .. }: &Answer) -> String {
-    let mode = if code.mode == Mode::Gradient { "gradient" } else { "differentiate" };
+    let mode = crate::forms::mode_name(code.form);
+    let order = match code.form {
+        Form::Derivative { order } => format!("request.arguments.order == {order} && "),
+        _ => String::new(),
+    };
     let list = match written {
         ArgumentList::All => "{}".into(),
         ArgumentList::Index(index) => index.to_string(),
         ArgumentList::Text(text) => string_literal(text.as_bytes()),
     };
     let entry = crate::items::placeholder(code.entry);
-    format!("  if (request.is(Mode::{mode}, {}, {list})) return requested::{entry}();\n", code.address)
+    format!("  if ({order}request.is(Mode::{mode}, {}, {list})) return requested::{entry}();\n", code.address)
 }
 
 /// GCC takes an included source for a header, where a class's use of an anonymous namespace is suspect.
@@ -293,7 +297,7 @@ fn heading(source: &UnitSource, generated: &str, has_requests: bool) -> String {
         text +=
             "#pragma GCC diagnostic ignored \"-Waddress\"\n#pragma GCC diagnostic ignored \"-Wnonnull\"\n";
     }
-    let headers = [("endless", "endless_array<"), ("lanes", "lanes::")]
+    let headers = [("endless", "endless_array<"), ("lanes", "lanes::"), ("watch", "watch::")]
         .into_iter()
         .filter(|(_, sign)| generated.contains(sign))
         .map(|(name, _)| name)

@@ -1,4 +1,5 @@
 // The calls of clad::gradient and its kin.
+#include "clang/Lex/Preprocessor.h"
 #include "exporter.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -143,12 +144,14 @@ Json argumentList(const Expr* argument, const ASTContext& context) {
   return "NotConstant";
 }
 
-int64_t optionBits(const FunctionDecl* request) {
+int64_t optionBits(const FunctionDecl* request, Tables& tables) {
   int64_t bits = 0;
   const TemplateArgument& first = request->getTemplateSpecializationArgs()->get(0);
   if (first.getKind() == TemplateArgument::Pack)
     for (const TemplateArgument& option : first.pack_elements()) bits |= option.getAsIntegral().getExtValue();
-  return bits;
+  // Above all of Clad's: `gradsmith check` builds the program.
+  const bool isChecked = tables.sema.getPreprocessor().isMacroDefined("GRADSMITH_CHECK");
+  return bits | int64_t{isChecked} << 32;
 }
 
 }  // namespace
@@ -160,7 +163,7 @@ Array exportRequests(Tables& tables, const Survey& found) {
     for (const FunctionDecl* function : requestedFunctions(call->getArg(0), found, tables.context))
       targets.push_back(target(function, call, tables, found));
     requests.push_back(Object{{"mode", text(call->getDirectCallee()->getName())},
-                              {"options", optionBits(call->getDirectCallee())},
+                              {"options", optionBits(call->getDirectCallee(), tables)},
                               {"targets", std::move(targets)},
                               {"arguments", argumentList(call->getArg(1), tables.context)},
                               {"at", tables.position(call->getBeginLoc())}});

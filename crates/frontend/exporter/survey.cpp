@@ -1,14 +1,22 @@
 // One walk over the user's code, for its requests, its definitions and the functions whose address it takes.
 #include "clang/AST/RecursiveASTVisitor.h"
 #include "exporter.h"
+#include "llvm/Support/Regex.h"
 
 namespace gradsmith {
 namespace {
 
 bool isRequest(const FunctionDecl* callee) {
   const auto* space = dyn_cast<NamespaceDecl>(callee->getDeclContext());
-  return space && space->getName() == "clad" && space->getParent()->isTranslationUnit() &&
-         callee->getIdentifier() && callee->getPrimaryTemplate() &&
+  if (!space || !space->getParent()->isTranslationUnit() || !callee->getIdentifier() ||
+      !callee->getPrimaryTemplate())
+    return false;
+  if (space->getName() == "gradsmith")
+    return llvm::is_contained(
+        std::initializer_list<llvm::StringRef>{"value_and_gradient", "jacobian_vector_product",
+                                               "vector_jacobian_product", "hessian_vector_product"},
+        callee->getName());
+  return space->getName() == "clad" &&
          llvm::is_contained(std::initializer_list<llvm::StringRef>{"gradient", "differentiate", "hessian",
                                                                    "jacobian", "estimate_error"},
                             callee->getName());
@@ -32,8 +40,8 @@ class Surveyor : public RecursiveASTVisitor<Surveyor> {
     if (function->doesThisDeclarationHaveABody() && function->getBody())
       found.definitions.push_back(function);
     const llvm::StringRef name = function->getIdentifier() ? function->getName() : "";
-    if (!function->isDefined() && !function->isTemplated() &&
-        (name.contains("_grad") || name.contains("_darg")))
+    static const llvm::Regex derivative("_(grad|d[0-9]*arg|dvec|hessian|jac)");
+    if (!function->isDefined() && !function->isTemplated() && derivative.match(name))
       found.namedDerivatives.insert(function->getCanonicalDecl());
     return true;
   }

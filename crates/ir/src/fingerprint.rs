@@ -10,6 +10,7 @@ impl Program {
     pub fn hash_structure(&self, hasher: &mut impl Hasher) {
         let Program { module, functions, request } = self;
         (module.tuning, &module.types, &module.globals, &module.declarations, functions).hash(hasher);
+        request.recipe.hash(hasher);
         (
             request.mode,
             request.function,

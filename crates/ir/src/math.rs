@@ -48,7 +48,8 @@ math_functions! {
     CompEllint3 "std::comp_ellint_3" "xx",
     Ellint1 "std::ellint_1" "xx", Ellint2 "std::ellint_2" "xx", Ellint3 "std::ellint_3" "xxx",
     Jn "gradsmith::jn" "nx", Yn "gradsmith::yn" "nx",
-    Digamma "gradsmith::digamma" "x", LegendreSlope "gradsmith::legendre_slope" "nx",
+    Digamma "gradsmith::digamma" "x", Polygamma "gradsmith::polygamma" "nx",
+    LegendreSlope "gradsmith::legendre_slope" "nx",
 }
 
 impl Math {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
-use crate::{Const, FuncId, Functions, Location, Op, Ty, Types};
+use crate::{Const, FuncId, Functions, Location, Op, Recipe, Ty, Types};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct DeclId(u32);
@@ -347,6 +347,7 @@ pub enum ArgumentList {
 #[derive(Clone, Debug)]
 pub struct Request {
     pub mode: Mode,
+    pub recipe: Recipe,
     pub function: DeclId,
     pub written: ArgumentList,
     /// The indices of the chosen ones among all the function's parameters, in order.

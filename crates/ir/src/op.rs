@@ -96,7 +96,13 @@ pub enum Op {
     /// address, shadow address: the latter if they differ, else an entry of the table keyed by address.
     TableSlot {
         insert: bool,
+        /// Each sweep of a higher derivative has entries of its own.
+        level: u8,
     },
+    /// address, bytes: notes what is there, for `Restart`.
+    Remember,
+    /// Puts back all that has been remembered, and empties the tape.
+    Restart,
 
     /// On several trips of a loop at once. Only the last pass makes these.
     Lanes(LaneOp),
@@ -301,6 +307,7 @@ impl Op {
                 | Mark
                 | Release
                 | Regrow
+| Remember | Restart
                 | TableSlot { .. }
                 | Allocate(Allocator::Tape | Allocator::Shadow)
         )

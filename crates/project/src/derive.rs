@@ -122,7 +122,7 @@ impl<'a> Deriver<'a> {
 
 fn derive(mut program: Program, lines: Digest) -> Result<Derivation, Vec<Diagnostic>> {
     optimize_program(&mut program);
-    let mut derivative = differentiate(&program)?;
+    let mut derivative = differentiate(&mut program)?;
     use_lanes(&program.module, &mut derivative.functions, derivative.entry);
     let code = write_code(
         &program.module,

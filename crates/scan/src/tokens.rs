@@ -23,7 +23,7 @@ pub struct Tokens {
     pub includes: Vec<Include>,
     /// One such operand is a macro.
     pub has_computed_include: bool,
-    /// It has the identifier `gradient`, `differentiate`, `hessian`, `jacobian` or `estimate_error`.
+    /// It has the name of a request, such as `gradient`, as an identifier.
     pub names_request: bool,
     /// It has the identifier `clad`, or includes a path with that component.
     pub names_clad: bool,
@@ -79,9 +79,15 @@ impl Tokens {
     #[inline]
     fn note_identifier(&mut self, identifier: &[u8]) {
         match identifier {
-            b"gradient" | b"differentiate" | b"hessian" | b"jacobian" | b"estimate_error" => {
-                self.names_request = true
-            }
+            b"gradient"
+            | b"differentiate"
+            | b"hessian"
+            | b"jacobian"
+            | b"estimate_error"
+            | b"value_and_gradient"
+            | b"jacobian_vector_product"
+            | b"vector_jacobian_product"
+            | b"hessian_vector_product" => self.names_request = true,
             b"clad" => self.names_clad = true,
             _ => {}
         }

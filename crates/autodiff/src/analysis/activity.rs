@@ -86,6 +86,11 @@ pub(super) fn solve(scope: &Scope, pointers: &Pointers) -> Activity {
             outputs.extend(is_output.then(|| activity.written(cell)));
         }
     }
+    // Even a constant is rounded.
+    let rounds =
+        |op| matches!(op, Op::CallOriginal(hook) if scope.request.recipe.hooks.rounded.contains(&hook));
+    let roundings = scope.sites().filter(|site| rounds(site.inst.op));
+    inputs.extend(roundings.map(|site| activity.opaque[&InstKey::of(site.inst)]));
     activity.varied = graph.reached(size, inputs, false);
     activity.useful = graph.reached(size, outputs, true);
     for site in scope.sites().filter(|site| site.inst.op == Op::Load) {
@@ -300,6 +305,7 @@ impl Activity {
                 op if op.is_address() || matches!(op, Op::Convert | Op::Reallocate) => {
                     edge(first, scope.result(site))
                 }
+                Op::TableSlot { .. } => edge(scope.arg(site, 1), scope.result(site)),
                 Op::Load => footprint
                     .reads
                     .iter()

@@ -47,6 +47,9 @@ struct Checker<'a> {
 impl Checker<'_> {
     fn check(&self, site: Site) -> Option<Refusal> {
         let Checker { scope, pointers, activity, facts } = *self;
+        if let Some(refusal) = super::stages::check(scope, pointers, activity, facts, site) {
+            return Some(refusal);
+        }
         let inst = site.inst;
         let refuse = |message: &str, help: &str| Some(Refusal::new(inst.pos.clone(), message, help));
         match inst.op {

@@ -20,6 +20,7 @@ impl Activity {
         if objects.iter().any(|&object| pointers.is_bare[object]) {
             objects.extend(0..pointers.is_bare.len());
         }
+        objects.extend(&pointers.keyed);
         objects
     }
 
@@ -40,7 +41,9 @@ impl Activity {
         let mut facts = Facts { first_node: scope.first_node.clone(), active, ..Facts::default() };
         let tabled = self.needs_table(scope, pointers);
         let may_lack_shadow = |&object: &ObjectId| {
-            pointers.is_bare[object] || matches!(pointers.memory.origin(object), Origin::BehindGiven { .. })
+            pointers.is_bare[object]
+                || pointers.keyed.contains(&object)
+                || matches!(pointers.memory.origin(object), Origin::BehindGiven { .. })
         };
         for site in scope.sites() {
             let key = InstKey::of(site.inst);
@@ -110,6 +113,7 @@ impl Activity {
             }
         }
         facts.derived.extend(needing_generated_addresses(scope));
+        super::stages::add_facts(scope, pointers, &mut facts);
         mark_functions(scope, &mut facts);
         facts
     }

@@ -8,6 +8,7 @@ mod opaque;
 mod points_to;
 mod rules;
 mod stability;
+mod stages;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use gradsmith_ir::*;
@@ -83,6 +84,11 @@ pub(crate) struct Facts {
     lasting_arguments: FxHashMap<InstKey, Vec<(bool, bool)>>,
     /// For each argument of those: how many bytes to keep a copy of.
     snapshots: FxHashMap<InstKey, Vec<Option<u64>>>,
+    /// Writes that a driver must undo before it runs the function again, and the listed parameters that they reach.
+    journaled: FxHashSet<InstKey>,
+    pub written: FxHashSet<usize>,
+    /// Loads that may read one of the request's inputs.
+    reads_input: FxHashSet<InstKey>,
     pub warnings: Vec<Diagnostic>,
     derived: FxHashSet<FuncId>,
     way_back: FxHashSet<FuncId>,
@@ -104,6 +110,14 @@ impl Facts {
 
     pub fn is_forbidden(&self, inst: &Inst) -> bool {
         self.forbidden.contains(&InstKey::of(inst))
+    }
+
+    pub fn is_journaled(&self, inst: &Inst) -> bool {
+        self.journaled.contains(&InstKey::of(inst))
+    }
+
+    pub fn reads_input(&self, inst: &Inst) -> bool {
+        self.reads_input.contains(&InstKey::of(inst))
     }
 
     pub fn is_mixed(&self, inst: &Inst) -> bool {

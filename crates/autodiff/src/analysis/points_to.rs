@@ -25,6 +25,10 @@ pub(super) struct Pointers {
     pub allocated: FxHashMap<InstKey, ObjectId>,
     /// The objects that hold the request's inputs.
     pub inputs: Vec<ObjectId>,
+    /// Those of them whose derivatives are in the table.
+    pub keyed: Vec<ObjectId>,
+    /// The entries of the table that earlier sweeps use.
+    table: Option<ObjectId>,
     /// For each object: it has no shadow, because code that knows of none can reach it.
     pub is_bare: Vec<bool>,
     /// The objects whose pointers the compiled library sets, which it cannot do for their shadows.
@@ -41,6 +45,8 @@ pub(super) fn solve(scope: &Scope) -> Pointers {
         footprints: FxHashMap::default(),
         allocated: FxHashMap::default(),
         inputs: Vec::new(),
+        keyed: Vec::new(),
+        table: None,
         is_bare: Vec::new(),
         linked_by_library: FxHashSet::default(),
         rule_arguments: FxHashMap::default(),
@@ -131,7 +137,11 @@ impl Pointers {
                 && (types.reaches_float(pointee) || pointee == Ty::VOID);
             let target = if is_input {
                 let given = self.memory.object(
-                    Origin::Given { is_output: !is_copy && scope.request.mode == Mode::Gradient },
+                    Origin::Given {
+                        is_output: !is_copy
+                            && (scope.request.mode == Mode::Gradient
+                                || scope.request.recipe.returns_tangents()),
+                    },
                     element,
                 );
                 let owns = is_copy && types.record(pointee).is_some_and(|record| !record.copies_bitwise);
@@ -139,6 +149,7 @@ impl Pointers {
                 self.memory.holds_pointers_into(given, behind);
                 self.memory.holds_pointers_into(behind, behind);
                 self.inputs.extend([given, behind]);
+                self.keyed.extend(scope.request.recipe.keyed.contains(&index).then_some(given));
                 Target::start_of(given)
             } else if is_copy {
                 let copy = self.memory.object(Origin::Local(root), element);
@@ -226,6 +237,11 @@ impl Pointers {
                 offset: target.offset.shifted(bytes.into()),
                 ..target
             }),
+            Op::TableSlot { .. } => {
+                let table = *self.table.get_or_insert_with(|| self.memory.object(Origin::Static, None));
+                let shadows = self.targets[scope.arg(site, 1)].clone();
+                self.flow(shadows.into_iter().chain([Target::anywhere_in(table)]), scope.result(site));
+            }
             Op::Decay => self.derive(scope, site, |target| target),
             Op::VirtualBase => self.derive(scope, site, |target| Target { offset: Offset::ANY, ..target }),
             Op::Convert => self.convert(scope, site, makes_pointers),

@@ -31,6 +31,26 @@ Real digamma(Real argument) {
   return static_cast<Real>(sum + std::log(x) - 0.5L / x - series);
 }
 
+// The derivative of `digamma` of some order above 0.
+template <class Real>
+Real polygamma(int order, Real argument) {
+  long double x = argument, sum = 0;
+  if (!(x > -1e6L) || (x <= 0 && x == std::floor(x))) return std::numeric_limits<Real>::quiet_NaN();
+  const long double n = order;
+  for (; x < 30; x += 1) sum += std::pow(x, -n - 1);
+  // The rest of that sum by Euler and Maclaurin; these are B(2k) / (2k)!.
+  const long double terms[] = {1.0L / 12,       -1.0L / 720,     1.0L / 30240,
+                               -1.0L / 1209600, 1.0L / 47900160, -691.0L / 1307674368000};
+  long double factor = (n + 1) * std::pow(x, -n - 2), rising = n + 2;
+  sum += std::pow(x, -n) / n + std::pow(x, -n - 1) / 2;
+  for (const long double term : terms) {
+    sum += term * factor;
+    factor *= rising * (rising + 1) / (x * x);
+    rising += 2;
+  }
+  return static_cast<Real>((order % 2 == 1 ? sum : -sum) * std::tgamma(n + 1));
+}
+
 // By a recurrence that also holds at 1 and -1.
 template <class Real>
 Real legendre_slope(unsigned degree, Real x) {

@@ -11,7 +11,19 @@ namespace gradsmith {
 
 using AnyFunction = void (*)();
 
-enum class Mode { gradient, differentiate };
+enum class Mode {
+  gradient,
+  differentiate,
+  vector,
+  hessian,
+  hessian_diagonal,
+  jacobian,
+  estimate_error,
+  value_and_gradient,
+  jacobian_vector_product,
+  vector_jacobian_product,
+  hessian_vector_product
+};
 
 // A request's list of parameters, as it was written.
 struct ArgumentList {
@@ -23,6 +35,8 @@ struct ArgumentList {
 
   const char* text = "";
   long index = -1;
+  // It is kept here, as it too tells derivatives of one function apart.
+  unsigned order = 1;
 };
 
 template <class Type>
@@ -100,6 +114,8 @@ struct AdjointSlot {
   const char* name;
   Kind kind;
   bool is_used;
+  // How many numbers it takes, if that is known.
+  long length = 0;
 };
 
 struct Derivative {

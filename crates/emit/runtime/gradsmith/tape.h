@@ -125,16 +125,28 @@ class AddressTable {
   std::uintptr_t lowest_ = UINTPTR_MAX, highest_ = 0;
 };
 
+// What a write has overwritten. The bytes follow it.
+struct Overwritten {
+  Overwritten* earlier;
+  void* address;
+  std::size_t bytes;
+};
+
 // What a `Tape` keeps on the heap, so that the rest of it can stay in registers.
 class Workspace {
  public:
   // A call that starts inside another gets a workspace of its own.
   static Workspace* acquire() { return spare() ? spare().release() : new Workspace; }
 
-  void release() {
+  void clear() {
     used_chunks_ = 0;
     unused_ = {nullptr, nullptr};
     table.clear();
+    journal = nullptr;
+  }
+
+  void release() {
+    clear();
     spare().reset(this);
   }
 
@@ -169,8 +181,10 @@ class Workspace {
 
   Block stack;
   AddressTable table;
-  // Takes the derivatives of memory that holds nothing active.
-  alignas(long double) unsigned char discarded[sizeof(long double)] = {};
+  Overwritten* journal = nullptr;
+  // Take the derivatives of memory that holds nothing active. The way back must not spoil the zero that an
+  // earlier sweep's tangent reads.
+  alignas(long double) unsigned char discarded[2][sizeof(long double)] = {};
 
  private:
   static std::unique_ptr<Workspace>& spare() {
@@ -253,27 +267,49 @@ class Tape {
     return old ? std::memcpy(shadow(bytes), old, before < bytes ? before : bytes) : shadow(bytes);
   }
 
-  // Memory with no shadow has its own address in place of one.
+  void remember(const volatile void* address, std::size_t bytes) {
+    auto* entry = static_cast<memory::Overwritten*>(allocate(sizeof(memory::Overwritten) + bytes));
+    *entry = {workspace_->journal, const_cast<void*>(address), bytes};
+    if (bytes > 0) std::memcpy(static_cast<void*>(entry + 1), entry->address, bytes);
+    workspace_->journal = entry;
+  }
+
+  // Undoes the remembered writes, and gives up all blocks and derivatives.
+  void restart() {
+    for (const memory::Overwritten* entry = workspace_->journal; entry; entry = entry->earlier)
+      if (entry->bytes > 0) std::memcpy(entry->address, entry + 1, entry->bytes);
+    workspace_->clear();
+  }
+
   template <class Real>
-  Real* slot(const volatile Real* address, const volatile Real* shadow_address) {
-    if (shadow_address != address) return const_cast<Real*>(shadow_address);
-    const std::uintptr_t key = reinterpret_cast<std::uintptr_t>(address);
-    void* found = workspace_->table.find(key);
+  Real* slot(const volatile Real* address, const volatile Real* shadow_address, unsigned level = 0) {
+    if (is_storage(address, shadow_address)) return const_cast<Real*>(shadow_address);
+    void* found = workspace_->table.find(key(shadow_address, level));
     if (!found) {
       found = std::memset(allocate(sizeof(long double)), 0, sizeof(long double));
-      workspace_->table.insert(key, found);
+      workspace_->table.insert(key(shadow_address, level), found);
     }
     return static_cast<Real*>(found);
   }
 
   template <class Real>
-  Real* slot_if_any(const volatile Real* address, const volatile Real* shadow_address) {
-    if (shadow_address != address) return const_cast<Real*>(shadow_address);
-    void* found = workspace_->table.find(reinterpret_cast<std::uintptr_t>(address));
-    return static_cast<Real*>(found ? found : std::memset(workspace_->discarded, 0, sizeof(Real)));
+  Real* slot_if_any(const volatile Real* address, const volatile Real* shadow_address, unsigned level = 0) {
+    if (is_storage(address, shadow_address)) return const_cast<Real*>(shadow_address);
+    void* found = workspace_->table.find(key(shadow_address, level));
+    return static_cast<Real*>(found ? found : std::memset(workspace_->discarded[level % 2], 0, sizeof(Real)));
   }
 
  private:
+  // Memory with no shadow has its own address in place of one. An array of unknown length has that address
+  // plus a multiple of 2^48, which differs for each parameter.
+  static bool is_storage(const volatile void* address, const volatile void* shadow_address) {
+    return (key(shadow_address, 0) - key(address, 0)) << 16 != 0;
+  }
+
+  static std::uintptr_t key(const volatile void* address, unsigned level) {
+    return reinterpret_cast<std::uintptr_t>(address) + (std::uintptr_t{level} << 60);
+  }
+
   memory::Workspace* workspace_;
   memory::Room stack_;
 };

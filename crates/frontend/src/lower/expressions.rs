@@ -217,6 +217,7 @@ impl<'a> Lowerer<'a> {
 
     pub(super) fn assign(&mut self, address: Value, value: Value) {
         let value = self.b.convert(value, self.b.ty(address).pointee());
+        let value = self.rounded(address, value);
         self.b.store(address, value);
     }
 
@@ -332,7 +333,7 @@ impl<'a> Lowerer<'a> {
     }
 }
 
-fn is_plain_variable(place: &Expr) -> bool {
+pub(super) fn is_plain_variable(place: &Expr) -> bool {
     match &*place.kind {
         Kind::Same(inner) => is_plain_variable(inner),
         kind => matches!(kind, Kind::Local(_) | Kind::Global(_)),

@@ -5,6 +5,9 @@ mod calls;
 mod complex;
 mod dispatch;
 mod expressions;
+mod forms;
+mod hooks;
+mod inputs;
 mod library;
 mod objects;
 mod requests;
@@ -38,7 +41,10 @@ pub fn lower(linked: &Linked, options: LowerOptions) -> Result<Program, Box<Diag
     let (mut module, translations) = tables::module(linked);
     module.tuning = options.tuning;
     let mut request = requests::resolve(linked, &module, &translations[REQUESTER])?;
-    rules::apply(linked, &mut module, &translations, request.mode, options.numerical);
+    rules::apply(linked, &mut module, &translations, request.recipe.form, options.numerical);
+    let linked_count = module.declarations.len();
+    request.recipe.hooks = hooks::declare(&mut module, &request);
+    let hooks = &request.recipe.hooks;
     let requested = request.function;
     if root::is_needed(linked, &module, &request) {
         let wrapper = Declaration {
@@ -51,11 +57,11 @@ pub fn lower(linked: &Linked, options: LowerOptions) -> Result<Program, Box<Diag
     let mut signatures = Vec::new();
     let mut lower_body = |id: DeclId| match &module.declarations[id].body {
         _ if id != requested && id == request.function => {
-            Lowerer::new(linked, &module, &translations, options, requested, &mut signatures)
+            Lowerer::new(linked, &module, &translations, options, hooks, requested, &mut signatures)
                 .wrapper(&request)
         }
-        Err(Missing::Definition) => {
-            Lowerer::new(linked, &module, &translations, options, id, &mut signatures).function()
+        Err(Missing::Definition) if (id.as_u32() as usize) < linked_count => {
+            Lowerer::new(linked, &module, &translations, options, hooks, id, &mut signatures).function()
         }
         replaced => Err(replaced.clone().expect_err("nothing has been lowered yet")),
     };
@@ -91,6 +97,9 @@ struct Lowerer<'a> {
     translations: &'a [Translation],
     types: &'a [Ty],
     options: LowerOptions<'a>,
+    hooks: &'a Hooks,
+    /// What is being stored is a copy of a variable for the caller, and so adds no rounding error.
+    is_exact: bool,
     source: &'a tree::Function,
     origin: DeclId,
     /// Declarations made up for calls through pointers. They follow the module's own.
@@ -117,6 +126,7 @@ impl<'a> Lowerer<'a> {
         module: &'a Module,
         translations: &'a [Translation],
         options: LowerOptions<'a>,
+        hooks: &'a Hooks,
         origin: DeclId,
         signatures: &'a mut Vec<Declaration>,
     ) -> Lowerer<'a> {
@@ -132,6 +142,8 @@ impl<'a> Lowerer<'a> {
             translations,
             types: &translation.types,
             options,
+            hooks,
+            is_exact: false,
             source,
             origin,
             signatures,

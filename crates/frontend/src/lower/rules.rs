@@ -12,12 +12,12 @@ pub(super) fn apply(
     linked: &Linked,
     module: &mut Module,
     translations: &[Translation],
-    mode: Mode,
+    form: Form,
     numerical: &BTreeSet<String>,
 ) {
     for id in module.declarations.keys().collect::<Vec<_>>() {
         let chooser = Chooser { linked, module, translations, id };
-        let Some(missing) = chooser.choose(mode, numerical).transpose() else { continue };
+        let Some(missing) = chooser.choose(form, numerical).transpose() else { continue };
         if let Ok(Rule::Pushforward(first) | Rule::Pullback { forward: RuleForward::Given(first), .. }) =
             missing
         {
@@ -45,7 +45,7 @@ struct Chooser<'a> {
 }
 
 impl Chooser<'_> {
-    fn choose(&self, mode: Mode, numerical: &BTreeSet<String>) -> Result<Option<Rule>, Missing> {
+    fn choose(&self, form: Form, numerical: &BTreeSet<String>) -> Result<Option<Rule>, Missing> {
         let (entity, declaration) = (self.linked.entity(self.id), &self.module.declarations[self.id]);
         let views = [entity.declared, entity.defined];
         if views.iter().any(|&view| self.linked.function(view).is_annotated) {
@@ -79,7 +79,9 @@ impl Chooser<'_> {
                 at: Some(self.translations[source].spot(*at)),
             }),
         };
-        let rule = if mode == Mode::Differentiate {
+        // `vector_mode` is forward mode to the user, who may have written only that rule.
+        let prefers_pushforward = form == Form::Vector && is_of_numbers && rules.pushforward.is_some();
+        let rule = if form.first_sweep() == Mode::Differentiate || prefers_pushforward {
             found(&rules.pushforward)?.map(Rule::Pushforward)
         } else {
             let forward = match found(&rules.reverse_forw)? {

@@ -3,6 +3,7 @@
 
 use gradsmith_ir::*;
 
+use super::expressions::is_plain_variable;
 use super::objects::Cleanup;
 use super::{Lowered, Lowerer};
 use crate::tree::{self, Expr, Stmt};
@@ -119,7 +120,10 @@ impl<'a> Lowerer<'a> {
             Stmt::Return(value) => {
                 match (value, self.result) {
                     (Some(value), Some(result)) => {
-                        self.full_expression(|this| this.initialise(result, value))?
+                        self.is_exact =
+                            matches!(&*value.kind, tree::Kind::Load(place) if is_plain_variable(place));
+                        self.full_expression(|this| this.initialise(result, value))?;
+                        self.is_exact = false;
                     }
                     (Some(value), None) => self.full_expression(|this| this.evaluate(value).map(drop))?,
                     (None, _) => {}

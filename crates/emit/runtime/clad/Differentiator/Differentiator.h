@@ -10,6 +10,7 @@
 // user's macros.
 #include <array>
 #include <cassert>
+#include <cfloat>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -26,9 +27,11 @@
 
 #include "../../gradsmith/request.h"
 #include "../../gradsmith/members.h"
+#include "../../gradsmith/forms.h"
 #include "ArrayRef.h"
 #include "BuiltinDerivatives.h"
 #include "Matrix.h"
+#include "NumericalDiff.h"
 #include "Tape.h"
 
 #ifndef __CLAD__
@@ -105,20 +108,89 @@ using RefusedUnlessKnown =
 
 }  // namespace detail
 
+// The rounding error of a value. A function of the user's with this name and signature takes its place.
+template <class = void>
+double getErrorVal(double adjoint, double value, const char* /*name*/) {
+  return std::fabs(adjoint * value * static_cast<double>(FLT_EPSILON));
+}
+
 template <gradsmith::Mode, class Original>
 class CladFunction;
+
+// A matrix, a product, or a gradient with something more.
+template <gradsmith::Mode Mode, class Result, class... Parameters>
+class CladFunction<Mode, Result(Parameters...)> : public detail::DerivativeHandle {
+  using Returned = std::conditional_t<Mode == gradsmith::Mode::value_and_gradient ||
+                                          Mode == gradsmith::Mode::jacobian_vector_product ||
+                                          Mode == gradsmith::Mode::vector_jacobian_product,
+                                      std::decay_t<Result>, void>;
+
+ public:
+  using DerivativeHandle::DerivativeHandle;
+  using CladFunctionType = Returned (*)(gradsmith::Passed<Parameters>..., void* const*);
+
+  // It takes, after the original's arguments, an array of the further addresses.
+  CladFunctionType getFunctionPtr() const { return reinterpret_cast<CladFunctionType>(derivative_.function); }
+
+  template <class... Further>
+  Returned execute(Parameters... arguments, Further&&... further) const {
+    gradsmith::Given given[] = {gradsmith::describe(further)..., gradsmith::given(nullptr)};
+    const bool arrays[] = {std::is_pointer<Parameters>::value..., false};
+    void* list[2 * sizeof...(Parameters) + 2] = {};
+    std::size_t count = sizeof...(Further), slots = 0, next = 0;
+    while (derivative_.slots[slots].name) ++slots;
+    const int converted[] = {(gradsmith::point_to_base<Parameters...>(
+                                  given[next], derivative_.slots[next < slots ? next : slots], further),
+                              ++next, 0)...,
+                             0};
+    static_cast<void>(converted);
+    if (Mode == gradsmith::Mode::estimate_error) {
+      if (count == 0 || given[--count].shape != gradsmith::Shape::number)
+        gradsmith::refuse_given(derivative_, "no `double` at the end, for the error of", derivative_.name);
+      list[slots] = given[count].data.elements;
+      given[count] = gradsmith::given(nullptr);
+    }
+    if (Mode == gradsmith::Mode::jacobian)
+      gradsmith::list_matrices(derivative_, given, count, arrays, list);
+    else
+      gradsmith::list_addresses(derivative_, given, count, list);
+    for (std::size_t index = 0; Mode == gradsmith::Mode::vector && index != count; ++index)
+      if (derivative_.slots[index].is_used && arrays[derivative_.slots[index].parameter] &&
+          given[index].shape == gradsmith::Shape::pointer)
+        gradsmith::refuse_given(derivative_, "no `clad::array_ref` for the array",
+                                derivative_.slots[index].name);
+    clear(std::integral_constant<bool, Mode == gradsmith::Mode::vector>(), further...);
+    return getFunctionPtr()(std::forward<Parameters>(arguments)..., list);
+  }
+
+  template <class... Further>
+  Returned operator()(Parameters... arguments, Further&&... further) const {
+    return execute(std::forward<Parameters>(arguments)..., further...);
+  }
+
+ private:
+  template <class... Further>
+  static void clear(std::true_type, Further&... further) {
+    const int cleared[] = {(gradsmith::clear_all(further, std::is_array<Further>()), 0)..., 0};
+    static_cast<void>(cleared);
+  }
+  template <class... Further>
+  static void clear(std::false_type, Further&...) {}
+};
 
 template <class Result, class... Parameters>
 class CladFunction<gradsmith::Mode::differentiate, Result(Parameters...)> : public detail::DerivativeHandle {
  public:
   using DerivativeHandle::DerivativeHandle;
-  using CladFunctionType = Result (*)(gradsmith::Passed<Parameters>...);
+  using CladFunctionType = std::decay_t<Result> (*)(gradsmith::Passed<Parameters>...);
 
   CladFunctionType getFunctionPtr() const { return reinterpret_cast<CladFunctionType>(derivative_.function); }
-  Result execute(Parameters... arguments) const {
+  std::decay_t<Result> execute(Parameters... arguments) const {
     return getFunctionPtr()(std::forward<Parameters>(arguments)...);
   }
-  Result operator()(Parameters... arguments) const { return execute(std::forward<Parameters>(arguments)...); }
+  std::decay_t<Result> operator()(Parameters... arguments) const {
+    return execute(std::forward<Parameters>(arguments)...);
+  }
 };
 
 template <class Result, class... Parameters>
@@ -181,22 +253,6 @@ class CladFunction<gradsmith::Mode::gradient, Result(Parameters...)> : public de
   }
 };
 
-template <unsigned... Options, class Result, class... Parameters, class Source = gradsmith::ThisSource>
-CladFunction<gradsmith::Mode::gradient, Result(Parameters...)> gradient(
-    Result (*function)(Parameters...), gradsmith::ArgumentList arguments = {}) {
-  return CladFunction<gradsmith::Mode::gradient, Result(Parameters...)>(
-      gradsmith::find_in_generated_unit<Source>(
-          {gradsmith::Mode::gradient, reinterpret_cast<gradsmith::AnyFunction>(function), arguments}));
-}
-
-template <unsigned... Options, class Result, class... Parameters, class Source = gradsmith::ThisSource>
-CladFunction<gradsmith::Mode::differentiate, Result(Parameters...)> differentiate(
-    Result (*function)(Parameters...), gradsmith::ArgumentList arguments = {}) {
-  return CladFunction<gradsmith::Mode::differentiate, Result(Parameters...)>(
-      gradsmith::find_in_generated_unit<Source>(
-          {gradsmith::Mode::differentiate, reinterpret_cast<gradsmith::AnyFunction>(function), arguments}));
-}
-
 // A derivative of a member function, with the object to call it on if that has been set.
 template <gradsmith::Mode Mode, class Class, class Signature>
 class MemberFunction;
@@ -206,20 +262,21 @@ class MemberFunction<Mode, Class, Result(Parameters...)> {
   template <class Object>
   using IfObject = std::enable_if_t<std::is_base_of<Class, std::decay_t<Object>>::value>;
   template <class... Adjoints>
-  using IfAdjoints = std::enable_if_t<!gradsmith::any_of({gradsmith::IsObject<Adjoints>::value...})>;
+  using IfAdjoints =
+      std::enable_if_t<!gradsmith::any_of({gradsmith::IsObject<std::decay_t<Adjoints>>::value...})>;
 
  public:
   MemberFunction(const gradsmith::Derivative& derivative, std::shared_ptr<const volatile Class> object)
       : derivative_(derivative), object_(std::move(object)) {}
 
   template <class Object, class... Adjoints, class = IfObject<Object>>
-  decltype(auto) execute(Object&& object, Parameters... arguments, Adjoints... adjoints) const {
+  decltype(auto) execute(Object&& object, Parameters... arguments, Adjoints&&... adjoints) const {
     const volatile Class* part = std::addressof(object);
     return derivative_.execute(const_cast<Class*>(part), std::forward<Parameters>(arguments)..., adjoints...);
   }
 
   template <class... Adjoints, class = IfAdjoints<Adjoints...>>
-  decltype(auto) execute(Parameters... arguments, Adjoints... adjoints) const {
+  decltype(auto) execute(Parameters... arguments, Adjoints&&... adjoints) const {
     if (!object_)
       gradsmith::fail(
           "the derivative of a member function needs an object; pass it first, or call setObject");
@@ -262,45 +319,68 @@ auto request_member(Callable&& callable, gradsmith::ArgumentList arguments, int 
       gradsmith::find_in_generated_unit<Source>(request), Member::object(std::forward<Callable>(callable)));
 }
 
+template <gradsmith::Mode Mode, class Source, class Result, class... Parameters>
+auto request_function(Result (*function)(Parameters...), gradsmith::ArgumentList arguments) {
+  return CladFunction<Mode, Result(Parameters...)>(gradsmith::find_in_generated_unit<Source>(
+      {Mode, reinterpret_cast<gradsmith::AnyFunction>(function), arguments}));
+}
+
+constexpr unsigned joined(std::initializer_list<unsigned> options) {
+  unsigned all = 0;
+  for (unsigned option : options) all |= option;
+  return all;
+}
+
+constexpr gradsmith::Mode with_options(gradsmith::Mode mode, unsigned options) {
+  if (mode == gradsmith::Mode::differentiate && (options & vector_mode)) return gradsmith::Mode::vector;
+  return mode == gradsmith::Mode::hessian && (options & diagonal_only) ? gradsmith::Mode::hessian_diagonal
+                                                                       : mode;
+}
+
+constexpr gradsmith::ArgumentList with_options(gradsmith::ArgumentList arguments, unsigned options) {
+  if ((options & 0xff) != 0) arguments.order = options & 0xff;
+  return arguments;
+}
+
 }  // namespace detail
-
-// For a member function, a function object or a lambda.
-template <unsigned... Options, class Callable, class Source = gradsmith::ThisSource,
-          class = std::enable_if_t<gradsmith::IsMemberRequest<Callable>::value>>
-auto gradient(Callable&& callable, gradsmith::ArgumentList arguments = {}, int line = __builtin_LINE()) {
-  return detail::request_member<gradsmith::Mode::gradient, Source>(std::forward<Callable>(callable),
-                                                                   arguments, line);
-}
-
-template <unsigned... Options, class Callable, class Source = gradsmith::ThisSource,
-          class = std::enable_if_t<gradsmith::IsMemberRequest<Callable>::value>>
-auto differentiate(Callable&& callable, gradsmith::ArgumentList arguments = {}, int line = __builtin_LINE()) {
-  return detail::request_member<gradsmith::Mode::differentiate, Source>(std::forward<Callable>(callable),
-                                                                        arguments, line);
-}
-
-// These are declared so that gradsmith can refuse them at the line of the request.
-template <unsigned... Options, class Callable>
-detail::RefusedUnlessKnown<Callable> gradient(Callable&&, gradsmith::ArgumentList = {}) {
-  return {};
-}
-template <unsigned... Options, class Callable>
-detail::RefusedUnlessKnown<Callable> differentiate(Callable&&, gradsmith::ArgumentList = {}) {
-  return {};
-}
-template <unsigned... Options, class Callable>
-detail::Refused hessian(const Callable&, gradsmith::ArgumentList = {}) {
-  return {};
-}
-template <unsigned... Options, class Callable>
-detail::Refused jacobian(const Callable&, gradsmith::ArgumentList = {}) {
-  return {};
-}
-template <unsigned... Options, class Callable>
-detail::Refused estimate_error(const Callable&, gradsmith::ArgumentList = {}) {
-  return {};
-}
-
 }  // namespace clad
+
+// A request on a function; on a member function, a function object or a lambda; and on anything else, which
+// is declared so that gradsmith can refuse it at its line.
+#define GRADSMITH_REQUEST(name)                                                                              \
+  template <unsigned... Options, class Result, class... Parameters, class Source = gradsmith::ThisSource>    \
+  auto name(Result (*function)(Parameters...), gradsmith::ArgumentList arguments = {}) {                     \
+    constexpr unsigned options = clad::detail::joined({Options...});                                         \
+    return clad::detail::request_function<clad::detail::with_options(gradsmith::Mode::name, options),        \
+                                          Source>(function, clad::detail::with_options(arguments, options)); \
+  }                                                                                                          \
+  template <unsigned... Options, class Callable, class Source = gradsmith::ThisSource,                       \
+            class = std::enable_if_t<gradsmith::IsMemberRequest<Callable>::value>>                           \
+  auto name(Callable&& callable, gradsmith::ArgumentList arguments = {}, int line = __builtin_LINE()) {      \
+    constexpr unsigned options = clad::detail::joined({Options...});                                         \
+    return clad::detail::request_member<clad::detail::with_options(gradsmith::Mode::name, options), Source>( \
+        std::forward<Callable>(callable), clad::detail::with_options(arguments, options), line);             \
+  }                                                                                                          \
+  template <unsigned... Options, class Callable>                                                             \
+  clad::detail::RefusedUnlessKnown<Callable> name(Callable&&, gradsmith::ArgumentList = {}) {                \
+    return {};                                                                                               \
+  }
+
+namespace clad {
+GRADSMITH_REQUEST(gradient)
+GRADSMITH_REQUEST(differentiate)
+GRADSMITH_REQUEST(hessian)
+GRADSMITH_REQUEST(jacobian)
+GRADSMITH_REQUEST(estimate_error)
+}  // namespace clad
+
+namespace gradsmith {
+GRADSMITH_REQUEST(value_and_gradient)
+GRADSMITH_REQUEST(jacobian_vector_product)
+GRADSMITH_REQUEST(vector_jacobian_product)
+GRADSMITH_REQUEST(hessian_vector_product)
+}  // namespace gradsmith
+
+#undef GRADSMITH_REQUEST
 
 #endif

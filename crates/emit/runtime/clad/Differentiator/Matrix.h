@@ -15,6 +15,8 @@ class matrix {
   std::size_t rows() const { return rows_; }
   std::size_t cols() const { return cols_; }
 
+  Element* data() const { return elements_.ptr(); }
+
   array_ref<Element> operator[](std::size_t row) const { return elements_.slice(row * cols_, cols_); }
   Element& operator()(std::size_t row, std::size_t col) const {
     assert(row < rows_ && col < cols_);

@@ -28,6 +28,12 @@ class tape {
     --size_;
   }
   Element& back() { return top_->element; }
+  // It counts from the bottom, and walks down from the top.
+  Element& operator[](std::size_t index) {
+    Node* node = top_;
+    for (std::size_t above = size_ - 1; above != index; --above) node = node->below;
+    return node->element;
+  }
   std::size_t size() const { return size_; }
 
  private:

@@ -1,0 +1,164 @@
+//! What the stages of Hessians, Jacobians and higher orders need beyond a plain sweep, and what they cannot do.
+
+use gradsmith_ir::*;
+
+use super::activity::Activity;
+use super::memory::{ObjectId, Origin};
+use super::points_to::Pointers;
+use super::{Facts, InstKey, Scope, Site};
+use crate::refusal::{self, Refusal};
+
+/// Parts of the names of library functions that give another answer each time.
+const STATEFUL: [&str; 11] =
+    ["rand", "time", "clock", "::now", "scanf", "getc", "gets", "getline", "read", "istream", "entropy"];
+/// Parts of the names of those that only print, or only keep count.
+const HARMLESS: [&str; 9] =
+    ["ostream", "operator<<", "print", "put", "flush", "write", "endl", "ios", "widen"];
+
+fn parameter_objects<'a>(
+    scope: &Scope,
+    pointers: &'a Pointers,
+    index: usize,
+) -> impl Iterator<Item = ObjectId> + 'a {
+    let root = scope.instances.root;
+    pointers.objects(scope.node(root, scope.instances.functions[root].body.params[index]))
+}
+
+/// Whether the next run of the original would see what this one leaves there.
+fn outlives_run(scope: &Scope, pointers: &Pointers, object: ObjectId) -> bool {
+    let count = scope.instances.functions[scope.instances.root].body.params.len();
+    match pointers.memory.origin(object) {
+        Origin::Constant | Origin::Heap => false,
+        Origin::Local(_) => {
+            (0..count).any(|index| parameter_objects(scope, pointers, index).any(|own| own == object))
+        }
+        _ => true,
+    }
+}
+
+fn writes_memory(op: Op) -> bool {
+    matches!(op, Op::Store | Op::CopyBytes { .. } | Op::FillBytes)
+}
+
+pub(super) fn add_facts(scope: &Scope, pointers: &Pointers, facts: &mut Facts) {
+    let request = scope.request;
+    for site in scope.sites().filter(|site| site.inst.op == Op::Load || writes_memory(site.inst.op)) {
+        let (key, objects) = (InstKey::of(site.inst), pointers.objects(scope.arg(site, 0)));
+        if site.inst.op == Op::Load {
+            facts
+                .reads_input
+                .extend(objects.clone().any(|own| pointers.inputs.contains(&own)).then_some(key));
+        } else if request.recipe.keeps_journal()
+            && objects.clone().any(|own| outlives_run(scope, pointers, own))
+        {
+            facts.journaled.insert(key);
+            facts.derived.insert(site.function);
+            facts.written.extend(request.parameters.iter().filter(|&&index| {
+                parameter_objects(scope, pointers, index).any(|own| objects.clone().any(|other| other == own))
+            }));
+        }
+    }
+}
+
+pub(super) fn check(
+    scope: &Scope,
+    pointers: &Pointers,
+    activity: &Activity,
+    facts: &Facts,
+    site: Site,
+) -> Option<Refusal> {
+    let (inst, recipe) = (site.inst, &scope.request.recipe);
+    let stage = recipe.stage?;
+    let refuse = |message: String, help: &str| Some(Refusal::new(inst.pos.clone(), message, help));
+    match inst.op {
+        // Their slopes are special cases at 0, which have no slopes of their own.
+        Op::Math(
+            math @ (Math::BesselJ
+            | Math::BesselI
+            | Math::SphBessel
+            | Math::CompEllint1
+            | Math::CompEllint2
+            | Math::Ellint1
+            | Math::Ellint2),
+        ) if !stage.is_last && activity.is_active_float(scope.result(site)) => refuse(
+            format!("no second derivative is known for `{}`", math.spelling()),
+            "wrap it in a function with a custom pushforward",
+        ),
+        Op::Reallocate if !stage.is_last && activity.is_shadowed(scope.result(site)) => {
+            refuse("cannot take a second derivative through `realloc`".into(), "use a `std::vector`")
+        }
+        Op::CallOriginal(callee) if facts.is_ruled(inst) => {
+            let callee = &scope.module.declarations[callee];
+            let mut objects = pointers.footprint(inst).reads.iter().map(|&cell| pointers.object_of(cell));
+            let name = &callee.qualified_name;
+            if objects.any(|object| pointers.keyed.contains(&object)) {
+                return refuse(
+                    format!(
+                        "the custom derivative of `{name}` needs the tangent of an array whose length is not known"
+                    ),
+                    "copy the values into a local first, or use `gradsmith::jacobian_vector_product`",
+                );
+            }
+            let is_number = |own: &Parameter| {
+                !own.ty.is_pointer()
+                    || (own.passing == Passing::Reference
+                        && own.ty.points_to_const()
+                        && own.ty.pointee().is_float())
+            };
+            let is_of_numbers = callee.all_parameters().iter().all(is_number) && callee.result.ty.is_float();
+            if scope.request.mode == Mode::Gradient && !is_of_numbers {
+                return refuse(
+                    format!(
+                        "cannot take a second derivative through `{name}`, which its own pushforward calls"
+                    ),
+                    "compute the value in the pushforward itself",
+                );
+            }
+            check_repeat(scope, pointers, site)
+        }
+        _ => check_repeat(scope, pointers, site),
+    }
+}
+
+/// Refuses what cannot be undone before the next column.
+fn check_repeat(scope: &Scope, pointers: &Pointers, site: Site) -> Option<Refusal> {
+    if !scope.request.recipe.keeps_journal() {
+        return None;
+    }
+    let inst = site.inst;
+    let lasts = |object| outlives_run(scope, pointers, object);
+    let targets = || pointers.objects(scope.arg(site, 0));
+    let is_passing = |object| !lasts(object) && pointers.memory.origin(object) != Origin::Constant;
+    let writes_lasting =
+        || pointers.footprint(inst).writes.iter().any(|&cell| lasts(pointers.object_of(cell)));
+    let what = match inst.op {
+        Op::Free(_) | Op::Reallocate if targets().any(lasts) => "free or resize the caller's memory".into(),
+        op if writes_memory(op) && targets().any(lasts) && targets().any(is_passing) => {
+            "write through a pointer that leads now to the caller's memory and now to its own".into()
+        }
+        Op::CallOriginal(id) | Op::CallVirtual(id) if !scope.module.is_fallback(inst.op) => {
+            let callee = &scope.module.declarations[id];
+            let is_among = |parts: &[&str]| parts.iter().any(|part| callee.qualified_name.contains(part));
+            let is_safe = match scope.module.rule(inst.op) {
+                Some(_) => !writes_lasting(),
+                None if callee.never_returns => true,
+                None if !callee.system => {
+                    return Some(refusal::without_body(
+                        scope.module,
+                        id,
+                        inst.pos.clone(),
+                        inst.op != Op::CallOriginal(id),
+                    ));
+                }
+                None => is_among(&HARMLESS) || !(is_among(&STATEFUL) || writes_lasting()),
+            };
+            (!is_safe).then(|| format!("call `{}`, whose effects cannot be undone", callee.qualified_name))?
+        }
+        _ => return None,
+    };
+    Some(Refusal::new(
+        inst.pos.clone(),
+        format!("a Hessian or Jacobian runs the function once for each input, so it may not {what}"),
+        "do that before the call, or use `gradsmith::hessian_vector_product` or `gradsmith::jacobian_vector_product`",
+    ))
+}

@@ -1,0 +1,138 @@
+//! The function that answers a request with stages: it makes their seeds, and calls the last.
+
+use gradsmith_ir::*;
+
+use crate::Derivative;
+use crate::sweep::derivative_name;
+
+/// A keyed shadow lies a multiple of 2 to this power beyond its array, where no memory is. `tape.h` agrees.
+const KEY_SHIFT: usize = 48;
+
+pub(super) struct Driver<'a> {
+    pub b: Builder<'a>,
+    pub request: &'a Request,
+    pub derivative: &'a Derivative,
+    pub declared: Vec<Parameter>,
+    /// The original's, and then pointers.
+    pub params: Vec<Value>,
+}
+
+pub(super) fn build(module: &Module, request: &Request, derivative: &Derivative) -> Function {
+    let (declaration, mut b) = (&module.declarations[request.function], Builder::new(module));
+    b.pos = Pos::at(declaration.at);
+    let declared = declaration.all_parameters();
+    let params = declared.iter().map(|own| b.values.add(own.ty, Some(own.name.as_str().into()))).collect();
+    let mut driver = Driver { b, request, derivative, declared, params };
+    let results = match request.recipe.form {
+        Form::Derivative { order } => driver.derivative(order),
+        Form::Hessian { is_diagonal } => driver.hessian(is_diagonal),
+        Form::Jacobian => driver.jacobian(),
+        _ => driver.product(),
+    };
+    driver.b.finish(request.name.clone(), request.function, driver.params, results)
+}
+
+impl Driver<'_> {
+    pub fn new_parameter(&mut self, ty: Ty, name: Option<Name>) -> Value {
+        self.params.push(self.b.values.add(ty, name));
+        self.params[self.params.len() - 1]
+    }
+
+    /// Calls the last stage with the original's arguments and these.
+    pub fn call(&mut self, duals: &[Value]) -> Vec<Value> {
+        let core = &self.derivative.functions[self.derivative.entry];
+        let types: Vec<Ty> = core.body.yields.iter().map(|&result| core.values.ty(result)).collect();
+        let args = [&self.params[..self.declared.len()], duals].concat();
+        self.b.inst(Op::Call(self.derivative.entry), &args, &types, Vec::new())
+    }
+
+    /// The address of a zero of the parameter's type, or of what it points to.
+    pub fn zeros(&mut self, parameter: usize) -> Value {
+        let (ty, b) = (self.declared[parameter].ty, &mut self.b);
+        let pointer = if ty.is_pointer() { ty.unqualified() } else { ty.pointer() };
+        let address = if self.request.recipe.keyed.contains(&parameter) {
+            let address = b.convert(self.params[parameter], Ty::SIZE);
+            b.with_number(BinaryOp::Add, address, (parameter as i64 + 1) << KEY_SHIFT)
+        } else {
+            let bytes = b.int(Ty::SIZE, b.types().size(pointer.pointee()) as i64);
+            b.value(Op::Allocate(Allocator::Shadow), &[bytes], Ty::VOID.pointer())
+        };
+        let zeros = b.convert(address, pointer);
+        b.values.suggest_name(zeros, derivative_name(Some(&self.declared[parameter].name.as_str().into())));
+        zeros
+    }
+
+    /// Where the derivative of one number of an input is, for the sweep at `level`. None for an integer.
+    pub fn cell(&mut self, input: &Input, zeros: Value, offset: Value, level: u8) -> Option<Value> {
+        let follow = |b: &mut Builder, start: Value| {
+            let first = input.path.iter().fold(start, |address, step| match *step {
+                Step::Field(index) => b.field(address, index),
+                Step::Decay => b.decay(address),
+                Step::Element(index) => {
+                    let index = b.int(Ty::LONG, index.into());
+                    b.index(address, index)
+                }
+            });
+            b.index(first, offset)
+        };
+        let cell = follow(&mut self.b, zeros);
+        let ty = self.b.ty(cell);
+        if !self.request.recipe.keyed.contains(&input.parameter) || !ty.pointee().is_float() {
+            return ty.pointee().is_float().then_some(cell);
+        }
+        let address = follow(&mut self.b, self.params[input.parameter]);
+        Some(self.b.value(Op::TableSlot { insert: true, level }, &[address, cell], ty))
+    }
+
+    pub fn seed(&mut self, input: &Input, zeros: Value, offset: Value, level: u8) {
+        if let Some(cell) = self.cell(input, zeros, offset, level) {
+            let one = self.b.number(self.b.ty(cell).pointee(), 1);
+            self.b.store(cell, one);
+        }
+    }
+
+    /// As a forward stage takes it: a number by value.
+    pub fn dual(&mut self, parameter: usize, address: Value) -> Value {
+        if self.declared[parameter].ty.is_pointer() { address } else { self.b.load(address) }
+    }
+
+    fn derivative(&mut self, order: u8) -> Vec<Value> {
+        let (input, first) = (&self.request.recipe.inputs[0], self.b.int(Ty::LONG, 0));
+        let ty = self.declared[input.parameter].ty;
+        let dual = |level| {
+            if !ty.is_pointer() {
+                return self.b.number(ty, 1);
+            }
+            let zeros = self.zeros(input.parameter);
+            self.seed(input, zeros, first, level);
+            zeros
+        };
+        let duals: Vec<Value> = (0..order).map(dual).collect();
+        self.call(&duals)
+    }
+
+    /// The caller gives a direction for each listed parameter, and for a Hessian then an adjoint for each.
+    fn product(&mut self) -> Vec<Value> {
+        let core = &self.derivative.functions[self.derivative.entry];
+        let (listed, mut duals) = (&self.request.parameters, Vec::new());
+        for (position, &param) in core.body.params[self.declared.len()..].iter().enumerate() {
+            let (ty, index) = (core.values.ty(param), listed[position % listed.len()]);
+            let is_direction = position < listed.len();
+            let name = format!("{}_{}", if is_direction { "v" } else { "d" }, self.declared[index].name);
+            let given =
+                self.new_parameter(if ty.is_pointer() { ty } else { ty.pointer() }, Some(name.into()));
+            duals.push(match self.declared[index].passing {
+                // The function works on a copy, and so must its tangent.
+                Passing::Object if is_direction => {
+                    let copy = self.zeros(index);
+                    self.b.for_each_part(&[copy, given], &mut |b, parts| b.copy_part(parts[0], parts[1]));
+                    copy
+                }
+                _ if ty.is_pointer() => given,
+                _ if ty.is_float() => self.b.load(given),
+                _ => self.b.number(ty, 0),
+            });
+        }
+        self.call(&duals)
+    }
+}

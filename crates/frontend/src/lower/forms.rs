@@ -1,0 +1,188 @@
+//! What a request's name and options ask for, whether the function allows it, and the derivative's name.
+
+use gradsmith_ir::*;
+
+use super::requests::Fault;
+
+/// An array with this in its name is no input of a Jacobian.
+const OUTPUT_MARK: &str = "_clad_out_";
+/// Each order doubles the code.
+const HIGHEST_ORDER: u8 = 6;
+
+pub(super) fn form(name: &str, options: u64) -> Result<Form, Fault> {
+    // Bits as in clad::opts. Switching an analysis on or off changes no result, so only conflicts matter.
+    let has = |bit: u32| options >> bit & 1 != 0;
+    let (order, is_vector, is_diagonal) = ((options as u8).max(1), has(9), has(12));
+    let conflict = |message: &str| Err((message.into(), "remove that option".into()));
+    Ok(match name {
+        _ if [(10, 11), (13, 14), (17, 18)].iter().any(|&(on, off)| has(on) && has(off)) => {
+            return Err((
+                "the options both enable and disable one analysis".into(),
+                "remove one of the two".into(),
+            ));
+        }
+        _ if has(15) => {
+            return Err((
+                "`immediate_mode` is not supported".into(),
+                "remove it, and execute the derivative at run time".into(),
+            ));
+        }
+        _ if is_diagonal && name != "hessian" => {
+            return conflict("`diagonal_only` is an option of `clad::hessian`");
+        }
+        _ if is_vector && !["differentiate", "jacobian"].contains(&name) => {
+            return conflict("`vector_mode` is an option of `clad::differentiate`");
+        }
+        _ if order > 1 && name != "differentiate" => {
+            return conflict("an order is an option of `clad::differentiate`");
+        }
+        "differentiate" if has(10) => return conflict("`enable_tbr` is an option of reverse mode"),
+        "differentiate" if is_vector && order > 1 => {
+            return conflict("`vector_mode` gives only first derivatives");
+        }
+        "differentiate" if order > HIGHEST_ORDER => {
+            return Err((
+                format!("a derivative of order {order} is not supported"),
+                format!("ask for order {HIGHEST_ORDER} at most"),
+            ));
+        }
+        "differentiate" if is_vector => Form::Vector,
+        "differentiate" => Form::Derivative { order },
+        "hessian" => Form::Hessian { is_diagonal },
+        "jacobian" => Form::Jacobian,
+        "estimate_error" => Form::RoundingError,
+        "value_and_gradient" => Form::ValueAndGradient,
+        "jacobian_vector_product" => Form::JacobianVector,
+        "vector_jacobian_product" => Form::VectorJacobian,
+        "hessian_vector_product" => Form::HessianVector,
+        _ => Form::Gradient,
+    })
+}
+
+pub(super) fn check_result(form: Form, function: &Declaration) -> Result<(), Fault> {
+    let Parameter { ty, passing, .. } = function.result;
+    let is_number = match passing {
+        Passing::Value => ty.is_float(),
+        Passing::Object => false,
+        _ => ty.pointee().is_float(),
+    };
+    let fits = match form {
+        Form::Gradient | Form::RoundingError => true,
+        Form::Jacobian => passing != Passing::Object,
+        Form::JacobianVector | Form::VectorJacobian => is_number || ty == Ty::VOID,
+        _ => is_number,
+    };
+    fits.then_some(()).ok_or((
+        format!("`{}` does not return a floating-point number", function.name),
+        "write the outputs through pointer or reference parameters, and use `clad::gradient` or `clad::jacobian`"
+            .into(),
+    ))
+}
+
+/// The parameters that have a derivative beside them, and the recipe.
+pub(super) fn recipe(
+    form: Form,
+    mut inputs: Vec<Input>,
+    function: &Declaration,
+    is_lambda: bool,
+    types: &Types,
+) -> Result<(Vec<usize>, Recipe), Fault> {
+    let all = function.all_parameters();
+    let mut parameters: Vec<usize> = inputs.iter().map(|input| input.parameter).collect();
+    let is_array = |index: usize| all[index].passing == Passing::Value && all[index].ty.is_pointer();
+    match form {
+        Form::Derivative { .. } if inputs.len() != 1 || inputs[0].count != 1 => {
+            return Err((
+                "`clad::differentiate` takes exactly one parameter".into(),
+                "name one number, or use `clad::gradient` for several".into(),
+            ));
+        }
+        Form::Hessian { .. } | Form::Jacobian if inputs.is_empty() => {
+            return Err((format!("`{}` has no parameters", function.name), "give it an input".into()));
+        }
+        Form::Jacobian => {
+            let first = usize::from(function.this.is_some());
+            let writes_numbers = |&index: &usize| {
+                let ty = all[index].ty;
+                ty.is_pointer()
+                    && !ty.points_to_const()
+                    && all[index].passing != Passing::Object
+                    && types.reaches_float(ty)
+            };
+            parameters.extend((first..all.len()).filter(writes_numbers));
+            inputs.retain(|input| !all[input.parameter].name.contains(OUTPUT_MARK));
+            let is_plain = |ty: Ty| !ty.is_pointer() && types.is_scalar(ty);
+            let is_odd = |ty: Ty| !is_plain(ty) && !is_plain(ty.pointee());
+            if let Some(&odd) = parameters.iter().find(|&&index| is_odd(all[index].ty)) {
+                return Err((
+                    format!("a Jacobian has no matrix for `{}`, which is no number or array", all[odd].name),
+                    "use `gradsmith::jacobian_vector_product`, or make it constant and leave it out of the list"
+                        .into(),
+                ));
+            }
+        }
+        // A member function's gradient always has an adjoint for its object; a lambda's never has.
+        Form::Gradient
+        | Form::RoundingError
+        | Form::ValueAndGradient
+        | Form::VectorJacobian
+        | Form::JacobianVector
+        | Form::HessianVector => parameters.extend((function.this.is_some() && !is_lambda).then_some(0)),
+        _ => {}
+    }
+    parameters.sort_unstable();
+    parameters.dedup();
+    let has_no_lengths = form.repeats() || matches!(form, Form::Derivative { .. });
+    let keyed: Vec<usize> =
+        parameters.iter().copied().filter(|&index| has_no_lengths && is_array(index)).collect();
+    if let Some(&deep) =
+        keyed.iter().find(|&&index| types.contains(all[index].ty.pointee(), &mut Ty::is_pointer))
+    {
+        return Err((
+            format!("cannot pick an element of `{}`, whose elements hold pointers", all[deep].name),
+            "use `gradsmith::jacobian_vector_product` or `gradsmith::hessian_vector_product`".into(),
+        ));
+    }
+    Ok((parameters, Recipe { form, inputs, keyed, ..Recipe::default() }))
+}
+
+/// What Clad adds to the function's name.
+pub(super) fn suffix(form: Form, inputs: &[Input], function: &Declaration, types: &Types) -> String {
+    let first = usize::from(function.this.is_some());
+    let mut listed: Vec<usize> =
+        inputs.iter().filter_map(|input| input.parameter.checked_sub(first)).collect();
+    listed.dedup();
+    let indices: String = if listed.len() == function.parameters.len() {
+        String::new()
+    } else {
+        listed.iter().map(|index| format!("_{index}")).collect()
+    };
+    let word = match form {
+        Form::Derivative { order } => {
+            let order = if order > 1 { order.to_string() } else { String::new() };
+            let mut name = format!("_d{order}arg{}", listed.first().unwrap_or(&0));
+            let mut ty = function.all_parameters()[inputs[0].parameter].ty;
+            for step in &inputs[0].path {
+                match *step {
+                    Step::Field(index) => {
+                        let field = types.field(ty.pointee(), index);
+                        (name, ty) = (format!("{name}_{}", field.name), field.ty.pointer());
+                    }
+                    Step::Decay => ty = types.array(ty.pointee()).expect("it is an array").0.pointer(),
+                    Step::Element(index) => name += &format!("_{index}"),
+                }
+            }
+            return name;
+        }
+        Form::Gradient | Form::RoundingError => "grad",
+        Form::Vector => "dvec",
+        Form::Hessian { is_diagonal: false } => "hessian",
+        Form::Hessian { is_diagonal: true } => "hessian_diagonal",
+        Form::Jacobian => "jac",
+        Form::ValueAndGradient => "value_and_grad",
+        Form::JacobianVector => "jvp",
+        Form::VectorJacobian => "vjp",
+        Form::HessianVector => "hvp",
+    };
+    format!("_{word}{indices}")
+}

@@ -1,0 +1,68 @@
+//! The calls by which a derivative reports the numbers that it rounds and reads. Each rounding is an identity with a
+//! pullback, so reverse mode needs to know nothing of errors.
+
+use gradsmith_ir::*;
+
+use super::Lowerer;
+
+const FLOATS: [Ty; 3] = [Ty::FLOAT, Ty::DOUBLE, Ty::LONG_DOUBLE];
+
+pub(super) fn declare(module: &mut Module, request: &Request) -> Hooks {
+    let mut hooks = Hooks::default();
+    if request.recipe.form != Form::RoundingError {
+        return hooks;
+    }
+    let text = Ty::CHAR.qualified_pointer(true, false);
+    let mut add = |name: &str, parameters: &[Ty], result: Ty, body: Missing| {
+        let parameter = |&ty: &Ty| Parameter { name: String::new(), ty, passing: Passing::Value };
+        let qualified_name = format!("gradsmith::watch::{name}");
+        module.declarations.push(Declaration {
+            name: name.into(),
+            syntax: CallSyntax::Free(qualified_name.clone()),
+            qualified_name,
+            at: request.at,
+            system: true,
+            symbol: None,
+            source: REQUESTER,
+            home: REQUESTER,
+            is_pinned: false,
+            overloaded: true,
+            never_returns: false,
+            has_known_overrides: false,
+            has_no_address_of_its_own: false,
+            pointer: Ty::VOID.pointer(),
+            this: None,
+            parameters: parameters.iter().map(parameter).collect(),
+            result: parameter(&result),
+            body: Err(body),
+        })
+    };
+    for ty in FLOATS {
+        let pullback =
+            Some(add("rounded_pullback", &[ty, text, ty, ty.pointer(), text], Ty::VOID, Missing::Definition));
+        let rule = Rule::Pullback { forward: RuleForward::Original, pullback };
+        hooks.rounded.push(add("rounded", &[ty, text], ty, Missing::Replaced(rule)));
+        let address = ty.qualified_pointer(true, true);
+        hooks.touch.push(add("touch", &[address, address], Ty::VOID, Missing::Definition));
+    }
+    hooks.finish = Some(add("finish", &[], Ty::VOID, Missing::Definition));
+    hooks
+}
+
+impl Lowerer<'_> {
+    /// The value that the user's code stores at `address`, marked as rounded if the request estimates errors.
+    pub(super) fn rounded(&mut self, address: Value, value: Value) -> Value {
+        let (ty, module) = (self.b.ty(value), self.b.module);
+        let hook = self.hooks.rounded.iter().find(|&&hook| module.declarations[hook].result.ty == ty);
+        let Some(&hook) = hook.filter(|_| !self.source.system && !self.is_exact) else { return value };
+        let mut named = address;
+        while self.b.values.name(named).is_none()
+            && let Some((_, &[base, ..])) = self.b.definition(named)
+        {
+            named = base;
+        }
+        let name = self.b.values.name(named).map_or("return_expr".into(), Name::clone);
+        let name = self.b.string(name.as_bytes());
+        self.b.value(Op::CallOriginal(hook), &[value, name], ty)
+    }
+}

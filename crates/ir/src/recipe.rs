@@ -1,0 +1,106 @@
+//! What a request asks for, beyond the direction of its first sweep.
+
+use crate::{DeclId, Mode};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+pub enum Form {
+    #[default]
+    Gradient,
+    Derivative {
+        order: u8,
+    },
+    /// A gradient that is assigned, and has no part for the object.
+    Vector,
+    Hessian {
+        is_diagonal: bool,
+    },
+    Jacobian,
+    RoundingError,
+    ValueAndGradient,
+    JacobianVector,
+    VectorJacobian,
+    HessianVector,
+}
+
+impl Form {
+    pub fn first_sweep(self) -> Mode {
+        use Form::*;
+        match self {
+            Gradient | Vector | RoundingError | ValueAndGradient | VectorJacobian => Mode::Gradient,
+            _ => Mode::Differentiate,
+        }
+    }
+
+    /// Its list names single numbers, and not whole parameters.
+    pub fn picks_numbers(self) -> bool {
+        matches!(self, Form::Derivative { .. } | Form::Hessian { .. })
+    }
+
+    /// It runs the original once for each input.
+    pub fn repeats(self) -> bool {
+        matches!(self, Form::Hessian { .. } | Form::Jacobian)
+    }
+}
+
+/// Some numbers, side by side, to differentiate in.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Input {
+    /// Among all the function's parameters.
+    pub parameter: usize,
+    /// From the parameter, if it is an address, to the first number.
+    pub path: Vec<Step>,
+    pub count: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Step {
+    Field(u32),
+    Decay,
+    Element(u32),
+}
+
+/// The functions of `gradsmith/watch.h` that generated code reports to.
+#[derive(Clone, Debug, Default, Hash)]
+pub struct Hooks {
+    /// For each floating type: the identity, whose pullback adds to the rounding error.
+    pub rounded: Vec<DeclId>,
+    /// For each floating type: is told the address of an input that is used, and that of its derivative.
+    pub touch: Vec<DeclId>,
+    /// Is called at the end, while all those addresses are valid.
+    pub finish: Option<DeclId>,
+}
+
+#[derive(Clone, Debug, Default, Hash)]
+pub struct Recipe {
+    pub form: Form,
+    /// In the order of the result's columns.
+    pub inputs: Vec<Input>,
+    /// The arrays of unknown length. Their shadow is an address that is never read, but is a key to the table.
+    pub keyed: Vec<usize>,
+    pub hooks: Hooks,
+    /// Set for one of the sweeps that a driver calls.
+    pub stage: Option<Stage>,
+}
+
+#[derive(Clone, Copy, Debug, Hash)]
+pub struct Stage {
+    /// How many sweeps the code has been through.
+    pub level: u8,
+    pub is_last: bool,
+}
+
+impl Recipe {
+    pub fn level(&self) -> u8 {
+        self.stage.map_or(0, |stage| stage.level)
+    }
+
+    /// Whether this sweep must note what it overwrites, for the driver to put back.
+    pub fn keeps_journal(&self) -> bool {
+        self.form.repeats() && self.level() == 0
+    }
+
+    /// Whether the caller reads the tangents of what the function writes to its parameters.
+    pub fn returns_tangents(&self) -> bool {
+        matches!(self.form, Form::Jacobian | Form::JacobianVector)
+    }
+}
