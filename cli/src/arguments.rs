@@ -55,6 +55,14 @@ pub enum Command {
         #[command(flatten)]
         input: Input,
     },
+    /// Build and run the program, and compare each derivative that it executes with finite differences
+    Check {
+        /// An argument for the program; repeat it for several
+        #[arg(long = "arg", value_name = "ARGUMENT", allow_hyphen_values = true)]
+        arguments: Vec<String>,
+        #[command(flatten)]
+        input: Input,
+    },
     /// Check the tools that gradsmith needs, and say how to get what is missing
     Doctor,
     /// Write the CMake package that gives add_gradients(), and print its folder, for Gradsmith_DIR

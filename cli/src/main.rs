@@ -1,6 +1,7 @@
 //! The `gradsmith` command: arguments in, text and an exit status out.
 
 mod arguments;
+mod check;
 mod cmake;
 mod completions;
 mod doctor;
@@ -29,6 +30,7 @@ fn main() -> ExitCode {
         Command::Watch { exec, pass } => watch::watch(&pass, exec.as_deref()).unwrap_or_else(Report::from),
         Command::Plan { format, out, input } => plan::plan(format, &out, &input).unwrap_or_else(Report::from),
         Command::Show { name, input } => show::show(&name, &input).unwrap_or_else(Report::from),
+        Command::Check { arguments, input } => check::check(&input, &arguments).unwrap_or_else(Report::from),
         Command::CmakeDir { out } => cmake::cmake_dir(out).unwrap_or_else(Report::from),
         Command::CmakeStep { manifest, watch } => {
             cmake::cmake_step(&manifest, watch).unwrap_or_else(Report::from)

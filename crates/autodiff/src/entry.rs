@@ -52,13 +52,16 @@ pub(crate) fn build(context: Context, stores: &mut Vec<String>) -> Function {
         let tangent = sweep.dual(old.body.yields[0]);
         return sweep.b.finish(name, old.origin, params, vec![tangent]);
     }
-    sweep.replayed = replay::replayed_loops(context);
     let returned = old.body.yields.first().map(|&result| old.values.ty(result));
     let weight = returned.filter(|_| request.recipe.form == Form::VectorJacobian).map(|ty| {
         params.push(sweep.b.values.add(ty.qualified_pointer(true, false), Some("weight".into())));
         sweep.b.load(params[params.len() - 1])
     });
     let returns = matches!(request.recipe.form, Form::ValueAndGradient | Form::VectorJacobian);
+    // A replayed trip computes no result, and gives up its memory before a driver or a hook could read it.
+    if !returns && request.recipe.keyed.is_empty() && request.recipe.hooks.finish.is_none() {
+        sweep.replayed = replay::replayed_loops(context);
+    }
     let forward = forward_block(&mut sweep, params.clone(), returns);
     let seeds: Vec<(Value, Value)> = active_floats(&sweep, &old.body.yields)
         .into_iter()
@@ -188,5 +191,11 @@ pub(crate) fn build_callee(
         Mode::Differentiate => "pushforward",
     };
     forward.insts.into_iter().for_each(|inst| sweep.b.append(inst));
-    (sweep.b.finish(format!("{}_{suffix}", old.name), old.origin, forward.params, forward.yields), pullback)
+    let runs = sweep.b.finish(format!("{}_{suffix}", old.name), old.origin, forward.params, forward.yields);
+    if let Some(Function { body, .. }) = &mut pullback {
+        // The builder has put the locals of both in the first. Each drops those that it does not use.
+        let locals = runs.body.insts.iter().filter(|inst| matches!(inst.op, Op::Local { .. }));
+        body.insts.splice(0..0, locals.cloned());
+    }
+    (runs, pullback)
 }

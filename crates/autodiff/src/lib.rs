@@ -13,6 +13,7 @@ mod merge;
 mod partials;
 mod refusal;
 mod replay;
+mod reports;
 mod reverse;
 mod rules;
 mod snapshots;

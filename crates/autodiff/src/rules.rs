@@ -63,6 +63,7 @@ pub(crate) fn state_parameter(rule: &Declaration, types: &Types) -> Option<Ty> {
 
 impl<'a> Sweep<'a> {
     pub(crate) fn call_with_rule(&mut self, inst: &'a Inst, callee: DeclId) {
+        self.report_arguments(inst, callee);
         match self.b.module.rule(inst.op).expect("it has a rule") {
             Rule::Pushforward(rule) if self.is_forward_mode() => self.call_paired(inst, callee, rule, None),
             Rule::Pullback { forward, pullback } => self.record_for_pullback(inst, callee, forward, pullback),

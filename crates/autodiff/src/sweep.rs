@@ -265,7 +265,11 @@ impl<'a> Sweep<'a> {
                 let insert = match inst.op {
                     Op::Store => facts.is_active(self.id, inst.args[1]),
                     // A driver will look for the adjoint.
-                    _ => !self.is_forward_mode() && !recipe.keyed.is_empty() && facts.reads_input(inst),
+                    _ => {
+                        !self.is_forward_mode()
+                            && !recipe.keyed.is_empty()
+                            && facts.reaches_input(inst, 0).is_some()
+                    }
                 };
                 Slot {
                     address: self.b.value(
@@ -304,16 +308,6 @@ impl<'a> Sweep<'a> {
         self.b.effect(Op::Remember, &[address, bytes]);
     }
 
-    fn report_read(&mut self, inst: &Inst, slot: Value) {
-        let (Context { module, facts, request, .. }, ty) = (self.context, self.ty(inst.result()));
-        let fits = |&&hook: &&DeclId| module.declarations[hook].parameters[0].ty.pointee() == ty;
-        if let Some(&hook) = request.recipe.hooks.touch.iter().find(fits).filter(|_| facts.reads_input(inst))
-        {
-            let address = self.get(inst.args[0]);
-            self.b.effect(Op::CallOriginal(hook), &[address, slot]);
-        }
-    }
-
     fn load(&mut self, inst: &'a Inst) {
         let copied = self.load_from_snapshot(inst);
         match copied {
@@ -336,7 +330,7 @@ impl<'a> Sweep<'a> {
             if road == Road::Guarded { self.b.select(is_given, shadow, value) } else { shadow }
         } else {
             match self.slot(inst, road) {
-                Slot { address, .. } if !self.is_forward_mode() => return self.report_read(inst, address),
+                Slot { address, .. } if !self.is_forward_mode() => return self.report_access(inst, address),
                 Slot { address, guard: None } => self.b.load(address),
                 Slot { address, guard: Some(guard) } => {
                     let (then, otherwise) =
@@ -357,6 +351,9 @@ impl<'a> Sweep<'a> {
             } else {
                 self.slot(inst, road)
             };
+            if !is_pointer && !self.is_forward_mode() {
+                self.report_access(inst, address);
+            }
             if is_pointer || self.is_forward_mode() || self.context.facts.is_mixed(inst) {
                 let has_dual = is_pointer || self.is_forward_mode();
                 let dual =

@@ -97,7 +97,10 @@ pub fn write_code(
         for (index, &id) in order.iter().enumerate().filter(|&(_, &id)| places[id].source == source) {
             let text = write_function(&speller, &linkage, id, id == entry);
             if id == entry && !request.is_by_build {
-                let registered = registration(&speller, &linkage, id, request, &text);
+                let mut registered = registration(&speller, &linkage, id, request, &text);
+                if request.recipe.is_checked {
+                    registered = crate::places::with_places(module, request, registered);
+                }
                 speller.declare(Section::Registration, "", |_| registered);
                 address = identity(&speller, request);
                 let named = named_definitions(&speller, &linkage.names[&id], &functions[id], request);

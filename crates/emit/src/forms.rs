@@ -54,15 +54,9 @@ pub(crate) fn registration(speller: &Speller, request: &Request, function: &Func
             Form::Jacobian => continue,
             Form::Hessian { is_diagonal } => {
                 let side: u64 = request.recipe.inputs.iter().map(|input| u64::from(input.count)).sum();
-                slot(
-                    0,
-                    "the Hessian",
-                    ty,
-                    true,
-                    &format!(", {}", if is_diagonal { side } else { side * side }),
-                )
+                slot(0, "hessian", ty, true, &format!(", {}", if is_diagonal { side } else { side * side }))
             }
-            Form::VectorJacobian if position == listed.len() => slot(0, "the result", ty, true, ""),
+            Form::VectorJacobian if position == listed.len() => slot(0, "weight", ty, true, ""),
             _ => {
                 let index = listed[position % listed.len()];
                 let is_real = speller.module.types.reaches_float(declared[index].ty);

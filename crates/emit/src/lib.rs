@@ -12,6 +12,7 @@ mod literals;
 mod names;
 mod operations;
 mod placement;
+mod places;
 mod regions;
 mod registration;
 mod spelling;
@@ -43,6 +44,8 @@ pub const RUNTIME_HEADERS: &[(&str, &str)] = headers![
     "clad/Differentiator/Differentiator.h",
     "clad/Differentiator/STLBuiltins.h",
     "clad/Differentiator/NumericalDiff.h",
+    "gradsmith/check.h",
+    "gradsmith/differences.h",
     "gradsmith/forms.h",
     "gradsmith/watch.h",
     "gradsmith/math.h",

@@ -307,7 +307,8 @@ impl Op {
                 | Mark
                 | Release
                 | Regrow
-| Remember | Restart
+                | Remember
+                | Restart
                 | TableSlot { .. }
                 | Allocate(Allocator::Tape | Allocator::Shadow)
         )

@@ -78,6 +78,8 @@ pub struct Recipe {
     /// The arrays of unknown length. Their shadow is an address that is never read, but is a key to the table.
     pub keyed: Vec<usize>,
     pub hooks: Hooks,
+    /// `gradsmith check` builds it.
+    pub is_checked: bool,
     /// Set for one of the sweeps that a driver calls.
     pub stage: Option<Stage>,
 }

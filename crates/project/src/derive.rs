@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use gradsmith_autodiff::differentiate;
 use gradsmith_emit::{Code, write_code};
 use gradsmith_frontend::{Linked, LowerOptions, lower};
-use gradsmith_ir::{ArgumentList, Diagnostic, Program};
+use gradsmith_ir::{ArgumentList, Diagnostic, Location, Program};
 use gradsmith_optimize::{optimize_program, use_lanes};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -40,6 +40,8 @@ pub(crate) struct Answer {
     /// The sources that it reaches; the first is the requester.
     pub sources: Vec<usize>,
     pub written: ArgumentList,
+    /// It may be out of date, if the source was not parsed in this pass.
+    pub at: Location,
     pub fingerprint: Digest,
     /// A digest of the code of each of the user's functions, by its source and name.
     pub functions: BTreeMap<(usize, String), Digest>,
@@ -85,6 +87,8 @@ impl<'a> Deriver<'a> {
         let lines = digest_with(|hasher| program.hash_lines(hasher));
         let (written, functions) = (program.request.written.clone(), own_code(&program, linked));
 
+        let at = program.module.location(program.request.at);
+
         let slot = Arc::clone(self.known.lock().unwrap().entry(fingerprint).or_default());
         let mut slot = slot.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
         let derivation = match slot.clone().or_else(|| self.cache.load(fingerprint, DERIVATIVE)) {
@@ -116,7 +120,7 @@ impl<'a> Deriver<'a> {
             return Ok(Attempt::NeedsPositions(Precision::Lines));
         }
         let sources = linked.keys.clone();
-        Ok(Attempt::Answered(Box::new(Answer { derivation, sources, written, fingerprint, functions })))
+        Ok(Attempt::Answered(Box::new(Answer { derivation, sources, written, at, fingerprint, functions })))
     }
 }
 

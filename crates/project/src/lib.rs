@@ -39,7 +39,7 @@ pub use compile::{Compilation, is_header, prerequisites as read_depfile};
 pub use doctor::{Check, Finding, check_installation};
 pub use error::Error;
 pub use gradsmith_frontend::{FieldShape, RecordShape, Shape};
-pub use gradsmith_ir::{Role, Tuning};
+pub use gradsmith_ir::{Location, Role, Tuning};
 pub use nvcc::nvcc_in_place_of;
 pub use output::is_includable;
 pub use plain::{DEFAULT_HEADER, PlainFunction, PlainParameter};

@@ -82,6 +82,8 @@ pub struct Generation {
     pub parsed: usize,
     /// How many requests were derived anew.
     pub derived: usize,
+    /// Where the requests are, in order. Only in a new output folder are the positions sure to be current.
+    pub requests: Vec<gradsmith_ir::Location>,
     pub units: Vec<UnitFile>,
     /// What the units define for the requests in the options.
     pub plain_functions: Vec<PlainFunction>,
@@ -233,6 +235,8 @@ impl Pass<'_> {
         Problem::remove_repeats(&mut generation.warnings);
         generation.derived = outcome.derived.len();
         generation.plain_functions = self.plain.all().cloned().collect();
+        generation.requests = outcome.answers.values().map(|answer| answer.at.clone()).collect();
+        generation.requests.sort();
         generation.units = self.write_units(&assembly, folder, &mut generation.problems);
         self.want_preambles(outcome.trees.keys().chain(&outcome.failed).copied().collect());
         if generation.problems.is_empty() {

@@ -87,8 +87,8 @@ pub(crate) struct Facts {
     /// Writes that a driver must undo before it runs the function again, and the listed parameters that they reach.
     journaled: FxHashSet<InstKey>,
     pub written: FxHashSet<usize>,
-    /// Loads that may read one of the request's inputs.
-    reads_input: FxHashSet<InstKey>,
+    /// The arguments of accesses and rules that may point to an input, and whether they surely do.
+    reaches_input: FxHashMap<(InstKey, usize), bool>,
     pub warnings: Vec<Diagnostic>,
     derived: FxHashSet<FuncId>,
     way_back: FxHashSet<FuncId>,
@@ -116,8 +116,8 @@ impl Facts {
         self.journaled.contains(&InstKey::of(inst))
     }
 
-    pub fn reads_input(&self, inst: &Inst) -> bool {
-        self.reads_input.contains(&InstKey::of(inst))
+    pub fn reaches_input(&self, inst: &Inst, argument: usize) -> Option<bool> {
+        self.reaches_input.get(&(InstKey::of(inst), argument)).copied()
     }
 
     pub fn is_mixed(&self, inst: &Inst) -> bool {

@@ -42,15 +42,23 @@ fn writes_memory(op: Op) -> bool {
 
 pub(super) fn add_facts(scope: &Scope, pointers: &Pointers, facts: &mut Facts) {
     let request = scope.request;
-    for site in scope.sites().filter(|site| site.inst.op == Op::Load || writes_memory(site.inst.op)) {
+    // A check finds what is passed by value by its place, as its address is that of a copy.
+    let is_input = |object: ObjectId| {
+        let is_copy = pointers.memory.origin(object) == Origin::Given { is_output: false };
+        pointers.inputs.contains(&object) && !(is_copy && request.recipe.is_checked)
+    };
+    for site in scope.sites() {
+        let is_access = matches!(site.inst.op, Op::Load | Op::Store);
+        for index in 0..if facts.is_ruled(site.inst) { site.inst.args.len() } else { is_access.into() } {
+            let mut objects = pointers.objects(scope.arg(site, index));
+            if objects.clone().any(is_input) {
+                facts.reaches_input.insert((InstKey::of(site.inst), index), objects.all(is_input));
+            }
+        }
+    }
+    for site in scope.sites().filter(|site| request.recipe.keeps_journal() && writes_memory(site.inst.op)) {
         let (key, objects) = (InstKey::of(site.inst), pointers.objects(scope.arg(site, 0)));
-        if site.inst.op == Op::Load {
-            facts
-                .reads_input
-                .extend(objects.clone().any(|own| pointers.inputs.contains(&own)).then_some(key));
-        } else if request.recipe.keeps_journal()
-            && objects.clone().any(|own| outlives_run(scope, pointers, own))
-        {
+        if objects.clone().any(|own| outlives_run(scope, pointers, own)) {
             facts.journaled.insert(key);
             facts.derived.insert(site.function);
             facts.written.extend(request.parameters.iter().filter(|&&index| {

@@ -111,6 +111,17 @@ impl Driver<'_> {
         self.call(&duals)
     }
 
+    /// Memory that is its own shadow counts as having none.
+    fn require_apart(&mut self, direction: Value, parameter: usize) {
+        let (name, b) = (&self.declared[parameter].name, &mut self.b);
+        let message =
+            b.string(format!("the direction for `{name}` is `{name}` itself; pass a copy").as_bytes());
+        let (is_same, exists) =
+            (b.compare(Comparison::Eq, direction, self.params[parameter]), b.convert(direction, Ty::BOOL));
+        let is_wrong = b.binary(BinaryOp::And, is_same, exists);
+        b.when(is_wrong, |b| b.effect(Op::Fail, &[message]));
+    }
+
     /// The caller gives a direction for each listed parameter, and for a Hessian then an adjoint for each.
     fn product(&mut self) -> Vec<Value> {
         let core = &self.derivative.functions[self.derivative.entry];
@@ -121,6 +132,9 @@ impl Driver<'_> {
             let name = format!("{}_{}", if is_direction { "v" } else { "d" }, self.declared[index].name);
             let given =
                 self.new_parameter(if ty.is_pointer() { ty } else { ty.pointer() }, Some(name.into()));
+            if is_direction && ty.is_pointer() && self.b.types().reaches_float(ty) {
+                self.require_apart(given, index);
+            }
             duals.push(match self.declared[index].passing {
                 // The function works on a copy, and so must its tangent.
                 Passing::Object if is_direction => {

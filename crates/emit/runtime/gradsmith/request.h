@@ -6,6 +6,9 @@
 #include <cstdlib>
 #include <cstring>
 #include <type_traits>
+#ifdef GRADSMITH_CHECK
+#include <memory>
+#endif
 
 namespace gradsmith {
 
@@ -118,6 +121,18 @@ struct AdjointSlot {
   long length = 0;
 };
 
+// Some inputs side by side in an argument, for `gradsmith check`. A list of them ends with one that has no
+// name.
+struct Place {
+  int parameter;
+  const char* name;
+  long offset;
+  // Of each; 0 for an integer.
+  std::size_t size;
+  // The index of the first, or -1 if it is no element; their number, or -1 for the rows of the matrix.
+  long first, count;
+};
+
 struct Derivative {
   AnyFunction function;
   const char* code;
@@ -125,7 +140,22 @@ struct Derivative {
   const AdjointSlot* slots;
   // Of the adjoints that it expects. A call whose own is the same needs no closer look.
   Kind signature;
+#ifdef GRADSMITH_CHECK
+  const Place* places = nullptr;
+  // A `std::function` that calls it.
+  std::shared_ptr<void> original = nullptr;
+  unsigned order = 1;
+  const char* file = "";
+  int line = 0;
+#endif
 };
+
+#ifdef GRADSMITH_CHECK
+inline Derivative with_places(Derivative derivative, const Place* places) {
+  derivative.places = places;
+  return derivative;
+}
+#endif
 
 constexpr Kind extend_signature(Kind signature, Kind kind) { return signature * 0x9e3779b1 + kind + 1; }
 

@@ -29,11 +29,15 @@ struct Number {
   std::size_t size;
 };
 
+// How sure it is that a number is one of the caller's.
+enum class Sight { input, perhaps_local, first_of_array, copy };
+
 // A number among the inputs that the function has used.
 struct Touched {
   Number number, derivative;
   // Both as they were at first, and the derivative at the end.
   long double value, before, after;
+  Sight sight;
 };
 
 // The innermost one of a thread hears the reports.
@@ -49,9 +53,9 @@ class Watcher {
     return innermost;
   }
 
-  void touch(Number number, Number derivative) {
+  void touch(Number number, Number derivative, Sight sight) {
     if (seen_.insert(derivative.address).second)
-      touched.push_back({number, derivative, number.address ? number.get() : 0, derivative.get(), 0});
+      touched.push_back({number, derivative, number.get(), derivative.get(), 0, sight});
   }
   virtual void round(double /*adjoint*/, double /*value*/, const char* /*name*/) {}
   virtual void finish() {
@@ -97,10 +101,10 @@ void rounded_pullback(Real value, const char* name, Real adjoint, Real* d_value,
 
 // Memory with no shadow has its own address in place of one.
 template <class Real>
-void touch(const volatile Real* number, const volatile Real* derivative) {
+void touch(const volatile Real* number, const volatile Real* derivative, int sight) {
   if (Watcher::current() && derivative && number != derivative)
     Watcher::current()->touch({const_cast<Real*>(number), sizeof(Real)},
-                              {const_cast<Real*>(derivative), sizeof(Real)});
+                              {const_cast<Real*>(derivative), sizeof(Real)}, static_cast<Sight>(sight));
 }
 
 inline void finish() {

@@ -9,7 +9,8 @@ const FLOATS: [Ty; 3] = [Ty::FLOAT, Ty::DOUBLE, Ty::LONG_DOUBLE];
 
 pub(super) fn declare(module: &mut Module, request: &Request) -> Hooks {
     let mut hooks = Hooks::default();
-    if request.recipe.form != Form::RoundingError {
+    let estimates = request.recipe.form == Form::RoundingError;
+    if !(estimates || (request.recipe.is_checked && request.mode == Mode::Gradient)) {
         return hooks;
     }
     let text = Ty::CHAR.qualified_pointer(true, false);
@@ -41,9 +42,9 @@ pub(super) fn declare(module: &mut Module, request: &Request) -> Hooks {
         let pullback =
             Some(add("rounded_pullback", &[ty, text, ty, ty.pointer(), text], Ty::VOID, Missing::Definition));
         let rule = Rule::Pullback { forward: RuleForward::Original, pullback };
-        hooks.rounded.push(add("rounded", &[ty, text], ty, Missing::Replaced(rule)));
+        hooks.rounded.extend(estimates.then(|| add("rounded", &[ty, text], ty, Missing::Replaced(rule))));
         let address = ty.qualified_pointer(true, true);
-        hooks.touch.push(add("touch", &[address, address], Ty::VOID, Missing::Definition));
+        hooks.touch.push(add("touch", &[address, address, Ty::INT], Ty::VOID, Missing::Definition));
     }
     hooks.finish = Some(add("finish", &[], Ty::VOID, Missing::Definition));
     hooks

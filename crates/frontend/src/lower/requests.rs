@@ -72,7 +72,8 @@ fn read(source: &tree::Request, linked: &Linked, module: &Module, at: SpotId) ->
     forms::check_result(form, declaration)?;
     let inputs = inputs::read(&written, declaration, form, types)
         .or_else(|fault| inputs::read(&written, &as_declared, form, types).map_err(|_| fault))?;
-    let (parameters, recipe) = forms::recipe(form, inputs.clone(), declaration, target.is_lambda, types)?;
+    let (parameters, mut recipe) = forms::recipe(form, inputs.clone(), declaration, target.is_lambda, types)?;
+    recipe.is_checked = source.options >> 32 & 1 != 0;
     let name = declared.rule_stem.clone() + &forms::suffix(form, &inputs, declaration, types);
     let all = declaration.all_parameters();
     let has_nodes =

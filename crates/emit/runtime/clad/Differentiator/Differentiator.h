@@ -34,6 +34,22 @@
 #include "NumericalDiff.h"
 #include "Tape.h"
 
+// `gradsmith check` has each call of `execute` compared with finite differences first.
+#ifdef GRADSMITH_CHECK
+#include "../../gradsmith/check.h"
+#define GRADSMITH_FILE __builtin_FILE()
+#define GRADSMITH_EXAMINE(mode, list, ...)                                      \
+  gradsmith::check::examine(gradsmith::check::execution<Result, Parameters...>( \
+      derivative_, mode, list, [&] { return __VA_ARGS__; }, arguments...))
+#define GRADSMITH_NOTE_REQUEST(...)                                                               \
+  (derivative.original = __VA_ARGS__, derivative.order = arguments.order, derivative.file = file, \
+   derivative.line = line)
+#else
+#define GRADSMITH_FILE ""
+#define GRADSMITH_EXAMINE(...)
+#define GRADSMITH_NOTE_REQUEST(...) (static_cast<void>(file), static_cast<void>(line))
+#endif
+
 #ifndef __CLAD__
 #define __CLAD__ 1
 #endif
@@ -160,6 +176,7 @@ class CladFunction<Mode, Result(Parameters...)> : public detail::DerivativeHandl
         gradsmith::refuse_given(derivative_, "no `clad::array_ref` for the array",
                                 derivative_.slots[index].name);
     clear(std::integral_constant<bool, Mode == gradsmith::Mode::vector>(), further...);
+    GRADSMITH_EXAMINE(Mode, list, getFunctionPtr()(std::forward<Parameters>(arguments)..., list));
     return getFunctionPtr()(std::forward<Parameters>(arguments)..., list);
   }
 
@@ -186,6 +203,8 @@ class CladFunction<gradsmith::Mode::differentiate, Result(Parameters...)> : publ
 
   CladFunctionType getFunctionPtr() const { return reinterpret_cast<CladFunctionType>(derivative_.function); }
   std::decay_t<Result> execute(Parameters... arguments) const {
+    GRADSMITH_EXAMINE(gradsmith::Mode::differentiate, nullptr,
+                      getFunctionPtr()(std::forward<Parameters>(arguments)...));
     return getFunctionPtr()(std::forward<Parameters>(arguments)...);
   }
   std::decay_t<Result> operator()(Parameters... arguments) const {
@@ -211,6 +230,9 @@ class CladFunction<gradsmith::Mode::gradient, Result(Parameters...)> : public de
     const gradsmith::AdjointSlot* next = derivative_.slots;
     void* const slots[sizeof...(Parameters) + 1] = {untyped(adjoints, next)...};
     static_cast<void>(next);
+    GRADSMITH_EXAMINE(
+        gradsmith::Mode::gradient, slots,
+        call(slots, std::index_sequence_for<Parameters...>(), std::forward<Parameters>(arguments)...));
     call(slots, std::index_sequence_for<Parameters...>(), std::forward<Parameters>(arguments)...);
   }
 
@@ -304,7 +326,7 @@ class MemberFunction<Mode, Class, Result(Parameters...)> {
 namespace detail {
 
 template <gradsmith::Mode Mode, class Source, class Callable, class Member = gradsmith::MemberOf<Callable>>
-auto request_member(Callable&& callable, gradsmith::ArgumentList arguments, int line) {
+auto request_member(Callable&& callable, gradsmith::ArgumentList arguments, int line, const char* file) {
   using Class = typename Member::Class;
   const auto member = Member::pointer(callable);
   const gradsmith::Request request = {Mode,
@@ -315,14 +337,20 @@ auto request_member(Callable&& callable, gradsmith::ArgumentList arguments, int 
                                       gradsmith::tag_of<typename Member::Signature>(),
                                       sizeof(Class),
                                       line};
+  gradsmith::Derivative derivative = gradsmith::find_in_generated_unit<Source>(request);
+  GRADSMITH_NOTE_REQUEST(
+      gradsmith::check::original<Class>(member, static_cast<typename Member::Signature*>(nullptr)));
   return MemberFunction<Mode, Class, typename Member::Signature>(
-      gradsmith::find_in_generated_unit<Source>(request), Member::object(std::forward<Callable>(callable)));
+      derivative, Member::object(std::forward<Callable>(callable)));
 }
 
 template <gradsmith::Mode Mode, class Source, class Result, class... Parameters>
-auto request_function(Result (*function)(Parameters...), gradsmith::ArgumentList arguments) {
-  return CladFunction<Mode, Result(Parameters...)>(gradsmith::find_in_generated_unit<Source>(
-      {Mode, reinterpret_cast<gradsmith::AnyFunction>(function), arguments}));
+auto request_function(Result (*function)(Parameters...), gradsmith::ArgumentList arguments, int line,
+                      const char* file) {
+  gradsmith::Derivative derivative = gradsmith::find_in_generated_unit<Source>(
+      {Mode, reinterpret_cast<gradsmith::AnyFunction>(function), arguments});
+  GRADSMITH_NOTE_REQUEST(gradsmith::check::original(function));
+  return CladFunction<Mode, Result(Parameters...)>(derivative);
 }
 
 constexpr unsigned joined(std::initializer_list<unsigned> options) {
@@ -349,17 +377,20 @@ constexpr gradsmith::ArgumentList with_options(gradsmith::ArgumentList arguments
 // is declared so that gradsmith can refuse it at its line.
 #define GRADSMITH_REQUEST(name)                                                                              \
   template <unsigned... Options, class Result, class... Parameters, class Source = gradsmith::ThisSource>    \
-  auto name(Result (*function)(Parameters...), gradsmith::ArgumentList arguments = {}) {                     \
+  auto name(Result (*function)(Parameters...), gradsmith::ArgumentList arguments = {},                       \
+            int line = __builtin_LINE(), const char* file = GRADSMITH_FILE) {                                \
     constexpr unsigned options = clad::detail::joined({Options...});                                         \
     return clad::detail::request_function<clad::detail::with_options(gradsmith::Mode::name, options),        \
-                                          Source>(function, clad::detail::with_options(arguments, options)); \
+                                          Source>(function, clad::detail::with_options(arguments, options),  \
+                                                  line, file);                                               \
   }                                                                                                          \
   template <unsigned... Options, class Callable, class Source = gradsmith::ThisSource,                       \
             class = std::enable_if_t<gradsmith::IsMemberRequest<Callable>::value>>                           \
-  auto name(Callable&& callable, gradsmith::ArgumentList arguments = {}, int line = __builtin_LINE()) {      \
+  auto name(Callable&& callable, gradsmith::ArgumentList arguments = {}, int line = __builtin_LINE(),        \
+            const char* file = GRADSMITH_FILE) {                                                             \
     constexpr unsigned options = clad::detail::joined({Options...});                                         \
     return clad::detail::request_member<clad::detail::with_options(gradsmith::Mode::name, options), Source>( \
-        std::forward<Callable>(callable), clad::detail::with_options(arguments, options), line);             \
+        std::forward<Callable>(callable), clad::detail::with_options(arguments, options), line, file);       \
   }                                                                                                          \
   template <unsigned... Options, class Callable>                                                             \
   clad::detail::RefusedUnlessKnown<Callable> name(Callable&&, gradsmith::ArgumentList = {}) {                \
@@ -382,5 +413,8 @@ GRADSMITH_REQUEST(hessian_vector_product)
 }  // namespace gradsmith
 
 #undef GRADSMITH_REQUEST
+#undef GRADSMITH_FILE
+#undef GRADSMITH_EXAMINE
+#undef GRADSMITH_NOTE_REQUEST
 
 #endif

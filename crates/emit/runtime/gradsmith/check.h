@@ -1,0 +1,409 @@
+// In a program that `gradsmith check` has built: compares each derivative with finite differences before it
+// is executed. All of that happens in copies of the process, so the program runs as it would without.
+#ifndef GRADSMITH_CHECK_H
+#define GRADSMITH_CHECK_H
+
+#include <cstdlib>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "differences.h"
+#include "forms.h"
+
+namespace gradsmith {
+namespace check {
+
+// Of more components than this, an even sample is compared.
+constexpr std::size_t kMostComponents = 256;
+// After these, a request is checked each time that the count of its executions has doubled.
+constexpr unsigned long kFirstExecutions = 8;
+
+// One line for `gradsmith check` to read. `weight` says which of several is the worst.
+inline void report(const Derivative& derivative, const char* verdict, long double weight,
+                   const std::string& text) {
+  const char* path = std::getenv("GRADSMITH_CHECK_REPORT");
+  std::FILE* out = path ? std::fopen(path, "a") : stderr;
+  if (!out) fail("cannot write the report of the check");
+  std::fprintf(out, "%s\t%Lg\t%d\t%s\t%s\n", verdict, weight, derivative.line, text.c_str(), derivative.file);
+  if (path) std::fclose(out);
+}
+
+inline bool is_due(const Derivative& derivative) {
+  static std::mutex mutex;
+  static std::map<std::pair<AnyFunction, int>, unsigned long> executions;
+  const std::lock_guard<std::mutex> lock(mutex);
+  const unsigned long count = ++executions[{derivative.function, derivative.line}];
+  return count <= kFirstExecutions || (count & (count - 1)) == 0;
+}
+
+// One call of `execute`, without its types.
+struct Execution {
+  const Derivative& derivative;
+  Mode mode;
+  // For each parameter: what it points to, or else itself.
+  std::vector<void*> arguments;
+  void* const* list;
+  // Each returns its floating-point result, or 0.
+  std::function<long double()> run_original, run_derivative;
+  std::size_t result_size;
+};
+
+struct Named {
+  watch::Number number;
+  std::string name;
+};
+
+inline watch::Number number_at(void* first, std::size_t size, long bytes) {
+  return {static_cast<char*>(first) + bytes, size};
+}
+
+inline std::string element(const std::string& name, long index) {
+  return name + "[" + std::to_string(index) + "]";
+}
+
+class Comparison {
+ public:
+  explicit Comparison(const Execution& execution) : call_(execution), derivative_(execution.derivative) {}
+
+  void run() {
+    switch (call_.mode) {
+      case Mode::jacobian_vector_product:
+      case Mode::hessian_vector_product:
+      case Mode::estimate_error:
+        return unchecked("this kind of request is not checked; check the gradient of the same function");
+      case Mode::differentiate:
+        return derivative();
+      case Mode::hessian:
+      case Mode::hessian_diagonal:
+        return hessian();
+      case Mode::jacobian:
+        return jacobian();
+      default:
+        return gradient();
+    }
+  }
+
+  // The inputs that the gradient has used or been given by value, each with its adjoint before and after.
+  bool trace(std::vector<watch::Touched>& touched, std::vector<std::string>& names) const {
+    std::vector<watch::Touched> by_value;
+    for (const Place* place = derivative_.places; place->name; ++place)
+      for (long index = 0; index != place->count && adjoint_of(place->parameter); ++index) {
+        const long bytes = place->offset + index * static_cast<long>(place->size);
+        by_value.push_back({number_at(call_.arguments[place->parameter], place->size, bytes),
+                            number_at(adjoint_of(place->parameter), place->size, bytes), 0, 0, 0,
+                            watch::Sight::copy});
+        names.push_back(name_of(*place, index));
+      }
+    const auto traced = [&] {
+      watch::Watcher watcher;
+      for (watch::Touched& own : by_value) own.before = own.derivative.get();
+      call_.run_derivative();
+      for (watch::Touched& own : by_value) own.after = own.derivative.get() - std::exchange(own.before, 0);
+      for (const watch::Touched& own : watcher.touched)
+        if (own.sight != watch::Sight::perhaps_local || own.before != 0 || own.after != 0)
+          by_value.push_back(own);
+      return by_value;
+    };
+    if (!in_copy(traced, touched)) return false;
+    while (names.size() < touched.size()) names.push_back(name_of(touched[names.size()]));
+    return true;
+  }
+
+ private:
+  void unchecked(const std::string& reason) const { report(derivative_, "unchecked", 0, reason); }
+
+  void* adjoint_of(int parameter) const {
+    for (const AdjointSlot* slot = derivative_.slots; slot->name; ++slot)
+      if (slot->parameter == parameter) return call_.list[slot - derivative_.slots];
+    return nullptr;
+  }
+
+  static std::string name_of(const Place& place, long index) {
+    return place.first < 0 ? place.name : element(place.name, place.first + index);
+  }
+
+  std::string name_of(const watch::Touched& own) const {
+    const auto distance = [](void* to, void* from) {
+      return static_cast<long>(reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from));
+    };
+    std::string name = "a number that an argument holds";
+    long nearest = 1L << 40;
+    for (const AdjointSlot* slot = derivative_.slots; slot->name; ++slot) {
+      const long bytes = distance(own.number.address, call_.arguments[slot->parameter]);
+      if (bytes < 0 || bytes >= nearest ||
+          bytes != distance(own.derivative.address, adjoint_of(slot->parameter)))
+        continue;
+      nearest = bytes;
+      name = slot->kind == kUntyped ? "byte " + std::to_string(bytes) + " of " + slot->name
+                                    : element(slot->name, bytes / static_cast<long>(own.number.size));
+    }
+    return name;
+  }
+
+  // One for each column. An integer has the size 0.
+  std::vector<Named> inputs() const {
+    std::vector<Named> all;
+    for (const Place* place = derivative_.places; place->name; ++place) {
+      const long count = place->count < 0 ? rows_of(place->parameter).rows : place->count;
+      for (long index = 0; index != count; ++index)
+        all.push_back({number_at(call_.arguments[place->parameter], place->size,
+                                 place->offset + index * static_cast<long>(place->size)),
+                       name_of(*place, index)});
+    }
+    return all;
+  }
+
+  const Rows& rows_of(int parameter) const {
+    void* const* next = call_.list;
+    for (const AdjointSlot* slot = derivative_.slots; slot->parameter != parameter; ++slot)
+      next += slot->is_used;
+    return *static_cast<const Rows*>(*next);
+  }
+
+  Differences of(std::function<Numbers()> outputs) const {
+    return {std::move(outputs), call_.result_size == sizeof(float)};
+  }
+  Differences of_result() const {
+    return of([this] { return Numbers{call_.run_original()}; });
+  }
+
+  void gradient() {
+    std::vector<watch::Touched> touched;
+    std::vector<std::string> names;
+    if (!trace(touched, names)) return unchecked("the derivative did not return");
+    std::size_t slots = 0;
+    while (derivative_.slots[slots].name) ++slots;
+    const bool is_weighted = call_.mode == Mode::vector_jacobian_product && call_.result_size != 0;
+    const long double weight = is_weighted ? number_at(call_.list[slots - 1], call_.result_size, 0).get() : 1;
+    // What an adjoint holds at first is the weight of that number as an output.
+    Differences differences = of([&] {
+      long double sum = weight * call_.run_original();
+      for (const watch::Touched& own : touched) sum += own.before == 0 ? 0 : own.before * own.number.get();
+      return Numbers{sum};
+    });
+    for (const watch::Touched& own : touched)
+      if (own.sight == watch::Sight::first_of_array) {
+        unchecked("of an array that a custom rule is given, only the first element is compared");
+        break;
+      }
+    for (std::size_t index : sample(touched.size()))
+      compare(differences.along({touched[index].number}), 0, touched[index].after,
+              "the slope in " + names[index]);
+    conclude();
+  }
+
+  void derivative() {
+    if (derivative_.order > 3) return unchecked("finite differences of this order are too coarse");
+    Numbers got;
+    if (!in_copy([this] { return Numbers{call_.run_derivative()}; }, got))
+      return unchecked("the derivative did not return");
+    const Named input = inputs()[0];
+    const std::vector<watch::Number> repeated(derivative_.order, input.number);
+    compare(of_result().along(repeated), 0, got[0], "the derivative in " + input.name);
+    conclude();
+  }
+
+  void hessian() {
+    const std::vector<Named> all = inputs();
+    const std::size_t side = all.size(), count = call_.mode == Mode::hessian ? side * side : side;
+    const auto added = [&] {
+      const auto entry = [&](std::size_t index) {
+        return number_at(call_.list[0], call_.result_size, static_cast<long>(index * call_.result_size));
+      };
+      Numbers entries;
+      for (std::size_t index = 0; index != count; ++index) entry(index).set(0);
+      call_.run_derivative();
+      for (std::size_t index = 0; index != count; ++index) entries.push_back(entry(index).get());
+      return entries;
+    };
+    Numbers got;
+    if (!in_copy(added, got)) return unchecked("the derivative did not return");
+    Differences differences = of_result();
+    for (std::size_t index : sample(count)) {
+      const Named &one = all[index % side], &other = all[call_.mode == Mode::hessian ? index / side : index];
+      if (one.number.size != 0 && other.number.size != 0)
+        compare(differences.along({one.number, other.number}), 0, got[index],
+                "the second derivative in " + other.name + " and " + one.name);
+    }
+    conclude();
+  }
+
+  void jacobian() {
+    std::vector<Named> outputs;
+    std::vector<std::pair<watch::Number, std::size_t>> rows;
+    for (const AdjointSlot* slot = derivative_.slots; slot->name; ++slot) {
+      const std::size_t size = slot->kind / 4;
+      for (long row = 0; slot->is_used && size != 0 && row != rows_of(slot->parameter).rows; ++row) {
+        const Rows& matrix = rows_of(slot->parameter);
+        const long bytes = row * static_cast<long>(size);
+        outputs.push_back(
+            {number_at(call_.arguments[slot->parameter], size, bytes), element(slot->name, row)});
+        rows.push_back({number_at(matrix.elements, size, bytes * matrix.columns), matrix.columns});
+      }
+    }
+    const std::vector<Named> all = inputs();
+    const auto filled = [&] {
+      call_.run_derivative();
+      Numbers entries;
+      for (const auto& row : rows)
+        for (std::size_t column = 0; column != all.size(); ++column)
+          entries.push_back(column < row.second ? number_at(row.first.address, row.first.size,
+                                                            static_cast<long>(column * row.first.size))
+                                                      .get()
+                                                : 0);
+      return entries;
+    };
+    Numbers got;
+    if (!in_copy(filled, got)) return unchecked("the derivative did not return");
+    const auto values = [&] {
+      call_.run_original();
+      Numbers all_values;
+      for (const Named& output : outputs) all_values.push_back(output.number.get());
+      return all_values;
+    };
+    const auto is_single = [](const Named& output) { return output.number.size == sizeof(float); };
+    Differences differences(values, std::any_of(outputs.begin(), outputs.end(), is_single));
+    for (std::size_t column : sample(all.size())) {
+      if (all[column].number.size == 0) continue;
+      const std::vector<Estimate> estimates = differences.along({all[column].number});
+      for (std::size_t row = 0; row != rows.size(); ++row)
+        if (column < rows[row].second)
+          compare(estimates, row, got[row * all.size() + column],
+                  "the slope of " + outputs[row].name + " in " + all[column].name);
+    }
+    conclude();
+  }
+
+  static std::vector<std::size_t> sample(std::size_t count) {
+    const std::size_t taken = count < kMostComponents ? count : kMostComponents;
+    std::vector<std::size_t> indices;
+    for (std::size_t index = 0; index != taken; ++index)
+      indices.push_back(taken == 1 ? 0 : index * (count - 1) / (taken - 1));
+    return indices;
+  }
+
+  void compare(const std::vector<Estimate>& estimates, std::size_t output, long double got,
+               const std::string& what) {
+    if (estimates.empty())
+      return pass_over(what + ": the input is read-only, or the function did not return");
+    const Estimate& want = estimates[output];
+    if (!std::isfinite(want.value)) return pass_over(what + ": the function is not finite nearby");
+    const long double gap = std::fabs(got - want.value),
+                      size = std::fmax(std::fabs(got), std::fabs(want.value));
+    const long double allowed = want.rounding + want.truncation;
+    if (gap <= want.rounding || (gap <= allowed && allowed <= size / 10)) return void(++agreed_);
+    if (gap <= allowed + 1.5L * want.kink) return pass_over(what + ": the function is not smooth here");
+    const long double weight = std::isfinite(gap) ? gap / size : 3;
+    if (weight <= worst_) return;
+    char values[128];
+    std::snprintf(values, sizeof values, " is %.9Lg, but finite differences give %.9Lg", got, want.value);
+    worst_ = weight;
+    mismatch_ = what + values;
+  }
+
+  void pass_over(const std::string& reason) {
+    if (passed_over_.empty()) passed_over_ = reason;
+  }
+
+  void conclude() const {
+    if (!mismatch_.empty()) report(derivative_, "wrong", worst_, mismatch_);
+    if (agreed_ > 0) report(derivative_, "right", agreed_, "");
+    if (!passed_over_.empty()) unchecked(passed_over_);
+    if (mismatch_.empty() && agreed_ == 0 && passed_over_.empty())
+      unchecked("it used no floating-point input");
+  }
+
+  const Execution& call_;
+  const Derivative& derivative_;
+  long agreed_ = 0;
+  long double worst_ = 0;
+  std::string mismatch_, passed_over_;
+};
+
+template <class Value>
+void* start_of(Value& value, std::false_type /*is_pointer*/) {
+  return const_cast<char*>(&reinterpret_cast<const volatile char&>(value));
+}
+template <class Class>
+void* start_of(Self<Class>& self, std::false_type) {
+  return self.object;
+}
+template <class Pointer>
+void* start_of(Pointer pointer, std::true_type) {
+  return reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(pointer));
+}
+
+template <class Run>
+long double as_number(Run& run, std::true_type /*is_floating*/) {
+  return run();
+}
+template <class Run>
+long double as_number(Run& run, std::false_type) {
+  return static_cast<void>(run()), 0;
+}
+template <class Run>
+std::function<long double()> numeric(Run run) {
+  return [run] { return as_number(run, std::is_floating_point<std::decay_t<decltype(run())>>()); };
+}
+
+// Both runs may move from the arguments, as each has a process of its own.
+template <class Result, class... Parameters, class Run>
+Execution execution(const Derivative& derivative, Mode mode, void* const* list, Run run,
+                    std::remove_reference_t<Parameters>&... arguments) {
+  using Plain = std::decay_t<Result>;
+  const auto* original = static_cast<std::function<Result(Parameters...)>*>(derivative.original.get());
+  return {derivative,
+          mode,
+          {start_of(arguments, std::is_pointer<Parameters>())...},
+          list,
+          numeric([original, &arguments...]() -> Result {
+            return (*original)(static_cast<Parameters&&>(arguments)...);
+          }),
+          numeric(run),
+          std::is_floating_point<Plain>::value
+              ? sizeof(std::conditional_t<std::is_floating_point<Plain>::value, Plain, char>)
+              : 0};
+}
+
+// What is done with each execution.
+inline std::function<void(const Execution&)>& examiner() {
+  static std::function<void(const Execution&)> examine = [](const Execution& execution) {
+    if (is_due(execution.derivative)) Comparison(execution).run();
+  };
+  return examine;
+}
+
+inline void examine(const Execution& execution) {
+  if (!is_in_copy() && execution.derivative.original) examiner()(execution);
+}
+
+template <class Result, class... Parameters>
+std::shared_ptr<void> original(Result (*function)(Parameters...)) {
+  return std::make_shared<std::function<Result(Parameters...)>>(function);
+}
+
+template <class Member, class Class, class... Arguments>
+auto call_member(int, Member member, Class& object, Arguments&&... arguments)
+    -> decltype((object.*member)(std::forward<Arguments>(arguments)...)) {
+  return (object.*member)(std::forward<Arguments>(arguments)...);
+}
+template <class Member, class Class, class... Arguments>
+decltype(auto) call_member(long, Member member, Class& object, Arguments&&... arguments) {
+  return (std::move(object).*member)(std::forward<Arguments>(arguments)...);
+}
+
+template <class Class, class Member, class Result, class... Parameters>
+std::shared_ptr<void> original(Member member, Result (*)(Parameters...)) {
+  return std::make_shared<std::function<Result(Self<Class>, Parameters...)>>(
+      [member](Self<Class> self, Parameters... arguments) -> Result {
+        return call_member(0, member, *self.object, std::forward<Parameters>(arguments)...);
+      });
+}
+
+}  // namespace check
+}  // namespace gradsmith
+
+#endif
