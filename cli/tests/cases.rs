@@ -24,13 +24,26 @@ macro_rules! groups {
 }
 
 groups!(
-    scalar, control, memory, calls, refusals, forward, project, classes, library, custom, reported, speed, modes
+    scalar, control, memory, calls, refusals, forward, project, classes, library, custom, reported, speed,
+    modes
 );
 
 #[test]
 fn speed_cases_are_right_without_the_speed_passes() {
     run(cases_of("speed", GCC).env("GRADSMITH_DISABLE", "replay,snapshots,extremes,lanes"))
         .unwrap_or_else(|failure| panic!("{failure}"));
+}
+
+/// Each gradient that these execute is compared with forward mode, at the same arguments.
+#[test]
+fn forward_and_reverse_agree() {
+    let cases = in_repository("fixtures/cases");
+    let header = cases.join("both_directions.hpp").display().to_string();
+    let flags = shlex::try_join(["-DGRADSMITH_CHECK", "-include", &header]).unwrap();
+    for group in ["scalar", "control", "memory"] {
+        run(cases_of(group, GCC).arg(format!("--flags={flags}")))
+            .unwrap_or_else(|failure| panic!("{failure}"));
+    }
 }
 
 fn check_group(group: &str, compiler: &str) {

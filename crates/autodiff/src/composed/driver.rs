@@ -98,7 +98,14 @@ impl Driver<'_> {
 
     fn derivative(&mut self, order: u8) -> Vec<Value> {
         let (input, first) = (&self.request.recipe.inputs[0], self.b.int(Ty::LONG, 0));
-        let ty = self.declared[input.parameter].ty;
+        let (own, result) =
+            (self.declared[input.parameter].ty, self.b.module.declarations[self.request.function].result.ty);
+        let twin = self
+            .b
+            .types()
+            .integer(own)
+            .map(|_| self.b.convert(self.params[input.parameter], Ty::LONG_DOUBLE));
+        let ty = if twin.is_some() { Ty::LONG_DOUBLE } else { own };
         let dual = |level| {
             if !ty.is_pointer() {
                 return self.b.number(ty, 1);
@@ -107,8 +114,9 @@ impl Driver<'_> {
             self.seed(input, zeros, first, level);
             zeros
         };
-        let duals: Vec<Value> = (0..order).map(dual).collect();
-        self.call(&duals)
+        let duals: Vec<Value> = twin.into_iter().chain((0..order).map(dual)).collect();
+        let derivative = self.call(&duals)[0];
+        vec![self.b.convert(derivative, result.innermost())]
     }
 
     /// Memory that is its own shadow counts as having none.

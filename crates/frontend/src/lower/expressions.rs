@@ -333,7 +333,7 @@ impl<'a> Lowerer<'a> {
     }
 }
 
-pub(super) fn is_plain_variable(place: &Expr) -> bool {
+fn is_plain_variable(place: &Expr) -> bool {
     match &*place.kind {
         Kind::Same(inner) => is_plain_variable(inner),
         kind => matches!(kind, Kind::Local(_) | Kind::Global(_)),

@@ -59,7 +59,12 @@ pub(super) fn form(name: &str, options: u64) -> Result<Form, Fault> {
     })
 }
 
-pub(super) fn check_result(form: Form, function: &Declaration) -> Result<(), Fault> {
+pub(super) fn check_result(
+    form: Form,
+    inputs: &[Input],
+    function: &Declaration,
+    types: &Types,
+) -> Result<(), Fault> {
     let Parameter { ty, passing, .. } = function.result;
     let is_number = match passing {
         Passing::Value => ty.is_float(),
@@ -68,6 +73,9 @@ pub(super) fn check_result(form: Form, function: &Declaration) -> Result<(), Fau
     };
     let fits = match form {
         Form::Gradient | Form::RoundingError => true,
+        Form::Derivative { .. } if passing == Passing::Value && types.is_signed(ty) => {
+            inputs.iter().all(|input| types.is_signed(function.all_parameters()[input.parameter].ty))
+        }
         Form::Jacobian => passing != Passing::Object,
         Form::JacobianVector | Form::VectorJacobian => is_number || ty == Ty::VOID,
         _ => is_number,

@@ -56,6 +56,20 @@ impl Lowerer<'_> {
         let (ty, module) = (self.b.ty(value), self.b.module);
         let hook = self.hooks.rounded.iter().find(|&&hook| module.declarations[hook].result.ty == ty);
         let Some(&hook) = hook.filter(|_| !self.source.system && !self.is_exact) else { return value };
+        // A copy of a variable is exact, unless it narrows.
+        let source = match self.b.definition(value) {
+            Some((Op::Convert, &[source]))
+                if module.types.size(self.b.ty(source)) <= module.types.size(ty) =>
+            {
+                source
+            }
+            _ => value,
+        };
+        if let Some((Op::Load, &[variable])) = self.b.definition(source)
+            && matches!(self.b.definition(variable), Some((Op::Local { .. }, _)))
+        {
+            return value;
+        }
         let mut named = address;
         while self.b.values.name(named).is_none()
             && let Some((_, &[base, ..])) = self.b.definition(named)

@@ -167,7 +167,8 @@ impl Reader<'_> {
             let help = format!("say which, as in `{name}{selector}{example}`");
             return Err(fault("is an array, and no elements are chosen", &help));
         }
-        if ty.is_float() || (is_integer && is_hessian) {
+        let is_by_value = !self.function.all_parameters()[input.parameter].ty.is_pointer();
+        if ty.is_float() || (is_integer && (is_hessian || (is_by_value && self.types.is_signed(ty)))) {
             return Ok(input);
         }
         let help = if is_integer { "give it a floating-point type" } else { "name one of its fields" };

@@ -69,9 +69,9 @@ fn read(source: &tree::Request, linked: &Linked, module: &Module, at: SpotId) ->
         parameter.name.clone_from(&declared.locals[own.local].name);
     }
     let types = &module.types;
-    forms::check_result(form, declaration)?;
     let inputs = inputs::read(&written, declaration, form, types)
         .or_else(|fault| inputs::read(&written, &as_declared, form, types).map_err(|_| fault))?;
+    forms::check_result(form, &inputs, declaration, types)?;
     let (parameters, mut recipe) = forms::recipe(form, inputs.clone(), declaration, target.is_lambda, types)?;
     recipe.is_checked = source.options >> 32 & 1 != 0;
     let name = declared.rule_stem.clone() + &forms::suffix(form, &inputs, declaration, types);

@@ -3,7 +3,6 @@
 
 use gradsmith_ir::*;
 
-use super::expressions::is_plain_variable;
 use super::objects::Cleanup;
 use super::{Lowered, Lowerer};
 use crate::tree::{self, Expr, Stmt};
@@ -120,8 +119,7 @@ impl<'a> Lowerer<'a> {
             Stmt::Return(value) => {
                 match (value, self.result) {
                     (Some(value), Some(result)) => {
-                        self.is_exact =
-                            matches!(&*value.kind, tree::Kind::Load(place) if is_plain_variable(place));
+                        self.is_exact = matches!(&*value.kind, tree::Kind::Load(_));
                         self.full_expression(|this| this.initialise(result, value))?;
                         self.is_exact = false;
                     }
