@@ -57,6 +57,8 @@ impl Sample {
         let mut command = Command::new(env!("CARGO"));
         command.args(arguments).args(["--offline", "--color=never"]).current_dir(&self.folder);
         command.env("CARGO_TARGET_DIR", shared("target")).env("RUST_BACKTRACE", "1");
+        // `ci/test` has left the exporter in that cache.
+        command.env("CMAKE_CXX_COMPILER_LAUNCHER", "ccache");
         command
     }
 
