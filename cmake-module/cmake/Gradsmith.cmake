@@ -28,6 +28,9 @@ function(add_gradients target)
     message(FATAL_ERROR "Write add_gradients(<target> [EXACT_ORDER] [NUMERICAL_FALLBACK] "
                         "[GRADIENTS \"model(x, y)\"...]).")
   endif()
+  if("(" IN_LIST given_GRADIENTS)
+    message(FATAL_ERROR "Put each request in quotes, or CMake splits it: GRADIENTS \"model(x, y)\".")
+  endif()
   _gradsmith_real_name(target)
   _gradsmith_check(${target})
 
