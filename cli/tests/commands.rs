@@ -157,7 +157,10 @@ fn a_source_that_cannot_be_included_is_refused() {
 fn bad_paths_are_named() {
     let folder = Folder::with(&[("docs/notes.txt", "")]);
     let printed = folder.run("generate absent.cpp docs/notes.txt", 1);
-    assert_in_order(&printed.stderr, &["cannot read absent.cpp", "docs/notes.txt is not a C or C++ source"]);
+    assert_in_order(
+        &printed.stderr,
+        &["cannot read absent.cpp", "docs/notes.txt is not a C, C++ or CUDA source"],
+    );
     assert_in_order(&folder.run("generate docs", 1).stderr, &["no sources were found in `docs`"]);
     symlink("..", folder.path("docs/up")).unwrap();
     assert_in_order(&folder.run("generate", 1).stderr, &["docs/up: error: this link leads back"]);

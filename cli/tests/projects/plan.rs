@@ -19,7 +19,7 @@ fn it_tells_each_nodes_unit_and_why_it_is_stale_and_writes_nothing() {
     let [gradient, forward, pullback] =
         [("gradient", "model"), ("forward pass", "power"), ("pullback", "power")]
             .map(|(kind, function)| node(&cold, kind, function));
-    assert_eq!(cold["requests"], json!([{"source": "main.cpp", "node": gradient["id"]}]));
+    assert_eq!(cold["requests"], json!([{"source": "main.cpp", "node": gradient["id"], "defines": null}]));
     assert_eq!(gradient["calls"], json!([forward["id"], pullback["id"]]));
     assert_eq!([&gradient["unit"], &pullback["unit"]], ["gradsmith-out/main.grad.cpp", POWER_UNIT]);
     assert_eq!(gradient["stale"], "it has not been generated");
