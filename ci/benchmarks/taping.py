@@ -22,8 +22,9 @@ KERNEL = re.compile(
     re.DOTALL | re.MULTILINE,
 )
 SOURCE = """\
-#include "taping.hpp"
 {includes}
+#include "taping.hpp"
+
 namespace active {{
 {helpers}
 adept::adouble loss(const adept::adouble* x,{data}){body}
@@ -60,4 +61,5 @@ def build_command(adept: Path, kernel: str, program: Path) -> Command:
     active = {part: activated(parts[part]) for part in ("helpers", "body")}
     source.write_text(SOURCE.format_map({**parts.groupdict(), **active, "name": original.name}))
     paths: Command = ["-I", original.parent, "-I", FIXTURES, "-isystem", adept / "include"]
-    return compiler(*FLAGS, "-DBENCH_NO_TOOL", *paths, source, adept / "lib" / "libadept.a", "-o", program)
+    libraries: Command = [adept / "lib" / "libadept.a", "-lgomp"]
+    return compiler(*FLAGS, "-DBENCH_NO_TOOL", *paths, source, *libraries, "-o", program)
