@@ -92,7 +92,7 @@ def report_family(tool: str, name: str, folder: Path, checker: Path) -> list[str
     family = FAMILIES[name]
     columns = [Column("generate s"), Column("unit KiB", 0), TIME_GROWTH, SIZE_GROWTH]
     table = Table(name, [*columns, Column("original s"), Column("  unit s"), COMPILE_RATIO])
-    first: tuple[float, float] | None = None
+    previous: tuple[float, float] | None = None
     for size in family.sizes:
         row, source, out = (
             f"{size} {family.unit}",
@@ -113,8 +113,9 @@ def report_family(tool: str, name: str, folder: Path, checker: Path) -> list[str
         except StepFailed as failure:
             table.add_failure(row, str(failure))
             continue
-        first = first or (seconds / size, unit_bytes / size)
-        growth = [seconds / size / first[0], unit_bytes / size / first[1]]
+        rates = (seconds / size, unit_bytes / size)
+        growth = [rate / before for rate, before in zip(rates, previous or rates)]
+        previous = rates
         table.add(row, [seconds, unit_bytes / 1024, *growth, original, derived, derived / original])
     goals = [(TIME_GROWTH, GROWTH_GOAL), (SIZE_GROWTH, GROWTH_GOAL)]
     return misses(name, table, goals + [(COMPILE_RATIO, COMPILE_GOAL)] * family.has_compile_goal)
@@ -149,7 +150,7 @@ def report(tool: str, names: list[str], folder: Path) -> bool:
     """Returns whether every goal is met. `names` are of families and kernels."""
     missed = []
     if families := [name for name in names if name in FAMILIES]:
-        print(f"{COMPILER} {' '.join(LARGE_FLAGS)}. Growth is per statement or level, over the first row's.")
+        print(f"{COMPILER} {' '.join(LARGE_FLAGS)}. Growth is per statement or level, over the row above.")
         checker = folder / "check.o"
         subprocess.run(
             compiler(*LARGE_FLAGS, "-c", FIXTURES / "scaling" / "check.cpp", "-o", checker), check=True
