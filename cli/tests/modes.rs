@@ -127,3 +127,32 @@ int main(int, char** argv) {
         assert!(!stderr.contains("AddressSanitizer"), "{number}: {stderr}");
     }
 }
+
+#[test]
+fn pragmas_bound_the_requests_and_must_be_in_place() {
+    let source = format!(
+        "#pragma clad OFF\n{HEADER}double f(double x) {{ return x * x; }}\n\
+         auto first = clad::gradient(f);\n#include \"off.h\"\nauto second = clad::differentiate(f);\n\
+         _Pragma(\"clad DEFAULT\") auto third = clad::hessian(f);\n"
+    );
+    let folder = Folder::with(&[("regions.cpp", &source), ("off.h", "#pragma clad OFF\n")]);
+    let errors = folder.run("generate", 1).stderr;
+    assert_in_order(&errors, &["regions.cpp:6:15: error: this request is not served"]);
+    assert_eq!(errors.matches(": error: ").count(), 1, "{errors}");
+    folder.edit("off.h", "OFF", "ON");
+    folder.run("generate", 0);
+
+    let loops = "#define MARK _Pragma(\"clad checkpoint loop\")\n\
+        double g(double x) {\n\
+        MARK for (int i : {1, 2}) MARK do x *= i; while (x < 1);\n\
+        MARK _Pragma(\"GCC unroll 2\") while (x < 9) x *= x;\n\
+        #pragma clad checkpoint\n\
+        MARK return x;\n}\n";
+    folder.write("off.h", loops);
+    let errors = folder.run("generate", 1).stderr;
+    assert_in_order(
+        &errors,
+        &["off.h:5:1: error: `#pragma clad` takes", "off.h:6:1: error: ", "directly before"],
+    );
+    assert_eq!(errors.matches(": error: ").count(), 2, "{errors}");
+}

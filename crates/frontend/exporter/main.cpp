@@ -10,6 +10,7 @@
 #include "exporter.h"
 #include "inputs.h"
 #include "llvm/Support/thread.h"
+#include "pragmas.h"
 #include "signatures.h"
 
 namespace gradsmith {
@@ -112,6 +113,7 @@ class Recording : public Base {
   bool BeginSourceFileAction(CompilerInstance& compiler) override {
     compiler.getPreprocessor().addPPCallbacks(
         std::make_unique<LineMacroFinder>(compiler.getSourceManager(), findings));
+    handlePragmas(compiler.getPreprocessor());
     return Base::BeginSourceFileAction(compiler);
   }
 

@@ -2,6 +2,7 @@
 #include "clang/Lex/Preprocessor.h"
 #include "exporter.h"
 #include "llvm/ADT/StringExtras.h"
+#include "pragmas.h"
 
 namespace gradsmith {
 namespace {
@@ -144,14 +145,14 @@ Json argumentList(const Expr* argument, const ASTContext& context) {
   return "NotConstant";
 }
 
-int64_t optionBits(const FunctionDecl* request, Tables& tables) {
+int64_t optionBits(const CallExpr* request, Tables& tables) {
   int64_t bits = 0;
-  const TemplateArgument& first = request->getTemplateSpecializationArgs()->get(0);
+  const TemplateArgument& first = request->getDirectCallee()->getTemplateSpecializationArgs()->get(0);
   if (first.getKind() == TemplateArgument::Pack)
     for (const TemplateArgument& option : first.pack_elements()) bits |= option.getAsIntegral().getExtValue();
-  // Above all of Clad's: `gradsmith check` builds the program.
-  const bool isChecked = tables.sema.getPreprocessor().isMacroDefined("GRADSMITH_CHECK");
-  return bits | int64_t{isChecked} << 32;
+  Preprocessor& preprocessor = tables.sema.getPreprocessor();
+  return bits | int64_t{preprocessor.isMacroDefined("GRADSMITH_CHECK")} << 32 |
+         int64_t{isSwitchedOff(request, preprocessor)} << 33;
 }
 
 }  // namespace
@@ -163,7 +164,7 @@ Array exportRequests(Tables& tables, const Survey& found) {
     for (const FunctionDecl* function : requestedFunctions(call->getArg(0), found, tables.context))
       targets.push_back(target(function, call, tables, found));
     requests.push_back(Object{{"mode", text(call->getDirectCallee()->getName())},
-                              {"options", optionBits(call->getDirectCallee(), tables)},
+                              {"options", optionBits(call, tables)},
                               {"targets", std::move(targets)},
                               {"arguments", argumentList(call->getArg(1), tables.context)},
                               {"at", tables.position(call->getBeginLoc())}});

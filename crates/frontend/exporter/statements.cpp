@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "exporter.h"
+#include "pragmas.h"
 
 namespace gradsmith {
 namespace {
@@ -153,6 +154,7 @@ Json FunctionExporter::loop(const Stmt* declaration, const Expr* condition, cons
                                {"step", step ? discarded(step) : nullptr},
                                {"body", scoped({}, std::move(body))},
                                {"test_first", testFirst},
+                               {"checkpoint", isCheckpointed(stmt, tables.sema.getPreprocessor())},
                                {"at", tables.position(stmt->getBeginLoc())}});
 }
 

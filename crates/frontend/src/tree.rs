@@ -178,6 +178,7 @@ pub(crate) struct Global {
 pub(crate) struct Request {
     /// The name of the function in namespace `clad`.
     pub mode: String,
+    /// Those of `clad::opts`, and the two of `Request`.
     pub options: u64,
     /// Several for a pointer that is chosen at run time; none for what is not one known function.
     pub targets: Vec<Target>,
@@ -185,6 +186,13 @@ pub(crate) struct Request {
     pub at: PositionIndex,
     #[serde(default)]
     pub is_by_build: bool,
+}
+
+impl Request {
+    /// `gradsmith check` builds the program.
+    pub const CHECKED: u64 = 1 << 32;
+    /// By `#pragma clad OFF`.
+    pub const SWITCHED_OFF: u64 = 1 << 33;
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -320,6 +328,9 @@ pub(crate) struct Loop {
     pub step: Option<Expr>,
     pub body: Stmt,
     pub test_first: bool,
+    /// `#pragma clad checkpoint loop` stands before it.
+    #[serde(default)]
+    pub checkpoint: bool,
     pub at: PositionIndex,
 }
 

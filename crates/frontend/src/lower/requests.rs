@@ -29,6 +29,12 @@ pub(super) fn resolve(
 }
 
 fn read(source: &tree::Request, linked: &Linked, module: &Module, at: SpotId) -> Result<Request, Fault> {
+    if source.options & tree::Request::SWITCHED_OFF != 0 {
+        return Err((
+            "this request is not served, as `#pragma clad OFF` is in force".into(),
+            "put `#pragma clad ON` before it".into(),
+        ));
+    }
     let form = forms::form(&source.mode, source.options)?;
     let Some(target) = linked.target() else {
         return Err((
@@ -73,7 +79,7 @@ fn read(source: &tree::Request, linked: &Linked, module: &Module, at: SpotId) ->
         .or_else(|fault| inputs::read(&written, &as_declared, form, types).map_err(|_| fault))?;
     forms::check_result(form, &inputs, declaration, types)?;
     let (parameters, mut recipe) = forms::recipe(form, inputs.clone(), declaration, target.is_lambda, types)?;
-    recipe.is_checked = source.options >> 32 & 1 != 0;
+    recipe.is_checked = source.options & tree::Request::CHECKED != 0;
     let name = declared.rule_stem.clone() + &forms::suffix(form, &inputs, declaration, types);
     let all = declaration.all_parameters();
     let has_nodes =

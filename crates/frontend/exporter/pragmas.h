@@ -1,0 +1,14 @@
+// `#pragma clad`: the loops that are marked for checkpoints, and the regions in which requests are served.
+#pragma once
+
+#include "clang/AST/Expr.h"
+#include "clang/Lex/Preprocessor.h"
+
+namespace gradsmith {
+
+// Must be called before the source is read. Reports a pragma that is malformed or out of place.
+void handlePragmas(clang::Preprocessor& preprocessor);
+bool isCheckpointed(const clang::Stmt* loop, clang::Preprocessor& preprocessor);
+bool isSwitchedOff(const clang::CallExpr* request, clang::Preprocessor& preprocessor);
+
+}  // namespace gradsmith
