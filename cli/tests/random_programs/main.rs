@@ -9,6 +9,7 @@ mod build;
 mod control;
 mod declarations;
 mod expressions;
+mod kernels;
 mod program;
 #[path = "../support/random.rs"]
 mod random;
@@ -28,20 +29,25 @@ const BATCH_SIZE: usize = 25;
 
 #[test]
 fn gcc_optimised() {
-    check_programs(&Toolchain { compiler: GCC, flags: &["-O1"] }, 0);
+    check_programs(&Toolchain { compiler: GCC, flags: &["-O1"] }, 0, Program::generate);
 }
 
 #[test]
 fn clang_sanitized() {
     let flags = &["-fsanitize=address,undefined", "-fno-sanitize-recover=all"];
-    check_programs(&Toolchain { compiler: CLANG, flags }, DEFAULT_PROGRAMS);
+    check_programs(&Toolchain { compiler: CLANG, flags }, DEFAULT_PROGRAMS, Program::generate);
 }
 
-fn check_programs(toolchain: &Toolchain, default_seed: u64) {
+#[test]
+fn kernels_in_the_widest_lanes() {
+    check_programs(&Toolchain { compiler: GCC, flags: &["-O1", "-march=native"] }, 0, kernels::generate);
+}
+
+fn check_programs(toolchain: &Toolchain, default_seed: u64, generate: fn(u64) -> Program) {
     let first = setting("GRADSMITH_TEST_SEED", default_seed);
     let count = setting("GRADSMITH_TEST_PROGRAMS", DEFAULT_PROGRAMS);
     assert!(count > 0, "GRADSMITH_TEST_PROGRAMS must be at least 1");
-    let programs: Vec<Program> = (first..first + count).map(Program::generate).collect();
+    let programs: Vec<Program> = (first..first + count).map(generate).collect();
     for batch in programs.chunks(BATCH_SIZE) {
         if let Some(failure) = batch::smallest_failure(batch, toolchain) {
             panic!("{}", failure.keep_and_describe());

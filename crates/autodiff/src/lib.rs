@@ -5,6 +5,7 @@
 //! `reverse` adds the way back. `composed` repeats all this for higher derivatives.
 
 mod analysis;
+mod checkpoints;
 mod composed;
 mod demand;
 mod entry;
@@ -14,6 +15,7 @@ mod partials;
 mod refusal;
 mod replay;
 mod reports;
+mod restore;
 mod reverse;
 mod rules;
 mod snapshots;
@@ -45,6 +47,7 @@ pub struct Derivative {
 struct Generated {
     runs: Option<FuncId>,
     pullback: Option<FuncId>,
+    is_recursive: bool,
 }
 
 /// What the transforms of one request share.
@@ -83,18 +86,25 @@ fn sweep_once(program: &Program) -> Result<Derivative, Vec<Diagnostic>> {
             (Mode::Differentiate, false) => Role::Pushforward,
         };
         let goes_back = role == Role::ForwardPass && facts.has_way_back(id);
-        generated[id] =
-            Generated { runs: Some(reserve(role)), pullback: goes_back.then(|| reserve(Role::Pullback)) };
+        generated[id] = Generated {
+            runs: Some(reserve(role)),
+            pullback: goes_back.then(|| reserve(Role::Pullback)),
+            is_recursive: instances.functions[id].callees().contains(&id),
+        };
     }
 
     let context = Context { module, request, instances: &instances, facts: &facts, generated: &generated };
-    let mut stores = Vec::new();
+    let (mut stores, mut warnings) = (Vec::new(), facts.warnings.clone());
     for id in needed {
-        let (runs, pullback) = if id == instances.root {
+        warnings.extend(checkpoints::find_checkpoints(context, id).warnings);
+        let (runs, mut pullback) = if id == instances.root {
             (entry::build(context, &mut stores), None)
         } else {
             entry::build_callee(context, id, &mut stores)
         };
+        if let Some(pullback) = &mut pullback {
+            pullback.body.params.extend(reverse::passed_again(context, id, &runs.body.params, &runs.values));
+        }
         for (id, function) in
             generated[id].runs.zip(Some(runs)).into_iter().chain(generated[id].pullback.zip(pullback))
         {
@@ -108,5 +118,5 @@ fn sweep_once(program: &Program) -> Result<Derivative, Vec<Diagnostic>> {
     stores.retain(|line| seen.insert(line.clone()));
     let entry = generated[instances.root].runs.expect("the root always needs code");
     merge::merge_equal_functions(&mut out, entry);
-    Ok(Derivative { functions: out, roles, entry, stores, warnings: facts.warnings, written: facts.written })
+    Ok(Derivative { functions: out, roles, entry, stores, warnings, written: facts.written })
 }

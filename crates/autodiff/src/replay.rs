@@ -36,12 +36,8 @@ struct Finder<'a> {
 }
 
 impl Finder<'_> {
-    /// All that such a loop uses must be at hand, so it stands directly in the function or in another such loop.
     fn search(&self, block: &Block, found: &mut FxHashSet<InstKey>) {
-        for inst in block.insts.iter().filter(|inst| self.can_replay(inst)) {
-            found.insert(InstKey::of(inst));
-            self.search(&inst.blocks[0], found);
-        }
+        block.walk(&mut |inst| found.extend(self.can_replay(inst).then(|| InstKey::of(inst))));
     }
 
     fn can_replay(&self, inst: &Inst) -> bool {
@@ -68,7 +64,7 @@ impl Finder<'_> {
             }
             Op::Store => !values.ty(inner.args[1]).is_pointer() || is_own(inner.args[0]),
             Op::Free(_) => is_own(inner.args[0]),
-            Op::Allocate(_) | Op::If | Op::For { .. } | Op::Loop => true,
+            Op::Checkpoint { .. } | Op::Allocate(_) | Op::If | Op::For { .. } | Op::Loop => true,
             op if self.module.never_continues(op) => !self.has_effects,
             op => op.is_pure(),
         };

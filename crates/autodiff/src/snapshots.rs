@@ -18,7 +18,7 @@ pub(crate) struct Stencil<'a> {
     array: Value,
     /// Outermost first.
     loops: Vec<&'a Inst>,
-    loads: Vec<&'a Inst>,
+    pub loads: Vec<&'a Inst>,
 }
 
 /// By the outermost loop.
@@ -161,7 +161,9 @@ impl<'a> Finder<'a> {
 impl<'a> Sweep<'a> {
     /// To be called before a loop is swept.
     pub(crate) fn take_snapshots(&mut self, inst: &Inst) {
-        for stencil in self.stencils.get(&InstKey::of(inst)).cloned().unwrap_or_default() {
+        for stencil in
+            self.stencils.get(&InstKey::of(inst)).filter(|_| !self.is_noting).cloned().unwrap_or_default()
+        {
             let bounds: Vec<Vec<Value>> =
                 stencil.loops.iter().map(|inst| self.get_all(&inst.args[..2])).collect();
             let mut runs = self.b.bool(true);
@@ -249,7 +251,7 @@ impl<'a> Sweep<'a> {
 
     /// None unless the load is one of a stencil's.
     pub(crate) fn load_from_snapshot(&mut self, load: &Inst) -> Option<Value> {
-        let (copy, first) = *self.copied.get(&InstKey::of(load))?;
+        let (copy, first) = *self.copied.get(&InstKey::of(load)).filter(|_| !self.is_noting)?;
         let element = self.element(load.args[0], &mut |this, index| this.get(index));
         let element = self.b.sub(element, first);
         let address = self.b.index(copy, element);

@@ -7,7 +7,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Context;
 use crate::analysis::{InstKey, Road};
+use crate::checkpoints::{Checkpoints, find_checkpoints};
 use crate::partials::{self, Term};
+use crate::restore::{OVERWRITTEN, Restored, find_restored};
 use crate::rules::Ruled;
 use crate::snapshots::{Stencils, find_stencils};
 
@@ -36,7 +38,7 @@ pub(crate) struct Sweep<'a> {
     pub id: FuncId,
     pub b: Builder<'a>,
     pub map: ValueMap<'a>,
-    duals: FxHashMap<Value, Value>,
+    pub duals: FxHashMap<Value, Value>,
     pub slots: FxHashMap<InstKey, Slot>,
     /// How often each `Loop` that the way back passes has run.
     pub trips: FxHashMap<InstKey, Value>,
@@ -47,9 +49,17 @@ pub(crate) struct Sweep<'a> {
     pub copied: FxHashMap<InstKey, (Value, Value)>,
     /// The loops that are left to the way back.
     pub replayed: FxHashSet<InstKey>,
+    pub checkpoints: Checkpoints,
+    /// This is the first run of a loop with checkpoints, which takes notes and stores nothing.
+    pub is_noting: bool,
+    pub restored: Restored,
+    /// For each store that the way back undoes: the address, and what was there.
+    pub overwritten: FxHashMap<InstKey, [Value; 2]>,
     /// For each old block, the number that `Layout` will give the new one.
     pub block_numbers: FxHashMap<*const Block, usize>,
     pub blocks_so_far: usize,
+    /// What each call passes, duals included.
+    pub arguments: FxHashMap<InstKey, Vec<Value>>,
     /// What the way back needs of each call that has a rule.
     pub ruled: FxHashMap<InstKey, Ruled>,
 }
@@ -94,7 +104,12 @@ impl<'a> Sweep<'a> {
         if facts.is_journaled(inst) {
             self.remember(inst);
         }
+        if self.is_noting && self.checkpoints.noted.contains(&InstKey::of(inst)) {
+            let address = self.get(inst.args[0]);
+            self.b.effect(Op::Notes(NoteOp::Touch), &[address]);
+        }
         match inst.op {
+            Op::Checkpoint { .. } if self.context.request.recipe.stage.is_none_or(|stage| stage.is_last) => {}
             Op::Call(callee) => self.call(inst, callee),
             Op::Load => self.load(inst),
             Op::Store => self.store(inst),
@@ -116,6 +131,11 @@ impl<'a> Sweep<'a> {
                 if facts.is_on_tape(inst) && inst.op != Op::Allocate(Allocator::Shadow) {
                     let bytes = self.get(inst.args[0]);
                     let block = self.b.value(Op::Allocate(Allocator::Tape), &[bytes], Ty::VOID.pointer());
+                    self.set(inst.result(), block);
+                } else if matches!(inst.op, Op::Local { .. }) && self.restored.blocks.contains(&inst.result())
+                {
+                    // What its first store overwrites is read.
+                    let block = self.b.value(Op::Local { zeroed: true }, &[], self.ty(inst.result()));
                     self.set(inst.result(), block);
                 } else {
                     self.copy(inst);
@@ -139,6 +159,7 @@ pub(crate) fn derivative_name(name: Option<&Name>) -> Option<Name> {
 
 impl<'a> Sweep<'a> {
     pub fn new(context: Context<'a>, id: FuncId) -> Sweep<'a> {
+        let stencils = find_stencils(context, id);
         Sweep {
             context,
             id,
@@ -149,11 +170,16 @@ impl<'a> Sweep<'a> {
             trips: FxHashMap::default(),
             loads: Loads::default(),
             old: Finished::new(context.module, &context.instances.functions[id]),
-            stencils: find_stencils(context, id),
+            checkpoints: find_checkpoints(context, id),
+            is_noting: false,
+            restored: find_restored(context, id, &stencils),
+            overwritten: FxHashMap::default(),
+            stencils,
             copied: FxHashMap::default(),
             replayed: FxHashSet::default(),
             block_numbers: FxHashMap::default(),
             blocks_so_far: 1,
+            arguments: FxHashMap::default(),
             ruled: FxHashMap::default(),
         }
     }
@@ -315,7 +341,8 @@ impl<'a> Sweep<'a> {
             None => self.copy(inst),
         }
         let (value, ty) = (self.get(inst.result()), self.ty(inst.result()));
-        let is_stable = (copied.is_some() || self.context.facts.is_stable(inst))
+        let is_restored = self.restored.loads.contains(&InstKey::of(inst));
+        let is_stable = (copied.is_some() || is_restored || self.context.facts.is_stable(inst))
             && !self.ty(inst.args[0]).points_to_volatile();
         self.loads.stable.extend(is_stable.then_some(value));
         if !self.ty(inst.args[0]).points_to_volatile() {
@@ -344,6 +371,12 @@ impl<'a> Sweep<'a> {
 
     /// The shadow is written first, so that where it is the memory itself the original's value stays.
     fn store(&mut self, inst: &'a Inst) {
+        if self.restored.stores.contains(&InstKey::of(inst)) {
+            let address = self.get(inst.args[0]);
+            let before = self.b.load(address);
+            self.b.values.suggest_name(before, Some(OVERWRITTEN.into()));
+            self.overwritten.insert(InstKey::of(inst), [address, before]);
+        }
         if let Some(road) = self.context.facts.road(inst) {
             let is_pointer = self.ty(inst.args[1]).is_pointer();
             let Slot { address, guard } = if is_pointer {
@@ -384,14 +417,28 @@ impl<'a> Sweep<'a> {
                 results.push(self.declare_dual(result));
             }
         }
+        self.arguments.insert(InstKey::of(inst), args.clone());
         let op = self.context.generated[callee].runs.map_or(Op::CallOriginal(target.origin), Op::Call);
         self.b.append(Inst { op, args, results, blocks: Vec::new(), pos: inst.pos.clone() });
     }
 
     /// Whether the way back has anything to do in or for the instruction.
     pub fn goes_back(&self, inst: &Inst) -> bool {
-        let own = |inst: &Inst| self.context.facts.goes_back(self.id, &self.map.old.values, inst);
+        let own = |inst: &Inst| {
+            self.context.facts.goes_back(self.id, &self.map.old.values, inst)
+                || self.restored.stores.contains(&InstKey::of(inst))
+        };
         own(inst) || inst.blocks.iter().any(|block| block.any(own))
+    }
+
+    fn noted_stretch(&mut self, block: &'a Block) -> Vec<Value> {
+        self.b.effect(Op::Notes(NoteOp::Begin), &[]);
+        let mark = self.b.value(Op::Mark, &[], Ty::VOID.pointer());
+        self.is_noting = true;
+        let yields = self.splice(block);
+        self.is_noting = false;
+        self.b.effect(Op::Release, &[mark]);
+        yields
     }
 
     fn region(&mut self, inst: &'a Inst) {
@@ -411,7 +458,8 @@ impl<'a> Sweep<'a> {
                 params.push(self.declare_dual(inst.carried()[index]));
             }
             self.b.open();
-            let mut yields = self.splice(block);
+            let has_checkpoints = self.checkpoints.loops.contains(&InstKey::of(inst)) && self.goes_back(inst);
+            let mut yields = if has_checkpoints { self.noted_stretch(block) } else { self.splice(block) };
             yields.extend(with_dual.iter().map(|&index| self.dual(inst.yielded(block)[index])));
             if let Some(counter) = new_counter(&mut self.b) {
                 args.push(self.b.int(Ty::LONG, 0));

@@ -165,6 +165,12 @@ impl<'a> Writer<'a> {
         let ty = inst.results.first().map_or(Ty::VOID, |&result| self.values.ty(result));
         let expr = match inst.op {
             Op::Local { zeroed } => return self.local(inst.result(), zeroed),
+            Op::Lanes(LaneOp::Batch) => {
+                let name = self.new_name(inst.result());
+                self.lines.push(format!("alignas(64) double {name}[{BATCH}];"));
+                self.exprs.insert(inst.result(), Expr { form: Form::Array, ..Expr::atom(name, ty) });
+                return;
+            }
             Op::Store if self.values.is_undefined(inst.args[1]) => return,
             Op::Store | Op::Accumulate => return self.store(inst.op, &args[0], &args[1]),
             Op::Call(callee) => self.call(inst, callee, &args),
@@ -293,8 +299,20 @@ impl<'a> Writer<'a> {
             Op::Mark => "tape.mark()".into(),
             Op::Release => format!("tape.release({})", block(0)),
             Op::Lanes(LaneOp::Count) => "lanes::kCount".into(),
+            Op::Lanes(LaneOp::Spread) if ty == Ty::LANE_MASK => {
+                format!("lanes::spread_truth({})", list(args))
+            }
+            Op::Notes(NoteOp::Touch) => {
+                format!("tape.notes().touch({})", speller.typed(args[0].clone()).text)
+            }
+            Op::Notes(op) => format!("tape.notes().{op:?}()").to_lowercase(),
             Op::Lanes(op) => format!("lanes::{}({})", lane_function(op), list(args)),
-            Op::Push => format!("tape.push({})", speller.typed(args[0].clone()).text),
+            Op::Push => {
+                format!(
+                    "tape.push({})",
+                    list(&args.iter().map(|arg| speller.typed(arg.clone())).collect::<Vec<_>>())
+                )
+            }
             Op::Pop => format!("tape.pop<{}>()", speller.ty(ty)),
             Op::Reserve => format!("tape.reserve<{}>({})", speller.ty(ty.pointee()), number(0)),
             Op::Remember => format!("tape.remember({}, {})", speller.typed(args[0].clone()).text, number(1)),
@@ -323,6 +341,9 @@ fn lane_function(op: LaneOp) -> String {
         LaneOp::Accumulate { step } => stepping("add_to", step),
         LaneOp::Shift { by } => format!("shift<{by}>"),
         LaneOp::AccumulateLast { count } => format!("add_last_to<{count}>"),
+        LaneOp::OneByOne => "one_by_one".into(),
+        LaneOp::FetchEarlier => "fetch_earlier".into(),
+        LaneOp::AreNumbers => "are_numbers".into(),
         plain => format!("{plain:?}").to_lowercase(),
     }
 }

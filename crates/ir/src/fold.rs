@@ -25,6 +25,9 @@ impl Builder<'_> {
             },
             Op::Chain => self.fold_chain(args[0], args[1]),
             Op::Math(Math::Pow) if self.values.as_float(args[1]) == Some(1.0) => Some(args[0]),
+            Op::Math(Math::Pow) if self.values.as_float(args[1]) == Some(2.0) => {
+                Some(self.mul(args[0], args[0]))
+            }
             Op::Decay => match self.definition(args[0]) {
                 Some((Op::Convert, &[source])) if self.ty(source).is_pointer() => {
                     Some(self.convert(source, ty))
@@ -103,6 +106,7 @@ impl Builder<'_> {
             (Or, Some(1), _) | (And, _, Some(1)) if ty == Ty::BOOL => Some(left),
             (And | Or, ..) if left == right => Some(left),
             (Sub, ..) if left == right => Some(self.int(ty, 0)),
+            (Rem, _, Some(1)) => Some(self.int(ty, 0)),
             (Add | Sub, _, Some(outer)) => {
                 let (base, inner) = self.constant_offset(left)?;
                 let total = self
@@ -242,6 +246,10 @@ impl Builder<'_> {
     fn fold_index(&mut self, pointer: Value, offset: Value) -> Option<Value> {
         if self.values.as_int(offset) == Some(0) {
             return Some(pointer);
+        }
+        if let Some(number) = self.values.as_int(offset).filter(|_| self.ty(offset) != Ty::LONG) {
+            let offset = self.int(Ty::LONG, number);
+            return Some(self.index(pointer, offset));
         }
         // An `int` that was widened for `operator[]` names the same element as it is.
         if let Some((Op::Convert, &[narrow])) = self.definition(offset)

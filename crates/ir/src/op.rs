@@ -80,7 +80,7 @@ pub enum Op {
     /// ones. It runs at least once.
     Loop,
 
-    /// value: puts it on the tape.
+    /// values: puts them on the tape, in order.
     Push,
     Pop,
     /// count: room on the tape for so many values.
@@ -104,15 +104,51 @@ pub enum Op {
     /// Puts back all that has been remembered, and empties the tape.
     Restart,
 
+    /// In the body of a loop: the user asks for checkpoints in place of a record of each trip. Once that loop is
+    /// `divided`, this stands in the outer one, each trip of which is a stretch of the user's trips.
+    Checkpoint {
+        divided: bool,
+    },
+    /// On the notes from which a stretch of such a loop runs again.
+    Notes(NoteOp),
+
     /// On several trips of a loop at once. Only the last pass makes these.
     Lanes(LaneOp),
 }
 
-/// A step is the distance between the lanes' elements in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum NoteOp {
+    /// Starts the notes of a stretch.
+    Begin,
+    /// address: notes the scalar that is there, if the stretch has not touched it before.
+    Touch,
+    /// Puts memory as the last stretch found it.
+    Rewind,
+    /// Puts it back as it was before `Rewind`, and drops that stretch's notes.
+    Finish,
+}
+
+/// The trips in a batch.
+pub const BATCH: i64 = 64;
+
+/// A step is the distance between the lanes' elements in memory. An access may end with the number of trips that are
+/// left, and then leaves the further lanes out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum LaneOp {
     /// trips: as many of them as fill whole sets of lanes.
     Whole,
+    /// trips: all of them, if the processor can leave lanes out, and otherwise as `Whole`.
+    Most,
+    /// later lanes, earlier lanes, trips left: the later ones where there is a trip.
+    Blend,
+    /// lanes: whether none is NaN.
+    AreNumbers,
+    /// Room on the stack for one number from each trip of a batch.
+    Batch,
+    /// Keeps the compiler from vectorising its loop.
+    OneByOne,
+    /// address on the tape: starts to fetch what was recorded a little earlier.
+    FetchEarlier,
     /// The number of lanes.
     Count,
     /// value: it, in every lane.
@@ -279,6 +315,10 @@ impl Op {
                     | Mark
                     | Lanes(
                         LaneOp::Whole
+                            | LaneOp::Most
+                            | LaneOp::Blend
+                            | LaneOp::AreNumbers
+                            | LaneOp::Batch
                             | LaneOp::Count
                             | LaneOp::Spread
                             | LaneOp::Sum
@@ -309,6 +349,7 @@ impl Op {
                 | Regrow
                 | Remember
                 | Restart
+                | Notes(_)
                 | TableSlot { .. }
                 | Allocate(Allocator::Tape | Allocator::Shadow)
         )

@@ -40,7 +40,10 @@ pub trait Definitions {
 
     /// Whether it is storage that this function has just obtained.
     fn is_fresh(&self, root: Value) -> bool {
-        matches!(self.definition(root), Some((Op::Local { .. } | Op::Allocate(_) | Op::Reserve, _)))
+        matches!(
+            self.definition(root),
+            Some((Op::Local { .. } | Op::Allocate(_) | Op::Reserve | Op::Lanes(LaneOp::Batch), _))
+        )
     }
 }
 
@@ -192,6 +195,7 @@ impl<'a> Aliasing<'a> {
                 }
             }
             Op::CallVirtual(_) | Op::CallIndirect(_) | Op::CopyBytes { .. } | Op::FillBytes => Access::ALL,
+            Op::Notes(NoteOp::Rewind | NoteOp::Finish) => Access::ALL,
             _ => Access::NONE,
         }
     }

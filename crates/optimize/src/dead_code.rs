@@ -10,7 +10,7 @@ pub fn remove_dead_code(function: &mut Function) {
 }
 
 /// `needed` are values that are used elsewhere.
-fn live_values(body: &Block, mut needed: Vec<Value>) -> EntitySet<Value> {
+pub(crate) fn live_values(body: &Block, mut needed: Vec<Value>) -> EntitySet<Value> {
     let mut needs = FxHashMap::default();
     collect(body, &mut needs, &mut needed);
     let mut live = EntitySet::new();

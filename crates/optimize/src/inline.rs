@@ -1,15 +1,20 @@
 //! Inlines small callees, so that their loops and locals are analysed with the caller's.
 
 use gradsmith_ir::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// In instructions: a callee this small is always inlined.
 const SMALL: usize = 48;
 /// A larger one is if all its copies together stay below this.
 const ALL_COPIES: usize = 320;
+/// And so is one with a single call, up to this size.
+const CALLED_ONCE: usize = 1500;
+/// A loop with checkpoints must stand in the requested function, with all that it calls.
+const FOR_CHECKPOINTS: usize = 20_000;
 
 pub(crate) struct Inliner {
     call_sites: FxHashMap<FuncId, usize>,
+    called_between_checkpoints: FxHashSet<FuncId>,
     /// For each chosen function, the only home whose functions may take it in, if it is so confined.
     chosen: FxHashMap<FuncId, Option<SourceId>>,
 }
@@ -20,15 +25,32 @@ impl Inliner {
         for callee in reached.iter().flat_map(|&id| functions[id].callees()) {
             *call_sites.entry(callee).or_default() += 1;
         }
-        Inliner { call_sites, chosen: FxHashMap::default() }
+        let mut called = Vec::new();
+        for &id in reached {
+            functions[id].body.walk(&mut |inst| {
+                if inst.op.is_loop() && has_checkpoints(&inst.blocks[0]) {
+                    inst.walk(&mut |inner| {
+                        if let Op::Call(callee) = inner.op {
+                            called.push(callee);
+                        }
+                    });
+                }
+            });
+        }
+        let called_between_checkpoints = callees_first(functions, called).into_iter().collect();
+        Inliner { call_sites, called_between_checkpoints, chosen: FxHashMap::default() }
     }
 
     /// Decides on a function that has been optimised.
     pub fn consider(&mut self, module: &Module, id: FuncId, function: &Function) {
         let declaration = &module.declarations[function.origin];
         let size = function.body.size();
-        let copies = if declaration.system { 2 } else { self.call_sites.get(&id).copied().unwrap_or(0) };
-        let is_small = size <= SMALL || size * copies <= ALL_COPIES;
+        let calls = self.call_sites.get(&id).copied().unwrap_or(0);
+        let copies = if declaration.system { 2 } else { calls };
+        let is_needed = size <= FOR_CHECKPOINTS
+            && (self.called_between_checkpoints.contains(&id) || has_checkpoints(&function.body));
+        let is_small =
+            size <= SMALL || size * copies <= ALL_COPIES || (calls == 1 && size <= CALLED_ONCE) || is_needed;
         let is_library = declaration.system;
         let calls_out = function.body.any(|inst| match inst.op {
             Op::CallOriginal(callee) => !module.declarations[callee].never_returns,
@@ -47,8 +69,9 @@ impl Inliner {
             && !declaration.is_pinned
         {
             // What does real work is derived in its own unit, and so compiled once for all its callers.
-            let travels =
-                declaration.system || (size <= SMALL && !function.body.any(|inst| inst.op.is_loop()));
+            let travels = is_needed
+                || declaration.system
+                || (size <= SMALL && !function.body.any(|inst| inst.op.is_loop()));
             self.chosen.insert(id, (!travels).then_some(declaration.home));
         }
     }
@@ -63,6 +86,10 @@ impl Inliner {
         }
         .run()
     }
+}
+
+fn has_checkpoints(block: &Block) -> bool {
+    block.any(|inst| matches!(inst.op, Op::Checkpoint { .. }))
 }
 
 struct Splicer<'a> {

@@ -3,9 +3,11 @@
 
 mod affine;
 mod alias;
+mod by_value;
 mod bytes;
 mod dead_code;
 mod extremes;
+mod fixed_loads;
 mod hoist;
 mod inline;
 mod lanes;
@@ -14,7 +16,10 @@ mod obstacles;
 mod origins;
 mod promote;
 mod simplify;
+mod stretches;
 mod unread;
+mod unused;
+mod zero_adjoints;
 
 use std::hash::{BuildHasher, Hash, Hasher};
 
@@ -42,11 +47,22 @@ pub fn optimize_program(program: &mut Program) {
         if let Some(changed) = extremes::track_positions(module, &functions[id]) {
             functions[id] = optimize(module, changed, &effects);
         }
+        if let Some(changed) = fixed_loads::hoist_fixed_loads(module, &functions[id]) {
+            functions[id] = optimize(module, changed, &effects);
+        }
         effects.summarise(module, id, &functions[id]);
         obstacles.examine(module, functions, id);
         if obstacles.of(id).is_none() {
             inliner.consider(module, id, &functions[id]);
         }
+    }
+    let Some(&root) = order.last() else { return };
+    if let Some(changed) = stretches::divide_loops(module, &functions[root]) {
+        functions[root] = checked("stretches", changed);
+    }
+    let mut reached = callees_first(functions, [root]);
+    for id in reached.clone().into_iter().filter(|&id| obstacles.of(id).is_none()) {
+        by_value::pass_scalars(program, id, &mut reached, &effects);
     }
 }
 

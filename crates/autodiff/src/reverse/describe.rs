@@ -6,6 +6,7 @@ use gradsmith_ir::*;
 
 use super::layout::Layout;
 use super::plan::{Plan, Source};
+use crate::restore::OVERWRITTEN;
 
 #[derive(Default)]
 struct Stored {
@@ -54,9 +55,15 @@ pub(super) fn describe(plan: &Plan, layout: &Layout, b: &Builder, function: &str
     by_place.into_iter().map(line).collect()
 }
 
-pub(super) fn replayed(module: &Module, pos: &Pos) -> String {
+pub(super) fn rerun(module: &Module, pos: &Pos, is_replayed: bool) -> String {
     let Location { file, line, .. } = users_line(module, pos);
-    format!("nothing across the loop at {file}:{line}, as each trip is reversed at once")
+    if is_replayed {
+        format!("nothing across the loop at {file}:{line}, as each trip is reversed at once")
+    } else {
+        format!(
+            "a checkpoint for each stretch of the loop at {file}:{line}, and its trips one stretch at a time"
+        )
+    }
 }
 
 fn users_line(module: &Module, pos: &Pos) -> Location {
@@ -67,6 +74,11 @@ fn users_line(module: &Module, pos: &Pos) -> Location {
 fn what(value: Value, layout: &Layout, b: &Builder) -> String {
     let ty = b.ty(value);
     match (b.values.name(value), layout.source_name(value, &b.values), layout.definitions.get(&value)) {
+        (Some(name), ..) if &**name == OVERWRITTEN => {
+            let array =
+                layout.source_name(value, &b.values).map_or("an array".into(), |name| format!("`{name}`"));
+            format!("what a store to {array} overwrites, so that its loads can be repeated")
+        }
         (Some(name), ..) => format!("`{name}`"),
         (_, Some(array), Some((Op::Load, _))) => format!("a value read from `{array}`"),
         (_, Some(function), _) => format!("the result of `{function}`"),

@@ -39,10 +39,12 @@ pub(super) struct Layout {
     pub definitions: FxHashMap<Value, (Op, Vec<Value>)>,
     pub unary_math: FxHashMap<(Math, Value), Vec<Value>>,
     pub is_root: bool,
+    /// The parameters that the way back has too.
+    pub given: Vec<Value>,
 }
 
 impl Layout {
-    pub fn new(forward: &Block, is_root: bool) -> Layout {
+    pub fn new(forward: &Block, is_root: bool, given: Vec<Value>) -> Layout {
         let repetition = if is_root { Repetition::Once } else { Repetition::Uncounted };
         let top = BlockInfo { parent: 0, repetition, level: 0, range: None, pos: None };
         let mut layout = Layout {
@@ -51,6 +53,7 @@ impl Layout {
             definitions: FxHashMap::default(),
             unary_math: FxHashMap::default(),
             is_root,
+            given,
         };
         layout.add(forward, 0);
         layout

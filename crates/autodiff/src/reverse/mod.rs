@@ -8,11 +8,13 @@ mod layout;
 mod plan;
 mod recall;
 mod record;
+mod rerun;
 mod rules;
 
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::Context;
 use crate::analysis::InstKey;
 use crate::entry::for_each_scalar;
 use crate::partials::{self, Term};
@@ -43,7 +45,8 @@ fn reverse_block<'a>(
     wanted: &[Value],
     stores: &mut Vec<String>,
 ) -> (Block, Block) {
-    let layout = Layout::new(&forward, follows_at_once);
+    let given = passed_again(sweep.context, sweep.id, &forward.params, &sweep.b.values);
+    let layout = Layout::new(&forward, follows_at_once, given);
     let (_, needed) = Reverser::new(sweep, Recall::new(&layout, None), None).run(old, seeds, wanted);
     let plan = Plan::new(&layout, &mut sweep.b, &sweep.loads, needed);
     stores.extend(describe::describe(&plan, &layout, &sweep.b, &sweep.map.old.name));
@@ -51,6 +54,13 @@ fn reverse_block<'a>(
         Reverser::new(sweep, Recall::new(&layout, Some(&plan)), Some(stores)).run(old, seeds, wanted);
     record::insert_recording(&mut sweep.b, &mut forward, &layout, &plan);
     (forward, back)
+}
+
+/// Those arguments of a forward pass that its pullback takes too. A recursive function would otherwise store, on each
+/// call, indices and pointers that its caller knows.
+pub(crate) fn passed_again(context: Context, id: FuncId, args: &[Value], values: &Values) -> Vec<Value> {
+    let is_recursive = context.generated[id].is_recursive;
+    args.iter().copied().filter(|&arg| is_recursive && !values.ty(arg).is_float()).collect()
 }
 
 /// Adds each float of one shadow to the same float of another.
@@ -147,6 +157,13 @@ impl<'s, 'a> Reverser<'s, 'a> {
                 continue;
             }
             self.sweep.b.pos = inst.pos.clone();
+            if let Some(&overwritten) = self.sweep.overwritten.get(&InstKey::of(inst)) {
+                let [address, before] = overwritten.map(|value| self.recalled(value));
+                self.sweep.b.store(address, before);
+                if self.sweep.context.facts.road(inst).is_none() {
+                    continue;
+                }
+            }
             match inst.op {
                 Op::If => self.branch(inst),
                 Op::For { .. } | Op::Loop => self.repeat(inst),
@@ -282,7 +299,10 @@ impl<'s, 'a> Reverser<'s, 'a> {
                 |value: Value| target.values.ty(value).is_float() && context.facts.is_active(callee, value);
             inner.iter().zip(outer).filter(|(inner, _)| is_active(**inner)).map(|(_, &outer)| outer).collect()
         };
-        let seeds = self.take_all(&active(&target.body.yields, &inst.results));
+        let mut seeds = self.take_all(&active(&target.body.yields, &inst.results));
+        let args = self.sweep.arguments[&InstKey::of(inst)].clone();
+        let again = passed_again(context, callee, &args, &self.sweep.b.values);
+        seeds.extend(again.into_iter().map(|arg| self.recalled(arg)));
         let passed = active(&target.body.params, &inst.args);
         let types: Vec<Ty> = passed.iter().map(|&arg| self.old().ty(arg)).collect();
         let pullback = context.generated[callee].pullback.expect("it goes back");
@@ -316,36 +336,6 @@ impl<'s, 'a> Reverser<'s, 'a> {
         self.insts(block);
         let yields = self.take_all(leaving);
         self.sweep.b.close(Vec::new(), yields)
-    }
-
-    /// As `mirror`, for a trip that has not run yet.
-    fn replay(
-        &mut self,
-        inst: &'a Inst,
-        index: Value,
-        entering: (&[Value], &[Value]),
-        leaving: &[Value],
-    ) -> Block {
-        let (sweep, body) = (&mut *self.sweep, &inst.blocks[0]);
-        let Some(stores) = &mut self.stores else { return Block::default() };
-        stores.push(describe::replayed(sweep.b.module, &inst.pos));
-        sweep.map.insert(body.params[0], index);
-        sweep.leave_undefined(inst.carried());
-        sweep.blocks_so_far = 1;
-        sweep.b.open();
-        sweep.splice(body);
-        let forward = sweep.b.close(Vec::new(), Vec::new());
-        let seeds: Vec<(Value, Value)> = entering.0.iter().copied().zip(entering.1.iter().copied()).collect();
-        let (forward, back) = reverse_block(sweep, (body, forward), true, &seeds, leaving, stores);
-        sweep.b.block(|b| {
-            let takes_blocks = forward.any(|inner| {
-                matches!(inner.op, Op::Reserve | Op::Allocate(Allocator::Tape | Allocator::Shadow))
-            });
-            let mark = takes_blocks.then(|| b.value(Op::Mark, &[], Ty::VOID.pointer()));
-            forward.insts.into_iter().chain(back.insts).for_each(|inner| b.append(inner));
-            mark.into_iter().for_each(|mark| b.effect(Op::Release, &[mark]));
-            back.yields
-        })
     }
 
     fn branch(&mut self, inst: &'a Inst) {
@@ -394,8 +384,9 @@ impl<'s, 'a> Reverser<'s, 'a> {
         let state = with_free(inst.carried());
         let params = self.declare(&state);
         let entering = (&with_free(inst.yielded(body))[..], &params[..]);
-        let mut block = if self.sweep.replayed.contains(&InstKey::of(inst)) {
-            self.replay(inst, index, entering, &state)
+        let key = InstKey::of(inst);
+        let mut block = if self.sweep.replayed.contains(&key) || self.sweep.checkpoints.loops.contains(&key) {
+            self.rerun(inst, index, entering, &state)
         } else {
             self.mirror(body, Some(index), entering, &state)
         };

@@ -74,6 +74,7 @@ impl Planner<'_, '_> {
     fn is_at_hand(&self, value: Value) -> bool {
         self.b.values.is_constant(value)
             || self.layout.is_index(value)
+            || self.layout.given.contains(&value)
             || (self.layout.is_root && self.plan.block_of(self.layout, value) == 0)
     }
 

@@ -5,6 +5,9 @@ use gradsmith_ir::*;
 use super::layout::{Layout, Range};
 use super::plan::{Plan, Source, part_for_trip, total_trips};
 
+/// They share one test for room.
+const PUSHED_AT_ONCE: usize = 8;
+
 pub(super) fn insert_recording(b: &mut Builder, forward: &mut Block, layout: &Layout, plan: &Plan) {
     *forward = Recorder { b, layout, plan, blocks: 1 }.block(std::mem::take(forward), 0);
 }
@@ -19,6 +22,13 @@ struct Recorder<'r, 'a> {
 impl Recorder<'_, '_> {
     fn block(&mut self, block: Block, number: usize) -> Block {
         self.b.open();
+        // Or a variable that only one branch assigns would seem to be carried from the trip before.
+        for source in self.plan.sources.values().filter(|_| number == 0) {
+            if let &Source::Variable(address) = source {
+                let nothing = self.b.undefined(self.b.ty(address).pointee());
+                self.b.store(address, nothing);
+            }
+        }
         self.save(&block.params);
         for mut inst in block.insts {
             self.b.pos = inst.pos.clone();
@@ -33,8 +43,8 @@ impl Recorder<'_, '_> {
             self.b.append(inst);
             self.save(&results);
         }
-        for &value in self.plan.pushed.get(&number).into_iter().flatten() {
-            self.b.effect(Op::Push, &[value]);
+        for values in self.plan.pushed.get(&number).into_iter().flat_map(|all| all.chunks(PUSHED_AT_ONCE)) {
+            self.b.effect(Op::Push, values);
         }
         self.b.close(block.params, block.yields)
     }

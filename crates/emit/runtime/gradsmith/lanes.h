@@ -5,7 +5,6 @@
 
 #include <cmath>
 #include <cstdint>
-#include <cstring>
 #include <utility>
 
 #if (defined(__x86_64__) || defined(__aarch64__)) && defined(__GNUC__) && !defined(__CUDACC__) && \
@@ -14,6 +13,19 @@
 #define GRADSMITH_LANE_FUNCTION inline __attribute__((always_inline))
 #else
 #define GRADSMITH_LANE_FUNCTION inline
+#endif
+
+#if defined(GRADSMITH_HAS_LANES) && defined(__AVX512F__) && defined(__has_builtin) && !__FINITE_MATH_ONLY__
+#if __has_builtin(__builtin_ia32_loadupd512_mask) && __has_builtin(__builtin_ia32_storeupd512_mask) && \
+    __has_builtin(__builtin_ia32_cmppd512_mask) &&                                                     \
+    __has_builtin(__builtin_ia32_blendmpd_512_mask) + __has_builtin(__builtin_ia32_selectpd_512)
+#define GRADSMITH_HAS_MASKS
+#endif
+#endif
+
+// g++ reasons about the plain loop after a full batch, which never runs.
+#if defined(__GNUC__) && !defined(__clang__) && !defined(__CUDACC__)
+#pragma GCC diagnostic ignored "-Waggressive-loop-optimizations"
 #endif
 
 namespace gradsmith {
@@ -58,15 +70,25 @@ GRADSMITH_LANE_FUNCTION bool apart(const double* first, const double* last, cons
   return place(last) < place(other_first) || place(other_last) < place(first);
 }
 
+// The gather instructions that a compiler would choose are slower than plain loads on most processors.
+GRADSMITH_LANE_FUNCTION void one_by_one() {
+#ifdef GRADSMITH_HAS_LANES
+  __asm__ volatile("");
+#endif
+}
+
+// The way back reads each row upwards and the rows downwards, which processors do not foresee.
+GRADSMITH_LANE_FUNCTION void fetch_earlier(const double* recorded) {
+#ifdef GRADSMITH_HAS_LANES
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(recorded) - 3072));
+#else
+  static_cast<void>(recorded);
+#endif
+}
+
 GRADSMITH_LANE_FUNCTION Real spread(double value) { return value - Real{}; }
 
-GRADSMITH_LANE_FUNCTION double sum(Real values) {
-  double parts[kCount];
-  std::memcpy(parts, &values, sizeof values);
-  for (long half = kCount / 2; half > 0; half /= 2)
-    for (long index = 0; index < half; ++index) parts[index] += parts[index + half];
-  return parts[0];
-}
+GRADSMITH_LANE_FUNCTION Mask spread_truth(bool truth) { return spread(truth) != Real{}; }
 
 #ifdef GRADSMITH_HAS_LANES
 // Unlike `memcpy`, it tells the compiler that only doubles are touched.
@@ -95,6 +117,41 @@ GRADSMITH_LANE_FUNCTION void add_to(const double* first, Real amounts) {
     const_cast<double*>(first)[Step * index] += lane(amounts, index);
 }
 
+// These take the number of trips that are left. Only some processors can leave the further lanes out at no
+// cost; the others are given whole sets.
+#ifdef GRADSMITH_HAS_MASKS
+GRADSMITH_LANE_FUNCTION long most(long trips) { return trips; }
+
+GRADSMITH_LANE_FUNCTION unsigned char filled(long left) {
+  return static_cast<unsigned char>((1u << (left < kCount ? left : kCount)) - 1);
+}
+
+GRADSMITH_LANE_FUNCTION Real load(const double* first, long left) {
+  return __builtin_ia32_loadupd512_mask(first, Real{}, filled(left));
+}
+
+GRADSMITH_LANE_FUNCTION void store(const double* first, Real values, long left) {
+  __builtin_ia32_storeupd512_mask(const_cast<double*>(first), values, filled(left));
+}
+
+GRADSMITH_LANE_FUNCTION Real blend(Real later, Real earlier, long left) {
+#ifdef __clang__
+  return __builtin_ia32_selectpd_512(filled(left), later, earlier);
+#else
+  return __builtin_ia32_blendmpd_512_mask(earlier, later, filled(left));
+#endif
+}
+#else
+GRADSMITH_LANE_FUNCTION long most(long trips) { return whole(trips); }
+GRADSMITH_LANE_FUNCTION Real load(const double* first, long) { return load(first); }
+GRADSMITH_LANE_FUNCTION void store(const double* first, Real values, long) { store(first, values); }
+GRADSMITH_LANE_FUNCTION Real blend(Real later, Real, long) { return later; }
+#endif
+
+GRADSMITH_LANE_FUNCTION void add_to(const double* first, Real amounts, long left) {
+  store(first, load(first, left) + amounts, left);
+}
+
 template <long By, long... Indices>
 GRADSMITH_LANE_FUNCTION Real shift(Real earlier, Real later, std::integer_sequence<long, Indices...>) {
 #if !defined(GRADSMITH_HAS_LANES)
@@ -111,6 +168,13 @@ GRADSMITH_LANE_FUNCTION Real shift(Real earlier, Real later) {
   return shift<By>(earlier, later, Each());
 }
 
+GRADSMITH_LANE_FUNCTION double sum(Real values) {
+  if (kCount > 4) values += shift<kCount / 2>(values, values);
+  if (kCount > 2) values += shift<2 % kCount>(values, values);
+  if (kCount > 1) values += shift<1 % kCount>(values, values);
+  return lane(values, 0);
+}
+
 template <long Count>
 GRADSMITH_LANE_FUNCTION void add_last_to(const double* first, Real amounts) {
   for (long index = 0; index < Count; ++index)
@@ -121,73 +185,37 @@ GRADSMITH_LANE_FUNCTION Real chain(Real derivative, Real slope) {
   return derivative * (derivative == Real{} ? Real{} : slope);
 }
 
-GRADSMITH_LANE_FUNCTION Real fabs(Real x) {
-  return build([=](long index) { return std::fabs(lane(x, index)); }, Each());
-}
-
-GRADSMITH_LANE_FUNCTION Real sqrt(Real x) {
-#if defined(GRADSMITH_HAS_LANES) && defined(__AVX__) && !defined(__AVX512F__)
-  return __builtin_ia32_sqrtpd256(x);
+GRADSMITH_LANE_FUNCTION bool any(Mask truths) {
+#if defined(GRADSMITH_HAS_MASKS)
+  return __builtin_ia32_cmppd512_mask(reinterpret_cast<Real>(truths), Real{}, 4, 0xff, 4) != 0;
+#elif defined(GRADSMITH_HAS_LANES) && defined(__AVX__) && !defined(__AVX512F__)
+  return __builtin_ia32_movmskpd256(reinterpret_cast<Real>(truths)) != 0;
+#elif defined(GRADSMITH_HAS_LANES)
+  long all = 0;
+  for (long index = 0; index < kCount; ++index) all |= truths[index];
+  return all != 0;
 #else
-  return build([=](long index) { return std::sqrt(lane(x, index)); }, Each());
+  return truths;
 #endif
 }
 
-// Rounding by adding a large number does not survive a compiler that may reorder sums.
-#if defined(GRADSMITH_HAS_LANES) && !defined(__FAST_MATH__) && !defined(__ASSOCIATIVE_MATH__)
-
-// exp(x) = 2^power * (1 + excess), to about one unit in the last place. |x| must be below 2000.
-struct Exponential {
-  Mask power;
-  Real excess;
-};
-
-GRADSMITH_LANE_FUNCTION Exponential exponential(Real x) {
-  const Real rounder = spread(6755399441055744.0), shifted = x * 1.4426950408889634 + rounder,
-             halvings = shifted - rounder;
-  const Real r = (x - halvings * 0.693147180369123816490) - halvings * 1.90821492927058770002e-10;
-  const Real r2 = r * r, r4 = r2 * r2;
-  const Real low = (1.0 / 2 + r * (1.0 / 6)) + r2 * (1.0 / 24 + r * (1.0 / 120));
-  const Real middle = (1.0 / 720 + r * (1.0 / 5040)) + r2 * (1.0 / 40320 + r * (1.0 / 362880));
-  const Real high = (1.0 / 3628800 + r * (1.0 / 39916800)) + r2 * (1.0 / 479001600 + r * (1.0 / 6227020800));
-  return {reinterpret_cast<Mask>(shifted) - reinterpret_cast<Mask>(rounder),
-          r + r2 * (low + r4 * (middle + r4 * high))};
-}
-
-GRADSMITH_LANE_FUNCTION Real power_of_two(Mask power) {
-  typedef unsigned long long Bits __attribute__((vector_size(8 * kCount)));
-  return reinterpret_cast<Real>((reinterpret_cast<Bits>(power) + 1023) << 52);
-}
-
-GRADSMITH_LANE_FUNCTION Real exp(Real x) {
-  const Real above = x < -746.0 ? spread(-746) : x;
-  const Exponential parts = exponential(above > 710.0 ? spread(710) : above);
-  // In two steps, which overflow and underflow as they should.
-  const Mask first = x < 0.0 ? Mask{} - 512 : Mask{} + 512;
-  return (1.0 + parts.excess) * power_of_two(parts.power - first) * power_of_two(first);
-}
-
-GRADSMITH_LANE_FUNCTION Real tanh(Real x) {
-  const Real size = x < 0.0 ? -x : x;
-  const Exponential parts = exponential(size > 20.0 ? spread(40) : size + size);
-  const Real scale = power_of_two(parts.power), excess = scale * parts.excess + (scale - 1.0);
-  const Real result = excess / (excess + 2.0);
-  return x < 0.0 ? -result : result;
-}
-
+GRADSMITH_LANE_FUNCTION bool are_numbers(Real values) {
+#if defined(GRADSMITH_HAS_LANES) && __FINITE_MATH_ONLY__
+  // The compiler takes the answer for granted, unless it is kept from seeing where the bits come from.
+  Mask bits = reinterpret_cast<Mask>(values);
+  __asm__("" : "+m"(bits));
+  return !any((bits & INT64_MAX) > 0x7ff0000000000000);
+#elif defined(GRADSMITH_HAS_MASKS)
+  return __builtin_ia32_cmppd512_mask(values, values, 3, 0xff, 4) == 0;
 #else
-
-GRADSMITH_LANE_FUNCTION Real exp(Real x) {
-  return build([=](long index) { return std::exp(lane(x, index)); }, Each());
-}
-GRADSMITH_LANE_FUNCTION Real tanh(Real x) {
-  return build([=](long index) { return std::tanh(lane(x, index)); }, Each());
-}
-
+  return !any(values != values);
 #endif
+}
 
 }  // namespace
 }  // namespace lanes
 }  // namespace gradsmith
+
+#include "lane_math.h"
 
 #endif

@@ -250,10 +250,18 @@ impl<'a> Lowerer<'a> {
         }
     }
 
+    fn loop_body(&mut self, source: &'a tree::Loop) -> Lowered<Exits> {
+        if source.checkpoint {
+            self.b.pos = self.pos(source.at);
+            self.b.effect(Op::Checkpoint { divided: false }, &[]);
+        }
+        self.statement(&source.body)
+    }
+
     fn test_then_body(&mut self, source: &'a tree::Loop, continued: Value) -> Lowered<(Value, Exits)> {
         let test = self.loop_condition(source)?;
         self.b.open();
-        let exits = self.statement(&source.body)?.without(continued);
+        let exits = self.loop_body(source)?.without(continued);
         if let Some(step) = &source.step {
             let running = self.still_running(&exits);
             self.b.open();
@@ -268,7 +276,7 @@ impl<'a> Lowerer<'a> {
     }
 
     fn body_then_test(&mut self, source: &'a tree::Loop, continued: Value) -> Lowered<(Value, Exits)> {
-        let exits = self.statement(&source.body)?.without(continued);
+        let exits = self.loop_body(source)?.without(continued);
         let running = self.still_running(&exits);
         let no = self.b.bool(false);
         Ok((self.choose(running, |this| this.loop_condition(source), |_| Ok(no))?, exits))

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::Memory;
 use crate::affine::Linear;
 use crate::alias::Definitions;
-use crate::origins::Origins;
 
 const FEWEST_TRIPS: i64 = 8;
 const MOST_CHECKS: usize = 40;
-const LONGEST_BODY: usize = 600;
+pub(super) const LONGEST_BODY: usize = 900;
 
 /// Accesses whose addresses differ by constants.
 pub(super) struct Stream<'a> {
@@ -43,19 +43,26 @@ pub(super) struct Shape<'a> {
     pub streams: Vec<Stream<'a>>,
     /// Pairs of streams that must be found apart at run time.
     pub checks: Vec<(usize, usize)>,
+    /// Whether lanes of ours do better than a compiler would.
+    pub pays: bool,
+    /// Whether the last set of lanes may be partly filled.
+    pub may_leave_lanes_out: bool,
+    /// If not empty, products do without their test for a zero adjoint. Where that matters, one of these becomes NaN.
+    pub witnesses: Vec<Value>,
 }
 
-pub(super) fn analyse<'a>(inst: &'a Inst, origins: &Origins, adjoints: &[Value]) -> Option<Shape<'a>> {
-    let (definitions, Op::For { .. }) = (&origins.definitions, inst.op) else { return None };
+pub(super) fn is_short(inst: &Inst, values: &Values) -> bool {
+    let bounds = values.as_int(inst.args[0]).zip(values.as_int(inst.args[1]));
+    bounds.is_some_and(|(low, high)| high.wrapping_sub(low) < FEWEST_TRIPS)
+}
+
+pub(super) fn analyse<'a>(inst: &'a Inst, memory: &Memory) -> Option<Shape<'a>> {
+    let (definitions, Op::For { .. }) = (&memory.origins.definitions, inst.op) else { return None };
     let (body, values) = (&inst.blocks[0], definitions.values());
-    let is_short = values
-        .as_int(inst.args[0])
-        .zip(values.as_int(inst.args[1]))
-        .is_some_and(|(low, high)| high.wrapping_sub(low) < FEWEST_TRIPS);
-    if is_short
+    if is_short(inst, values)
         || body.insts.len() > LONGEST_BODY
         || body.insts.iter().any(|inner| !inner.blocks.is_empty())
-        || !are_sums(inst, definitions)
+        || !are_sums(inst, values)
     {
         return None;
     }
@@ -112,13 +119,7 @@ pub(super) fn analyse<'a>(inst: &'a Inst, origins: &Origins, adjoints: &[Value])
             return None;
         }
         for (other_number, other) in streams[..number].iter().enumerate() {
-            let pair = [address, other.ends()[0].1];
-            let [one_origin, other_origin] = pair.map(|address| origins.of(address));
-            let is_argument =
-                |origin| definitions.function.body.params.contains(&origin) && !adjoints.contains(&origin);
-            let is_apart = origins.are_apart(pair[0], pair[1])
-                || (adjoints.contains(&one_origin) && is_argument(other_origin))
-                || (adjoints.contains(&other_origin) && is_argument(one_origin));
+            let is_apart = memory.are_apart(address, other.ends()[0].1);
             let commute =
                 (stream.all(Op::Load) && other.all(Op::Load)) || (stream.only_adds() && other.only_adds());
             checks.extend((!is_apart && !commute).then_some((other_number, number)));
@@ -128,44 +129,84 @@ pub(super) fn analyse<'a>(inst: &'a Inst, origins: &Origins, adjoints: &[Value])
         |inner: &Inst| matches!(inner.op, Op::Math(_) | Op::Chain) && wide.contains(&inner.result());
     let is_beyond_compilers = !inst.results.is_empty()
         || body.insts.iter().any(is_costly)
-        || streams.iter().any(|stream| stream.only_adds() && (stream.step == 0 || stream.accesses.len() > 1));
+        || streams.iter().any(|stream| {
+            stream.only_adds() && (stream.step == 0 || (stream.step == 1 && stream.accesses.len() > 1))
+        });
     let has_contiguous = streams.iter().any(|stream| stream.step == 1);
-    (checks.len() <= MOST_CHECKS
-        && is_beyond_compilers
-        && (has_contiguous || body.insts.iter().any(is_costly)))
-    .then_some(Shape { wide, streams, checks })
+    let pays = is_beyond_compilers && (has_contiguous || body.insts.iter().any(is_costly));
+    let is_plain = |stream: &Stream| {
+        stream.step == 0
+            || (stream.step == 1 && (stream.all(Op::Load) || stream.ends()[0].0 == stream.ends()[1].0))
+    };
+    let (may_leave_lanes_out, witnesses) = (streams.iter().all(is_plain), witnesses(body, &streams, &wide));
+    (checks.len() <= MOST_CHECKS).then_some(Shape {
+        wide,
+        streams,
+        checks,
+        pays,
+        may_leave_lanes_out,
+        witnesses,
+    })
 }
 
-fn has_lane_form(inst: &Inst, values: &Values) -> bool {
-    let is_double = |value: &Value| values.ty(*value) == Ty::DOUBLE;
-    match inst.op {
-        Op::Binary(_) | Op::Negate | Op::Chain | Op::Detach | Op::Compare(_) => {
-            inst.args.iter().all(is_double)
+/// The results and written values that products with an adjoint flow into, if testing them is the lesser work.
+fn witnesses(body: &Block, streams: &[Stream], wide: &FxHashSet<Value>) -> Vec<Value> {
+    let (mut tainted, mut tested, mut products) = (FxHashSet::<Value>::default(), FxHashSet::default(), 0);
+    for inner in &body.insts {
+        let is_product = inner.op == Op::Chain && wide.contains(&inner.result());
+        let takes_product = inner.args.iter().any(|arg| tainted.contains(arg));
+        // These could turn a NaN into a wrong number.
+        if takes_product && matches!(inner.op, Op::Compare(_) | Op::Math(_)) {
+            return Vec::new();
         }
-        Op::Math(Math::Sqrt | Math::Fabs | Math::Exp | Math::Tanh) => is_double(&inst.result()),
-        Op::Select => is_double(&inst.result()),
+        products += usize::from(is_product);
+        tested.extend(is_product.then(|| inner.args[0]));
+        tainted.extend(inner.results.iter().filter(|_| is_product || takes_product));
+    }
+    // The writes have to wait for the test.
+    let can_wait = streams.iter().all(|stream| {
+        stream
+            .accesses
+            .iter()
+            .skip_while(|access| access.1.op == Op::Load)
+            .all(|access| access.1.op != Op::Load)
+    });
+    let written = body.insts.iter().filter(|inner| inner.results.is_empty()).map(|write| write.args[1]);
+    let witnesses: Vec<Value> =
+        written.chain(body.yields.iter().copied()).filter(|value| tainted.remove(value)).collect();
+    if can_wait && products + tested.len() > witnesses.len() + 3 { witnesses } else { Vec::new() }
+}
+
+pub(super) fn has_lane_form(inst: &Inst, values: &Values) -> bool {
+    use Math::*;
+    let all_are = |ty: Ty| inst.args.iter().all(|&arg| values.ty(arg) == ty);
+    match inst.op {
+        Op::Binary(BinaryOp::And | BinaryOp::Or) | Op::Not => all_are(Ty::BOOL),
+        Op::Binary(_) | Op::Negate | Op::Chain | Op::Detach | Op::Compare(_) => all_are(Ty::DOUBLE),
+        Op::Math(Sqrt | Fabs | Exp | Log | Tanh | Sin | Cos | Fmin | Fmax) => all_are(Ty::DOUBLE),
+        Op::Select => values.ty(inst.result()) == Ty::DOUBLE,
         _ => false,
     }
 }
 
 /// Whether each carried value is only added to. A compensated sum reads its own total, and so is not.
-fn are_sums(inst: &Inst, definitions: &impl Definitions) -> bool {
+pub(super) fn are_sums(inst: &Inst, values: &Values) -> bool {
     let body = &inst.blocks[0];
-    let mut users: FxHashMap<Value, Vec<Option<&Inst>>> = FxHashMap::default();
-    body.insts
-        .iter()
-        .for_each(|inner| inner.args.iter().for_each(|&arg| users.entry(arg).or_default().push(Some(inner))));
-    body.yields.iter().for_each(|&value| users.entry(value).or_default().push(None));
-    inst.carried().iter().zip(&body.yields).all(|(&carried, &next)| {
-        let mut total = carried;
-        while let Some([Some(user)]) = users.get(&total).map(Vec::as_slice) {
-            if !(user.op == Op::Binary(BinaryOp::Add)
-                || (user.op == Op::Binary(BinaryOp::Sub) && user.args[0] == total))
-            {
-                return false;
+    // For each running total, the carried value that it comes from.
+    let mut totals: FxHashMap<Value, Value> = inst.carried().iter().map(|&sum| (sum, sum)).collect();
+    for inner in body.insts.iter().filter(|_| !inst.results.is_empty()) {
+        let taken: Vec<Option<Value>> = inner.args.iter().map(|arg| totals.get(arg).copied()).collect();
+        match (inner.op, &taken[..]) {
+            _ if taken.iter().all(Option::is_none) => continue,
+            (Op::Binary(BinaryOp::Add | BinaryOp::Sub), &[Some(sum), None])
+            | (Op::Binary(BinaryOp::Add), &[None, Some(sum)]) => totals.insert(inner.result(), sum),
+            (Op::Select, &[None, Some(sum), Some(other)]) if sum == other => {
+                totals.insert(inner.result(), sum)
             }
-            total = user.result();
-        }
-        definitions.values().ty(carried) == Ty::DOUBLE && total == next && users[&total].len() == 1
-    })
+            _ => return false,
+        };
+    }
+    let is_sum =
+        |(sum, next): (&Value, &Value)| values.ty(*sum) == Ty::DOUBLE && totals.get(next) == Some(sum);
+    inst.carried().iter().zip(&body.yields).all(is_sum)
 }

@@ -1,24 +1,23 @@
-//! Writes the loop over whole sets of lanes.
-
-use std::collections::BTreeMap;
+//! Writes the loop over sets of lanes.
 
 use gradsmith_ir::*;
 use rustc_hash::FxHashMap;
 
 use super::Widener;
 use super::analyse::{Shape, Stream};
+use super::writes::Carried;
+use crate::alias::Definitions;
 
-/// Every processor with lanes has at least so many.
-const LONGEST_SHIFT: i64 = 2;
-
-/// What the loop carries beside its own sums.
-#[derive(Default)]
-struct Carried {
-    params: Vec<Value>,
-    yields: Vec<Value>,
-    /// For each: the address at the first trip that it belongs to, and by how much it is shifted.
-    /// What is not shifted is a sum for that address.
-    targets: Vec<(Value, u8)>,
+/// The set of lanes that the loop's body is at.
+pub(super) struct Set {
+    /// The number of the first lane's trip.
+    pub first: Value,
+    /// The trips from there on, if they may be fewer than the lanes.
+    pub left: Option<Value>,
+    /// The lanes of each old value.
+    pub wide: FxHashMap<Value, Value>,
+    /// That of the block around the loop.
+    outer_depth: usize,
 }
 
 impl<'a> Widener<'a> {
@@ -28,7 +27,7 @@ impl<'a> Widener<'a> {
         inst: &'a Inst,
         shape: &Shape<'a>,
         args: &[Value],
-        [all, whole]: [Value; 2],
+        [all, most]: [Value; 2],
     ) -> Vec<Value> {
         let body = &inst.blocks[0];
         // All that is the same in each lane is computed for the first trip.
@@ -40,47 +39,122 @@ impl<'a> Widener<'a> {
         {
             self.copy(inner);
         }
-        let trips = self.if_apart(shape, all, whole);
-        let (zero, count) = (self.b.int(Ty::LONG, 0), self.lane_op(LaneOp::Count, &[], Ty::LONG));
-        let sets = self.b.binary(BinaryOp::Div, trips, count);
-        let nothing = self.b.float(Ty::DOUBLE, 0.0);
-        let nothing = self.lane_op(LaneOp::Spread, &[nothing], Ty::LANES);
-
-        let set = self.b.values.add(Ty::LONG, Some("set".into()));
-        let mut wide: FxHashMap<Value, Value> =
-            inst.carried().iter().map(|&sum| (sum, self.new_lanes(sum))).collect();
+        let trips = self.if_apart(shape, all, most);
+        let any = self.b.convert(trips, Ty::BOOL);
+        if shape.checks.is_empty() {
+            return self.all_sets(inst, shape, &args[2..], trips);
+        }
         self.b.open();
-        let first = self.b.mul(set, count);
-        let carried = self.lane_body(body, shape, first, &mut wide);
-        let params = [set]
+        let yields = self.all_sets(inst, shape, &args[2..], trips);
+        let (then, otherwise) =
+            (self.b.close(Vec::new(), yields), self.b.block(|_| [&[trips], &args[2..]].concat()));
+        self.b.branch(any, then, otherwise)
+    }
+
+    /// There is at least one trip.
+    fn all_sets(&mut self, inst: &'a Inst, shape: &Shape<'a>, initial: &[Value], trips: Value) -> Vec<Value> {
+        let (zero, nothing) = (self.b.int(Ty::LONG, 0), self.b.float(Ty::DOUBLE, 0.0));
+        let nothing = self.lane_op(LaneOp::Spread, &[nothing], Ty::LANES);
+        let (first, outer_depth) = (self.b.values.add(Ty::LONG, Some("trip".into())), self.b.depth());
+        let wide = inst.carried().iter().map(|&sum| (sum, self.new_lanes(sum))).collect();
+        self.b.open();
+        let left = shape.may_leave_lanes_out.then(|| self.b.sub(trips, first));
+        let mut set = Set { first, left, wide, outer_depth };
+        let (carried, yields) = self.one_set(inst, shape, &mut set, trips, nothing);
+        let params: Vec<Value> = [first]
             .into_iter()
-            .chain(inst.carried().iter().map(|sum| wide[sum]))
+            .chain(inst.carried().iter().map(|sum| set.wide[sum]))
             .chain(carried.params)
             .collect();
-        let yields: Vec<Value> = body.yields.iter().map(|next| wide[next]).chain(carried.yields).collect();
-        let loop_args = [vec![zero, sets], vec![nothing; yields.len()]].concat();
-        let types = vec![Ty::LANES; yields.len()];
+        let loop_args = [vec![zero], vec![nothing; params.len() - 1]].concat();
+        let types: Vec<Ty> = params.iter().map(|&param| self.b.ty(param)).collect();
         let block = self.b.close(params, yields);
-        let mut sums = self.b.inst(Op::For { descending: false }, &loop_args, &types, vec![block]);
-
-        for ((address, shift), lanes) in carried.targets.into_iter().zip(sums.split_off(inst.results.len())) {
-            if shift == 0 {
-                let sum = self.lane_op(LaneOp::Sum, &[lanes], Ty::DOUBLE);
-                self.b.effect(Op::Accumulate, &[address, sum]);
-            } else {
-                let end = self.b.index(address, trips);
-                self.b.effect(Op::Lanes(LaneOp::AccumulateLast { count: shift }), &[end, lanes]);
-            }
+        let mut sums = self.b.inst(Op::Loop, &loop_args, &types, vec![block]);
+        let mut done = sums.remove(0);
+        if shape.witnesses.is_empty() {
+            done = trips;
+        } else if shape.may_leave_lanes_out {
+            let has_stopped = self.b.compare(Comparison::Lt, done, trips);
+            done = self.b.select(has_stopped, done, trips);
         }
+
+        self.flush(&carried.targets, &sums.split_off(inst.results.len()), done);
         let total = |(lanes, &initial): (Value, &Value)| {
             let sum = self.lane_op(LaneOp::Sum, &[lanes], Ty::DOUBLE);
             self.b.add(initial, sum)
         };
-        [trips].into_iter().chain(sums.into_iter().zip(&args[2..]).map(total)).collect()
+        [done].into_iter().chain(sums.into_iter().zip(initial).map(total)).collect()
     }
 
-    fn lane_op(&mut self, op: LaneOp, args: &[Value], ty: Ty) -> Value {
+    /// Returns what the loop's block yields. If a witness is NaN, the set writes nothing and the loop ends, and the
+    /// plain loop takes these trips again.
+    fn one_set(
+        &mut self,
+        inst: &'a Inst,
+        shape: &Shape<'a>,
+        set: &mut Set,
+        trips: Value,
+        nothing: Value,
+    ) -> (Carried, Vec<Value>) {
+        let (body, is_hopeful) = (&inst.blocks[0], !shape.witnesses.is_empty());
+        let stream_of = |inst: &Inst| {
+            let has_it = |stream: &&Stream| stream.accesses.iter().any(|access| std::ptr::eq(access.1, inst));
+            shape.streams.iter().find(has_it)
+        };
+        if inst.op == (Op::For { descending: true }) {
+            self.fetch_earlier_records(&shape.streams, set);
+        }
+        let mut waiting = Vec::new();
+        for inner in
+            body.insts.iter().filter(|inner| inner.results.iter().all(|result| shape.wide.contains(result)))
+        {
+            match stream_of(inner) {
+                Some(stream) if stream.only_adds() => {}
+                Some(stream) if inner.op != Op::Load && is_hopeful => waiting.push((inner, stream.step)),
+                Some(stream) => self.access(inner, stream.step, set),
+                None if is_hopeful && inner.op == Op::Chain => {
+                    self.compute(Op::Binary(BinaryOp::Mul), inner, set)
+                }
+                None if is_hopeful && self.divide_by_root(inner, body, set).is_some() => {}
+                None => self.compute(inner.op, inner, set),
+            }
+        }
+        let witnesses: Vec<Value> = shape.witnesses.iter().map(|witness| set.wide[witness]).collect();
+        let are_numbers = witnesses.into_iter().reduce(|sum, witness| self.b.add(sum, witness)).map(|sum| {
+            let sum = self.blend(sum, nothing, set);
+            self.lane_op(LaneOp::AreNumbers, &[sum], Ty::BOOL)
+        });
+
+        if is_hopeful {
+            self.b.open();
+        }
+        waiting.into_iter().for_each(|(write, step)| self.access(write, step, set));
+        let mut carried = Carried::default();
+        for stream in shape.streams.iter().filter(|stream| stream.only_adds()) {
+            self.accumulate(stream, set, &mut carried);
+        }
+        let count = self.lane_op(LaneOp::Count, &[], Ty::LONG);
+        let next = self.b.add(set.first, count);
+        let mut yields = vec![self.b.compare(Comparison::Lt, next, trips), next];
+        for (sum, next) in inst.carried().iter().zip(&body.yields) {
+            yields.push(self.blend(set.wide[next], set.wide[sum], set));
+        }
+        yields.extend(&carried.yields);
+        if let Some(are_numbers) = are_numbers {
+            let sums = inst.carried().iter().map(|sum| set.wide[sum]).chain(carried.params.iter().copied());
+            let then = self.b.close(Vec::new(), yields);
+            let otherwise = self.b.block(|b| [b.bool(false), set.first].into_iter().chain(sums).collect());
+            yields = self.b.branch(are_numbers, then, otherwise);
+        }
+        (carried, yields)
+    }
+
+    pub(super) fn lane_op(&mut self, op: LaneOp, args: &[Value], ty: Ty) -> Value {
         self.b.value(Op::Lanes(op), args, ty)
+    }
+
+    pub(super) fn blend(&mut self, later: Value, earlier: Value, set: &Set) -> Value {
+        set.left.map_or(later, |left| self.lane_op(LaneOp::Blend, &[later, earlier, left], Ty::LANES))
     }
 
     fn new_lanes(&mut self, old: Value) -> Value {
@@ -88,8 +162,8 @@ impl<'a> Widener<'a> {
         self.b.values.add(Ty::LANES, Some(name))
     }
 
-    /// `whole`, or 0 if memory overlaps anywhere in the loop's `trips`.
-    fn if_apart(&mut self, shape: &Shape, trips: Value, whole: Value) -> Value {
+    /// `most`, or 0 if memory overlaps anywhere in the loop's `trips`.
+    fn if_apart(&mut self, shape: &Shape, trips: Value, most: Value) -> Value {
         let mut all = self.b.bool(true);
         for &(one, other) in &shape.checks {
             let ranges = [one, other].map(|stream| self.range(&shape.streams[stream], trips)).concat();
@@ -97,7 +171,7 @@ impl<'a> Widener<'a> {
             all = self.b.binary(BinaryOp::And, all, apart);
         }
         let zero = self.b.int(Ty::LONG, 0);
-        self.b.select(all, whole, zero)
+        self.b.select(all, most, zero)
     }
 
     /// The first and the last element that a stream touches in the whole loop.
@@ -110,112 +184,52 @@ impl<'a> Widener<'a> {
         ends
     }
 
-    fn lanes_of(&mut self, old: Value, wide: &mut FxHashMap<Value, Value>) -> Value {
-        *wide.entry(old).or_insert_with(|| {
-            let (value, depth) = (self.get(old), self.b.depth() - 1);
-            if self.b.ty(value) == Ty::BOOL {
-                value
-            } else {
-                self.b.at_depth(depth, |b| b.value(Op::Lanes(LaneOp::Spread), &[value], Ty::LANES))
-            }
+    pub(super) fn lanes_of(&mut self, old: Value, set: &mut Set) -> Value {
+        *set.wide.entry(old).or_insert_with(|| {
+            let value = self.get(old);
+            let ty = if self.b.ty(value) == Ty::BOOL { Ty::LANE_MASK } else { Ty::LANES };
+            self.b.at_depth(set.outer_depth, |b| b.value(Op::Lanes(LaneOp::Spread), &[value], ty))
         })
     }
 
-    /// `first` is the number of the first lane's trip.
-    fn address(&mut self, old: Value, step: i64, first: Value) -> Value {
-        let (start, offset) = (self.get(old), self.b.with_number(BinaryOp::Mul, first, step));
-        self.b.index(start, offset)
+    fn compute(&mut self, op: Op, inst: &Inst, set: &mut Set) {
+        let args: Vec<Value> = inst.args.iter().map(|&arg| self.lanes_of(arg, set)).collect();
+        let ty = if self.map.old.values.ty(inst.result()) == Ty::BOOL { Ty::LANE_MASK } else { Ty::LANES };
+        let result = self.b.value(op, &args, ty);
+        self.define(inst.result(), result, set);
     }
 
-    fn lane_body(
-        &mut self,
-        body: &'a Block,
-        shape: &Shape<'a>,
-        first: Value,
-        wide: &mut FxHashMap<Value, Value>,
-    ) -> Carried {
-        let stream_of = |inst: &Inst| {
-            shape
-                .streams
-                .iter()
-                .find(|stream| stream.accesses.iter().any(|&(_, access)| std::ptr::eq(access, inst)))
+    /// A slope `c / sqrt(x)` is `c * sqrt(x) * (1 / x)`, which spares a division where `1 / x` is at hand, as it is in
+    /// inverse-square laws. At 0 and infinity that gives NaN, which a witness shows.
+    fn divide_by_root(&mut self, inst: &Inst, body: &Block, set: &mut Set) -> Option<()> {
+        let old = &self.memory.origins.definitions;
+        let (Op::Binary(BinaryOp::Div), &[numerator, root]) = (inst.op, &inst.args[..]) else { return None };
+        let (Op::Math(Math::Sqrt), &[square]) = old.definition(root)? else { return None };
+        let inverted = |value| match old.definition(value)? {
+            (Op::Binary(BinaryOp::Div), &[one, divisor]) if old.values().as_float(one) == Some(1.0) => {
+                Some(divisor)
+            }
+            _ => None,
         };
-        for inner in
-            body.insts.iter().filter(|inner| inner.results.iter().all(|result| shape.wide.contains(result)))
-        {
-            let result = match stream_of(inner) {
-                Some(stream) if stream.only_adds() => continue,
-                Some(&Stream { step, .. }) => {
-                    let (address, step) = (self.address(inner.args[0], step, first), step as i32);
-                    if inner.op != Op::Load {
-                        let op = if inner.op == Op::Store {
-                            LaneOp::Store { step }
-                        } else {
-                            LaneOp::Accumulate { step }
-                        };
-                        let value = self.lanes_of(inner.args[1], wide);
-                        self.b.effect(Op::Lanes(op), &[address, value]);
-                        continue;
-                    }
-                    self.lane_op(LaneOp::Load { step }, &[address], Ty::LANES)
-                }
-                None => {
-                    let args: Vec<Value> = inner.args.iter().map(|&arg| self.lanes_of(arg, wide)).collect();
-                    self.b.value(
-                        inner.op,
-                        &args,
-                        if matches!(inner.op, Op::Compare(_)) { Ty::LANE_MASK } else { Ty::LANES },
-                    )
-                }
-            };
-            self.b.values.suggest_name(result, self.map.old.values.name(inner.result()).cloned());
-            wide.insert(inner.result(), result);
+        let computed = body.insts.iter().flat_map(|inner| &inner.results).copied();
+        let inverse = inverted(square).or_else(|| {
+            computed
+                .filter(|value| set.wide.contains_key(value))
+                .find(|&value| inverted(value) == Some(square))
+        })?;
+        let is_other_use = |user: &Inst| user.op != Op::Chain && user.args.contains(&inst.result());
+        if !old.values().is_constant(numerator) || body.any(is_other_use) {
+            return None;
         }
-        let mut carried = Carried::default();
-        for stream in shape.streams.iter().filter(|stream| stream.only_adds()) {
-            self.accumulate(stream, first, wide, &mut carried);
-        }
-        carried
+        let [numerator, root, inverse] = [numerator, root, inverse].map(|value| self.lanes_of(value, set));
+        let scaled = self.b.mul(numerator, inverse);
+        let quotient = self.b.mul(scaled, root);
+        self.define(inst.result(), quotient, set);
+        Some(())
     }
 
-    /// Neighbouring additions are lined up in registers, as memory would stall on each overlap.
-    fn accumulate(
-        &mut self,
-        stream: &Stream,
-        first: Value,
-        wide: &mut FxHashMap<Value, Value>,
-        carried: &mut Carried,
-    ) {
-        let mut by_offset: BTreeMap<i64, (Value, Value)> = BTreeMap::new();
-        for &(offset, access) in &stream.accesses {
-            let amount = self.lanes_of(access.args[1], wide);
-            let sum = by_offset.get(&offset).map_or(amount, |&(_, sum)| self.b.add(sum, amount));
-            by_offset.insert(offset, (access.args[0], sum));
-        }
-        while let Some((lowest, (address, mut amount))) = by_offset.pop_first() {
-            let start = self.get(address);
-            let mut carry = |b: &mut Builder, shift, next: &mut dyn FnMut(&mut Builder, Value) -> Value| {
-                let earlier =
-                    b.values.add(Ty::LANES, Some(if shift == 0 { "sums" } else { "earlier" }.into()));
-                carried.params.push(earlier);
-                carried.yields.push(next(b, earlier));
-                carried.targets.push((start, shift));
-                earlier
-            };
-            if stream.step == 0 {
-                carry(&mut self.b, 0, &mut |b, sum| b.add(sum, amount));
-                continue;
-            }
-            for by in (1..=LONGEST_SHIFT).filter(|_| stream.step == 1) {
-                if let Some((_, later)) = by_offset.remove(&(lowest + by)) {
-                    let earlier = carry(&mut self.b, by as u8, &mut |_, _| later);
-                    let shifted =
-                        self.b.value(Op::Lanes(LaneOp::Shift { by: by as u8 }), &[earlier, later], Ty::LANES);
-                    amount = self.b.add(amount, shifted);
-                }
-            }
-            let address = self.address(address, stream.step, first);
-            self.b.effect(Op::Lanes(LaneOp::Accumulate { step: stream.step as i32 }), &[address, amount]);
-        }
+    pub(super) fn define(&mut self, old: Value, lanes: Value, set: &mut Set) {
+        self.b.values.suggest_name(lanes, self.map.old.values.name(old).cloned());
+        set.wide.insert(old, lanes);
     }
 }

@@ -5,34 +5,89 @@
 //! memory overlaps, that is all of them.
 
 mod analyse;
+mod batches;
 mod build;
+mod flatten;
+mod writes;
 
 use gradsmith_ir::*;
+use rustc_hash::FxHashSet;
 
 use crate::origins::Origins;
-use crate::remove_dead_code;
+use crate::{checked, zero_adjoints};
 
 pub fn use_lanes(module: &Module, functions: &mut Functions, entry: FuncId) {
+    crate::unused::trim_recursive_functions(functions, entry);
     for id in callees_first(functions, [entry]).into_iter().filter(|_| module.tuning.lanes) {
         let function = &functions[id];
-        let given = if id == entry { module.declarations[function.origin].all_parameters().len() } else { 0 };
-        let adjoints = if id == entry { &function.body.params[given..] } else { &[] };
-        let origins = Origins::new(module, function);
-        if function.body.any(|inst| analyse::analyse(inst, &origins, adjoints).is_some()) {
-            let mut widened =
-                Widener { b: Builder::new(module), map: ValueMap::new(function), origins, adjoints }.run();
-            remove_dead_code(&mut widened);
-            functions[id] = widened;
+        if !function.body.any(|inst| matches!(inst.op, Op::For { .. })) {
+            continue;
         }
+        let given = (id == entry).then(|| module.declarations[function.origin].all_parameters().len());
+        // Batches take room on the stack, of which a recursion may have little to spare.
+        let has_room = !callees_first(functions, function.callees()).contains(&id);
+        let mut function = function.clone();
+        if let Some(changed) = zero_adjoints::test_ahead_of_loops(module, &function) {
+            function = checked("zero adjoints", changed);
+        }
+        function = flatten_where_it_pays(module, function, given, has_room);
+        if has_room
+            && let Some(changed) = batches::work_in_batches(module, &Memory::new(module, &function, given))
+        {
+            function = checked("batches", changed);
+        }
+        let memory = Memory::new(module, &function, given);
+        let widened = Widener { b: Builder::new(module), map: ValueMap::new(&function), memory }.run();
+        functions[id] = checked("lanes", widened);
+    }
+}
+
+fn flatten_where_it_pays(
+    module: &Module,
+    mut function: Function,
+    given: Option<usize>,
+    has_room: bool,
+) -> Function {
+    let mut trial = function.clone();
+    flatten::flatten_loops(&mut trial, |_| true);
+    let (memory, mut chosen) = (Memory::new(module, &trial, given), FxHashSet::default());
+    trial.body.walk(&mut |inst| {
+        let is_batched = || has_room && batches::divide(inst, &memory).is_some();
+        if analyse::analyse(inst, &memory).is_some_and(|shape| shape.pays) || is_batched() {
+            chosen.insert(inst.blocks[0].params[0]);
+        }
+    });
+    flatten::flatten_loops(&mut function, |index| chosen.contains(&index));
+    function
+}
+
+/// What is known of a function's memory before it runs.
+struct Memory<'a> {
+    module: &'a Module,
+    origins: Origins<'a>,
+    /// The original's parameters, and those after them, which overlap none of the original's.
+    arguments: &'a [Value],
+    adjoints: &'a [Value],
+}
+
+impl<'a> Memory<'a> {
+    /// `given` is the number of the original's parameters, if the function is the requested derivative.
+    fn new(module: &'a Module, function: &'a Function, given: Option<usize>) -> Memory<'a> {
+        let params = &function.body.params;
+        let (arguments, adjoints) = params.split_at(given.unwrap_or(params.len()));
+        Memory { module, origins: Origins::new(module, function), arguments, adjoints }
+    }
+
+    fn are_apart(&self, one: Value, other: Value) -> bool {
+        let known = |one, other| self.adjoints.contains(&one) && self.arguments.contains(&other);
+        self.origins.are_apart_given(one, other, known)
     }
 }
 
 struct Widener<'a> {
     b: Builder<'a>,
     map: ValueMap<'a>,
-    origins: Origins<'a>,
-    /// The parameters that overlap none of the original's.
-    adjoints: &'a [Value],
+    memory: Memory<'a>,
 }
 
 impl<'a> Rewrite<'a> for Widener<'a> {
@@ -41,19 +96,33 @@ impl<'a> Rewrite<'a> for Widener<'a> {
     }
 
     fn inst(&mut self, inst: &'a Inst) {
-        let Some(shape) = analyse::analyse(inst, &self.origins, self.adjoints) else {
-            return self.copy(inst);
-        };
-        let mut args = self.get_all(&inst.args);
+        let Some(shape) = analyse::analyse(inst, &self.memory) else { return self.copy(inst) };
+        let (mut args, mut op) = (self.get_all(&inst.args), inst.op);
+        if shape.checks.is_empty() {
+            // The order does not matter, and compilers do better upwards.
+            op = Op::For { descending: false };
+        }
+        if shape.pays {
+            self.start_in_lanes(inst, &shape, &mut args);
+        }
+        let rest = self.nested(&inst.blocks[0]);
+        let results = self.declare(&inst.results);
+        self.b.append(Inst { op, args, results, blocks: vec![rest], pos: inst.pos.clone() });
+    }
+}
+
+impl<'a> Widener<'a> {
+    /// Leaves in `args` the bounds and sums for the trips that remain.
+    fn start_in_lanes(&mut self, inst: &'a Inst, shape: &analyse::Shape<'a>, args: &mut [Value]) {
         let trips = self.b.trip_count(args[0], args[1]);
         let trips = self.b.convert(trips, Ty::LONG);
-        let (whole, zero) =
-            (self.b.value(Op::Lanes(LaneOp::Whole), &[trips], Ty::LONG), self.b.int(Ty::LONG, 0));
-        self.b.values.suggest_name(whole, Some("whole".into()));
+        let share = if shape.may_leave_lanes_out { LaneOp::Most } else { LaneOp::Whole };
+        let (whole, zero) = (self.b.value(Op::Lanes(share), &[trips], Ty::LONG), self.b.int(Ty::LONG, 0));
+        self.b.values.suggest_name(whole, Some("in_lanes".into()));
         let any = self.b.convert(whole, Ty::BOOL);
 
         self.b.open();
-        let yields = self.in_lanes(inst, &shape, &args, [trips, whole]);
+        let yields = self.in_lanes(inst, shape, args, [trips, whole]);
         let then = self.b.close(Vec::new(), yields);
         let otherwise = self.b.block(|_| [&[zero], &args[2..]].concat());
         let results = self.b.branch(any, then, otherwise);
@@ -61,9 +130,5 @@ impl<'a> Rewrite<'a> for Widener<'a> {
         let done = self.b.convert(results[0], self.b.ty(args[0]));
         args[0] = self.b.add(args[0], done);
         args[2..].copy_from_slice(&results[1..]);
-
-        let rest = self.nested(&inst.blocks[0]);
-        let results = self.declare(&inst.results);
-        self.b.append(Inst { op: inst.op, args, results, blocks: vec![rest], pos: inst.pos.clone() });
     }
 }

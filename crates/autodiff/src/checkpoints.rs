@@ -1,0 +1,150 @@
+//! Finds the loops whose stretches can run a second time, on the way back, from notes of what they touched.
+
+use gradsmith_ir::*;
+use gradsmith_optimize::Origins;
+use rustc_hash::FxHashSet;
+
+use crate::Context;
+use crate::analysis::InstKey;
+use crate::refusal::Refusal;
+
+#[derive(Default)]
+pub(crate) struct Checkpoints {
+    pub loops: FxHashSet<InstKey>,
+    /// The loads and stores in those whose memory has to be noted.
+    pub noted: FxHashSet<InstKey>,
+    /// For each loop that asks in vain.
+    pub warnings: Vec<Diagnostic>,
+}
+
+pub(crate) fn find_checkpoints(context: Context, id: FuncId) -> Checkpoints {
+    let (function, mut found) = (&context.instances.functions[id], Checkpoints::default());
+    if context.request.mode != Mode::Gradient
+        || !function.body.any(|inst| matches!(inst.op, Op::Checkpoint { .. }))
+    {
+        return found;
+    }
+    let origins = Origins::new(context.module, function);
+    function.body.walk(&mut |inst| {
+        let is_mark = |inner: &Inst| inner.op == Op::Checkpoint { divided: true };
+        let outcome = match inst.op {
+            Op::Checkpoint { divided: false } => Err((inst, "its function is recursive, too large, or calls code with no definition")),
+            op if op.is_loop() && inst.blocks[0].insts.iter().any(is_mark) => noted_accesses(context, &origins, inst),
+            _ => return,
+        };
+        match outcome {
+            Ok(noted) => {
+                found.loops.insert(InstKey::of(inst));
+                found.noted.extend(noted);
+            }
+            Err((cause, reason)) => {
+                let message = format!("a loop that asks for checkpoints is stored whole, as {reason}");
+                let help = "the derivative is right all the same; to save the memory, keep the state in arrays that are made before the loop, and move output out of it";
+                let chain = context.instances.chain(id);
+                found.warnings.push(Refusal::new(cause.pos.clone(), message, help).diagnostic(context.module, context.request, &chain));
+            }
+        }
+    });
+    found
+}
+
+/// Or else the instruction that stands in the way, and why.
+fn noted_accesses<'a>(
+    context: Context,
+    origins: &Origins<'a>,
+    stretches: &'a Inst,
+) -> Result<Vec<InstKey>, (&'a Inst, &'static str)> {
+    let Context { module, request, facts, .. } = context;
+    let (function, body) = (origins.definitions.function, &stretches.blocks[0]);
+    let (mut inside, mut within) = (FxHashSet::default(), FxHashSet::default());
+    body.for_each_definition(&mut |value| _ = inside.insert(value));
+    body.walk(&mut |inst| _ = within.insert(InstKey::of(inst)));
+    let is_made_inside = |origin: &Value| inside.contains(origin) && origins.block(*origin).is_some();
+    let is_own = |address| origins.all(address).iter().all(is_made_inside);
+    let is_pointer = |value: Value| function.values.ty(value).is_pointer();
+    let allocates = body.any(|inst| matches!(inst.op, Op::Allocate(_)));
+    let may_be_own = |pointer| allocates && origins.all(pointer).iter().any(|origin| inside.contains(origin));
+    if body.yields.iter().any(|&value| is_pointer(value) && may_be_own(value)) {
+        return Err((stretches, "it passes memory that one trip allocates on to the next"));
+    }
+    if request.recipe.hooks.finish.is_some() {
+        return Err((stretches, "each of its values is watched"));
+    }
+
+    let (mut noted, mut obstacle, mut is_after) = (Vec::new(), None, false);
+    function.body.walk(&mut |inst| {
+        is_after |= inst.op.is_loop() && inst.blocks[0].any(|inner| within.contains(&InstKey::of(inner)));
+        let reason = match inst.op {
+            Op::Free(_) | Op::Reallocate if !facts.is_on_tape(inst) && !is_own(inst.args[0]) => {
+                "memory that it may read is freed here"
+            }
+            op if op.is_call()
+                && is_after
+                && !within.contains(&InstKey::of(inst))
+                && may_free(context, op) =>
+            {
+                "memory that it may read may be freed in this call"
+            }
+            _ if !within.contains(&InstKey::of(inst)) => return,
+            Op::Load if facts.is_stable(inst) && !function.values.ty(inst.args[0]).points_to_volatile() => {
+                return;
+            }
+            Op::Load | Op::Store | Op::CopyBytes { .. } | Op::FillBytes
+                if inst
+                    .args
+                    .iter()
+                    .take(if matches!(inst.op, Op::CopyBytes { .. }) { 2 } else { 1 })
+                    .all(|&address| is_own(address)) =>
+            {
+                return;
+            }
+            Op::Load | Op::Store if function.values.ty(inst.args[0]).points_to_volatile() => {
+                "it accesses a volatile value here"
+            }
+            Op::Load | Op::Store if may_be_own(inst.args[0]) => {
+                "it cannot be told here whether a trip has allocated this memory"
+            }
+            Op::Load if is_pointer(inst.result()) && facts.road(inst).is_some() => {
+                "it reads a pointer here that is changed later"
+            }
+            Op::Store
+                if (is_pointer(inst.args[1]) && (allocates || facts.road(inst).is_some()))
+                    || facts.is_mixed(inst)
+                    || facts.is_mirrored(inst) =>
+            {
+                "it stores a pointer or a size here"
+            }
+            Op::Load | Op::Store => return noted.push(InstKey::of(inst)),
+            Op::CopyBytes { .. } | Op::FillBytes | Op::Reallocate => "it writes raw bytes here",
+            op if op.is_call() && !module.never_continues(op) => "this call cannot be made a second time",
+            _ => return,
+        };
+        obstacle.get_or_insert((inst, reason));
+    });
+    obstacle.map_or(Ok(noted), Err)
+}
+
+/// The library frees nothing that it is not given, and is given nothing to free through a constant pointer.
+fn may_free(context: Context, call: Op) -> bool {
+    let Context { module, instances, facts, .. } = context;
+    let frees = |inst: &Inst| match inst.op {
+        Op::Free(_) | Op::Reallocate => !facts.is_on_tape(inst),
+        Op::Call(_) => false,
+        op => op.is_call() && may_free(context, op),
+    };
+    match call {
+        Op::Call(callee) => callees_first(&instances.functions, [callee])
+            .into_iter()
+            .any(|id| instances.functions[id].body.any(frees)),
+        Op::CallOriginal(callee) => {
+            let callee = &module.declarations[callee];
+            let owns_floats = |parameter: &Parameter| {
+                parameter.ty.is_pointer()
+                    && !parameter.ty.points_to_const()
+                    && module.types.reaches_float(parameter.ty)
+            };
+            !callee.never_returns && (!callee.system || callee.all_parameters().iter().any(owns_floats))
+        }
+        _ => true,
+    }
+}
