@@ -98,10 +98,10 @@ fn a_unit_is_written_only_when_it_differs_and_goes_with_its_request() {
 
 #[test]
 fn sources_of_one_name_get_a_unit_each_even_outside_the_working_folder() {
-    let folder = Folder::with(&[("a/m.cpp", SQUARE), ("a/m.cc", SQUARE), ("b/m.cpp", SQUARE)]);
-    let mut command = folder.gradsmith("generate . m.cpp ../b/m.cpp --out ../out --json");
+    let folder = Folder::with(&[("a/m.cpp", SQUARE), ("a/m.cc", SQUARE), ("b/m.CPP", SQUARE)]);
+    let mut command = folder.gradsmith("generate . m.cpp ../b/m.CPP --out ../out --json");
     assert_eq!(run(command.current_dir(folder.path("a")), 0).json()["written"], 3);
-    for unit in ["out/a/m.grad.cpp", "out/a/m.grad.cc", "out/b/m.grad.cpp"] {
+    for unit in ["out/a/m.grad.cpp", "out/a/m.grad.cc", "out/b/m.grad.CPP"] {
         assert!(folder.has(unit), "{unit}");
     }
 }

@@ -24,7 +24,8 @@ use crate::{Error, Problem, Progress, UnitFile, children};
 const RECORD: &str = "compiled";
 const OBJECT: &str = "o";
 
-const HEADER_EXTENSIONS: &[&str] = &["h", "hh", "hpp", "hxx", "H", "h++", "inl", "ipp", "tpp", "cu", "cuh"];
+const HEADER_EXTENSIONS: &[&str] =
+    &["h", "hh", "hpp", "hxx", "hp", "HPP", "H", "h++", "tcc", "inl", "ipp", "tpp", "cu", "cuh"];
 
 /// What the compilers and the linker said. The program was built if there is no problem.
 #[derive(Debug, Default)]

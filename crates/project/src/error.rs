@@ -11,14 +11,14 @@ pub enum Error {
     Io { action: &'static str, path: PathBuf, cause: io::Error },
     #[error(
         "{} is not a C, C++ or CUDA source\n\
-         help: name a folder, or a .cpp, .cc, .cxx, .C, .c++, .cu or .c file; \
+         help: name a folder, or a .cpp, .cc, .cxx, .cp, .CPP, .C, .c++, .cu or .c file; \
          flags, objects and libraries go after `--`",
         .0.display()
     )]
     NotASource(PathBuf),
     #[error(
         "no sources were found in {0}\n\
-         help: name a source, or a folder with .cpp, .cc, .cxx, .C, .c++ or .cu files"
+         help: name a source, or a folder with .cpp, .cc, .cxx, .cp, .CPP, .C, .c++ or .cu files"
     )]
     NoSources(String),
     #[error(

@@ -38,7 +38,7 @@ impl Language {
 
     pub(crate) fn of(path: &Path) -> Option<Self> {
         match path.extension()?.to_str()? {
-            "cpp" | "cc" | "cxx" | "C" | "c++" => Some(Self::Cxx),
+            "cpp" | "cc" | "cxx" | "cp" | "CPP" | "C" | "c++" => Some(Self::Cxx),
             "cu" => Some(Self::Cuda),
             "c" => Some(Self::C),
             _ => None,
