@@ -140,6 +140,9 @@ pub struct Input {
     /// Run N tasks at once [default: the number of processors]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
+    /// Keep the request header precompiled in this folder, to parse and compile faster from the second time on
+    #[arg(long, value_name = "DIR", env = "GRADSMITH_PRECOMPILED")]
+    precompiled: Option<PathBuf>,
     /// Use central differences, with a warning, for a function that has no definition and no rule
     #[arg(long)]
     numerical_fallback: bool,
@@ -177,6 +180,7 @@ impl Input {
             gradients: self.gradients.clone(),
             header: Some(self.header.clone()),
             jobs: self.jobs,
+            precompiled: self.precompiled.clone(),
             tuning: self.tuning(),
             numerical_fallback: self.numerical_fallback,
             ..Options::default()

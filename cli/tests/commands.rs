@@ -226,3 +226,46 @@ fn a_closed_stdout_is_no_error() {
     drop(reader);
     assert_eq!(run(folder.gradsmith("generate").stdout(writer), 0).stderr, "");
 }
+
+#[test]
+fn a_precompiled_header_serves_other_output_folders_and_follows_its_inputs() {
+    let source = "#include \"clad/Differentiator/Differentiator.h\"\n\
+                  double f(double x) { return kFactor * x * x; }\n\
+                  int main() { std::printf(\"%g\", clad::differentiate(f).execute(3)); }\n";
+    // It has no guard, so it must be read only once.
+    let folder = Folder::with(&[("a.cpp", source), ("forced.h", "constexpr double kFactor = 1;\n")]);
+    let build = |out: &str, status| {
+        folder.run(
+            &format!("build a.cpp -o a --json --out {out} --precompiled kept -- -include forced.h"),
+            status,
+        )
+    };
+    let precompiled = || {
+        let files =
+            std::fs::read_dir(folder.path("kept/.gradsmith")).unwrap().map(|entry| entry.unwrap().path());
+        files.filter(|path| path.extension().is_some_and(|ending| ending == "pch" || ending == "gch")).count()
+    };
+    for out in ["first", "second"] {
+        build(out, 0);
+        assert_eq!((folder.output_of("a"), precompiled()), ("6".into(), 2));
+    }
+    assert_eq!(build("second", 0).json()["compiled"], 0);
+    folder.run("generate a.cpp --out plain -- -include forced.h", 0);
+    assert_eq!(folder.read("second/a.grad.cpp"), folder.read("plain/a.grad.cpp"));
+
+    folder.edit("forced.h", "1", "2");
+    build("second", 0);
+    assert_eq!((folder.output_of("a"), precompiled()), ("12".into(), 4));
+
+    for entry in std::fs::read_dir(folder.path("kept/.gradsmith")).unwrap().map(|entry| entry.unwrap().path())
+    {
+        if entry.extension().is_some_and(|ending| ending != "inputs") {
+            std::fs::write(entry, "damaged").unwrap();
+        }
+    }
+    folder.edit("a.cpp", "x * x", "x");
+    build("second", 0);
+    assert_eq!(folder.output_of("a"), "2");
+    folder.edit("a.cpp", "kFactor", "kAbsent");
+    assert!(build("second", 1).stderr.starts_with("a.cpp:2:29: error:"));
+}

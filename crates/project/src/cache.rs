@@ -90,6 +90,10 @@ impl Cache {
 
     /// Removes the oldest entries of these kinds that this pass has not used.
     pub fn prune(&self, kinds: &[&str]) {
+        self.prune_to(SPARE_ENTRIES, kinds);
+    }
+
+    pub fn prune_to(&self, kept: usize, kinds: &[&str]) {
         let used = self.used.lock().unwrap();
         let is_ours = |path: &PathBuf| {
             path.file_stem().is_some_and(|stem| stem.len() == 32)
@@ -97,9 +101,9 @@ impl Cache {
         };
         let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path());
         let mut spare: Vec<PathBuf> = entries.filter(|path| is_ours(path) && !used.contains(path)).collect();
-        if spare.len() > SPARE_ENTRIES {
+        if spare.len() > kept {
             spare.sort_by_cached_key(|path| std::cmp::Reverse(Stamp::of(path).map(|stamp| stamp.modified)));
-            spare[SPARE_ENTRIES..].iter().for_each(|path| _ = fs::remove_file(path));
+            spare[kept..].iter().for_each(|path| _ = fs::remove_file(path));
         }
     }
 }

@@ -151,20 +151,21 @@ impl Pass<'_> {
         };
         let (input, object) = (spell(input), spell(object));
         let depfile = object.with_extension("d");
+        let finish = |command: &mut Command| {
+            // g++ warns of `#pragma clad`, and no pragma of the unit's can stop it.
+            let has_pragmas = self.scanned[*source].has_clad && compiler.nvcc.is_none();
+            command.args(has_pragmas.then_some("-Wno-unknown-pragmas"));
+            command.args(["-MD", "-MT", "object", "-MF"]).arg(&depfile);
+            command.arg("-c").arg(&input).arg("-o").arg(&object);
+        };
         let mut command = self.command(settings, launcher)?;
         command.args(runtime_flags(&self.runtime_dir)).args(compiler.flags.for_compile(compiler.language));
-        // g++ warns of `#pragma clad`, and no pragma of the unit's can stop it.
-        command.args(self.scanned[*source].has_clad.then_some("-Wno-unknown-pragmas"));
         if let Some(nvcc) = &compiler.nvcc {
             command = nvcc.compile_command(launcher, Some(&self.runtime_dir));
         }
-        command
-            .args(["-MD", "-MT", "object", "-MF"])
-            .arg(&depfile)
-            .arg("-c")
-            .arg(&input)
-            .arg("-o")
-            .arg(&object);
+        finish(&mut command);
+        // A launcher could neither cache nor send away a command that names a precompiled header.
+        let precompiled = launcher.is_empty().then(|| self.precompiled_for(*source)).flatten();
         // With it, ccache serves a second checkout even where the flags hold absolute paths.
         if std::env::var_os("CCACHE_BASEDIR").is_none() && self.sources.root.parent().is_some() {
             command.env("CCACHE_BASEDIR", &self.sources.root);
@@ -179,6 +180,8 @@ impl Pass<'_> {
             (&compiler.nvcc, compiler.flags.for_compile(compiler.language)),
             &self.scanned[*source].closure,
             std::env::current_dir().ok(),
+            // A depfile may leave out what was precompiled.
+            precompiled.as_ref().map(|precompiled| precompiled.version),
         ));
         let key = digest(&input);
         let is_current = |record: Record| {
@@ -192,7 +195,12 @@ impl Pass<'_> {
             return Ok(None);
         }
         let started = Stamp::now();
-        let printed = run(&mut command, &input);
+        let quickly = precompiled.and_then(|precompiled| {
+            let mut command = self.command_with_precompiled(*source, &precompiled)?;
+            finish(&mut command);
+            run(&mut command, &input).ok()
+        });
+        let printed = quickly.map_or_else(|| run(&mut command, &input), Ok);
         let rule = fs::read(&depfile);
         _ = fs::remove_file(&depfile);
         if let (Ok(_), Ok(rule)) = (&printed, rule) {
@@ -210,7 +218,7 @@ impl Pass<'_> {
         printed.map(Some)
     }
 
-    fn command(&self, settings: &Settings, launcher: &[String]) -> Result<Command, Error> {
+    pub fn command(&self, settings: &Settings, launcher: &[String]) -> Result<Command, Error> {
         let mut command = settings.compiler.command(launcher);
         if self.toolchain(settings)?.profile.is_clang {
             // The user wrote one list of flags, and cannot help that each step ignores some.

@@ -24,6 +24,7 @@ mod pass;
 mod plain;
 mod plan;
 mod preamble;
+mod precompiled;
 mod problem;
 mod project;
 mod scan;

@@ -143,7 +143,9 @@ impl Pass<'_> {
             ..Order::default()
         };
         let export = (!demand.only_signatures)
-            .then(|| self.export_with_preamble(index, order))
+            .then(|| {
+                self.export_with_preamble(index, order).or_else(|| self.export_with_precompiled(index, order))
+            })
             .flatten()
             .map_or_else(|| self.project.scratch.export(&source.path, order), Ok);
         let Export { inputs, tree } = export.map_err(|error| match error {

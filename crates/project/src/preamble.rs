@@ -86,6 +86,16 @@ pub(crate) fn precompile_wanted(preambles: &Mutex<Preambles>, scratch: &Scratch)
     });
 }
 
+/// A tree also depends on all that its preamble was made from.
+pub(crate) fn add_inputs(export: &mut Export, precompiled: &ExportInputs) {
+    let ExportInputs { read, absent, lines_in_use } = &mut export.inputs;
+    read.extend_from_slice(&precompiled.read);
+    absent.extend_from_slice(&precompiled.absent);
+    lines_in_use
+        .iter_mut()
+        .for_each(|paths| paths.extend(precompiled.lines_in_use.iter().flatten().cloned()));
+}
+
 impl Pass<'_> {
     /// None if no preamble serves. That goes for errors too, whose notes should not lead into one.
     pub fn export_with_preamble(&self, source: usize, order: Order) -> Option<Export> {
@@ -97,12 +107,7 @@ impl Pass<'_> {
         let scratch = &self.project.scratch;
         let preamble = Preamble::Read { bytes: start.bytes, file: &start.file(scratch) };
         let mut export = start.export(Order { preamble, ..order }, scratch)?;
-        let ExportInputs { read, absent, lines_in_use } = &mut export.inputs;
-        read.extend_from_slice(&precompiled.read);
-        absent.extend_from_slice(&precompiled.absent);
-        lines_in_use
-            .iter_mut()
-            .for_each(|paths| paths.extend(precompiled.lines_in_use.iter().flatten().cloned()));
+        add_inputs(&mut export, &precompiled);
         Some(export)
     }
 

@@ -48,6 +48,8 @@ pub struct Options {
     pub jobs: Option<NonZeroUsize>,
     /// The words that go before each command that compiles.
     pub launcher: Vec<String>,
+    /// A folder in which to keep the request header precompiled, which runs and projects may share.
+    pub precompiled: Option<PathBuf>,
     /// Central differences may stand in for a function of numbers that has no definition and no rule.
     pub numerical_fallback: bool,
     pub tuning: Tuning,

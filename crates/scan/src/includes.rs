@@ -72,9 +72,24 @@ pub fn leading_includes(bytes: &[u8]) -> Vec<(Include, usize)> {
     includes
 }
 
+/// The `#include` that the file starts with, if it does.
+pub fn opening_include(bytes: &[u8]) -> Option<Include> {
+    Lexer::new(bytes).nth(1).filter(|name| is_include(&name.text()))?;
+    leading_includes(bytes).into_iter().next().map(|(include, _)| include)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_comments_may_precede_an_opening_include() {
+        let name = |text: &str| opening_include(text.as_bytes()).map(|include| include.name);
+        assert_eq!(name("// c\n#include <a>\n#include <b>\n"), Some("a".into()));
+        for start in ["#define X\n", "#if 1\n#endif\n", "int include;\n", "#include X\n"] {
+            assert_eq!(name(&format!("{start}#include <a>\n")), None, "{start}");
+        }
+    }
 
     #[test]
     fn leading_includes_end_at_their_lines() {

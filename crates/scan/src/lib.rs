@@ -11,6 +11,6 @@ mod properties;
 mod splices;
 mod tokens;
 
-pub use includes::{Include, leading_includes};
+pub use includes::{Include, leading_includes, opening_include};
 pub use outline::{Definition, Outline, read_outline};
 pub use tokens::{Digest, Tokens, macro_names, mentions, read_tokens};

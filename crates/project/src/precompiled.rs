@@ -1,0 +1,154 @@
+//! Keeps the request header precompiled from run to run, for the exporter and for the compiler. With the standard
+//! headers that it includes, it is most of the time that a small source takes.
+//!
+//! All of this only saves time: whoever fails with a precompiled header tries again without.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use gradsmith_emit::RUNTIME_HEADERS;
+use gradsmith_frontend::{Export, ExportInputs, Order, Preamble};
+use gradsmith_scan::opening_include;
+use serde::{Deserialize, Serialize};
+
+use crate::cache::{Cache, Digest, digest};
+use crate::children;
+use crate::output::{self, OutputFolder};
+use crate::pass::Pass;
+use crate::sources::Language;
+use crate::toolchain::runtime_flags;
+
+const REQUEST_HEADER: &str = "clad/Differentiator/Differentiator.h";
+const MARKER: &str = "// Precompiled by gradsmith.\n";
+
+const INPUTS: &str = "inputs";
+const FOR_EXPORTER: &str = "pch";
+/// Both compilers look for this ending beside a header that `-include` names.
+const FOR_COMPILER: &str = "gch";
+/// Each takes tens of megabytes.
+const SPARE_FILES: usize = 16;
+
+/// What the header is made from, under one source's flags.
+#[derive(Serialize, Deserialize)]
+struct Inputs {
+    read: Vec<(String, u64)>,
+    absent: Vec<String>,
+    lines_in_use: Option<Vec<String>>,
+}
+
+pub(crate) struct Precompiled {
+    /// It changes with the flags, and with any file that the header is made from.
+    pub version: Digest,
+    folder: PathBuf,
+    /// A copy of the runtime headers that belongs to no one output folder.
+    include_dir: PathBuf,
+    /// It includes the request header, and nothing else.
+    stub: PathBuf,
+    file: PathBuf,
+    inputs: Inputs,
+}
+
+impl Pass<'_> {
+    /// None unless the source starts by including the request header, so that it cannot tell the difference.
+    pub fn precompiled_for(&self, source: usize) -> Option<Precompiled> {
+        let folder = std::path::absolute(self.project.options.precompiled.as_ref()?).ok()?;
+        if !self.opens_with_request_header(source) {
+            return None;
+        }
+        let cache = Cache::lock(&folder).ok()?;
+        let runtime = OutputFolder::at(&folder.join(format!("{:016x}", digest(&RUNTIME_HEADERS) as u64)));
+        let include_dir = runtime.include_dir();
+        let (stub, text) = (include_dir.join("requests.h"), format!("{MARKER}#include <{REQUEST_HEADER}>\n"));
+        runtime.write_headers().and_then(|()| output::write_if_changed(&stub, &text, MARKER)).ok()?;
+
+        let settings = &self.settings[source];
+        let flags = self.toolchain(settings).ok()?.clang_arguments(&settings.compiler, &include_dir);
+        let key = digest(&(&flags, env::current_dir().ok(), env::var_os("CPATH")));
+        let version_of = |inputs: &Inputs| digest(&(key, &inputs.read));
+        let is_current = |inputs: &Inputs| {
+            inputs.read.iter().all(|(path, hash)| self.files.look(path).hash == Some(*hash))
+                && !inputs.absent.iter().any(|path| self.files.exists(path))
+                && cache.path(version_of(inputs), FOR_EXPORTER).exists()
+        };
+        let inputs = cache.load(key, INPUTS).filter(is_current).or_else(|| {
+            let draft = cache.path(key, FOR_EXPORTER);
+            let preamble = Preamble::Write { bytes: text.len(), file: &draft };
+            let order = Order { flags: &flags, preamble, ..Order::default() };
+            let ExportInputs { read, absent, lines_in_use } =
+                self.project.scratch.export(&stub, order).ok()?.inputs;
+            let inputs = Inputs { read, absent, lines_in_use };
+            fs::rename(draft, cache.path(version_of(&inputs), FOR_EXPORTER)).ok()?;
+            cache.store(key, INPUTS, &inputs).ok()?;
+            cache.prune_to(SPARE_FILES, &[FOR_EXPORTER, FOR_COMPILER]);
+            cache.prune(&[INPUTS]);
+            Some(inputs)
+        })?;
+        let version = version_of(&inputs);
+        Some(Precompiled {
+            version,
+            folder,
+            include_dir,
+            stub,
+            file: cache.path(version, FOR_EXPORTER),
+            inputs,
+        })
+    }
+
+    fn opens_with_request_header(&self, index: usize) -> bool {
+        let (source, scanned, compiler) =
+            (&self.sources.list[index], &self.scanned[index], &self.settings[index].compiler);
+        let opening = self.files.read(&source.location).and_then(|text| opening_include(&text));
+        let is_ours = opening.is_some_and(|include| {
+            // The scan does not know our folder, so what it finds is someone else's.
+            include.name == REQUEST_HEADER.as_bytes()
+                && !include.is_next
+                && scanned.includes.resolve(&self.files, &include, &scanned.closure[0]).is_empty()
+        });
+        is_ours && !source.is_detached && compiler.language == Language::Cxx && compiler.nvcc.is_none()
+    }
+
+    /// The source's own `#include` stays, and meets the header's guard.
+    pub fn export_with_precompiled(&self, source: usize, order: Order) -> Option<Export> {
+        let Precompiled { file, inputs, .. } = self.precompiled_for(source)?;
+        let order = Order { preamble: Preamble::Read { bytes: 0, file: &file }, ..order };
+        let mut export = self.project.scratch.export(&self.sources.list[source].path, order).ok()?;
+        let Inputs { read, absent, lines_in_use } = inputs;
+        crate::preamble::add_inputs(&mut export, &ExportInputs { read, absent, lines_in_use });
+        Some(export)
+    }
+
+    /// The compiler's command, as far as its flags, with the header precompiled and included. The user's own forced
+    /// headers are part of that.
+    pub fn command_with_precompiled(&self, source: usize, precompiled: &Precompiled) -> Option<Command> {
+        let (settings, Precompiled { version, folder, include_dir, stub, .. }) =
+            (&self.settings[source], precompiled);
+        let (compiler, cache) = (&settings.compiler, Cache::lock(folder).ok()?);
+        let flags = compiler.flags.for_compile(Language::Cxx);
+        let unforced = compiler
+            .flags
+            .clone()
+            .without(|flag| flag.starts_with("-include") || flag.starts_with("-imacros"));
+        let unforced = unforced.for_compile(Language::Cxx);
+        let file = cache.path(digest(&(version, compiler.identity(), &flags)), FOR_COMPILER);
+        if !file.exists() {
+            let mut command = self.command(settings, &[]).ok()?;
+            command.args(runtime_flags(include_dir)).args(&flags).args(["-x", "c++-header"]).arg(stub);
+            // The user's templates must wait, as the source may add overloads for them.
+            let may_instantiate = self.toolchain(settings).ok()?.profile.is_clang && unforced == flags;
+            command.args(may_instantiate.then_some("-fpch-instantiate-templates"));
+            precompile(command, &file)?;
+        }
+        let mut command = self.command(settings, &[]).ok()?;
+        command.args(runtime_flags(&self.runtime_dir)).args(unforced);
+        command.arg("-include").arg(file.with_extension(""));
+        Some(command)
+    }
+}
+
+/// A warning would be lost, so it counts as a failure.
+fn precompile(mut command: Command, file: &Path) -> Option<()> {
+    let draft = file.with_file_name("draft");
+    let output = children::output(command.arg("-o").arg(&draft)).ok()?;
+    (output.status.success() && output.stderr.is_empty()).then(|| fs::rename(draft, file).ok())?
+}
