@@ -7,7 +7,7 @@ use std::io;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use gradsmith_project::{Error, Location, children};
+use gradsmith_project::{Error, Location, PlainFunction, children};
 
 use crate::arguments::Input;
 use crate::interrupt::open_project;
@@ -55,7 +55,7 @@ pub fn check(input: &Input, arguments: &[String]) -> Result<Report, Error> {
     for line in String::from_utf8_lossy(&lines).lines() {
         note(&mut requests, line);
     }
-    summarise(&requests, &mut report);
+    summarise(&requests, &generation.plain_functions, &mut report);
     if !status.success() {
         report.fail(format!("the program ended with {status}"));
     }
@@ -81,7 +81,7 @@ fn note(requests: &mut [(&Location, Findings)], line: &str) -> Option<()> {
     Some(())
 }
 
-fn summarise(requests: &[(&Location, Findings)], report: &mut Report) {
+fn summarise(requests: &[(&Location, Findings)], by_build: &[PlainFunction], report: &mut Report) {
     let (mut right, mut wrong) = (0, 0);
     for (Location { file, line, .. }, Findings { agreed, worst, unchecked }) in requests {
         let mut say = |text: String| report.say(format!("{file}:{line}: {text}"));
@@ -99,7 +99,11 @@ fn summarise(requests: &[(&Location, Findings)], report: &mut Report) {
         }
         unchecked.iter().for_each(|reason| say(format!("not checked: {reason}")));
     }
-    report.say(format!("{right} right, {wrong} wrong, {} not checked", requests.len() - right - wrong));
+    for PlainFunction { name, .. } in by_build {
+        report.say(format!("{name}: not checked: the build requests it, so it has no `execute`"));
+    }
+    let unchecked = requests.len() + by_build.len() - right - wrong;
+    report.say(format!("{right} right, {wrong} wrong, {unchecked} not checked"));
     if wrong > 0 {
         report.status = Status::Failed;
     }

@@ -237,7 +237,11 @@ impl Pass<'_> {
         Problem::remove_repeats(&mut generation.warnings);
         generation.derived = outcome.derived.len();
         generation.plain_functions = self.plain.all().cloned().collect();
-        generation.requests = outcome.answers.values().map(|answer| answer.at.clone()).collect();
+        let by_sources = outcome
+            .answers
+            .iter()
+            .filter(|&(&id, _)| self.plain.answering(id, &outcome.trees[&id.0].tree).is_none());
+        generation.requests = by_sources.map(|(_, answer)| answer.at.clone()).collect();
         generation.requests.sort();
         generation.units = self.write_units(&assembly, folder, &mut generation.problems);
         self.want_preambles(outcome.trees.keys().chain(&outcome.failed).copied().collect());

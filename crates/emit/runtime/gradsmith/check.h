@@ -17,7 +17,7 @@ namespace gradsmith {
 namespace check {
 
 // Of more components than this, an even sample is compared.
-constexpr std::size_t kMostComponents = 256;
+constexpr std::size_t kLongestSide = 16, kMostComponents = kLongestSide * kLongestSide;
 // After these, a request is checked each time that the count of its executions has doubled.
 constexpr unsigned long kFirstExecutions = 8;
 
@@ -64,16 +64,87 @@ inline std::string element(const std::string& name, long index) {
   return name + "[" + std::to_string(index) + "]";
 }
 
+// A derivative of an order at which no one step serves for all functions. This takes the smallest that gives
+// three digits, as a larger one may reach over a kink or a whole wave.
+class HighOrder {
+ public:
+  HighOrder(const Execution& call, watch::Number input)
+      : call_(call),
+        input_(input),
+        order_(call.derivative.order),
+        epsilon_(call.result_size == sizeof(float) || input.size == sizeof(float) ? FLT_EPSILON
+                                                                                  : DBL_EPSILON) {}
+
+  // Returns false if no step does.
+  bool estimate(Estimate& best) const {
+    const long double scale = input_.get() == 0 ? 1 : std::fabs(input_.get());
+    Difference fine, middle, coarse;
+    bool is_all_noise = true;
+    int count = 0;
+    for (long double step = std::fmin(scale, 1) / 4096; step * order_ < 3 * std::fmax(scale, 1);
+         step *= 1.5L) {
+      fine = middle, middle = coarse;
+      if (!central(step, coarse)) break;
+      is_all_noise &= std::fabs(coarse.value) <= coarse.rounding;
+      if (++count < 3) continue;
+      const long double near = extrapolated(fine.value, middle.value, middle.step / fine.step),
+                        far = extrapolated(middle.value, coarse.value, coarse.step / middle.step);
+      const long double value = extrapolated(near, far, coarse.step / fine.step);
+      best = {value, 3 * fine.rounding, 4 * std::fabs(value - near), 0};
+      if (best.rounding + best.truncation < std::fabs(value) / 1000) return true;
+    }
+    // A polynomial of a lower degree.
+    best = {0, middle.rounding, 0, 0};
+    return is_all_noise && count >= 3 && best.rounding < 1e-3L;
+  }
+
+ private:
+  struct Difference {
+    long double step = 0, value = 0, rounding = 0;
+  };
+
+  static long double extrapolated(long double fine, long double coarse, long double ratio) {
+    return fine + (fine - coarse) / (ratio * ratio - 1);
+  }
+
+  bool central(long double step, Difference& sum) const {
+    // A step of few bits is added exactly.
+    const long double unit = std::exp2(std::logb(step) - 6);
+    sum = {std::round(step / unit) * unit, 0, 0};
+    long double weight = std::pow(sum.step, -static_cast<long double>(order_));
+    for (unsigned point = 0; point <= order_; ++point) {
+      const auto moved = [&] {
+        input_.set(input_.get() + (order_ / 2.0L - point) * sum.step);
+        return Numbers{call_.run_original()};
+      };
+      Numbers value;
+      if (!in_copy(moved, value) || !std::isfinite(value[0])) return false;
+      sum.value += weight * value[0];
+      sum.rounding += 20 * epsilon_ * std::fabs(weight * value[0]);
+      weight *= -static_cast<long double>(order_ - point) / (point + 1);
+    }
+    return true;
+  }
+
+  const Execution& call_;
+  watch::Number input_;
+  unsigned order_;
+  long double epsilon_;
+};
+
 class Comparison {
  public:
-  explicit Comparison(const Execution& execution) : call_(execution), derivative_(execution.derivative) {}
+  explicit Comparison(const Execution& execution) : call_(execution), derivative_(execution.derivative) {
+    while (derivative_.slots && derivative_.slots[slots_].name) ++slots_;
+    first_adjoint_ = call_.mode == Mode::hessian_vector_product ? slots_ / 2 : 0;
+  }
 
   void run() {
     switch (call_.mode) {
       case Mode::jacobian_vector_product:
+        return jacobian_product();
       case Mode::hessian_vector_product:
-      case Mode::estimate_error:
-        return unchecked("this kind of request is not checked; check the gradient of the same function");
+        return hessian_product();
       case Mode::differentiate:
         return derivative();
       case Mode::hessian:
@@ -86,7 +157,8 @@ class Comparison {
     }
   }
 
-  // The inputs that the gradient has used or been given by value, each with its adjoint before and after.
+  // The inputs that the derivative has used or been given by value, each with its adjoint before and after.
+  // In forward mode the direction stands for the adjoint.
   bool trace(std::vector<watch::Touched>& touched, std::vector<std::string>& names) const {
     std::vector<watch::Touched> by_value;
     for (const Place* place = derivative_.places; place->name; ++place)
@@ -116,9 +188,28 @@ class Comparison {
   void unchecked(const std::string& reason) const { report(derivative_, "unchecked", 0, reason); }
 
   void* adjoint_of(int parameter) const {
-    for (const AdjointSlot* slot = derivative_.slots; slot->name; ++slot)
-      if (slot->parameter == parameter) return call_.list[slot - derivative_.slots];
+    for (std::size_t slot = first_adjoint_; slot != slots_; ++slot)
+      if (derivative_.slots[slot].parameter == parameter) return call_.list[slot];
     return nullptr;
+  }
+
+  // How far an array goes is known only from what the derivative reports as it runs.
+  void note_gaps(const std::vector<watch::Touched>& touched) {
+    const auto has = [&](bool (*is_meant)(const watch::Touched&)) {
+      return std::any_of(touched.begin(), touched.end(), is_meant);
+    };
+    if (has([](const watch::Touched& own) { return own.sight == watch::Sight::first_of_array; }))
+      unchecked("of an array that a custom rule is given, only the first element is compared");
+    if (has([](const watch::Touched& own) { return own.sight != watch::Sight::copy; })) return;
+    const std::size_t listed =
+        slots_ - (call_.mode == Mode::vector_jacobian_product && call_.result_size != 0);
+    for (const AdjointSlot* slot = derivative_.slots; slot != derivative_.slots + listed; ++slot) {
+      const Place* place = derivative_.places;
+      while (place->name && place->parameter != slot->parameter) ++place;
+      if (slot->is_used && !place->name)
+        return pass_over(std::string("the derivative did not report which numbers of `") + slot->name +
+                         "` it used");
+    }
   }
 
   static std::string name_of(const Place& place, long index) {
@@ -174,35 +265,147 @@ class Comparison {
     std::vector<watch::Touched> touched;
     std::vector<std::string> names;
     if (!trace(touched, names)) return unchecked("the derivative did not return");
-    std::size_t slots = 0;
-    while (derivative_.slots[slots].name) ++slots;
     const bool is_weighted = call_.mode == Mode::vector_jacobian_product && call_.result_size != 0;
-    const long double weight = is_weighted ? number_at(call_.list[slots - 1], call_.result_size, 0).get() : 1;
+    const long double weight =
+        is_weighted ? number_at(call_.list[slots_ - 1], call_.result_size, 0).get() : 1;
     // What an adjoint holds at first is the weight of that number as an output.
     Differences differences = of([&] {
       long double sum = weight * call_.run_original();
       for (const watch::Touched& own : touched) sum += own.before == 0 ? 0 : own.before * own.number.get();
       return Numbers{sum};
     });
-    for (const watch::Touched& own : touched)
-      if (own.sight == watch::Sight::first_of_array) {
-        unchecked("of an array that a custom rule is given, only the first element is compared");
-        break;
-      }
+    note_gaps(touched);
     for (std::size_t index : sample(touched.size()))
       compare(differences.along({touched[index].number}), 0, touched[index].after,
               "the slope in " + names[index]);
     conclude();
   }
 
+  // A product is linear in its direction. So what one input adds to it is a column of the matrix, whatever
+  // the direction holds for inputs that were not reported. `directions` has one number for each input that
+  // was.
+  template <class Product>
+  static bool column_of(Product product, const std::vector<watch::Number>& directions, std::size_t input,
+                        Numbers& column) {
+    const auto with = [&](long double size) {
+      for (const watch::Number& direction : directions) direction.set(0);
+      directions[input].set(size);
+      return product();
+    };
+    Numbers rest;
+    if (!in_copy([&] { return with(1); }, column) || !in_copy([&] { return with(0); }, rest)) return false;
+    for (std::size_t row = 0; row != column.size(); ++row) column[row] -= rest[row];
+    return true;
+  }
+
+  void jacobian_product() {
+    std::vector<watch::Touched> touched;
+    std::vector<std::string> names;
+    std::vector<std::size_t> outputs;
+    const auto written = [&] {
+      call_.run_derivative();
+      std::vector<std::size_t> indices;
+      for (std::size_t index = 0; index != touched.size(); ++index) {
+        const watch::Touched& own = touched[index];
+        if (own.sight == watch::Sight::input &&
+            (own.number.get() != own.value || own.derivative.get() != own.before))
+          indices.push_back(index);
+      }
+      return indices;
+    };
+    if (!trace(touched, names) || !in_copy(written, outputs))
+      return unchecked("the derivative did not return");
+    note_gaps(touched);
+    const auto after = [&](long double result, watch::Number watch::Touched::* part) {
+      Numbers all{result};
+      for (std::size_t output : outputs) all.push_back((touched[output].*part).get());
+      return all;
+    };
+    bool is_single = call_.result_size == sizeof(float);
+    for (std::size_t output : outputs) is_single |= touched[output].number.size == sizeof(float);
+    Differences differences([&] { return after(call_.run_original(), &watch::Touched::number); }, is_single);
+    const auto product = [&] { return after(call_.run_derivative(), &watch::Touched::derivative); };
+    std::vector<watch::Number> directions;
+    for (const watch::Touched& own : touched) directions.push_back(own.derivative);
+    for (std::size_t input : sample(touched.size())) {
+      Numbers got;
+      if (!column_of(product, directions, input, got)) return unchecked(read_only_direction());
+      const std::vector<Estimate> estimates = differences.along({touched[input].number});
+      if (call_.result_size != 0) compare(estimates, 0, got[0], "the slope in " + names[input]);
+      for (std::size_t row = 1; row != got.size(); ++row)
+        compare(estimates, row, got[row], "the slope of " + names[outputs[row - 1]] + " in " + names[input]);
+    }
+    conclude();
+  }
+
+  static const char* read_only_direction() {
+    return "the direction is read-only, or the derivative did not return";
+  }
+
+  void swap_directions_and_adjoints() const {
+    void** const list = const_cast<void**>(call_.list);
+    for (std::size_t slot = 0; slot != first_adjoint_; ++slot)
+      if (list[slot] && list[first_adjoint_ + slot]) std::swap(list[slot], list[first_adjoint_ + slot]);
+  }
+
+  void hessian_product() {
+    std::vector<watch::Touched> touched, mirrored;
+    std::vector<std::string> names, unused;
+    if (!trace(touched, names)) return unchecked("the derivative did not return");
+    // Only adjoints are reported. Directions have the same shapes, so they are found by taking them for
+    // adjoints.
+    swap_directions_and_adjoints();
+    const bool is_mirrored = trace(mirrored, unused);
+    swap_directions_and_adjoints();
+    if (!is_mirrored) return unchecked(read_only_direction());
+    note_gaps(touched);
+    std::map<void*, std::size_t> rows;
+    for (std::size_t row = 0; row != touched.size(); ++row) rows[touched[row].number.address] = row;
+    std::vector<std::size_t> columns;
+    std::vector<watch::Number> directions;
+    for (const watch::Touched& own : mirrored) {
+      const auto row = rows.find(own.number.address);
+      if (row == rows.end() || touched[row->second].derivative.address == own.derivative.address) continue;
+      columns.push_back(row->second);
+      directions.push_back(own.derivative);
+    }
+    const auto product = [&] {
+      for (const watch::Touched& own : touched) own.derivative.set(0);
+      call_.run_derivative();
+      Numbers all;
+      for (const watch::Touched& own : touched) all.push_back(own.derivative.get());
+      return all;
+    };
+    Differences differences = of_result();
+    for (std::size_t input : sample(columns.size(), kLongestSide)) {
+      Numbers got;
+      if (!column_of(product, directions, input, got)) return unchecked(read_only_direction());
+      // An even sample of a sparse matrix may hold only zeros, so the largest entries come first.
+      std::vector<std::size_t> chosen = sample(got.size(), got.size());
+      const auto rank = [&](std::size_t row) {
+        return row == columns[input] || std::isnan(got[row]) ? HUGE_VALL : std::fabs(got[row]);
+      };
+      std::stable_sort(chosen.begin(), chosen.end(),
+                       [&](std::size_t a, std::size_t b) { return rank(a) > rank(b); });
+      if (chosen.size() > kLongestSide) chosen.resize(kLongestSide);
+      for (std::size_t row : chosen)
+        compare(differences.along({touched[columns[input]].number, touched[row].number}), 0, got[row],
+                "the second derivative in " + names[row] + " and " + names[columns[input]]);
+    }
+    conclude();
+  }
+
   void derivative() {
-    if (derivative_.order > 3) return unchecked("finite differences of this order are too coarse");
     Numbers got;
     if (!in_copy([this] { return Numbers{call_.run_derivative()}; }, got))
       return unchecked("the derivative did not return");
     const Named input = inputs()[0];
-    const std::vector<watch::Number> repeated(derivative_.order, input.number);
-    compare(of_result().along(repeated), 0, got[0], "the derivative in " + input.name);
+    std::vector<Estimate> estimates(1);
+    if (derivative_.order <= 3)
+      estimates = of_result().along(std::vector<watch::Number>(derivative_.order, input.number));
+    else if (input.number.size == 0 || !HighOrder(call_, input.number).estimate(estimates[0]))
+      return unchecked("finite differences of this order are too coarse here");
+    compare(estimates, 0, got[0], "the derivative in " + input.name);
     conclude();
   }
 
@@ -277,8 +480,8 @@ class Comparison {
     conclude();
   }
 
-  static std::vector<std::size_t> sample(std::size_t count) {
-    const std::size_t taken = count < kMostComponents ? count : kMostComponents;
+  static std::vector<std::size_t> sample(std::size_t count, std::size_t most = kMostComponents) {
+    const std::size_t taken = count < most ? count : most;
     std::vector<std::size_t> indices;
     for (std::size_t index = 0; index != taken; ++index)
       indices.push_back(taken == 1 ? 0 : index * (count - 1) / (taken - 1));
@@ -318,6 +521,8 @@ class Comparison {
 
   const Execution& call_;
   const Derivative& derivative_;
+  // In a Hessian-vector product the directions come first.
+  std::size_t slots_ = 0, first_adjoint_ = 0;
   long agreed_ = 0;
   long double worst_ = 0;
   std::string mismatch_, passed_over_;
@@ -368,11 +573,15 @@ Execution execution(const Derivative& derivative, Mode mode, void* const* list, 
               : 0};
 }
 
-// What is done with each execution.
+// What is done with each execution. A program that sets its own need not compile the comparisons.
 inline std::function<void(const Execution&)>& examiner() {
+#ifdef GRADSMITH_OWN_EXAMINER
+  static std::function<void(const Execution&)> examine = [](const Execution&) {};
+#else
   static std::function<void(const Execution&)> examine = [](const Execution& execution) {
     if (is_due(execution.derivative)) Comparison(execution).run();
   };
+#endif
   return examine;
 }
 

@@ -1,0 +1,59 @@
+//! `gradsmith check` on products, rounding errors and high orders.
+
+#[path = "support/folder.rs"]
+mod folder;
+
+use folder::{Folder, assert_in_order};
+
+/// The rule of `odd` is wrong, and that of `even` is right.
+const SOURCE: &str = r#"#include "clad/Differentiator/Differentiator.h"
+#include <vector>
+double odd(double x) { return std::sin(x); }
+double even(double x) { return std::cos(x); }
+namespace clad { namespace custom_derivatives {
+ValueAndPushforward<double, double> odd_pushforward(double x, double v) { return {std::sin(x), 1.01 * v * std::cos(x)}; }
+ValueAndPushforward<double, double> even_pushforward(double x, double v) { return {std::cos(x), -v * std::sin(x)}; }
+} }
+template <double (*Wave)(double)> double mixed(double x, double y) { return x * x * Wave(y); }
+double fast(double x) { return std::sin(100 * x); }
+double cubic(double x) { return x * x * x; }
+float single(float x) { return std::exp(x / 100); }
+int main() {
+  double v = 2, w = -1, d_x = 0, d_y = 0, error = 0;
+  gradsmith::jacobian_vector_product(mixed<even>).execute(0.7, 0.4, &v, &w);
+  gradsmith::jacobian_vector_product(mixed<odd>).execute(0.7, 0.4, &v, &w);
+  gradsmith::hessian_vector_product(mixed<even>).execute(0.7, 0.4, &v, &w, &d_x, &d_y);
+  gradsmith::hessian_vector_product(mixed<odd>).execute(0.7, 0.4, &v, &w, &d_x, &d_y);
+  clad::estimate_error(mixed<even>).execute(0.7, 0.4, &d_x, &d_y, error);
+  clad::estimate_error(mixed<odd>).execute(0.7, 0.4, &d_x, &d_y, error);
+  clad::differentiate<4>(mixed<odd>, "y").execute(0.7, 0.4);
+  clad::differentiate<5>(mixed<even>, "y").execute(0.7, 0.4);
+  clad::differentiate<6>(fast).execute(3);
+  clad::differentiate<4>(cubic).execute(0.3);
+  clad::differentiate<4>(single).execute(1);
+}
+"#;
+
+#[test]
+fn each_kind_of_request_is_compared() {
+    let printed = Folder::with(&[("model.cpp", SOURCE)])
+        .run("check --gradient cubic -- -std=c++14 -Wall -Wextra -Werror", 1);
+    assert_in_order(
+        &printed.stdout,
+        &[
+            ":15: right in 2 components",
+            ":16: wrong: the slope in y is 0.455833",
+            ":17: right in 4 components",
+            ":18: wrong: the second derivative in ",
+            ":19: right in 2 components",
+            ":20: wrong: the slope in y is 0.455833",
+            ":21: wrong: the derivative in y is 0.192723",
+            ":22: right in 1 component",
+            ":23: right in 1 component",
+            ":24: right in 1 component",
+            ":25: not checked: finite differences of this order are too coarse here",
+            "cubic_grad: not checked: the build requests it",
+            "6 right, 4 wrong, 2 not checked",
+        ],
+    );
+}
