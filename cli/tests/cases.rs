@@ -1,7 +1,11 @@
 //! Runs the acceptance cases of `fixtures/cases`, which check their own derivatives.
+//!
+//! The `speed` group is also built without each speed pass. With `GRADSMITH_TEST_EACH_PASS` set, every group is.
 
 mod support;
 
+use std::env;
+use std::path::Path;
 use std::process::Command;
 
 use support::{CLANG, GCC, GRADSMITH, in_repository, run};
@@ -12,34 +16,36 @@ macro_rules! groups {
         mod $group {
             #[test]
             fn gcc() {
-                super::check_group(stringify!($group), super::GCC);
+                crate::check_group(stringify!($group), crate::GCC);
             }
 
             #[test]
             fn clang() {
-                super::check_group(stringify!($group), super::CLANG);
+                crate::check_group(stringify!($group), crate::CLANG);
             }
         }
     )*};
 }
 
-groups!(
-    scalar, control, memory, calls, refusals, forward, project, classes, library, custom, reported, speed,
-    modes
-);
+/// `ci/test` picks these out by the module's name.
+mod acceptance {
+    groups!(
+        scalar, control, memory, calls, refusals, forward, project, classes, library, custom, reported,
+        speed, modes
+    );
 
-#[test]
-fn speed_cases_are_right_without_the_speed_passes() {
-    run(cases_of("speed", GCC).env("GRADSMITH_DISABLE", "replay,snapshots,extremes,lanes"))
-        .unwrap_or_else(|failure| panic!("{failure}"));
+    #[test]
+    fn forward_and_reverse_agree() {
+        super::check_both_directions();
+    }
 }
 
 /// Each gradient that these execute is compared with forward mode, at the same arguments.
-#[test]
-fn forward_and_reverse_agree() {
+fn check_both_directions() {
     let cases = in_repository("fixtures/cases");
     let header = cases.join("both_directions.hpp").display().to_string();
-    let flags = shlex::try_join(["-DGRADSMITH_CHECK", "-include", &header]).unwrap();
+    let flags =
+        shlex::try_join(["-DGRADSMITH_CHECK", "-DGRADSMITH_OWN_EXAMINER", "-include", &header]).unwrap();
     for group in ["scalar", "control", "memory"] {
         run(cases_of(group, GCC).arg(format!("--flags={flags}")))
             .unwrap_or_else(|failure| panic!("{failure}"));
@@ -47,7 +53,9 @@ fn forward_and_reverse_agree() {
 }
 
 fn check_group(group: &str, compiler: &str) {
-    run(&mut cases_of(group, compiler)).unwrap_or_else(|failure| panic!("{failure}"));
+    let each_pass = group == "speed" || env::var_os("GRADSMITH_TEST_EACH_PASS").is_some();
+    run(cases_of(group, compiler).args(each_pass.then_some("--each-pass")))
+        .unwrap_or_else(|failure| panic!("{failure}"));
 }
 
 fn cases_of(group: &str, compiler: &str) -> Command {
@@ -57,5 +65,9 @@ fn cases_of(group: &str, compiler: &str) -> Command {
         .env("CXX", compiler)
         .arg(in_repository("fixtures/cases").join(group))
         .arg("-v");
+    // One group is built as most users build.
+    if group != "forward" {
+        command.env("GRADSMITH_PRECOMPILED", Path::new(env!("CARGO_TARGET_TMPDIR")).join("precompiled"));
+    }
     command
 }

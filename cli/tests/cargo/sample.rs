@@ -59,6 +59,7 @@ impl Sample {
         command.env("CARGO_TARGET_DIR", shared("target")).env("RUST_BACKTRACE", "1");
         // `ci/test` has left the exporter in that cache.
         command.env("CMAKE_CXX_COMPILER_LAUNCHER", "ccache");
+        command.env("CCACHE_BASEDIR", Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap());
         command
     }
 
