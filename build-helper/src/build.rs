@@ -166,6 +166,7 @@ impl Build {
             &folder,
         )?;
         bindings::write(&generation.plain_functions, &out_dir.join(format!("{library}.rs")))?;
+        cargo::rerun_if_created(generation.snapshot.absent_files(), &folder.join("absent"), &out_dir)?;
         cargo::rerun_if_changed(
             generation.snapshot.files().chain(read).chain(self.manifest.clone()),
             &out_dir,

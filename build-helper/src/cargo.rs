@@ -1,7 +1,9 @@
 //! What a build script learns from Cargo, and tells it.
 
 use std::collections::BTreeSet;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 use std::{env, fs, process};
 
 use crate::Error;
@@ -21,10 +23,42 @@ pub(crate) fn rerun_if_changed(files: impl IntoIterator<Item = PathBuf>, out_dir
         |file: PathBuf| Some(file.with_file_name(".").canonicalize().ok()?.join(file.file_name()?));
     let files = files.into_iter().collect::<BTreeSet<_>>().into_iter().filter_map(in_real_folder);
     for file in files.filter(|file| !file.starts_with(&out_dir)).collect::<BTreeSet<_>>() {
-        // A path that cannot be written on one line comes out as a missing one, which always reruns the script.
-        println!("cargo::rerun-if-changed={}", file.to_string_lossy().replace('\n', " "));
+        name_input(&file);
     }
     VARIABLES.iter().for_each(|variable| println!("cargo::rerun-if-env-changed={variable}"));
+}
+
+/// Cargo cannot be told of a missing file, which it takes for a change. But in a folder that it is told of, it passes
+/// over a link that leads nowhere, and counts it once it leads to a file.
+pub(crate) fn rerun_if_created(
+    files: impl IntoIterator<Item = PathBuf>,
+    links: &Path,
+    out_dir: &Path,
+) -> Result<(), Error> {
+    _ = fs::remove_dir_all(links);
+    fs::create_dir_all(links).map_err(Error::io("create", links))?;
+    let files: BTreeSet<PathBuf> =
+        files.into_iter().filter_map(|file| std::path::absolute(file).ok()).collect();
+    for (number, file) in files.iter().filter(|file| !file.starts_with(out_dir)).enumerate() {
+        if let Err(cause) = symlink(file, links.join(number.to_string())) {
+            // Not every file system has links.
+            warn(&format!(
+                "a new header that hides another will not be noticed: {}: {cause}",
+                links.display()
+            ));
+            break;
+        }
+    }
+    // Cargo takes what is newer than the start of this script for a change.
+    let aged = fs::File::open(links).and_then(|folder| folder.set_modified(SystemTime::UNIX_EPOCH));
+    aged.map_err(Error::io("write", links))?;
+    name_input(links);
+    Ok(())
+}
+
+/// A path that cannot be written on one line comes out as a missing one, which always reruns the script.
+fn name_input(path: &Path) {
+    println!("cargo::rerun-if-changed={}", path.to_string_lossy().replace('\n', " "));
 }
 
 pub(crate) fn warn(text: &str) {

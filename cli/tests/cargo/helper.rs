@@ -124,7 +124,9 @@ fn the_users_own_cc_build_keeps_its_compiler_and_flags() {
     for file in ["/cpp/valley.cpp", "/cpp/valley.h", "/cpp/square.c", "/cpp/hidden.h", "/include/stdlib.h"] {
         assert!(watched.iter().any(|path| path.ends_with(file)), "{file}: {printed}");
     }
-    assert!(watched.iter().all(|path| fs::exists(path).unwrap() && !path.starts_with(out_dir)), "{printed}");
+    assert!(watched.iter().all(|path| fs::exists(path).unwrap()), "{printed}");
+    let ours: Vec<_> = watched.iter().filter_map(|path| path.strip_prefix(out_dir)).collect();
+    assert_eq!(ours, ["/gradsmith-valley/absent"]);
 
     sample.write("cpp/hidden.h", "int broken = ;\n");
     assert!(sample.errors().contains("hidden.h:1:14: error: expected expression"));

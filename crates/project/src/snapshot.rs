@@ -32,6 +32,11 @@ impl Snapshot {
         self.stamps.iter().filter(move |(_, stamp)| is_file(stamp)).map(|(path, _)| path.into())
     }
 
+    /// Those that it looked for in vain.
+    pub fn absent_files(&self) -> impl Iterator<Item = PathBuf> {
+        self.stamps.iter().filter(|(_, stamp)| stamp.is_none()).map(|(path, _)| path.into())
+    }
+
     pub fn searched_folders(&self) -> Vec<PathBuf> {
         self.sources.searched.clone()
     }
