@@ -38,12 +38,26 @@ fn declarations(functions: &[PlainFunction]) -> (String, Vec<String>) {
             ));
             continue;
         }
+        let result = match &function.result {
+            None => String::new(),
+            Some(result) if has_rust_type(&result.shape, records) => {
+                format!(" -> {}", mirrors.spell(&result.shape, records))
+            }
+            Some(result) => {
+                let ty = result.cxx.with("");
+                left_out.push(format!(
+                    "`{name}` is not declared for Rust, which has no `{}` for its result",
+                    ty.trim()
+                ));
+                continue;
+            }
+        };
         let parameters = function.parameters.iter();
         let parameters = parameters
             .map(|one| format!("{}: {}", identifier(&one.name), mirrors.spell(&one.declared.shape, records)));
         _ = writeln!(
             externs,
-            "    /// {}\n    #[link_name = \"{name}\"]\n    pub fn {}({});",
+            "    /// {}\n    #[link_name = \"{name}\"]\n    pub fn {}({}){result};",
             function.summary(),
             identifier(name),
             parameters.collect::<Vec<_>>().join(", ")

@@ -110,13 +110,20 @@ impl Build {
     /// have a derivative.
     pub fn gradient(&mut self, function: &str, parameters: &[&str]) -> &mut Self {
         let list = if parameters.is_empty() { String::new() } else { format!("({})", parameters.join(", ")) };
-        self.gradients.push(format!("{function}{list}"));
-        self
+        self.request(&format!("{function}{list}"))
     }
 
     /// As [`gradient`](Self::gradient), under a name of your choice. A second gradient of one function needs one.
     pub fn gradient_named(&mut self, name: &str, function: &str, parameters: &[&str]) -> &mut Self {
         self.gradient(&format!("{name}={function}"), parameters)
+    }
+
+    /// A request as the manifest has it, such as `"hvp of model(x)"` or `"loss=value_and_grad of ns::model"`.
+    ///
+    /// The kinds are `grad`, `value_and_grad`, and the products `jvp`, `vjp` and `hvp`.
+    pub fn request(&mut self, request: &str) -> &mut Self {
+        self.gradients.push(request.to_owned());
+        self
     }
 
     /// What the sources include to call the gradients themselves; `gradients.h` by default.

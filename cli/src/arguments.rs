@@ -131,7 +131,8 @@ pub struct Input {
     /// Take each source's flags from compile_commands.json in this folder
     #[arg(short = 'p', value_name = "BUILD_DIR")]
     database: Option<PathBuf>,
-    /// Define a plain function for a gradient: "model(x, y)", "ns::model" or "other_name=model(x)"
+    /// Define a plain function for a gradient: "model(x, y)", "ns::model" or "other_name=model(x)"; or for
+    /// "value_and_grad of model", or the products "jvp of model", "vjp of model" and "hvp of model"
     #[arg(long = "gradient", value_name = "REQUEST")]
     gradients: Vec<String>,
     /// The header that declares those functions, in the output folder's include/

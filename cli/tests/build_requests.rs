@@ -71,7 +71,7 @@ fn c_calls_gradients_of_c_and_of_cxx() {
         (
             "energy.cpp",
             "#include \"types.h\"\nnamespace physics { namespace {\n\
-             inline double energy(const Spring& s, double x, int) { return s.k * x * x * s.n; }\n} }\n",
+             inline double energy(const Spring& s, double x, int n) { return s.k * x * x * (s.n + n); }\n} }\n",
         ),
         (
             "main.c",
@@ -80,11 +80,18 @@ fn c_calls_gradients_of_c_and_of_cxx() {
                Point p = {2, 3}, d_p = {0, 0};\n double w[2] = {0, 5}, d_w[2] = {0, 0}, d_x = 0, slope = 0;\n\
                struct Spring s = {7, 2}, d_s = {0, 0};\n\
                area_grad(p, w, 0, &d_p, d_w);\n energy_grad(&s, 3, 0, &d_s, &d_x);\n cube_grad(2, &slope);\n\
-               printf(\"%g %g %g %g %g %g\", d_p.x, d_p.y, d_w[1], d_s.k, d_x, slope);\n}\n",
+               printf(\"%g %g %g %g %g %g\", d_p.x, d_p.y, d_w[1], d_s.k, d_x, slope);\n\
+               const Point v_p = {1, 10};\n const double v_w[2] = {0, 100};\n const struct Spring v_s = {1, 0};\n\
+               Point h_p = {0, 0};\n double h_w[2] = {0, 0}, h_x = 0;\n struct Spring h_s = {0, 0};\n\
+               area_hvp(p, w, 1, v_p, v_w, &h_p, h_w);\n energy_hvp(&s, 3, 0, &v_s, 10, &h_s, &h_x);\n\
+               printf(\", %g %g %g %g %g %g\", area_jvp(p, w, 1, v_p, v_w), h_p.x, h_p.y, h_w[1], h_s.k, h_x);\n\
+               const double value = cube_vjp(2, &slope, 10);\n printf(\", %g %g\", value, slope);\n}\n",
         ),
     ]);
-    let requests = "--header fit/api.h --gradient area --gradient physics::energy --gradient cube";
-    assert_eq!(folder.build_and_run(requests).0, "-15 -10 -6 18 84 12");
+    let requests = "--header fit/api.h --gradient area --gradient physics::energy --gradient cube \
+                    --gradient 'jvp of area' --gradient 'hvp of area' --gradient 'hvp of physics::energy' \
+                    --gradient 'vjp of cube'";
+    assert_eq!(folder.build_and_run(requests).0, "-15 -10 -6 18 84 12, 715 350 205 23 120 292, 8 132");
     assert_eq!(folder.build_and_run(requests).1, [0, 0]);
 }
 
@@ -98,7 +105,13 @@ fn classes_headers_other_sources_and_clad_requests_go_together() {
              struct Model {\n static double loss(std::vector<double> v, const Weights<2>& w, Norm) {\n\
                return w.of[0] * square(v[0]) + w.of[1] * v[1];\n }\n};\n}\n",
         ),
-        ("square.cpp", "#include \"model.hpp\"\ndouble square(double x) { return x * x; }\n"),
+        (
+            "square.cpp",
+            "#include \"model.hpp\"\ndouble square(double x) { return x * x; }\n\
+             inline void squares(const float* x, int n, float* out) { while (n--) out[n] = x[n] * x[n]; }\n\
+             inline const double& grown(double& x) { return x *= x; }\n\
+             inline double product(std::vector<double> v) { return v[0] * v[1]; }\n",
+        ),
         (
             "main.cpp",
             "#include \"gradients.h\"\n#include <cstdio>\n#include \"clad/Differentiator/Differentiator.h\"\n\
@@ -107,12 +120,19 @@ fn classes_headers_other_sources_and_clad_requests_go_together() {
                std::vector<double> v{3, 4}, d_v(2);\n fit::Weights<2> w{{5, 6}}, d_w{};\n double a = 0, b = 0;\n\
                loss_grad(v, w, fit::Norm::two, &d_v);\n by_weights(v, w, fit::Norm::two, &d_w);\n\
                square_grad(7, &a);\n clad::gradient(square).execute(8, &b);\n\
-               std::printf(\"%g %g %g %g %g %g\", d_v[0], d_v[1], d_w.of[0], d_w.of[1], a, b);\n}\n",
+               std::printf(\"%g %g %g %g %g %g\", d_v[0], d_v[1], d_w.of[0], d_w.of[1], a, b);\n\
+               const float x[] = {2, 3}, v_x[] = {1, 10};\n float out[2], v_out[2] = {}, d_x[2] = {};\n\
+               squares_jvp(x, 2, out, v_x, v_out);\n std::printf(\", %g %g\", v_out[0], v_out[1]);\n\
+               squares_vjp(x, 2, out, d_x, v_out);\n std::printf(\" %g %g\", d_x[0], d_x[1]);\n\
+               double c = 3, d_c = 0;\n const double value = grown_value_and_grad(c, &d_c);\n\
+               std::vector<double> h_v(2);\n product_hvp(v, {1, 10}, &h_v);\n\
+               std::printf(\", %g %g, %g %g %g\", value, d_c, product_jvp(v, {1, 10}), h_v[0], h_v[1]);\n}\n",
         ),
     ]);
     let requests = "--gradient 'fit::Model::loss(v)' --gradient 'by_weights=fit::Model::loss(1)' \
-                    --gradient 'square(value)'";
-    assert_eq!(folder.build_and_run(requests).0, "30 6 9 4 14 16");
+                    --gradient 'square(value)' --gradient 'jvp of squares' --gradient 'vjp of squares' \
+                    --gradient 'value_and_grad of grown' --gradient 'jvp of product' --gradient 'hvp of product'";
+    assert_eq!(folder.build_and_run(requests).0, "30 6 9 4 14 16, 4 60 16 360, 9 6, 34 10 1");
     assert_eq!(folder.build_and_run(requests).1, [0, 0]);
     assert!(folder.run(&format!("show by_weights {requests}"), 0).stdout.contains("as by_weights"));
 }
@@ -144,7 +164,9 @@ fn each_request_that_names_no_one_plain_function_is_an_error() {
              struct Body { double mass(double x) { return x; } };\n\
              namespace inner { double hidden(double x) { return x; } }\n\
              double absent(double x);\n\
-             double count(int n) { return n; }\n",
+             double count(int n) { return n; }\n\
+             void fill(double* x) { *x = 1; }\n\
+             int sign(double x) { return x > 0; }\n",
         ),
         ("b.cpp", "double twice(double x) { return x; }\nfloat over(float x) { return x; }\n"),
     ]);
@@ -156,7 +178,9 @@ fn each_request_that_names_no_one_plain_function_is_an_error() {
         ("hidden", "write its full name: `inner::hidden`"),
         ("absent", "a.cpp:6:8: error: `absent` is declared here, but none of the sources defines it"),
         ("count", "no parameter of `count` can have a derivative"),
-        ("nowhere", "the function `nowhere`, whose gradient is requested, was not found"),
+        ("nowhere", "the function `nowhere`, whose derivative is requested, was not found"),
+        ("hvp of fill", "a.cpp:8:6: error: `fill` does not return a floating-point number"),
+        ("jvp of sign", "a.cpp:9:5: error: `sign` does not return a floating-point number"),
         ("a=inner::hidden(y)", "`inner::hidden` has no parameter `y`"),
         ("b=inner::hidden(x, 0)", "lists the parameter `x` twice"),
     ];

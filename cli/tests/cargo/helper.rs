@@ -12,7 +12,7 @@ use crate::support::{CLANG, run};
 #[test]
 fn the_sample_is_right_after_each_edit() {
     let sample = Sample::copy("minimise", "edited");
-    assert_eq!(sample.output(), "slope (242, -60), lowest point (1.0000, 1.0000)");
+    assert_eq!(sample.output(), "slope (242, -60), lowest point (1.0000, 1.0000)\nbend (442, -80)");
     sample.assert_fresh();
     let written = run(Command::new("find")
         .args([".", "-type", "f", "-newer", "Cargo.lock"])
@@ -20,11 +20,11 @@ fn the_sample_is_right_after_each_edit() {
     assert_eq!(written.unwrap(), "");
 
     sample.edit("cpp/valley.h", "kShift = 0", "kShift = 0.5");
-    assert_eq!(sample.output(), "slope (241, -60), lowest point (1.5000, 2.2500)");
+    assert_eq!(sample.output(), "slope (241, -60), lowest point (1.5000, 2.2500)\nbend (442, -80)");
     sample.edit("cpp/square.c", "x * x", "2 * x * x");
-    assert_eq!(sample.output(), "slope (482, -120), lowest point (1.5000, 2.2500)");
+    assert_eq!(sample.output(), "slope (482, -120), lowest point (1.5000, 2.2500)\nbend (884, -160)");
     sample.edit("Cargo.toml", "STEEPNESS=10", "STEEPNESS=1");
-    assert_eq!(sample.output(), "slope (50, -12), lowest point (1.5000, 2.2500)");
+    assert_eq!(sample.output(), "slope (50, -12), lowest point (1.5000, 2.2500)\nbend (92, -16)");
 
     sample.edit("cpp/square.c", "2 * x * x", "unknown(x)");
     sample.edit("cpp/square.c", "double square", "double unknown(double);\ndouble square");
@@ -36,7 +36,7 @@ fn the_sample_is_right_after_each_edit() {
     );
     sample.edit("cpp/square.c", "unknown(x)", "x * x");
     sample.edit("cpp/valley.h", "double x, y;", "double y, x;");
-    assert_eq!(sample.output(), "slope (25, -6), lowest point (1.5000, 2.2500)");
+    assert_eq!(sample.output(), "slope (25, -6), lowest point (1.5000, 2.2500)\nbend (46, -8)");
     sample.assert_fresh();
 
     sample.edit("Cargo.toml", "gradients =", "gradient =");
@@ -72,6 +72,7 @@ fn rust_passes_each_kind_of_parameter() {
             gradsmith_build::Build::new()
                 .files(["my include/types.hpp", "cpp/calls.cpp"]).include("my include").define("SCALE", "2")
                 .gradient("mixed", &[]).gradient_named("by_input", "mixed", &["in"]).gradient("first", &["v"])
+                .request("along=jvp of mixed(p, in)").request("vjp of mixed(in)")
                 .header("api.h").compile("types");
         }"#,
     );
@@ -89,11 +90,21 @@ fn rust_passes_each_kind_of_parameter() {
                 mixed_grad(p, &q, rows.as_ptr(), 1usize, 1i16, None, 4.0, &mut d_p, &mut d_q, d_rows.as_mut_ptr(), &mut d_in);
                 by_input(p, &q, rows.as_ptr(), 1, 1, None, 4.0, &mut d_in);
             }
+            let (v_p, mut weighted) = (Pair { r#type: 1.0, self_: 0.0 }, 0.0);
+            let slope: f64 = unsafe { along(p, &q, rows.as_ptr(), 1, 1, None, 4.0, v_p, 10f32) };
+            let value: f64 = unsafe { mixed_vjp(p, &q, rows.as_ptr(), 1, 1, None, 4.0, &mut weighted, 3f64) };
+            print!("{slope} {value} {weighted}, ");
             println!("{} {} {} {} {} {}", d_p.r#type, d_q.of[1], d_rows[1][0], d_q.inner.self_, d_in, from_cxx());
         }"#,
     );
-    assert_eq!(sample.output(), "15 10 6 8 28 13");
+    assert_eq!(sample.output(), "155 86 42, 15 10 6 8 28 13");
     sample.assert_fresh();
+
+    // A new header beside the source hides the one in the include folder.
+    sample.write("cpp/unrelated.txt", "");
+    sample.assert_fresh();
+    sample.write("cpp/types.hpp", "#error it is hidden\n");
+    assert!(sample.errors().contains("it is hidden"));
 }
 
 #[test]
@@ -108,11 +119,12 @@ fn the_users_own_cc_build_keeps_its_compiler_and_flags() {
                 let mut own = gradsmith_build::cc::Build::new();
                 own.cpp(true).compiler("{CLANG}").std("c++17").define("STEEPNESS", "(__clang_major__ > 0 ? 1 : 10)");
                 own.files(["cpp/valley.cpp", "cpp/square.c", "cpp/unrelated.cpp"]);
-                gradsmith_build::Build::from(own).gradient("valley::height", &["at"]).compile("valley");
+                gradsmith_build::Build::from(own)
+                    .gradient("valley::height", &["at"]).request("hvp of valley::height(at)").compile("valley");
             }}"#
         ),
     );
-    assert_eq!(sample.output(), "slope (26, -6), lowest point (1.0000, 1.0000)");
+    assert_eq!(sample.output(), "slope (26, -6), lowest point (1.0000, 1.0000)\nbend (46, -8)");
 
     let messages = run(&mut sample.cargo(&["build", "--message-format=json"])).unwrap();
     let mut messages = messages.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
@@ -143,7 +155,7 @@ fn cuda_sources_go_to_nvcc() {
     sample.edit("Cargo.toml", "cpp/square.c\"]", "cpp/square.cu\"]\ncuda-flags = [\"-arch=sm_80\"]");
     let home = nvcc.with_file_name("..");
     let output = output_of(sample.example().env_remove("NVCC").env("CUDA_HOME", home));
-    assert_eq!(output, "slope (242, -60), lowest point (1.0000, 1.0000)");
+    assert_eq!(output, "slope (242, -60), lowest point (1.0000, 1.0000)\nbend (442, -80)");
 
     fs::rename(sample.folder.join("cpp/valley.cpp"), sample.folder.join("cpp/valley.cu")).unwrap();
     sample.write(
@@ -151,12 +163,13 @@ fn cuda_sources_go_to_nvcc() {
         r#"fn main() {
             let mut own = gradsmith_build::cc::Build::new();
             own.cuda(true).flag("-arch=sm_80").define("STEEPNESS", "1").files(["cpp/valley.cu", "cpp/square.cu"]);
-            gradsmith_build::Build::from(own).gradient("valley::height", &["at"]).compile("valley");
+            gradsmith_build::Build::from(own)
+                    .gradient("valley::height", &["at"]).request("hvp of valley::height(at)").compile("valley");
         }"#,
     );
     assert_eq!(
         output_of(sample.example().env("NVCC", nvcc)),
-        "slope (26, -6), lowest point (1.0000, 1.0000)"
+        "slope (26, -6), lowest point (1.0000, 1.0000)\nbend (46, -8)"
     );
 }
 

@@ -29,7 +29,9 @@ impl Model {
         let file = tree.path("apps/fit.cpp");
         let c = c + calibration * 4.0 * 6.0f64.powi(3);
         assert_eq!(tree.output_of("fit"), format!("{a} {b} {c}\n2\n{}\n", file.display()));
-        assert_eq!(tree.output_of("probe"), format!("{} {} {}\n", chain[0], chain[1], chain[2]));
+        let rate = self.stiffness * (2.0 + 12.0 * (2.0 - self.rest_length).powi(2));
+        let changes = format!("{} {} 0", 2.0 + rate, -rate);
+        assert_eq!(tree.output_of("probe"), format!("{} {} {}\n{changes}\n", chain[0], chain[1], chain[2]));
     }
 }
 

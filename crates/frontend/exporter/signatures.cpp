@@ -43,6 +43,20 @@ QualType withoutQualifiers(QualType type, ASTContext& context) {
                                : type;
 }
 
+Json describeType(QualType cxx, QualType c, Json shape, const ASTContext& context) {
+  return Object{{"cxx", text(declarator(cxx, kName, false, context))},
+                {"c", text(declarator(c, kName, true, context))},
+                {"shape", std::move(shape)}};
+}
+
+Json describeResult(const FunctionDecl* function, Shapes& shapes) {
+  const QualType type =
+      function->getReturnType().getNonReferenceType().getCanonicalType().getUnqualifiedType();
+  if (type->isVoidType()) return "Nothing";
+  if (!type->isRealFloatingType()) return "Other";
+  return tagged("Number", describeType(type, type, shapes.of(type), function->getASTContext()));
+}
+
 Json describeParameter(const ParmVarDecl* parameter, Prerequisites& prerequisites, Shapes& shapes) {
   ASTContext& context = parameter->getASTContext();
   QualType type = parameter->getType().getCanonicalType().getUnqualifiedType();
@@ -61,23 +75,24 @@ Json describeParameter(const ParmVarDecl* parameter, Prerequisites& prerequisite
       context.getPointerType(withoutQualifiers(isAddress ? type->getPointeeType() : type, context));
   const QualType inC = type->isReferenceType() ? context.getPointerType(type->getPointeeType()) : type;
   const auto declared = [&](QualType cxx, QualType c, QualType written) {
-    return Object{{"cxx", text(declarator(cxx, kName, false, context))},
-                  {"c", text(declarator(c, kName, true, context))},
-                  {"shape", shapes.of(written)}};
+    return describeType(cxx, c, shapes.of(written), context);
   };
+  const std::string address = type->isPointerType() ? kName.str() : "std::addressof(" + kName.str() + ")";
   Array names;
   for (const FunctionDecl* other : cast<FunctionDecl>(parameter->getDeclContext())->redecls())
     if (parameter->getFunctionScopeIndex() < other->getNumParams())
       names.push_back(text(other->getParamDecl(parameter->getFunctionScopeIndex())->getName()));
-  return Object{{"name", text(parameter->getName())},
-                {"other_names", std::move(names)},
-                {"is_numeric", isNumeric(type)},
-                {"has_name_for_type", spellType(parameter->getType(), context).has_value()},
-                {"passed", text(passed)},
-                {"own", declared(type, inC, parameter->getType())},
-                {"adjoint", enumeration || adjoint->isFunctionPointerType()
-                                ? Json(nullptr)
-                                : Json(declared(adjoint, adjoint, adjoint))}};
+  return Object{
+      {"name", text(parameter->getName())},
+      {"other_names", std::move(names)},
+      {"is_numeric", isNumeric(type)},
+      {"has_name_for_type", spellType(parameter->getType(), context).has_value()},
+      {"passed", text(passed)},
+      {"as_adjoint", text("const_cast<" + declarator(adjoint, "", false, context) + ">(" + address + ")")},
+      {"own", declared(type, inC, parameter->getType())},
+      {"adjoint", enumeration || adjoint->isFunctionPointerType()
+                      ? Json(nullptr)
+                      : Json(declared(adjoint, adjoint, adjoint))}};
 }
 
 Json describeSignature(const FunctionDecl* function, Tables& tables) {
@@ -106,6 +121,7 @@ Json describeSignature(const FunctionDecl* function, Tables& tables) {
   if (isUsable)
     for (const ParmVarDecl* parameter : function->parameters())
       parameters.push_back(describeParameter(parameter, prerequisites, shapes));
+  described["result"] = describeResult(function, shapes);
   described["parameters"] = std::move(parameters);
   described["prerequisites"] = prerequisites.finish();
   described["records"] = shapes.finish();

@@ -1,6 +1,6 @@
 //! The functions that the build asks for by name: what the exporter says of each, and the request for one.
 
-use gradsmith_ir::{Location, Mode};
+use gradsmith_ir::Location;
 use serde::{Deserialize, Serialize};
 
 use crate::tree::{Arguments, FunctionIndex, PositionIndex, Request, Target, Tree};
@@ -17,6 +17,7 @@ pub struct Signature {
     pub is_weak: bool,
     pub is_system: bool,
     function: Option<FunctionIndex>,
+    pub result: Returned,
     /// These three are filled in only for the definition of a plain function that has just the name sought.
     pub parameters: Vec<SignatureParameter>,
     pub prerequisites: Prerequisites,
@@ -31,6 +32,14 @@ pub enum FunctionKind {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Returned {
+    Nothing,
+    /// The floating type that it returns, or returns a reference to.
+    Number(Declared),
+    Other,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SignatureParameter {
     pub name: String,
     /// In the function's declarations.
@@ -41,6 +50,8 @@ pub struct SignatureParameter {
     pub has_name_for_type: bool,
     /// The expression that hands it on.
     pub passed: Pattern,
+    /// The expression that gives its address, or that which it holds, the type of its adjoint.
+    pub as_adjoint: Pattern,
     pub own: Declared,
     /// None for what has no use for one, even as a placeholder.
     pub adjoint: Option<Declared>,
@@ -140,15 +151,16 @@ impl Tree {
         Location { file: self.files[file].path.clone(), line, column }
     }
 
-    /// Adds a request after the source's own. Returns false if the tree has no body for that signature.
-    pub fn request_for_build(&mut self, mode: Mode, wanted: &Signature, parameters: &[usize]) -> bool {
+    /// Adds a request after the source's own, as if by a call of the function `mode`. Returns false if the tree has
+    /// no body for that signature.
+    pub fn request_for_build(&mut self, mode: &str, wanted: &Signature, parameters: &[usize]) -> bool {
         let is_it = |own: &&Signature| own.name == wanted.name && own.ty == wanted.ty;
         let Some(&Signature { function: Some(function), at, .. }) = self.signatures.iter().find(is_it) else {
             return false;
         };
         let listed: Vec<String> = parameters.iter().map(usize::to_string).collect();
         self.requests.push(Request {
-            mode: format!("{mode:?}").to_lowercase(),
+            mode: mode.to_owned(),
             options: 0,
             targets: vec![Target {
                 function,

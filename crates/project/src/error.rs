@@ -52,10 +52,11 @@ pub enum Error {
     Database { path: PathBuf, problem: String },
     #[error(
         "cannot request `{written}`: {problem}\n\
-         help: write `model(x, y)`, `ns::model` for all parameters, or `other_name=model(x)`"
+         help: write `model(x, y)`, `ns::model` for all parameters, `other_name=model(x)`, \
+         or `hvp of model(x)` for another derivative than the gradient"
     )]
     Request { written: String, problem: String },
-    #[error("the function `{name}`, whose gradient is requested, was not found\nhelp: {help}")]
+    #[error("the function `{name}`, whose derivative is requested, was not found\nhelp: {help}")]
     UnknownFunction { name: String, help: String },
     #[error(
         "`{0}` cannot be the header's name\n\

@@ -40,7 +40,7 @@ pub struct Options {
     pub also_read: Vec<PathBuf>,
     /// Where to make the temporary folder, if not among the system's.
     pub scratch_parent: Option<PathBuf>,
-    /// Requests that no source makes: `model(x, y)`, `ns::model` or `other_name=model(x)`.
+    /// Requests that no source makes: `model(x, y)`, `hvp of ns::model` or `other_name=model(x)`.
     pub gradients: Vec<String>,
     /// The header that declares those, below the include folder; `gradients.h` by default.
     pub header: Option<String>,

@@ -20,9 +20,9 @@ To with_same_bytes(From from) {
   return to;
 }
 
-template <class... Parameters, class... Mirrors>
-void call_with_same_bytes(void (*function)(Parameters...), Mirrors... arguments) {
-  function(with_same_bytes<Parameters>(arguments)...);
+template <class Result, class... Parameters, class... Mirrors>
+Result call_with_same_bytes(Result (*function)(Parameters...), Mirrors... arguments) {
+  return function(with_same_bytes<Parameters>(arguments)...);
 }
 
 }  // namespace gradsmith

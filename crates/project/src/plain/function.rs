@@ -3,21 +3,23 @@
 use std::collections::HashSet;
 
 use gradsmith_emit::{Wrapper, is_keyword};
-use gradsmith_frontend::{Declared, Shape, Signature, SignatureParameter};
-use gradsmith_ir::Mode;
+use gradsmith_frontend::{Declared, Pattern, Returned, Shape, Signature, SignatureParameter};
 
 use super::BuildRequest;
+use super::kind::Kind;
 
-/// It has C linkage, and returns nothing.
+/// It has C linkage.
 #[derive(Clone, Debug)]
 pub struct PlainFunction {
     pub name: String,
-    /// The original's, then the adjoints.
+    /// The original's, then any directions, adjoints and weight.
     pub parameters: Vec<PlainParameter>,
+    /// A floating type.
+    pub result: Option<Declared>,
     /// Of the original.
     pub signature: Signature,
-    pub(super) mode: Mode,
-    /// The indices of the parameters that have adjoints, in order.
+    pub(super) kind: Kind,
+    /// The indices of the parameters that have derivatives, in order.
     pub(super) listed: Vec<usize>,
     is_detached: bool,
 }
@@ -26,6 +28,16 @@ pub struct PlainFunction {
 pub struct PlainParameter {
     pub name: String,
     pub declared: Declared,
+    role: Role,
+}
+
+/// With the index of the original's parameter.
+#[derive(Clone, Copy, Debug)]
+enum Role {
+    Argument(usize),
+    Direction(usize),
+    Adjoint,
+    Weight,
 }
 
 /// A message and a way out.
@@ -38,67 +50,94 @@ impl PlainFunction {
         is_detached: bool,
     ) -> Result<Self, Fault> {
         signature.parameters.iter().try_for_each(|one| check_passable(one, &signature, is_detached))?;
-        let listed = listed_parameters(request, &signature)?;
-        let mut taken = HashSet::new();
-        let mut parameter = |mut name: String, declared: &Declared| {
-            while is_keyword(&name) || !taken.insert(name.clone()) {
-                name.push('_');
-            }
-            PlainParameter { name, declared: declared.clone() }
-        };
+        let (kind, listed) = (request.kind, listed_parameters(request, &signature)?);
+        let result = result_of(request, &signature)?;
         let own_name = |index: usize| match signature.parameters[index].name.as_str() {
             "" => format!("argument{index}"),
             name => name.to_owned(),
         };
-        let mut parameters: Vec<_> = signature
-            .parameters
-            .iter()
-            .enumerate()
-            .map(|(index, one)| parameter(own_name(index), &one.own))
-            .collect();
+        let (mut directions, mut adjoints) = (Vec::new(), Vec::new());
         for &index in &listed {
-            let adjoint = signature.parameters[index].adjoint.as_ref().ok_or_else(|| {
-                let message = format!("the parameter `{}` cannot have a derivative", own_name(index));
+            let SignatureParameter { own, adjoint, .. } = &signature.parameters[index];
+            let name = own_name(index);
+            let adjoint = adjoint.as_ref().ok_or_else(|| {
+                let message = format!("the parameter `{name}` cannot have a derivative");
                 (message, format!("take it out of `{}`", request.written))
             })?;
-            parameters.push(parameter(format!("d_{}", own_name(index)), adjoint));
+            directions
+                .extend(kind.takes_directions().then(|| (format!("v_{name}"), own, Role::Direction(index))));
+            adjoints.extend(kind.takes_adjoints().then(|| (format!("d_{name}"), adjoint, Role::Adjoint)));
         }
-        Ok(Self {
-            name: request.name.clone(),
-            parameters,
-            signature,
-            mode: request.mode,
-            listed,
-            is_detached,
-        })
+        let arguments = signature.parameters.iter().enumerate();
+        let arguments = arguments.map(|(index, one)| (own_name(index), &one.own, Role::Argument(index)));
+        let weight = result.as_ref().filter(|_| kind == Kind::VectorJacobian);
+        let weight = weight.map(|declared| ("weight".to_owned(), declared, Role::Weight));
+        let mut taken = HashSet::new();
+        let parameter = |(mut name, declared, role): (String, &Declared, Role)| {
+            while is_keyword(&name) || !taken.insert(name.clone()) {
+                name.push('_');
+            }
+            PlainParameter { name, declared: declared.clone(), role }
+        };
+        let parameters = arguments.chain(directions).chain(adjoints).chain(weight).map(parameter).collect();
+        Ok(Self { name: request.name.clone(), parameters, result, signature, kind, listed, is_detached })
     }
 
     /// One sentence for those who call it.
     pub fn summary(&self) -> String {
-        let adjoints = self.parameters[self.signature.parameters.len()..].iter();
-        let adjoints: Vec<String> = adjoints.map(|adjoint| format!("`{}`", adjoint.name)).collect();
-        format!("Adds the gradient of `{}` to {}.", self.signature.name, adjoints.join(", "))
+        let names = |is_meant: fn(Role) -> bool| {
+            let meant = self.parameters.iter().filter(|one| is_meant(one.role));
+            meant.map(|one| format!("`{}`", one.name)).collect::<Vec<_>>().join(", ")
+        };
+        let (original, directions) = (&self.signature.name, names(|role| matches!(role, Role::Direction(_))));
+        let (adjoints, weight) =
+            (names(|role| matches!(role, Role::Adjoint)), names(|role| matches!(role, Role::Weight)));
+        match (self.kind, &self.result) {
+            (Kind::JacobianVector, Some(_)) => {
+                format!("Returns the derivative of `{original}` along {directions}.")
+            }
+            (Kind::JacobianVector, None) => {
+                format!(
+                    "Of {directions}, those of the outputs of `{original}` get their derivatives along the others."
+                )
+            }
+            (Kind::HessianVector, _) => {
+                format!("Adds the Hessian of `{original}` times {directions} to {adjoints}.")
+            }
+            (Kind::VectorJacobian, Some(_)) => {
+                format!(
+                    "Adds {weight} times the gradient of `{original}` to {adjoints}, and returns its value."
+                )
+            }
+            (_, Some(_)) => {
+                format!("Adds the gradient of `{original}` to {adjoints}, and returns its value.")
+            }
+            (_, None) => format!("Adds the gradient of `{original}` to {adjoints}."),
+        }
     }
 
-    pub(super) fn head(&self, declare: impl FnMut(&PlainParameter) -> String) -> String {
-        format!("void {}({})", self.name, self.parameters.iter().map(declare).collect::<Vec<_>>().join(", "))
+    pub(super) fn head(&self, in_language: fn(&Declared) -> &Pattern) -> String {
+        self.head_with(|parameter| in_language(&parameter.declared).with(&parameter.name))
+    }
+
+    fn head_with(&self, declare: impl FnMut(&PlainParameter) -> String) -> String {
+        let declarator =
+            format!("{}({})", self.name, self.parameters.iter().map(declare).collect::<Vec<_>>().join(", "));
+        self.result.as_ref().map_or(format!("void {declarator}"), |result| result.cxx.with(&declarator))
     }
 
     pub(super) fn wrapper(&self) -> Wrapper {
         // The declaration is for those who compile with -Wmissing-declarations.
-        let opening = |head: String| format!("extern \"C\" {head};\nextern \"C\" {head} {{\n  ");
-        let names = self.parameters.iter().map(|parameter| parameter.name.clone());
+        let opening = |head: String| format!("extern \"C\" {head};\nextern \"C\" {head} {{\n  return ");
+        let passed = self.parameters.iter().map(|one| self.passed(one)).collect::<Vec<_>>().join(", ");
         if !self.is_detached {
-            let own =
-                self.signature.parameters.iter().zip(names.clone()).map(|(own, name)| own.passed.with(&name));
-            let passed: Vec<String> = own.chain(names.skip(self.signature.parameters.len())).collect();
             return Wrapper {
-                before: opening(self.head(|parameter| parameter.declared.cxx.with(&parameter.name))),
-                after: format!("({});\n}}\n", passed.join(", ")),
+                before: opening(self.head(|declared| &declared.cxx)),
+                after: format!("({passed});\n}}\n"),
             };
         }
         let mut before = String::from("#include \"gradsmith/plain.h\"\n");
-        let head = self.head(|PlainParameter { name, declared }| match declared.shape {
+        let head = self.head_with(|PlainParameter { name, declared, .. }| match declared.shape {
             Shape::Record(_) => {
                 let mirror = format!("gradsmith_{}_{name}", self.name);
                 before += &format!("typedef {};\n", self.mirror(&declared.shape, &mirror));
@@ -108,7 +147,20 @@ impl PlainFunction {
         });
         Wrapper {
             before: before + &opening(head) + "gradsmith::call_with_same_bytes(",
-            after: format!(", {});\n}}\n", names.collect::<Vec<_>>().join(", ")),
+            after: format!(", {passed});\n}}\n"),
+        }
+    }
+
+    /// The derivative takes all but the original's arguments by address.
+    fn passed(&self, PlainParameter { name, declared, role }: &PlainParameter) -> String {
+        let originals = &self.signature.parameters;
+        match *role {
+            Role::Argument(index) if !self.is_detached => originals[index].passed.with(name),
+            Role::Direction(index) if !self.is_detached => originals[index].as_adjoint.with(name),
+            Role::Direction(_) | Role::Weight if !matches!(declared.shape, Shape::Pointer { .. }) => {
+                format!("&{name}")
+            }
+            _ => name.clone(),
         }
     }
 
@@ -129,6 +181,24 @@ impl PlainFunction {
                 format!("void* {name}")
             }
         }
+    }
+}
+
+fn result_of(request: &BuildRequest, signature: &Signature) -> Result<Option<Declared>, Fault> {
+    let kind = request.kind;
+    match &signature.result {
+        Returned::Number(declared) => Ok(kind.returns().then(|| declared.clone())),
+        Returned::Nothing if kind.allows_void() => Ok(None),
+        Returned::Other if kind == Kind::Gradient => Ok(None),
+        _ => Err((
+            format!("`{}` does not return a floating-point number, which `{}` needs", signature.name, request.written),
+            if kind.allows_void() {
+                "let it return a number or `void`, and write its other outputs through listed pointers or references"
+            } else {
+                "for a function with outputs among its parameters, request `jvp of` or `vjp of` it"
+            }
+            .into(),
+        )),
     }
 }
 

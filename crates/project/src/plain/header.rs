@@ -85,7 +85,7 @@ fn header_text(functions: &[&PlainFunction], path: &Path) -> Result<String, Erro
     for function in functions {
         let needs = &function.signature.prerequisites;
         if let Some(obstacle) = &needs.obstacle {
-            let head = function.head(|parameter| parameter.declared.cxx.with(&parameter.name));
+            let head = function.head(|declared| &declared.cxx);
             text += &format!(
                 "\n/* Not declared here, as {obstacle}. Move the type to a header, or write:\n   extern \"C\" {head}; */\n"
             );
@@ -125,8 +125,7 @@ fn prerequisites(functions: &[&PlainFunction], header: &Path) -> Result<String, 
 
 fn declarations(functions: &[&PlainFunction], in_language: fn(&Declared) -> &Pattern) -> String {
     let declare = |function: &&PlainFunction| {
-        let head = function.head(|parameter| in_language(&parameter.declared).with(&parameter.name));
-        format!("/* {} */\n{head};\n", function.summary())
+        format!("/* {} */\n{};\n", function.summary(), function.head(in_language))
     };
     functions.iter().map(declare).collect()
 }

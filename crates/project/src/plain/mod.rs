@@ -4,6 +4,7 @@
 
 mod function;
 mod header;
+mod kind;
 mod request;
 mod search;
 
@@ -80,9 +81,9 @@ impl Pass<'_> {
         let functions = self.plain.of(source);
         let sought = functions.iter().map(|function| function.signature.name.clone()).collect();
         let mut parsed = self.parse(source, &Demand { sought, ..demand.clone() }, on_clang)?;
-        for PlainFunction { mode, signature, listed, .. } in functions {
+        for PlainFunction { kind, signature, listed, .. } in functions {
             let tree = Arc::get_mut(&mut parsed.tree).expect("nothing else has the tree yet");
-            if !tree.request_for_build(*mode, signature, listed) {
+            if !tree.request_for_build(kind.in_source(), signature, listed) {
                 return Err(Problem::in_file(
                     &self.sources.list[source].path,
                     format!(

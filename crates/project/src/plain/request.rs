@@ -1,15 +1,15 @@
-//! Reads a request such as `other_name=ns::model(x, y)`.
+//! Reads a request such as `other_name=hvp of ns::model(x, y)`.
 
 use std::path::{Component, Path};
 
 use gradsmith_emit::is_keyword;
-use gradsmith_ir::Mode;
 
+use super::kind::Kind;
 use crate::{Error, Options};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct BuildRequest {
-    pub mode: Mode,
+    pub kind: Kind,
     /// Of the function to define.
     pub name: String,
     /// Qualified, without a leading `::`.
@@ -24,6 +24,10 @@ impl BuildRequest {
     pub fn own_name(&self) -> &str {
         last_name(&self.original)
     }
+
+    fn asks_for(&self) -> impl PartialEq {
+        (self.kind, &self.original, &self.listed)
+    }
 }
 
 pub(super) fn last_name(qualified: &str) -> &str {
@@ -36,10 +40,10 @@ pub(crate) fn read_requests(options: &Options) -> Result<Vec<BuildRequest>, Erro
     let mut requests: Vec<BuildRequest> = Vec::new();
     for written in &options.gradients {
         let fault = |problem| Error::Request { written: written.clone(), problem };
-        let request = read(written, Mode::Gradient, "grad").map_err(fault)?;
+        let request = read(written).map_err(fault)?;
         match requests.iter().find(|other| other.name == request.name) {
             None => requests.push(request),
-            Some(other) if (&other.original, &other.listed) == (&request.original, &request.listed) => {}
+            Some(other) if other.asks_for() == request.asks_for() => {}
             Some(other) => {
                 return Err(fault(format!(
                     "`{}` is already the name for `{}`, so this one needs a name of its own",
@@ -51,7 +55,7 @@ pub(crate) fn read_requests(options: &Options) -> Result<Vec<BuildRequest>, Erro
     Ok(requests)
 }
 
-fn read(written: &str, mode: Mode, suffix: &str) -> Result<BuildRequest, String> {
+fn read(written: &str) -> Result<BuildRequest, String> {
     let (head, list) = written.split_once('(').map_or((written, None), |(head, list)| (head, Some(list)));
     let (name, original) =
         head.split_once('=').map_or((None, head), |(name, rest)| (Some(name.trim()), rest));
@@ -60,19 +64,42 @@ fn read(written: &str, mode: Mode, suffix: &str) -> Result<BuildRequest, String>
             "a template cannot be requested by name; call it from a plain function, and name that".into()
         );
     }
-    let original = original.trim();
+    let (kind, original) = read_kind(original.trim())?;
     let scopes: Vec<&str> =
         original.strip_prefix("::").unwrap_or(original).split("::").map(str::trim).collect();
     if !scopes.iter().copied().all(is_identifier) {
         return Err(format!("`{original}` is not the name of a function"));
     }
     let original = scopes.join("::");
-    let name = name.map_or_else(|| format!("{}_{suffix}", last_name(&original)), str::to_owned);
+    let name = name.map_or_else(|| format!("{}_{}", last_name(&original), kind.word()), str::to_owned);
     if !is_identifier(&name) || is_keyword(&name) || name == original {
         return Err(format!("`{name}` cannot be the name of the new function"));
     }
     let listed = list.map(read_list).transpose()?;
-    Ok(BuildRequest { mode, name, original, listed, written: written.to_owned() })
+    Ok(BuildRequest { kind, name, original, listed, written: written.to_owned() })
+}
+
+/// Also returns the rest.
+fn read_kind(head: &str) -> Result<(Kind, &str), String> {
+    let Some((word, rest)) = first_word(head).filter(|(word, _)| is_identifier(word)) else {
+        return Ok((Kind::Gradient, head));
+    };
+    let kind = Kind::ALL.into_iter().find(|kind| kind.word() == word);
+    match (kind, first_word(rest)) {
+        (Some(kind), Some(("of", original))) => Ok((kind, original)),
+        (None, Some(("of", _))) => {
+            let words = Kind::ALL.map(|kind| format!("`{}`", kind.word()));
+            Err(format!("`{word}` is no kind of derivative; the kinds are {}", words.join(", ")))
+        }
+        (Some(_), _) if !rest.starts_with("::") => {
+            Err(format!("`{word}` must be followed by `of` and the name of a function"))
+        }
+        _ => Ok((Kind::Gradient, head)),
+    }
+}
+
+fn first_word(text: &str) -> Option<(&str, &str)> {
+    text.split_once(char::is_whitespace).map(|(word, rest)| (word, rest.trim_start()))
 }
 
 fn read_list(list: &str) -> Result<Vec<String>, String> {
@@ -123,11 +150,31 @@ mod tests {
     }
 
     #[test]
+    fn a_kind_gives_the_name_its_ending() {
+        let requests =
+            read_all(&["hvp  of ns::f(x)", "push = jvp of ::of", "vjp :: f", "grad of vjp::f"]).unwrap();
+        let parts: Vec<_> = requests.iter().map(|one| (one.kind, &*one.name, &*one.original)).collect();
+        assert_eq!(
+            parts,
+            [
+                (Kind::HessianVector, "f_hvp", "ns::f"),
+                (Kind::JacobianVector, "push", "of"),
+                (Kind::Gradient, "f_grad", "vjp::f")
+            ]
+        );
+        assert!(read_all(&["g=f", "g=vjp of f"]).unwrap_err().to_string().contains("a name of its own"));
+    }
+
+    #[test]
     fn each_kind_of_bad_syntax_is_named() {
         for (written, problem) in [
             ("", "not the name of a function"),
             ("a:b", "not the name of a function"),
             ("f<double>(x)", "template"),
+            ("hessian of f(x)", "`hessian` is no kind of derivative; the kinds are `grad`, "),
+            ("hvp f(x)", "must be followed by `of`"),
+            ("hvp of", "must be followed by `of`"),
+            ("hvp of jvp of f", "not the name of a function"),
             ("f(x", "does not end"),
             ("f(x) const", "does not end"),
             ("f()", "is empty"),
