@@ -91,7 +91,8 @@ pub(crate) fn write_function(
         _ => writer.lines.extend(results.iter().zip(&outputs).map(|(result, name)| result.assigned_to(name))),
     }
     let returned = if let [ty] = types[..] { speller.ty(ty) } else { "void".into() };
-    let signature = format!("{returned} {}({})", linkage.names[&id], parameters.join(", "));
+    let attribute = if body.any(|inst| inst.op == Op::Piece) { "GRADSMITH_NOT_INLINED " } else { "" };
+    let signature = format!("{attribute}{returned} {}({})", linkage.names[&id], parameters.join(", "));
     let definition = format!("{signature} {{\n{}}}\n", indented(&writer.lines));
     FunctionText { signature, definition, parameter_names }
 }
@@ -165,9 +166,10 @@ impl<'a> Writer<'a> {
         let ty = inst.results.first().map_or(Ty::VOID, |&result| self.values.ty(result));
         let expr = match inst.op {
             Op::Local { zeroed } => return self.local(inst.result(), zeroed),
-            Op::Lanes(LaneOp::Batch) => {
+            Op::Piece => return,
+            Op::Array(length) => {
                 let name = self.new_name(inst.result());
-                self.lines.push(format!("alignas(64) double {name}[{BATCH}];"));
+                self.lines.push(format!("alignas(64) {} {name}[{length}];", self.speller.ty(ty.pointee())));
                 self.exprs.insert(inst.result(), Expr { form: Form::Array, ..Expr::atom(name, ty) });
                 return;
             }
@@ -343,7 +345,7 @@ fn lane_function(op: LaneOp) -> String {
         LaneOp::AccumulateLast { count } => format!("add_last_to<{count}>"),
         LaneOp::OneByOne => "one_by_one".into(),
         LaneOp::FetchEarlier => "fetch_earlier".into(),
-        LaneOp::AreNumbers => "are_numbers".into(),
+        LaneOp::AreFinite => "are_finite".into(),
         plain => format!("{plain:?}").to_lowercase(),
     }
 }

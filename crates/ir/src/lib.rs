@@ -21,7 +21,7 @@ pub use diagnostic::{Diagnostic, Location, Note};
 pub use function::{Block, Const, FuncId, Function, Functions, Inst, Name, Value, Values, callees_first};
 pub use math::Math;
 pub use module::*;
-pub use op::{Allocator, BATCH, BinaryOp, Comparison, LaneOp, NoteOp, Op};
+pub use op::{Allocator, BinaryOp, Comparison, LaneOp, NoteOp, Op};
 pub use print::print;
 pub use recipe::{Form, Hooks, Input, Recipe, Stage, Step};
 pub use rewrite::{Rewrite, ValueMap};

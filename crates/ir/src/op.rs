@@ -36,6 +36,8 @@ pub enum Op {
     Local {
         zeroed: bool,
     },
+    /// Storage for so many scalars, until its block ends. Only the last passes make these.
+    Array(u32),
     /// bytes, [alignment]
     Allocate(Allocator),
     /// pointer, [alignment]
@@ -112,6 +114,9 @@ pub enum Op {
     /// On the notes from which a stretch of such a loop runs again.
     Notes(NoteOp),
 
+    /// It stands first in a piece of a long function, which the compiler must not put back.
+    Piece,
+
     /// On several trips of a loop at once. Only the last pass makes these.
     Lanes(LaneOp),
 }
@@ -128,9 +133,6 @@ pub enum NoteOp {
     Finish,
 }
 
-/// The trips in a batch.
-pub const BATCH: i64 = 64;
-
 /// A step is the distance between the lanes' elements in memory. An access may end with the number of trips that are
 /// left, and then leaves the further lanes out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -141,10 +143,8 @@ pub enum LaneOp {
     Most,
     /// later lanes, earlier lanes, trips left: the later ones where there is a trip.
     Blend,
-    /// lanes: whether none is NaN.
-    AreNumbers,
-    /// Room on the stack for one number from each trip of a batch.
-    Batch,
+    /// lanes: whether all are finite.
+    AreFinite,
     /// Keeps the compiler from vectorising its loop.
     OneByOne,
     /// address on the tape: starts to fetch what was recorded a little earlier.
@@ -306,6 +306,7 @@ impl Op {
             && !matches!(
                 self,
                 Local { .. }
+                    | Array(_)
                     | Load
                     | If
                     | For { .. }
@@ -317,8 +318,7 @@ impl Op {
                         LaneOp::Whole
                             | LaneOp::Most
                             | LaneOp::Blend
-                            | LaneOp::AreNumbers
-                            | LaneOp::Batch
+                            | LaneOp::AreFinite
                             | LaneOp::Count
                             | LaneOp::Spread
                             | LaneOp::Sum

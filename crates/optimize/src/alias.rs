@@ -42,7 +42,7 @@ pub trait Definitions {
     fn is_fresh(&self, root: Value) -> bool {
         matches!(
             self.definition(root),
-            Some((Op::Local { .. } | Op::Allocate(_) | Op::Reserve | Op::Lanes(LaneOp::Batch), _))
+            Some((Op::Local { .. } | Op::Allocate(_) | Op::Reserve | Op::Array(_), _))
         )
     }
 }

@@ -14,6 +14,7 @@ mod lanes;
 mod loops;
 mod obstacles;
 mod origins;
+mod pieces;
 mod promote;
 mod simplify;
 mod stretches;
@@ -27,9 +28,9 @@ pub use affine::Linear;
 pub use alias::{Access, CallEffects, Definitions, Finished};
 pub use dead_code::remove_dead_code;
 use gradsmith_ir::*;
-pub use lanes::use_lanes;
 pub use obstacles::{Obstacle, Obstacles};
 pub use origins::Origins;
+pub use prepare_for_compiler as use_lanes;
 
 /// Each round uncovers work for the next, such as a reference that turns out to name a local.
 const MAX_ROUNDS: usize = 16;
@@ -63,6 +64,15 @@ pub fn optimize_program(program: &mut Program) {
     let mut reached = callees_first(functions, [root]);
     for id in reached.clone().into_iter().filter(|&id| obstacles.of(id).is_none()) {
         by_value::pass_scalars(program, id, &mut reached, &effects);
+    }
+}
+
+/// The last passes, whose results are not for differentiating again.
+pub fn prepare_for_compiler(module: &Module, functions: &mut Functions, entry: FuncId) {
+    unused::trim_recursive_functions(functions, entry);
+    lanes::use_lanes(module, functions, entry);
+    for id in callees_first(functions, [entry]) {
+        pieces::cut_long_blocks(module, functions, id);
     }
 }
 

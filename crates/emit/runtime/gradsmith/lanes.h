@@ -199,16 +199,16 @@ GRADSMITH_LANE_FUNCTION bool any(Mask truths) {
 #endif
 }
 
-GRADSMITH_LANE_FUNCTION bool are_numbers(Real values) {
+GRADSMITH_LANE_FUNCTION bool are_finite(Real values) {
 #if defined(GRADSMITH_HAS_LANES) && __FINITE_MATH_ONLY__
   // The compiler takes the answer for granted, unless it is kept from seeing where the bits come from.
   Mask bits = reinterpret_cast<Mask>(values);
   __asm__("" : "+m"(bits));
-  return !any((bits & INT64_MAX) > 0x7ff0000000000000);
+  return !any((bits & INT64_MAX) >= 0x7ff0000000000000);
 #elif defined(GRADSMITH_HAS_MASKS)
-  return __builtin_ia32_cmppd512_mask(values, values, 3, 0xff, 4) == 0;
+  return __builtin_ia32_cmppd512_mask(values - values, Real{}, 3, 0xff, 4) == 0;
 #else
-  return !any(values != values);
+  return !any(values - values != Real{});
 #endif
 }
 

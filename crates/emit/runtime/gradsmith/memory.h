@@ -22,8 +22,10 @@
 
 #ifdef __GNUC__
 #define GRADSMITH_RARE __attribute__((noinline, cold))
+#define GRADSMITH_NOT_INLINED __attribute__((noinline))
 #else
 #define GRADSMITH_RARE
+#define GRADSMITH_NOT_INLINED
 #endif
 
 namespace gradsmith {

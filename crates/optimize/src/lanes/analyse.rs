@@ -6,6 +6,7 @@ use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Memory;
+use super::witnesses::witnesses;
 use crate::affine::Linear;
 use crate::alias::Definitions;
 
@@ -47,7 +48,7 @@ pub(super) struct Shape<'a> {
     pub pays: bool,
     /// Whether the last set of lanes may be partly filled.
     pub may_leave_lanes_out: bool,
-    /// If not empty, products do without their test for a zero adjoint. Where that matters, one of these becomes NaN.
+    /// If not empty, products do without their test for a zero adjoint. Where that matters, one of these is not finite.
     pub witnesses: Vec<Value>,
 }
 
@@ -147,34 +148,6 @@ pub(super) fn analyse<'a>(inst: &'a Inst, memory: &Memory) -> Option<Shape<'a>> 
         may_leave_lanes_out,
         witnesses,
     })
-}
-
-/// The results and written values that products with an adjoint flow into, if testing them is the lesser work.
-fn witnesses(body: &Block, streams: &[Stream], wide: &FxHashSet<Value>) -> Vec<Value> {
-    let (mut tainted, mut tested, mut products) = (FxHashSet::<Value>::default(), FxHashSet::default(), 0);
-    for inner in &body.insts {
-        let is_product = inner.op == Op::Chain && wide.contains(&inner.result());
-        let takes_product = inner.args.iter().any(|arg| tainted.contains(arg));
-        // These could turn a NaN into a wrong number.
-        if takes_product && matches!(inner.op, Op::Compare(_) | Op::Math(_)) {
-            return Vec::new();
-        }
-        products += usize::from(is_product);
-        tested.extend(is_product.then(|| inner.args[0]));
-        tainted.extend(inner.results.iter().filter(|_| is_product || takes_product));
-    }
-    // The writes have to wait for the test.
-    let can_wait = streams.iter().all(|stream| {
-        stream
-            .accesses
-            .iter()
-            .skip_while(|access| access.1.op == Op::Load)
-            .all(|access| access.1.op != Op::Load)
-    });
-    let written = body.insts.iter().filter(|inner| inner.results.is_empty()).map(|write| write.args[1]);
-    let witnesses: Vec<Value> =
-        written.chain(body.yields.iter().copied()).filter(|value| tainted.remove(value)).collect();
-    if can_wait && products + tested.len() > witnesses.len() + 3 { witnesses } else { Vec::new() }
 }
 
 pub(super) fn has_lane_form(inst: &Inst, values: &Values) -> bool {

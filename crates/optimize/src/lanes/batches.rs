@@ -8,6 +8,8 @@ use super::Memory;
 use super::analyse::{LONGEST_BODY, analyse, are_sums, has_lane_form, is_short};
 use crate::alias::Definitions;
 
+/// In trips.
+const BATCH: i64 = 64;
 /// The least work for each number that is gathered or scattered, in additions.
 const WORK_PER_NUMBER: usize = 4;
 const MOST_NUMBERS: usize = 64;
@@ -222,7 +224,7 @@ impl<'a> Batcher<'a> {
         let body = &inst.blocks[0];
         let mut batches = FxHashMap::default();
         for &old in division.gathered.iter().chain(&division.scattered) {
-            let batch = self.b.value(Op::Lanes(LaneOp::Batch), &[], Ty::DOUBLE.pointer());
+            let batch = self.b.value(Op::Array(BATCH as u32), &[], Ty::DOUBLE.pointer());
             let name = self.map.old.values.name(old).map_or("batched".into(), |name| format!("{name}_batch"));
             self.b.values.suggest_name(batch, Some(name.into()));
             batches.insert(old, batch);

@@ -86,7 +86,7 @@ impl<'a> Widener<'a> {
         [done].into_iter().chain(sums.into_iter().zip(initial).map(total)).collect()
     }
 
-    /// Returns what the loop's block yields. If a witness is NaN, the set writes nothing and the loop ends, and the
+    /// Returns what the loop's block yields. If a witness is not finite, the set writes nothing and the loop ends, and the
     /// plain loop takes these trips again.
     fn one_set(
         &mut self,
@@ -120,9 +120,9 @@ impl<'a> Widener<'a> {
             }
         }
         let witnesses: Vec<Value> = shape.witnesses.iter().map(|witness| set.wide[witness]).collect();
-        let are_numbers = witnesses.into_iter().reduce(|sum, witness| self.b.add(sum, witness)).map(|sum| {
+        let are_finite = witnesses.into_iter().reduce(|sum, witness| self.b.add(sum, witness)).map(|sum| {
             let sum = self.blend(sum, nothing, set);
-            self.lane_op(LaneOp::AreNumbers, &[sum], Ty::BOOL)
+            self.lane_op(LaneOp::AreFinite, &[sum], Ty::BOOL)
         });
 
         if is_hopeful {
@@ -140,11 +140,11 @@ impl<'a> Widener<'a> {
             yields.push(self.blend(set.wide[next], set.wide[sum], set));
         }
         yields.extend(&carried.yields);
-        if let Some(are_numbers) = are_numbers {
+        if let Some(are_finite) = are_finite {
             let sums = inst.carried().iter().map(|sum| set.wide[sum]).chain(carried.params.iter().copied());
             let then = self.b.close(Vec::new(), yields);
             let otherwise = self.b.block(|b| [b.bool(false), set.first].into_iter().chain(sums).collect());
-            yields = self.b.branch(are_numbers, then, otherwise);
+            yields = self.b.branch(are_finite, then, otherwise);
         }
         (carried, yields)
     }

@@ -8,6 +8,7 @@ mod analyse;
 mod batches;
 mod build;
 mod flatten;
+mod witnesses;
 mod writes;
 
 use gradsmith_ir::*;
@@ -16,8 +17,7 @@ use rustc_hash::FxHashSet;
 use crate::origins::Origins;
 use crate::{checked, zero_adjoints};
 
-pub fn use_lanes(module: &Module, functions: &mut Functions, entry: FuncId) {
-    crate::unused::trim_recursive_functions(functions, entry);
+pub(crate) fn use_lanes(module: &Module, functions: &mut Functions, entry: FuncId) {
     for id in callees_first(functions, [entry]).into_iter().filter(|_| module.tuning.lanes) {
         let function = &functions[id];
         if !function.body.any(|inst| matches!(inst.op, Op::For { .. })) {
