@@ -73,6 +73,7 @@ fn bad_requests_are_refused_at_their_lines() {
         ("clad::gradient<clad::vector_mode>(f)", "is an option of `clad::differentiate`"),
         ("clad::jacobian<clad::diagonal_only>(f)", "is an option of `clad::hessian`"),
         ("clad::hessian<clad::enable_va, clad::disable_va>(f)", "both enable and disable"),
+        ("clad::gradient(reinterpret_cast<float (*)(float)>(f))", "is not one function that is known"),
         ("clad::differentiate<clad::immediate_mode>(f, 1)", "`immediate_mode` is not supported"),
     ];
     let lines: String = requests.iter().map(|(request, _)| format!("  {request};\n")).collect();

@@ -34,14 +34,8 @@ pub(crate) fn build(context: Context, stores: &mut Vec<String>) -> Function {
             Some(adjoint) if declared.passing != Passing::Object => sweep.set_dual(param, adjoint),
             // The function works on a copy, so the caller's adjoint is no seed. It is added to at the end.
             _ => {
-                let shadow = sweep.new_shadow(declared.ty);
-                sweep.set_dual(param, shadow);
-                if let Some(adjoint) = adjoint {
-                    for_each_scalar(&mut sweep.b, [shadow, adjoint], Ty::is_pointer, |b, to, from| {
-                        b.copy_part(to, from)
-                    });
-                    by_value.push((param, adjoint));
-                }
+                shadow_copy(&mut sweep, param, adjoint);
+                by_value.extend(adjoint.map(|adjoint| (param, adjoint)));
             }
         }
     }
@@ -81,6 +75,16 @@ pub(crate) fn build(context: Context, stores: &mut Vec<String>) -> Function {
     }
     request.recipe.hooks.finish.into_iter().for_each(|hook| sweep.b.effect(Op::CallOriginal(hook), &[]));
     sweep.b.finish(name, old.origin, params, forward.yields)
+}
+
+/// Gives an object that is passed by value a shadow, with the pointers of its adjoint, or else with its own.
+pub(crate) fn shadow_copy(sweep: &mut Sweep, param: Value, adjoint: Option<Value>) {
+    let object = sweep.get(param);
+    let shadow = sweep.new_shadow(sweep.b.ty(object));
+    sweep.set_dual(param, shadow);
+    for_each_scalar(&mut sweep.b, [shadow, adjoint.unwrap_or(object)], Ty::is_pointer, |b, to, from| {
+        b.copy_part(to, from)
+    });
 }
 
 fn adjoint_type(parameter: &Parameter, types: &Types) -> Ty {

@@ -16,6 +16,8 @@ pub(crate) struct Instances {
     pub root: FuncId,
     /// The first call of each instance.
     pub callers: SecondaryMap<FuncId, Option<(FuncId, Pos)>>,
+    /// Of the rules and the functions that they stand in for, to see what those read and write.
+    pub of_rules: FxHashMap<DeclId, Instances>,
 }
 
 struct Cloner<'a> {
@@ -32,7 +34,8 @@ impl Instances {
         let original = declaration.body.clone().map_err(|_| {
             refuse(refusal::without_body(&program.module, request.function, Pos::at(request.at), false))
         })?;
-        let returns_reference = declaration.result.ty.is_pointer();
+        let returns_reference = declaration.result.ty.is_pointer()
+            && !(declaration.makes_object() && matches!(request.recipe.form, Form::Derivative { .. }));
         if returns_reference
             && (declaration.result.passing == Passing::Value || !declaration.result.ty.pointee().is_float())
         {
@@ -43,10 +46,9 @@ impl Instances {
             )));
         }
 
-        let mut functions = Functions::new();
-        let root = functions.push(program.functions[original].clone());
+        let mut root = program.functions[original].clone();
         if returns_reference {
-            let Function { body, values, .. } = &mut functions[root];
+            let Function { body, values, .. } = &mut root;
             let results = vec![values.add(declaration.result.ty.pointee(), None)];
             let args = std::mem::replace(&mut body.yields, results.clone());
             body.insts.push(Inst {
@@ -57,7 +59,28 @@ impl Instances {
                 pos: Pos::at(declaration.at),
             });
         }
-        let instances = Instances { functions, root, callers: SecondaryMap::new() };
+        let mut instances = Instances::from_root(program, root);
+        for (id, declaration) in &program.module.declarations {
+            let with_body = |rule: DeclId| Some((rule, program.module.declarations[rule].body.clone().ok()?));
+            let bodies = match declaration.body {
+                Err(Missing::Replaced(Rule::Pullback { pullback, original, .. })) => {
+                    [original.map(|body| (id, body)), pullback.and_then(with_body)]
+                }
+                Err(Missing::Replaced(Rule::Pushforward(rule))) => [with_body(rule), None],
+                _ => continue,
+            };
+            for (id, body) in bodies.into_iter().flatten() {
+                instances.of_rules.insert(id, Instances::from_root(program, program.functions[body].clone()));
+            }
+        }
+        Ok(instances)
+    }
+
+    fn from_root(program: &Program, root: Function) -> Instances {
+        let mut functions = Functions::new();
+        let root = functions.push(root);
+        let instances =
+            Instances { functions, root, callers: SecondaryMap::new(), of_rules: FxHashMap::default() };
         let mut cloner = Cloner {
             originals: &program.functions,
             instances,
@@ -65,7 +88,7 @@ impl Instances {
             in_progress: FxHashMap::default(),
         };
         cloner.link(root);
-        Ok(cloner.instances)
+        cloner.instances
     }
 
     pub fn callees_first(&self) -> Vec<FuncId> {

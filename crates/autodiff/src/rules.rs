@@ -16,7 +16,8 @@ pub(crate) enum Ruled {
         shadows: Vec<Option<Value>>,
         /// The shadow of the object that it makes.
         made: Option<Value>,
-        state: Option<Value>,
+        /// With its destructor.
+        state: Option<(Value, DeclId)>,
     },
 }
 
@@ -56,25 +57,21 @@ fn zeroed_block(b: &mut Builder, pointer: Ty) -> Value {
     b.convert(block, pointer.unqualified())
 }
 
-pub(crate) fn state_parameter(rule: &Declaration, types: &Types) -> Option<Ty> {
-    let ty = rule.parameters.last().map(|last| last.ty).filter(|ty| ty.is_pointer())?;
-    types.record(ty.pointee()).is_some_and(|record| record.name == "pullback_state").then_some(ty)
-}
-
 impl<'a> Sweep<'a> {
     pub(crate) fn call_with_rule(&mut self, inst: &'a Inst, callee: DeclId) {
         self.report_arguments(inst, callee);
         match self.b.module.rule(inst.op).expect("it has a rule") {
             Rule::Pushforward(rule) if self.is_forward_mode() => self.call_paired(inst, callee, rule, None),
-            Rule::Pullback { forward, pullback } => self.record_for_pullback(inst, callee, forward, pullback),
+            Rule::Pullback { forward, pullback, state, .. } => {
+                self.record_for_pullback(inst, callee, forward, pullback, state)
+            }
             rule => self.call_with_slopes(inst, callee, rule),
         }
     }
 
     /// How many of the first arguments are the object that the call makes.
     fn made(&self, callee: DeclId) -> usize {
-        let callee = &self.b.module.declarations[callee];
-        usize::from(callee.result.passing == Passing::Object || callee.syntax == CallSyntax::Constructor)
+        usize::from(self.b.module.declarations[callee].makes_object())
     }
 
     /// An object or array with no shadow gets a spare one.
@@ -147,6 +144,7 @@ impl<'a> Sweep<'a> {
         callee: DeclId,
         forward: RuleForward,
         pullback: Option<DeclId>,
+        state: Option<[DeclId; 2]>,
     ) {
         let (module, made) = (self.b.module, self.made(callee));
         let (mut args, duals) = (self.get_all(&inst.args), self.duals_for_rule(inst, callee));
@@ -155,16 +153,24 @@ impl<'a> Sweep<'a> {
             .zip(&duals)
             .map(|(&arg, &dual)| if self.b.ty(arg).is_pointer() { dual } else { arg })
             .collect();
-        self.take_copies(inst, callee, &mut args, false);
-        let state_of = |rule: DeclId| state_parameter(&module.declarations[rule], &module.types);
+        self.take_copies(inst, &mut args);
+        let takes_state = |rule: DeclId| module.declarations[rule].state(&module.types).is_some();
         let given = if let RuleForward::Given(rule) = forward { Some(rule) } else { None };
-        let state =
-            given.into_iter().chain(pullback).find_map(state_of).map(|ty| zeroed_block(&mut self.b, ty));
+        let state = state.map(|[constructor, destructor]| {
+            let block =
+                zeroed_block(&mut self.b, module.declarations[constructor].this.expect("it is a member"));
+            self.b.effect(Op::CallOriginal(constructor), &[block]);
+            (block, destructor)
+        });
         match given {
-            Some(rule) => self.call_paired(inst, callee, rule, state.filter(|_| state_of(rule).is_some())),
+            Some(rule) => {
+                self.call_paired(inst, callee, rule, state.map(|own| own.0).filter(|_| takes_state(rule)))
+            }
             None => self.copy(inst),
         }
-        self.take_copies(inst, callee, &mut args, true);
+        if let Some((block, destructor)) = state.filter(|_| !pullback.is_some_and(takes_state)) {
+            self.b.effect(Op::CallOriginal(destructor), &[block]);
+        }
         let returned = module.declarations[callee].returned();
         if forward == RuleForward::OriginalTwice && (made == 1 || returned.is_some_and(Ty::is_pointer)) {
             let results = self.b.inst(inst.op, &shadowed, returned.as_slice(), Vec::new());
@@ -180,28 +186,31 @@ impl<'a> Sweep<'a> {
                 .skip(made)
                 .map(|(&arg, &dual)| self.b.ty(arg).is_pointer().then_some(dual))
                 .collect();
-            let (made, state) = ((made == 1).then(|| duals[0]), state.filter(|_| state_of(rule).is_some()));
+            let (made, state) = ((made == 1).then(|| duals[0]), state.filter(|_| takes_state(rule)));
             let args = args.split_off(usize::from(made.is_some()));
             self.ruled.insert(InstKey::of(inst), Ruled::Pullback { rule, args, shadows, made, state });
         }
     }
 
-    /// Replaces the arrays among the arguments, or else the others, by copies where they need one.
-    fn take_copies(&mut self, inst: &Inst, callee: DeclId, args: &mut [Value], of_arrays: bool) {
-        for (index, parameter) in self.b.module.declarations[callee].all_parameters().iter().enumerate() {
-            if let Some(bytes) = self
-                .context
-                .facts
-                .snapshot(inst, index)
-                .filter(|_| (parameter.passing == Passing::Value) == of_arrays)
-            {
-                let bytes = self.b.int(Ty::SIZE, bytes as i64);
-                let copy = self.b.value(Op::Allocate(Allocator::Tape), &[bytes], Ty::VOID.pointer());
-                // As bytes, for the object's life must not seem to be ours to end.
-                let source = self.b.view(args[index], 0, Ty::CHAR);
-                self.b.effect(Op::CopyBytes { may_overlap: false }, &[copy, source, bytes]);
-                args[index] = self.b.convert(copy, self.b.ty(args[index]));
-            }
+    /// Points the arguments that will not stay as they are into copies.
+    fn take_copies(&mut self, inst: &Inst, args: &mut [Value]) {
+        for (index, arg) in args.iter_mut().enumerate() {
+            let Some(snapshot) = self.context.facts.snapshot(inst, index) else { continue };
+            let (start, shadow) = (self.get(snapshot.start), self.dual(snapshot.start));
+            let b = &mut self.b;
+            let bytes = match snapshot.bytes {
+                Some(bytes) => b.int(Ty::SIZE, bytes as i64),
+                None => b.value(Op::BlockSize, &[shadow], Ty::SIZE),
+            };
+            let copy = b.value(Op::Allocate(Allocator::Tape), &[bytes], Ty::VOID.pointer());
+            // As bytes, for the object's life must not seem to be ours to end.
+            let [source, within] = [start, *arg].map(|pointer| b.view(pointer, 0, Ty::CHAR));
+            let is_any = b.convert(bytes, Ty::BOOL);
+            b.when(is_any, |b| b.effect(Op::CopyBytes { may_overlap: false }, &[copy, source, bytes]));
+            let (first, offset) =
+                (b.convert(copy, Ty::CHAR.pointer()), b.value(Op::Distance, &[within, source], Ty::LONG));
+            let moved = b.index(first, offset);
+            *arg = b.convert(moved, b.ty(*arg));
         }
     }
 
@@ -274,14 +283,16 @@ fn central_difference(b: &mut Builder, function: DeclId, numbers: &[Value], argu
     let relative =
         b.float(ty, if ty == Ty::FLOAT || result == Ty::FLOAT { 1.0 / 64.0 } else { 1.0 / 2048.0 });
     let step = b.mul(scale, relative);
-    let mut sum = b.number(result, 0);
-    for (steps, weight) in [(-2, 1), (-1, -8), (1, 8), (2, -1)] {
-        let (offset, mut moved) = (b.with_number(BinaryOp::Mul, step, steps), numbers.to_vec());
-        moved[argument] = b.add(x, offset);
-        let value = call_rule(b, function, &moved).expect("it returns a number");
-        let term = b.with_number(BinaryOp::Mul, value, weight);
-        sum = b.add(sum, term);
-    }
+    let [near, far] = [1, 2].map(|steps| {
+        let [above, below] = [steps, -steps].map(|steps| {
+            let (offset, mut moved) = (b.with_number(BinaryOp::Mul, step, steps), numbers.to_vec());
+            moved[argument] = b.add(x, offset);
+            call_rule(b, function, &moved).expect("it returns a number")
+        });
+        b.sub(above, below)
+    });
+    let near = b.with_number(BinaryOp::Mul, near, 8);
+    let sum = b.sub(near, far);
     let width = b.with_number(BinaryOp::Mul, step, 12);
     let width = b.convert(width, result);
     b.binary(BinaryOp::Div, sum, width)

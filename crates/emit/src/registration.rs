@@ -1,8 +1,9 @@
-//! The function that describes a derivative to `CladFunction`.
+//! The function that describes a derivative to `CladFunction`, and the definitions of those that the user has declared.
 
 use gradsmith_ir::*;
 
 use crate::code::Linkage;
+use crate::forms::{mode_name, slots, takes_list};
 use crate::function::FunctionText;
 use crate::literals::string_literal;
 use crate::spelling::Speller;
@@ -14,67 +15,75 @@ pub(crate) fn registration(
     request: &Request,
     text: &FunctionText,
 ) -> String {
-    let (name, function) = (&linkage.names[&id], &linkage.functions[id]);
+    let (name, function, form) = (&linkage.names[&id], &linkage.functions[id], request.recipe.form);
     let delimiter = (0..)
         .map(|count| format!("code{count}"))
         .find(|delimiter| !text.definition.contains(delimiter))
         .expect("the text is finite");
     let code = format!("R\"{delimiter}({}){delimiter}\"", text.definition);
     let declaration = &speller.module.declarations[request.function];
-    let declared = declaration.all_parameters();
-    let (names, adjoint_names) = text.parameter_names.split_at(declared.len());
-    let mut parameters: Vec<String> = declared
-        .iter()
-        .zip(names)
-        .map(|(parameter, name)| format!("{} {name}", speller.parameter(parameter)))
-        .collect();
-    let is_moved =
-        |parameter: &Parameter| matches!(parameter.passing, Passing::Object | Passing::RvalueReference);
-    let mut passed: Vec<String> = declared
-        .iter()
-        .zip(names)
-        .map(
-            |(parameter, name)| if is_moved(parameter) { format!("std::move({name})") } else { name.clone() },
-        )
-        .collect();
+    let (declared, made) = (declaration.all_parameters(), usize::from(declaration.makes_object()));
+    let (mut parameters, mut passed) = (Vec::new(), Vec::new());
+    for (parameter, name) in declared.iter().zip(&text.parameter_names).skip(made) {
+        let is_moved = matches!(parameter.passing, Passing::Object | Passing::RvalueReference);
+        parameters.push(format!("{} {name}", speller.parameter(parameter)));
+        passed.push(if is_moved { format!("std::move({name})") } else { name.clone() });
+    }
     // The object's class may have no name.
     if let Some(this) = declaration.this {
-        parameters[0] = format!("void* {}", names[0]);
-        passed[0] = format!("*static_cast<{}>({})", speller.ty(this), names[0]);
-    }
-    if crate::forms::takes_list(request.recipe.form) {
-        let call = crate::forms::Call { name, parameters, passed, code };
-        return crate::forms::registration(speller, request, function, call);
-    }
-    if request.mode == Mode::Differentiate {
-        return format!(
-            "\nDerivative {name}() {{\n  const auto untyped = []({}) {{\n    return gradsmith::{name}({});\n  }};\n  return forward_derivative(+untyped, {code});\n}}\n",
-            parameters.join(", "),
-            passed.join(", "),
-        );
+        parameters[0] = format!("void* {}", passed[0]);
+        passed[0] = format!("*static_cast<{}>({})", speller.ty(this), passed[0]);
     }
 
-    let (uses, mut slots) = (crate::placement::count_uses(&function.body), Vec::new());
-    for ((&adjoint, name), &index) in
-        function.body.params[declared.len()..].iter().zip(adjoint_names).zip(&request.parameters)
+    let further = &function.body.params[declared.len()..];
+    for (position, (&param, name)) in further.iter().zip(&text.parameter_names[declared.len()..]).enumerate()
     {
-        let ty = speller.ty(function.values.ty(adjoint));
-        parameters.push(format!("void* {name}"));
-        passed.push(format!("static_cast<{ty}>({name})"));
-        slots.push(format!(
-            "{{{index}, {}, kind_of<{ty}>(), {}}}",
-            string_literal(declared[index].name.as_bytes()),
-            uses[adjoint] > 0
-        ));
+        let given = if takes_list(form) { format!("list_[{position}]") } else { name.clone() };
+        passed.push(format!("static_cast<{}>({given})", speller.ty(function.values.ty(param))));
+        parameters.extend((form == Form::Gradient).then(|| format!("void* {name}")));
     }
-    parameters.resize(2 * declared.len(), "void*".into());
-    slots.push("{}".into());
+    let mut before = String::new();
+    match form {
+        Form::Derivative { .. } => {}
+        Form::Gradient => parameters.resize(2 * declared.len(), "void*".into()),
+        Form::RoundingError => {
+            parameters.push("void* const* list_".into());
+            // Here the source has been read to its end, and so has any model of the user's.
+            before = format!(
+                "    gradsmith::watch::Estimate estimate_(list_[{}], [](double adjoint_, double value_, const char* name_) {{\n      return ::clad::getErrorVal(adjoint_, value_, name_);\n    }});\n",
+                further.len()
+            );
+        }
+        _ => parameters.push(if further.is_empty() { "void* const*" } else { "void* const* list_" }.into()),
+    }
+    let (table, derivative) = match form {
+        Form::Derivative { .. } => (String::new(), format!("forward_derivative(+untyped, {code})")),
+        _ => (
+            format!(
+                "  static constexpr AdjointSlot slots[] = {{{}{{}}}};\n",
+                slots(speller, request, function)
+            ),
+            format!(
+                "reverse_derivative(+untyped, {}, slots, {code})",
+                string_literal(declaration.name.as_bytes())
+            ),
+        ),
+    };
     format!(
-        "\nDerivative {name}() {{\n  static constexpr AdjointSlot slots[] = {{{}}};\n  const auto untyped = []({}) {{\n    gradsmith::{name}({});\n  }};\n  return reverse_derivative(+untyped, {}, slots, {code});\n}}\n",
-        slots.join(", "),
+        "\nDerivative {name}() {{\n{table}  const auto untyped = []({}) {{\n{before}    {}\n  }};\n  return {derivative};\n}}\n",
         parameters.join(", "),
-        passed.join(", "),
-        string_literal(declaration.name.as_bytes()),
+        returned_call(speller, declaration, name, &passed.join(", ")),
+    )
+}
+
+/// Statements that return what the entry gives.
+fn returned_call(speller: &Speller, declaration: &Declaration, entry: &str, passed: &str) -> String {
+    if !declaration.makes_object() {
+        return format!("return gradsmith::{entry}({passed});");
+    }
+    format!(
+        "gradsmith::Storage<{}> result_; gradsmith::{entry}(*result_.get(), {passed}); return gradsmith::take(result_.get());",
+        speller.ty(declaration.result.ty.pointee())
     )
 }
 
@@ -93,21 +102,40 @@ pub(crate) fn identity(speller: &Speller, request: &Request) -> String {
     }
 }
 
-/// Defines the user's own declarations of the derivative.
+/// The user's own declarations of the derivative do what its `execute` does.
 pub(crate) fn named_definitions(
     speller: &Speller,
     entry: &str,
     function: &Function,
     request: &Request,
 ) -> String {
-    let declaration = &speller.module.declarations[request.function];
-    if !matches!(request.recipe.form, Form::Gradient | Form::Derivative { .. }) {
-        return crate::forms::named_definitions(speller, entry, function, request);
-    }
-    let object = declaration.this.map(|this| format!("*const_cast<{}>(this)", speller.ty(this)));
-    let count = function.body.params.len() - usize::from(object.is_some());
-    let passed = (0..count).map(|index| format!("static_cast<decltype(a{index})&&>(a{index})"));
-    let passed = object.into_iter().chain(passed).collect::<Vec<_>>().join(", ");
-    let fitting = request.declared.iter().filter(|&&(_, parameters)| parameters == count);
-    fitting.map(|(head, _)| format!("\n{head} {{\n  return gradsmith::{entry}({passed});\n}}\n")).collect()
+    let (form, declaration) = (request.recipe.form, &speller.module.declarations[request.function]);
+    let count =
+        function.body.params.len() + usize::from(form == Form::RoundingError) - declaration.first_declared();
+    let object = declaration.this.map(|this| match takes_list(form) {
+        true => format!("const_cast<{}>(this)", speller.ty(this.unqualified())),
+        false => format!("*const_cast<{}>(this)", speller.ty(this)),
+    });
+    let own = (0..count).map(|index| format!("static_cast<decltype(a{index})&&>(a{index})"));
+    let passed = object.into_iter().chain(own).collect::<Vec<_>>().join(", ");
+    let body = || {
+        if !takes_list(form) {
+            return returned_call(speller, declaration, entry, &passed);
+        }
+        let own = declaration.parameters.iter().map(|parameter| speller.parameter(parameter));
+        let types: Vec<String> = declaration.this.map(|_| "void*".into()).into_iter().chain(own).collect();
+        let result =
+            if function.body.yields.is_empty() { Ty::VOID } else { declaration.result.ty.innermost() };
+        format!(
+            "return ::clad::CladFunction<gradsmith::Mode::{}, {}({})>(gradsmith::requested::{entry}()).execute({passed});",
+            mode_name(form),
+            speller.ty(result),
+            types.join(", "),
+        )
+    };
+    // A head opens the namespaces that no qualified name leads into.
+    let define = |(head, _): &(String, usize)| {
+        format!("\n{head} {{\n  {}\n}}{}\n", body(), " }".repeat(head.matches('{').count()))
+    };
+    request.declared.iter().filter(|&&(_, parameters)| parameters == count).map(define).collect()
 }

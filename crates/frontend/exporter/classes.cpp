@@ -105,6 +105,44 @@ void FunctionExporter::installVtables(const CXXRecordDecl* record, Array& out) {
                                          {"vtable", tables.vtable(record, part.record, part.offset)}}));
 }
 
+// A cast down to a derived class is a static one, once the compiled code has said that the object is of that
+// class.
+Json FunctionExporter::dynamicCast(const CastExpr* expr) {
+  const SourceLocation at = expr->getExprLoc();
+  const bool isPlace = expr->isGLValue();
+  const auto classOf = [&](const Expr* one) {
+    return (isPlace ? one->getType() : one->getType()->getPointeeType())->getAsCXXRecordDecl();
+  };
+  Expr* operand = const_cast<Expr*>(expr->getSubExpr());
+  const CXXRecordDecl *from = classOf(operand), *to = classOf(expr);
+  std::vector<Part> parts = to && to->getNumVBases() == 0 ? partsOf(to) : std::vector<Part>();
+  llvm::erase_if(parts, [&](const Part& part) { return !declaresSameEntity(part.record, from); });
+  if (parts.size() != 1)
+    return unsupported("a `dynamic_cast` that is not from a unique, non-virtual base class");
+  const Spelling name = spellName(to);
+  if (!name || !spellName(from)) return unsupported("a `dynamic_cast` with a private or local class");
+
+  const auto* object =
+      new (context) OpaqueValueExpr(at, operand->getType(), operand->getValueKind(), OK_Ordinary, operand);
+  sharedIds.try_emplace(object, sharedIds.size());
+  const QualType constant = context.getPointerType(typeOf(from).withConst());
+  Json address = node(constant, false, at, tagged(isPlace ? "AddressOf" : "Same", expression(object)));
+  Json test = node(
+      context.BoolTy, false, at,
+      tagged("Intrinsic",
+             Object{{"name", text("gradsmith::is_a<" + *name + (isPlace ? ", true>" : ", false>"))},
+                    {"arguments", Array{node(constant, false, at, tagged("Convert", std::move(address)))}}}));
+  Json derived = node(
+      expr->getType(), isPlace, at,
+      tagged("View", Object{{"object", expression(object)}, {"bytes", -parts.front().offset.getQuantity()}}));
+  Json result = isPlace
+                    ? tagged("Comma", Object{{"left", std::move(test)}, {"right", std::move(derived)}})
+                    : tagged("Conditional", Object{{"condition", std::move(test)},
+                                                   {"then", std::move(derived)},
+                                                   {"otherwise", node(expr->getType(), false, at, "Zero")}});
+  return shared(object, node(expr->getType(), isPlace, at, std::move(result)));
+}
+
 Array exportOverrides(Tables& tables, const Survey& found, Array& unexported) {
   llvm::SetVector<const CXXRecordDecl*> classes = found.dynamicClasses;
   classes.insert(tables.constructed.begin(), tables.constructed.end());

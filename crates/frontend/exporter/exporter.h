@@ -158,7 +158,7 @@ struct Survey {
 };
 
 Survey survey(ASTContext& context);
-// The expression without casts and `&`, or what the variable that it names was initialised with.
+// The expression without casts, `&` and `*`, or what the variable that it names was initialised with.
 const Expr* origin(const Expr* expr, int variablesLeft = 8);
 Array exportRequests(Tables& tables, const Survey& found);
 Array exportDefinitions(Tables& tables, const Survey& found);
@@ -167,6 +167,10 @@ Array ruleNames(const ASTContext& context);
 // What the names of its rules start with.
 std::string ruleStem(const FunctionDecl* function);
 Json exportRule(Tables& tables, const FunctionDecl* function);
+// The rules that are named as a whole derivative of it is.
+std::vector<const FunctionDecl*> wholeRules(const FunctionDecl* function);
+// By its name, such as `f_grad`, and its first parameters.
+bool isDerivativeOf(const FunctionDecl* derivative, const FunctionDecl* function);
 // Whether a path of members and elements leads from something that is marked `non_differentiable` to this
 // place.
 bool isBehindAnnotation(const Expr* place);
@@ -239,6 +243,7 @@ class FunctionExporter {
   Json atomic(const AtomicExpr* expr);
   Json threeWay(const BinaryOperator* expr);
   Json view(const CastExpr* expr, const CXXRecordDecl* derived, int direction);
+  Json dynamicCast(const CastExpr* expr);
   void installVtables(const CXXRecordDecl* record, Array& out);
   std::optional<Json> complex(const Expr* expr);
   Json detached(const Expr* place, Json value, QualType type);

@@ -129,6 +129,11 @@ Json FunctionExporter::kind(const Expr* expr) {
   if (const auto* e = dyn_cast<CXXDeleteExpr>(expr)) return deallocation(e);
   if (const auto* e = dyn_cast<StringLiteral>(expr)) return stringBytes(e);
   if (const auto* e = dyn_cast<PredefinedExpr>(expr)) return stringBytes(e->getFunctionName());
+  if (Expr::EvalResult name;
+      isa<SourceLocExpr>(expr) && expr->EvaluateAsRValue(name, context) && name.Val.isLValue())
+    if (const auto* literal =
+            dyn_cast_or_null<StringLiteral>(name.Val.getLValueBase().dyn_cast<const Expr*>()))
+      return tagged("Decay", node(literal->getType(), true, expr->getExprLoc(), stringBytes(literal)));
   if (const auto* e = dyn_cast<ConstantExpr>(expr)) return tagged("Same", expression(e->getSubExpr()));
   if (const auto* e = dyn_cast<CXXDefaultInitExpr>(expr))
     return tagged("MemberDefault", expression(e->getExpr()));
@@ -265,7 +270,7 @@ Json FunctionExporter::cast(const CastExpr* expr) {
     case CK_LValueToRValueBitCast:
       return unsupported("a bit cast");
     case CK_Dynamic:
-      return unsupported("`dynamic_cast`");
+      return dynamicCast(expr);
     default:
       return unsupported("this kind of conversion");
   }

@@ -16,6 +16,18 @@ bool isCompiledClass(QualType type) {
           !record->getName().contains("__shared_"));
 }
 
+bool startsVarargs(const Stmt* stmt) {
+  const auto* call = dyn_cast_or_null<CallExpr>(stmt);
+  const FunctionDecl* callee = call ? call->getDirectCallee() : nullptr;
+  return (callee && callee->getIdentifier() &&
+          (callee->getName().contains("va_start") || callee->getName().contains("va_arg_pack"))) ||
+         (stmt && llvm::any_of(stmt->children(), startsVarargs));
+}
+
+bool ignoresVarargs(const FunctionDecl* function) {
+  return function->isVariadic() && function->getBody() && !startsVarargs(function->getBody());
+}
+
 }  // namespace
 
 const char* passing(QualType type) {
@@ -50,6 +62,7 @@ Json FunctionExporter::run() {
       {"syntax", callSyntax()},
       {"overloaded",
        (!overloads.empty() && !overloads.isSingleResult()) || function->getPrimaryTemplate() != nullptr},
+      {"ignores_varargs", ignoresVarargs(function)},
       {"never_returns", function->isNoReturn()},
       {"pointer", tables.type(method && method->isInstance() ? context.VoidPtrTy
                                                              : context.getPointerType(function->getType()))},
@@ -143,7 +156,7 @@ Json FunctionExporter::body() {
   if (function->hasAttr<CUDAGlobalAttr>()) return unsupportedStatement(at, "a CUDA kernel");
   if (function->hasAttr<CUDADeviceAttr>() && !function->hasAttr<CUDAHostAttr>())
     return unsupportedStatement(at, "a function that runs only on the GPU");
-  if (function->isVariadic() && !isSystem(function))
+  if (function->isVariadic() && !isSystem(function) && !ignoresVarargs(function))
     return unsupportedStatement(at, "a C variable argument list");
   Array statements;
   const auto* method = dyn_cast<CXXMethodDecl>(function);

@@ -17,6 +17,20 @@ const CXXMethodDecl* callOperator(const CXXRecordDecl* record) {
   return nullptr;
 }
 
+// `execute` would pass the derivative other arguments than it takes.
+bool isCastToOtherSignature(QualType requested, const FunctionDecl* function) {
+  const QualType pointee = requested->getPointeeType();
+  const auto* signature = (pointee.isNull() ? requested : pointee)->getAs<FunctionProtoType>();
+  const auto* own = function->getType()->getAs<FunctionProtoType>();
+  const auto isSame = [&](QualType one, QualType other) {
+    return function->getASTContext().hasSameUnqualifiedType(one, other);
+  };
+  return signature && own &&
+         !(isSame(signature->getReturnType(), own->getReturnType()) &&
+           std::equal(signature->param_type_begin(), signature->param_type_end(), own->param_type_begin(),
+                      own->param_type_end(), isSame));
+}
+
 // Several for a pointer that is chosen at run time.
 std::vector<const FunctionDecl*> requestedFunctions(const Expr* argument, const Survey& found,
                                                     const ASTContext& context) {
@@ -25,8 +39,11 @@ std::vector<const FunctionDecl*> requestedFunctions(const Expr* argument, const 
           callOperator((type->isPointerType() ? type->getPointeeType() : type)->getAsCXXRecordDecl()))
     return {call};
   const auto* name = dyn_cast<DeclRefExpr>(origin(argument));
-  if (const auto* function = name ? dyn_cast<FunctionDecl>(name->getDecl()) : nullptr) return {function};
   std::vector<const FunctionDecl*> functions;
+  if (const auto* function = name ? dyn_cast<FunctionDecl>(name->getDecl()) : nullptr) {
+    if (!isCastToOtherSignature(type, function)) functions.push_back(function);
+    return functions;
+  }
   for (const FunctionDecl* target : found.addressTaken)
     if (type->isFunctionPointerType() &&
         context.hasSameFunctionTypeIgnoringExceptionSpec(target->getType(), type->getPointeeType()))
@@ -41,6 +58,7 @@ Spelling spellParameters(const FunctionDecl* function, bool withNames) {
     if (!type) return std::nullopt;
     parameters.push_back(*type + (withNames ? " a" + std::to_string(parameters.size()) : ""));
   }
+  if (function->isVariadic()) parameters.push_back("...");
   const auto* prototype = function->getType()->castAs<FunctionProtoType>();
   const RefQualifierKind reference = prototype->getRefQualifier();
   return "(" + llvm::join(parameters, ", ") + ")" + (prototype->isConst() ? " const" : "") +
@@ -90,27 +108,32 @@ Array copiedParameters(const FunctionDecl* function, Tables& tables) {
   return copies;
 }
 
+std::string openingOf(const DeclContext* scope) {
+  if (scope->isTranslationUnit()) return "";
+  const auto* space = dyn_cast<NamespaceDecl>(scope);
+  return openingOf(scope->getParent()) + (space && space->isInline() ? "inline " : "") +
+         (space ? "namespace " + space->getName().str() + " { " : "");
+}
+
 // The user's declarations of `f_grad` and the like, as the heads of definitions.
 Array namedDerivatives(const FunctionDecl* function, const Survey& found) {
   const ASTContext& context = function->getASTContext();
   Array named;
   for (const FunctionDecl* declared : found.namedDerivatives) {
-    const auto hasSameType = [&](const ParmVarDecl* own) {
-      const unsigned index = own->getFunctionScopeIndex();
-      return index < declared->getNumParams() &&
-             context.hasSameUnqualifiedType(own->getType(), declared->getParamDecl(index)->getType());
-    };
     const DeclContext* scope = declared->getDeclContext()->getRedeclContext();
     const Spelling result = spellType(declared->getReturnType(), context),
                    parameters = spellParameters(declared, true);
     const Spelling name =
         scope->isTranslationUnit() ? "::" + declared->getNameAsString() : spellName(declared);
     if (!scope->Equals(function->getDeclContext()->getRedeclContext()) ||
-        !llvm::all_of(function->parameters(), hasSameType) || !result || !parameters || !name)
+        !isDerivativeOf(declared, function) || !result || !parameters || !name)
       continue;
+    const bool reopens = declared->isInAnonymousNamespace() && scope->isNamespace();
     const std::string head =
-        std::string(declared->isExternallyVisible() ? "__attribute__((weak)) " : "") + *result + " " +
-        name->substr(2) + *parameters +
+        (reopens                           ? openingOf(scope)
+         : declared->isExternallyVisible() ? "__attribute__((weak)) "
+                                           : "") +
+        *result + " " + (reopens ? declared->getNameAsString() : name->substr(2)) + *parameters +
         (declared->getType()->castAs<FunctionProtoType>()->isNothrow() ? " noexcept" : "");
     named.push_back(Object{
         {"name", text(declared->getName())}, {"head", text(head)}, {"parameters", declared->getNumParams()}});
@@ -128,7 +151,12 @@ Json target(const FunctionDecl* function, const CallExpr* call, Tables& tables, 
                    {"copies", copiedParameters(function, tables)},
                    {"named", namedDerivatives(function, found)}};
   if (hasObject && method->isVirtual()) tables.noteVirtualCall(method);
-  described["mentions"] = tables.takeMentions();
+  Array rules;
+  for (const FunctionDecl* rule : wholeRules(function))
+    rules.push_back(tagged("WholeRule", tables.function(rule)));
+  Array mentions = tables.takeMentions();
+  mentions.insert(mentions.end(), rules.begin(), rules.end());
+  described["mentions"] = std::move(mentions);
   return described;
 }
 

@@ -61,6 +61,9 @@ class RuleFinder {
     if (method || function->isOverloadedOperator())
       scopes.push_back(innerNamespace(rules, "class_functions"));
     if (!method) scopes.push_back(mirrored(rules, function->getDeclContext()));
+    // The rule of a rule stands beside it.
+    if (const auto* own = dyn_cast<NamespaceDecl>(function->getDeclContext()); own && rules->Encloses(own))
+      scopes.push_back(own);
     // The library's `std::sin` is the global one.
     if (!method && isSystem(function) && function->isExternC())
       scopes.push_back(innerNamespace(rules, "std"));
@@ -206,7 +209,19 @@ class RuleFinder {
     sema.isCompleteType(at, found->getReturnType());
     for (const ParmVarDecl* parameter : found->parameters())
       sema.isCompleteType(at, parameter->getType().getNonReferenceType());
+    instantiate(found, at);
     return found;
+  }
+
+  // No call in the source has done it. A rule that does not compile matters only if generated code calls it.
+  void instantiate(FunctionDecl* rule, SourceLocation at) const {
+    if (rule->isDefined() || !rule->isImplicitlyInstantiable()) return;
+    DiagnosticsEngine& diagnostics = context.getDiagnostics();
+    const DiagnosticErrorTrap trap(diagnostics);
+    diagnostics.setSuppressAllDiagnostics(true);
+    tables.sema.InstantiateFunctionDefinition(at, rule, /*Recursive=*/true);
+    diagnostics.setSuppressAllDiagnostics(false);
+    if (trap.hasErrorOccurred()) rule->setBody(nullptr);
   }
 
   std::string signature(llvm::StringRef kind, const Types& list) const {
@@ -250,6 +265,20 @@ Json exportRule(Tables& tables, const FunctionDecl* function) {
   if (const NamespaceDecl* overrides = innerNamespace(rules, "overrides"))
     if (Json rule = RuleFinder(tables, function, overrides).run(); rule != nullptr) return rule;
   return RuleFinder(tables, function, rules).run();
+}
+
+std::vector<const FunctionDecl*> wholeRules(const FunctionDecl* function) {
+  const NamespaceDecl* rules = innerNamespace(cladNamespace(function->getASTContext()), "custom_derivatives");
+  const NamespaceDecl* scope =
+      isa<CXXMethodDecl>(function) ? nullptr : mirrored(rules, function->getDeclContext());
+  std::vector<const FunctionDecl*> found;
+  if (!scope) return found;
+  for (const NamespaceDecl* part : scope->redecls())
+    for (const Decl* decl : part->decls())
+      if (const auto* rule = dyn_cast<FunctionDecl>(decl);
+          rule && rule->isFirstDecl() && isDerivativeOf(rule, function))
+        found.push_back(rule);
+  return found;
 }
 
 Array ruleNames(const ASTContext& context) {

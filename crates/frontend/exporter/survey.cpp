@@ -22,6 +22,11 @@ bool isRequest(const FunctionDecl* callee) {
                             callee->getName());
 }
 
+bool isNamedAsDerivative(const FunctionDecl* function) {
+  static const llvm::Regex suffix("_(grad|d[0-9]*arg|dvec|hessian|jac)");
+  return function->getIdentifier() && suffix.match(function->getName());
+}
+
 class Surveyor : public RecursiveASTVisitor<Surveyor> {
  public:
   bool shouldVisitTemplateInstantiations() const { return true; }
@@ -39,9 +44,7 @@ class Surveyor : public RecursiveASTVisitor<Surveyor> {
   bool VisitFunctionDecl(FunctionDecl* function) {
     if (function->doesThisDeclarationHaveABody() && function->getBody())
       found.definitions.push_back(function);
-    const llvm::StringRef name = function->getIdentifier() ? function->getName() : "";
-    static const llvm::Regex derivative("_(grad|d[0-9]*arg|dvec|hessian|jac)");
-    if (!function->isDefined() && !function->isTemplated() && derivative.match(name))
+    if (!function->isDefined() && !function->isTemplated() && isNamedAsDerivative(function))
       found.namedDerivatives.insert(function->getCanonicalDecl());
     return true;
   }
@@ -84,13 +87,25 @@ class Surveyor : public RecursiveASTVisitor<Surveyor> {
 const Expr* origin(const Expr* expr, int variablesLeft) {
   expr = expr->IgnoreParenCasts();
   if (const auto* defaulted = dyn_cast<CXXDefaultArgExpr>(expr)) return origin(defaulted->getExpr());
-  if (const auto* address = dyn_cast<UnaryOperator>(expr); address && address->getOpcode() == UO_AddrOf)
+  if (const auto* address = dyn_cast<UnaryOperator>(expr);
+      address && (address->getOpcode() == UO_AddrOf || address->getOpcode() == UO_Deref))
     return origin(address->getSubExpr(), variablesLeft);
   const auto* name = dyn_cast<DeclRefExpr>(expr);
   const auto* variable = name ? dyn_cast<VarDecl>(name->getDecl()) : nullptr;
   if (variable && !isa<ParmVarDecl>(variable) && variable->getAnyInitializer() && variablesLeft > 0)
     return origin(variable->getAnyInitializer(), variablesLeft - 1);
   return expr;
+}
+
+bool isDerivativeOf(const FunctionDecl* derivative, const FunctionDecl* function) {
+  const auto hasSameType = [&](const ParmVarDecl* own) {
+    const unsigned index = own->getFunctionScopeIndex();
+    return index < derivative->getNumParams() &&
+           function->getASTContext().hasSameUnqualifiedType(own->getType(),
+                                                            derivative->getParamDecl(index)->getType());
+  };
+  return isNamedAsDerivative(derivative) && derivative->getName().find(ruleStem(function) + "_") == 0 &&
+         llvm::all_of(function->parameters(), hasSameType);
 }
 
 Survey survey(ASTContext& context) {

@@ -158,7 +158,7 @@ impl Linked {
                 }
                 Mention::VirtualCall(method) => uses.virtual_calls.push((user, (source, method))),
                 Mention::Global(index) => _ = uses.vtables.insert((source, index)),
-                Mention::Type(_) => {}
+                Mention::Type(_) | Mention::WholeRule(_) => {}
             }
         }
     }

@@ -109,6 +109,8 @@ pub(crate) enum Mention {
     Global(usize),
     Function(FunctionIndex),
     Address(FunctionIndex),
+    /// A rule for a whole derivative of a request's function, such as `f_grad`.
+    WholeRule(FunctionIndex),
     /// Through a pointer, with this signature.
     IndirectCall(TypeIndex),
 }
@@ -246,6 +248,8 @@ pub(crate) struct Function {
     pub mentions: Vec<Mention>,
     pub overloaded: bool,
     pub never_returns: bool,
+    /// It takes `...`, and its body never looks at those arguments.
+    pub ignores_varargs: bool,
     pub pointer: TypeIndex,
     pub this: Option<TypeIndex>,
     pub parameters: Vec<Parameter>,

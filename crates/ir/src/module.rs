@@ -192,6 +192,10 @@ pub enum Rule {
     Pullback {
         forward: RuleForward,
         pullback: Option<DeclId>,
+        /// The function's own body, which tells what a call writes.
+        original: Option<FuncId>,
+        /// The constructor and the destructor of its `pullback_state`.
+        state: Option<[DeclId; 2]>,
     },
 }
 
@@ -240,6 +244,25 @@ impl Declaration {
         let result = (self.result.passing == Passing::Object).then(|| self.result.clone());
         let this = self.this.map(|ty| Parameter { name: "self".into(), ty, passing: Passing::Reference });
         result.into_iter().chain(this).chain(self.parameters.iter().cloned()).collect()
+    }
+
+    /// The index among all its parameters of the first that the user has declared.
+    pub fn first_declared(&self) -> usize {
+        usize::from(self.result.passing == Passing::Object) + usize::from(self.this.is_some())
+    }
+
+    /// Whether its first argument is an object that the call builds.
+    pub fn makes_object(&self) -> bool {
+        self.result.passing == Passing::Object || self.syntax == CallSyntax::Constructor
+    }
+
+    /// For a rule that ends with a `clad::pullback_state`: the type of its address.
+    pub fn state(&self, types: &Types) -> Option<Ty> {
+        let ty = self.parameters.last().map(|last| last.ty).filter(|ty| ty.is_pointer())?;
+        types
+            .record(ty.pointee())
+            .is_some_and(|record| record.name == "pullback_state")
+            .then(|| ty.unqualified())
     }
 
     /// The type of a call's result in the IR.

@@ -36,6 +36,11 @@ impl Form {
         matches!(self, Form::Derivative { .. } | Form::Hessian { .. })
     }
 
+    /// It takes a gradient of a forward derivative.
+    pub fn is_second_order_reverse(self) -> bool {
+        matches!(self, Form::Hessian { .. } | Form::HessianVector)
+    }
+
     /// It runs the original once for each input.
     pub fn repeats(self) -> bool {
         matches!(self, Form::Hessian { .. } | Form::Jacobian)
@@ -50,6 +55,14 @@ pub struct Input {
     /// From the parameter, if it is an address, to the first number.
     pub path: Vec<Step>,
     pub count: u32,
+    /// The last step is to an element of the array that a member points to.
+    pub is_behind_pointer: bool,
+}
+
+impl Input {
+    pub fn whole(parameter: usize) -> Input {
+        Input { parameter, path: Vec::new(), count: 1, is_behind_pointer: false }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -78,8 +91,14 @@ pub struct Recipe {
     /// The arrays of unknown length. Their shadow is an address that is never read, but is a key to the table.
     pub keyed: Vec<usize>,
     pub hooks: Hooks,
+    /// The user's rule for this whole derivative.
+    pub given: Option<DeclId>,
+    /// For a higher derivative: the parameters in which the user has a rule for the first.
+    pub given_slopes: Vec<(usize, DeclId)>,
     /// `gradsmith check` builds it.
     pub is_checked: bool,
+    /// A gradient has a list, and an integer is in it.
+    pub names_integer: bool,
     /// Set for one of the sweeps that a driver calls.
     pub stage: Option<Stage>,
 }

@@ -16,6 +16,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::instances::Instances;
 use crate::refusal::Refusal;
+use rules::Snapshot;
 
 pub(crate) fn analyse(
     module: &Module,
@@ -33,7 +34,7 @@ pub(crate) fn analyse(
     if request.mode == Mode::Gradient {
         stability::find(&scope, &pointers, &activity, &mut facts);
     }
-    let errors = rules::plan_snapshots(&scope, &mut facts);
+    let errors = rules::plan_snapshots(&scope, &pointers, &activity, &mut facts);
     if errors.is_empty() { Ok(facts) } else { Err(errors) }
 }
 
@@ -82,8 +83,8 @@ pub(crate) struct Facts {
     ruled: FxHashSet<InstKey>,
     /// For each argument of those: whether what it points to, and what lies beyond, lasts until the way back.
     lasting_arguments: FxHashMap<InstKey, Vec<(bool, bool)>>,
-    /// For each argument of those: how many bytes to keep a copy of.
-    snapshots: FxHashMap<InstKey, Vec<Option<u64>>>,
+    /// For each argument of those: what to keep a copy of.
+    snapshots: FxHashMap<InstKey, Vec<Option<Snapshot>>>,
     /// Writes that a driver must undo before it runs the function again, and the listed parameters that they reach.
     journaled: FxHashSet<InstKey>,
     pub written: FxHashSet<usize>,
@@ -132,7 +133,7 @@ impl Facts {
         self.ruled.contains(&InstKey::of(inst))
     }
 
-    pub fn snapshot(&self, inst: &Inst, argument: usize) -> Option<u64> {
+    pub fn snapshot(&self, inst: &Inst, argument: usize) -> Option<Snapshot> {
         self.snapshots.get(&InstKey::of(inst))?[argument]
     }
 

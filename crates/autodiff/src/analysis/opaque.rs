@@ -86,6 +86,9 @@ impl Pointers {
     pub(super) fn call_with_rule(&mut self, scope: &Scope, site: Site) -> Footprint {
         let Op::CallOriginal(callee) = site.inst.op else { unreachable!("it has a rule") };
         let (callee, types) = (&scope.module.declarations[callee], &scope.module.types);
+        let op = site.inst.op;
+        let writes_beyond =
+            *self.writes_beyond.entry(op).or_insert_with(|| super::rules::writes_beyond(scope, op));
         let (mut footprint, mut arguments) = (Footprint::default(), Vec::new());
         for (index, parameter) in callee.all_parameters().iter().enumerate() {
             let (mut near, mut far) = (Vec::new(), Vec::new());
@@ -97,8 +100,17 @@ impl Pointers {
                     size,
                     [kinds_in(parameter.ty.pointee(), types), Access::ALL],
                 );
-                footprint.reads.extend(near.iter().chain(&far));
-                footprint.writes.extend(near.iter().chain(&far).filter(|_| !parameter.ty.points_to_const()));
+                // Text and the like needs no shadow, unless the result may point into it.
+                let matters = !parameter.ty.points_to_const()
+                    || parameter.ty.pointee() == Ty::VOID
+                    || types.reaches_float(parameter.ty)
+                    || callee.result.ty.is_pointer()
+                    || callee.makes_object();
+                footprint.reads.extend(near.iter().chain(&far).filter(|_| matters));
+                let beyond = far.iter().filter(|_| writes_beyond);
+                footprint
+                    .writes
+                    .extend(near.iter().chain(beyond).filter(|_| !parameter.ty.points_to_const()));
             }
             arguments.push((near, far));
         }
@@ -107,9 +119,7 @@ impl Pointers {
             Some(Rule::Constant) => vec![Target::anywhere_in(OUTSIDE)],
             _ => footprint.reads.iter().map(|&cell| Target::anywhere_in(self.object_of(cell))).collect(),
         };
-        let makes_object =
-            callee.result.passing == Passing::Object || callee.syntax == CallSyntax::Constructor;
-        for &cell in arguments.iter().take(usize::from(makes_object)).flat_map(|(near, _)| near) {
+        for &cell in arguments.iter().take(usize::from(callee.makes_object())).flat_map(|(near, _)| near) {
             self.store(&reached, cell);
         }
         if callee.returned().is_some_and(Ty::is_pointer) {

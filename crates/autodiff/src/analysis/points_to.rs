@@ -35,6 +35,8 @@ pub(super) struct Pointers {
     pub linked_by_library: FxHashSet<ObjectId>,
     /// For each call that has a rule, and each argument.
     pub rule_arguments: FxHashMap<InstKey, Vec<Reach>>,
+    /// For each such callee: it may write through the pointers that its arguments hold.
+    pub writes_beyond: FxHashMap<Op, bool>,
     changed: bool,
 }
 
@@ -50,6 +52,7 @@ pub(super) fn solve(scope: &Scope) -> Pointers {
         is_bare: Vec::new(),
         linked_by_library: FxHashSet::default(),
         rule_arguments: FxHashMap::default(),
+        writes_beyond: FxHashMap::default(),
         changed: true,
     };
     pointers.seed_constants(scope);
@@ -123,7 +126,9 @@ impl Pointers {
 
     fn seed_parameters(&mut self, scope: &Scope) {
         let (root, types) = (scope.instances.root, &scope.module.types);
-        let declared = scope.module.declarations[scope.request.function].all_parameters();
+        let (declaration, recipe) =
+            (&scope.module.declarations[scope.request.function], &scope.request.recipe);
+        let declared = declaration.all_parameters();
         for (index, (parameter, &value)) in
             declared.iter().zip(&scope.instances.functions[root].body.params).enumerate()
         {
@@ -138,9 +143,9 @@ impl Pointers {
             let target = if is_input {
                 let given = self.memory.object(
                     Origin::Given {
-                        is_output: !is_copy
-                            && (scope.request.mode == Mode::Gradient
-                                || scope.request.recipe.returns_tangents()),
+                        is_output: (index == 0 && declaration.result.passing == Passing::Object)
+                            || (!is_copy
+                                && (scope.request.mode == Mode::Gradient || recipe.returns_tangents())),
                     },
                     element,
                 );
@@ -149,13 +154,19 @@ impl Pointers {
                 self.memory.holds_pointers_into(given, behind);
                 self.memory.holds_pointers_into(behind, behind);
                 self.inputs.extend([given, behind]);
-                self.keyed.extend(scope.request.recipe.keyed.contains(&index).then_some(given));
+                self.keyed.extend(recipe.keyed.contains(&index).then_some(given));
+                let is_picked =
+                    recipe.inputs.iter().any(|input| input.parameter == index && input.is_behind_pointer);
+                self.keyed.extend(is_picked.then_some(behind));
                 Target::start_of(given)
             } else if is_copy {
                 let copy = self.memory.object(Origin::Local(root), element);
-                if types.contains(pointee, &mut Ty::is_pointer) {
+                let holds_pointers = types.contains(pointee, &mut Ty::is_pointer);
+                // A constructor of its own may have given its address away.
+                if holds_pointers && types.record(pointee).is_none_or(|record| !record.copies_bitwise) {
                     Target::anywhere_in(OUTSIDE)
                 } else {
+                    holds_pointers.then(|| self.memory.holds_pointers_into(copy, OUTSIDE));
                     Target::start_of(copy)
                 }
             } else {

@@ -1,56 +1,80 @@
-//! A pullback sees its references as they were before the call, and its arrays as they were after it. Those that
-//! change later are copied.
+//! A pullback sees its arguments as they were before the call. Those that the call or later code changes are copied,
+//! and refused if they cannot be.
 
 use gradsmith_ir::*;
+use gradsmith_optimize::{Access, Definitions, Finished};
 
-use super::{Facts, InstKey, Scope};
+use super::activity::Activity;
+use super::memory::{CellId, OUTSIDE, Offset, Origin};
+use super::points_to::{self, Pointers};
+use super::{Facts, InstKey, Scope, Site};
 use crate::refusal::Refusal;
 
-pub(super) fn plan_snapshots(scope: &Scope, facts: &mut Facts) -> Vec<Diagnostic> {
+/// The memory around an argument, to keep a copy of.
+#[derive(Clone, Copy)]
+pub(crate) struct Snapshot {
+    pub start: Value,
+    /// None for a block on the heap, which is as large as its shadow.
+    pub bytes: Option<u64>,
+}
+
+/// The kinds of scalar that a function touches where a parameter points, and beyond.
+type Touched = [Access; 2];
+
+pub(super) fn plan_snapshots(
+    scope: &Scope,
+    pointers: &Pointers,
+    activity: &Activity,
+    facts: &mut Facts,
+) -> Vec<Diagnostic> {
     let (module, mut errors) = (scope.module, Vec::new());
     for site in scope.sites() {
         let (key, inst) = (InstKey::of(site.inst), site.inst);
         let (Op::CallOriginal(callee), true) = (inst.op, facts.is_ruled(inst)) else { continue };
-        let callee = &module.declarations[callee];
+        let (name, parameters) =
+            (&module.declarations[callee].qualified_name, module.declarations[callee].all_parameters());
+        let report =
+            |message, help| scope.diagnostic(site.function, Refusal::new(inst.pos.clone(), message, help));
         if module.rule(inst.op) == Some(Rule::Numerical) {
-            let message =
-                format!("the derivative of `{}` is taken by central differences", callee.qualified_name);
-            let help = "give gradsmith its definition, or write a custom derivative";
-            facts
-                .warnings
-                .push(scope.diagnostic(site.function, Refusal::new(inst.pos.clone(), message, help)));
+            facts.warnings.push(report(
+                format!("the derivative of `{name}` is taken by central differences"),
+                "give gradsmith its definition, or write a custom derivative",
+            ));
         }
-        let (Some(Rule::Pullback { pullback: Some(_), .. }), Some(lasting)) =
+        let (Some(Rule::Pullback { pullback: Some(pullback), .. }), Some(lasting)) =
             (module.rule(inst.op), facts.lasting_arguments.get(&key))
         else {
             continue;
         };
-        let makes_object =
-            callee.result.passing == Passing::Object || callee.syntax == CallSyntax::Constructor;
-        let mut snapshots = Vec::new();
-        for (index, (parameter, &(near_lasts, far_lasts))) in
-            callee.all_parameters().iter().zip(lasting).enumerate()
+        let made = usize::from(module.declarations[callee].makes_object());
+        let spoiled = spoiled_by_call(scope, pointers, site, callee, pullback);
+        let mut snapshots = vec![None; parameters.len()];
+        for (index, parameter) in
+            parameters.iter().enumerate().skip(made).filter(|(_, own)| own.ty.is_pointer())
         {
-            let is_output = (index == 0 && makes_object) || !parameter.ty.is_pointer();
-            let size = match parameter.passing {
-                _ if is_output => None,
-                Passing::Value if near_lasts => None,
-                Passing::Value => {
-                    rest_of_local(&scope.instances.functions[site.function], inst.args[index], &module.types)
-                }
-                _ if near_lasts && parameter.ty.points_to_const() => None,
-                _ if module.types.contains(parameter.ty.pointee(), &mut Ty::is_pointer) && near_lasts => None,
-                _ => Some(module.types.size(parameter.ty.pointee())),
+            let ((near_lasts, far_lasts), [near_spoiled, far_spoiled]) = (lasting[index], spoiled[index]);
+            let needs_copy = near_spoiled || !near_lasts;
+            snapshots[index] = match parameter.passing {
+                _ if !needs_copy => None,
+                Passing::Value => whole_object(scope, pointers, activity, site, index),
+                _ => Some(Snapshot {
+                    start: inst.args[index],
+                    bytes: Some(module.types.size(parameter.ty.pointee())),
+                }),
             };
-            if !is_output && !(far_lasts && (near_lasts || size.is_some())) {
-                let message = format!(
-                    "the pullback of `{}` needs what `{}` points to, which is overwritten or freed afterwards",
-                    callee.qualified_name, parameter.name
-                );
-                let help = "pass memory that stays as it is until the requested function returns";
-                errors.push(scope.diagnostic(site.function, Refusal::new(inst.pos.clone(), message, help)));
+            let is_lost = needs_copy && snapshots[index].is_none();
+            let needs = format!("the pullback of `{name}` needs what `{}` points to", parameter.name);
+            if far_spoiled || (is_lost && near_spoiled) {
+                errors.push(report(
+                    format!("{needs}, which the call may overwrite"),
+                    "make the parameter constant if it is only read; or pass a local array, or give the function an input and a separate output that the pullback does not read",
+                ));
+            } else if is_lost || !far_lasts {
+                errors.push(report(
+                    format!("{needs}, which is overwritten or freed afterwards"),
+                    "pass memory that stays as it is until the requested function returns",
+                ));
             }
-            snapshots.push(size);
         }
         facts.snapshots.insert(key, snapshots);
     }
@@ -59,19 +83,110 @@ pub(super) fn plan_snapshots(scope: &Scope, facts: &mut Facts) -> Vec<Diagnostic
     errors
 }
 
-/// The bytes from an address to the end of the local that it lies in.
-fn rest_of_local(function: &Function, mut address: Value, types: &Types) -> Option<u64> {
-    let (definitions, mut offset) = (function.definitions(), 0);
-    loop {
-        let inst = definitions.get(&address)?;
-        let pointee = function.values.ty(*inst.args.first().unwrap_or(&address)).pointee();
-        offset += match inst.op {
-            Op::Local { .. } => return types.size(pointee).checked_sub(offset),
-            Op::Decay => 0,
-            Op::Field(index) => types.field(pointee, index).offset,
-            Op::Index => u64::try_from(function.values.as_int(inst.args[1])?).ok()? * types.size(pointee),
-            _ => return None,
-        };
-        address = inst.args[0];
+/// For each argument: whether the call may change what its pullback reads where that points, and beyond.
+fn spoiled_by_call(
+    scope: &Scope,
+    pointers: &Pointers,
+    site: Site,
+    callee: DeclId,
+    pullback: DeclId,
+) -> Vec<[bool; 2]> {
+    let declaration = &scope.module.declarations[callee];
+    let (made, parameters) = (usize::from(declaration.makes_object()), declaration.all_parameters());
+    let arguments = &pointers.rule_arguments[&InstKey::of(site.inst)];
+    let cells = |index: usize, depth: usize| [&arguments[index].0, &arguments[index].1][depth];
+    let is_writable =
+        |&index: &usize| parameters[index].ty.is_pointer() && !parameters[index].ty.points_to_const();
+    let writable: Vec<usize> = (made..parameters.len()).filter(is_writable).collect();
+    if writable.is_empty() {
+        return vec![[false; 2]; parameters.len()];
     }
+    let (written, read) = (touched(scope, callee, true), touched(scope, pullback, false));
+    let definitions = Finished::new(scope.module, &scope.instances.functions[site.function]);
+    let root = |index: usize| definitions.root(site.inst.args[index]).0;
+    let is_spoiled = |index: usize, depth: usize| {
+        writable.iter().flat_map(|&other| [(other, 0), (other, 1)]).any(|(other, other_depth)| {
+            // Distinct pointers into the caller's memory are taken not to overlap.
+            let is_same_outside = root(index) == root(other) && depth == other_depth;
+            let overlap = |&one: &CellId, &two: &CellId| {
+                let (object, [one, two]) =
+                    (pointers.object_of(one), [one, two].map(|id| pointers.memory.cells[id]));
+                object == two.target.object
+                    && one.shares_bytes(&two)
+                    && pointers.memory.origin(object) != Origin::Constant
+                    && (object != OUTSIDE || is_same_outside)
+            };
+            written[other][other_depth].overlaps(read[index - made][depth])
+                && cells(index, depth)
+                    .iter()
+                    .any(|one| cells(other, other_depth).iter().any(|two| overlap(one, two)))
+        })
+    };
+    (0..parameters.len()).map(|index| [0, 1].map(|depth| index >= made && is_spoiled(index, depth))).collect()
+}
+
+/// Whether the call, or the pushforward that runs in its place, may write beyond what its arguments point to.
+pub(super) fn writes_beyond(scope: &Scope, call: Op) -> bool {
+    let (Op::CallOriginal(callee), Some(rule)) = (call, scope.module.rule(call)) else { return true };
+    let runs = match rule {
+        Rule::Pushforward(rule) => rule,
+        Rule::Pullback { forward: RuleForward::Original, .. } => callee,
+        _ => return true,
+    };
+    touched(scope, runs, true).iter().any(|&[_, far]| far != Access::NONE)
+}
+
+/// What a function writes, or else reads, through each parameter. With no body, that is anything.
+fn touched(scope: &Scope, function: DeclId, writes: bool) -> Vec<Touched> {
+    let count = scope.module.declarations[function].all_parameters().len();
+    let Some(instances) = scope.instances.of_rules.get(&function) else {
+        return vec![[Access::ALL; 2]; count];
+    };
+    let request = Request {
+        function,
+        parameters: (0..count).collect(),
+        recipe: Recipe::default(),
+        ..scope.request.clone()
+    };
+    let inner = Scope::new(scope.module, &request, instances);
+    let pointers = points_to::solve(&inner);
+    let mut kinds = vec![Access::NONE; pointers.memory.objects.len()];
+    for site in inner.sites() {
+        let footprint = pointers.footprint(site.inst);
+        for &cell in if writes { &footprint.writes } else { &footprint.reads } {
+            let known = &mut kinds[pointers.object_of(cell)];
+            *known = known.with(pointers.memory.cells[cell].kinds_at_any_time());
+        }
+    }
+    let through = |&param: &Value| {
+        let near: Vec<_> = pointers.objects(inner.node(instances.root, param)).collect();
+        let mut far = pointers.memory.reachable(near.iter().copied());
+        far.retain(|&object| {
+            matches!(pointers.memory.origin(object), Origin::Outside | Origin::BehindGiven { .. })
+        });
+        [near, far].map(|objects| objects.iter().fold(Access::NONE, |all, &object| all.with(kinds[object])))
+    };
+    instances.functions[instances.root].body.params.iter().map(through).collect()
+}
+
+/// The local or the heap block that an argument points into, if its size can be told.
+fn whole_object(
+    scope: &Scope,
+    pointers: &Pointers,
+    activity: &Activity,
+    site: Site,
+    index: usize,
+) -> Option<Snapshot> {
+    let definitions = Finished::new(scope.module, &scope.instances.functions[site.function]);
+    let start = definitions.root(site.inst.args[index]).0;
+    let node = scope.node(site.function, start);
+    if definitions.is_local(start) {
+        return Some(Snapshot { start, bytes: Some(scope.module.types.size(scope.types[node].pointee())) });
+    }
+    let starts_block = pointers.targets[node].iter().all(|target| {
+        pointers.memory.origin(target.object) == Origin::Heap
+            && !pointers.is_bare[target.object]
+            && target.offset == Offset::ZERO
+    });
+    (starts_block && activity.is_shadowed(node)).then_some(Snapshot { start, bytes: None })
 }

@@ -3,6 +3,7 @@
 use gradsmith_ir::*;
 
 use crate::Derivative;
+use crate::entry::for_each_scalar;
 use crate::sweep::derivative_name;
 
 /// A keyed shadow lies a multiple of 2 to this power beyond its array, where no memory is. `tape.h` agrees.
@@ -32,6 +33,22 @@ pub(super) fn build(module: &Module, request: &Request, derivative: &Derivative)
     driver.b.finish(request.name.clone(), request.function, driver.params, results)
 }
 
+fn key(b: &mut Builder, array: Value, parameter: usize) -> Value {
+    let address = b.convert(array, Ty::SIZE);
+    b.with_number(BinaryOp::Add, address, (parameter as i64 + 1) << KEY_SHIFT)
+}
+
+fn follow(b: &mut Builder, start: Value, path: &[Step]) -> Value {
+    path.iter().fold(start, |address, step| match *step {
+        Step::Field(index) => b.field(address, index),
+        Step::Decay => b.decay(address),
+        Step::Element(index) => {
+            let index = b.int(Ty::LONG, index.into());
+            b.index(address, index)
+        }
+    })
+}
+
 impl Driver<'_> {
     pub fn new_parameter(&mut self, ty: Ty, name: Option<Name>) -> Value {
         self.params.push(self.b.values.add(ty, name));
@@ -51,8 +68,7 @@ impl Driver<'_> {
         let (ty, b) = (self.declared[parameter].ty, &mut self.b);
         let pointer = if ty.is_pointer() { ty.unqualified() } else { ty.pointer() };
         let address = if self.request.recipe.keyed.contains(&parameter) {
-            let address = b.convert(self.params[parameter], Ty::SIZE);
-            b.with_number(BinaryOp::Add, address, (parameter as i64 + 1) << KEY_SHIFT)
+            key(b, self.params[parameter], parameter)
         } else {
             let bytes = b.int(Ty::SIZE, b.types().size(pointer.pointee()) as i64);
             b.value(Op::Allocate(Allocator::Shadow), &[bytes], Ty::VOID.pointer())
@@ -65,14 +81,7 @@ impl Driver<'_> {
     /// Where the derivative of one number of an input is, for the sweep at `level`. None for an integer.
     pub fn cell(&mut self, input: &Input, zeros: Value, offset: Value, level: u8) -> Option<Value> {
         let follow = |b: &mut Builder, start: Value| {
-            let first = input.path.iter().fold(start, |address, step| match *step {
-                Step::Field(index) => b.field(address, index),
-                Step::Decay => b.decay(address),
-                Step::Element(index) => {
-                    let index = b.int(Ty::LONG, index.into());
-                    b.index(address, index)
-                }
-            });
+            let first = follow(b, start, &input.path);
             b.index(first, offset)
         };
         let cell = follow(&mut self.b, zeros);
@@ -84,8 +93,25 @@ impl Driver<'_> {
         Some(self.b.value(Op::TableSlot { insert: true, level }, &[address, cell], ty))
     }
 
+    /// The array that a member points to gets a keyed shadow, as an array parameter does.
+    fn cell_behind_pointer(&mut self, input: &Input, zeros: Value) -> Value {
+        let (b, (to_member, element)) = (&mut self.b, input.path.split_at(input.path.len() - 1));
+        let [member, shadow_member] =
+            [self.params[input.parameter], zeros].map(|object| follow(b, object, to_member));
+        let array = b.load(member);
+        let shadow = key(b, array, input.parameter);
+        let shadow = b.convert(shadow, b.ty(array));
+        b.store(shadow_member, shadow);
+        let args = [array, shadow].map(|first| follow(b, first, element));
+        b.value(Op::TableSlot { insert: true, level: 0 }, &args, b.ty(array).unqualified())
+    }
+
     pub fn seed(&mut self, input: &Input, zeros: Value, offset: Value, level: u8) {
-        if let Some(cell) = self.cell(input, zeros, offset, level) {
+        let cell = match input.is_behind_pointer {
+            true => Some(self.cell_behind_pointer(input, zeros)),
+            false => self.cell(input, zeros, offset, level),
+        };
+        if let Some(cell) = cell {
             let one = self.b.number(self.b.ty(cell).pointee(), 1);
             self.b.store(cell, one);
         }
@@ -115,6 +141,15 @@ impl Driver<'_> {
             zeros
         };
         let duals: Vec<Value> = twin.into_iter().chain((0..order).map(dual)).collect();
+        // An object is returned with the derivatives in place of its numbers.
+        if self.b.module.declarations[self.request.function].makes_object() {
+            let tangents = self.zeros(0);
+            self.call(&[tangents, duals[0]]);
+            for_each_scalar(&mut self.b, [self.params[0], tangents], Ty::is_float, |b, to, from| {
+                b.copy_part(to, from)
+            });
+            return Vec::new();
+        }
         let derivative = self.call(&duals)[0];
         vec![self.b.convert(derivative, result.innermost())]
     }

@@ -170,7 +170,7 @@ impl<'a> Driver<'a> {
     }
 
     fn fill_column(&mut self, parameter: usize, matrix: Matrix, tangents: Value, column: Value) {
-        let whole = Input { parameter, path: Vec::new(), count: 1 };
+        let whole = Input::whole(parameter);
         let tangent = |this: &mut Self, row| {
             let cell = this.cell(&whole, tangents, row, 0).expect("it is a number");
             this.b.load(cell)

@@ -5,6 +5,7 @@
 //! only forward mode's few operations are ever differentiated again.
 
 mod driver;
+mod given;
 mod integers;
 mod matrices;
 mod pushforward;
@@ -18,28 +19,20 @@ use crate::{Derivative, sweep_once};
 pub(crate) use pushforward::build as build_pushforward;
 
 fn is_in_integer(module: &Module, request: &Request) -> bool {
-    let ty = || module.declarations[request.function].all_parameters()[request.parameters[0]].ty;
-    matches!(request.recipe.form, Form::Derivative { .. }) && module.types.integer(ty()).is_some()
+    matches!(request.recipe.form, Form::Derivative { .. }) && !integers::listed(module, request).is_empty()
 }
 
-/// Makes the requested function take a real twin of its integer parameter, and be differentiated in that.
-fn make_real(program: &mut Program) -> Result<(), Vec<Diagnostic>> {
-    let Program { module, functions, request } = &*program;
-    // The sweep will say why there is no body.
-    let Ok(root) = module.declarations[request.function].body else { return Ok(()) };
-    let twinned = integers::with_real_twin(module, &functions[root], request.parameters[0]);
-    let mut function = twinned.map_err(|refusal| vec![refusal.diagnostic(module, request, &[])])?;
-    function.origin = request.function;
-    program.request.parameters = vec![function.body.params.len() - 1];
-    program.request.function = declare(program, function);
-    Ok(())
+fn copy_of(Program { module, functions, request }: &Program) -> Program {
+    Program { module: module.clone(), functions: functions.clone(), request: request.clone() }
 }
 
 /// The sweeps to make, or none if the request is one plain sweep.
 fn stages(module: &Module, request: &Request) -> Vec<Mode> {
     match request.recipe.form {
         Form::Derivative { order: 1 }
-            if request.recipe.inputs[0].path.is_empty() && !is_in_integer(module, request) =>
+            if request.recipe.inputs[0].path.is_empty()
+                && !module.declarations[request.function].makes_object()
+                && !is_in_integer(module, request) =>
         {
             Vec::new()
         }
@@ -52,17 +45,22 @@ fn stages(module: &Module, request: &Request) -> Vec<Mode> {
 
 /// Adds the declarations of its stages to the program's module.
 pub fn differentiate(program: &mut Program) -> Result<Derivative, Vec<Diagnostic>> {
+    if let Some(rule) = program.request.recipe.given {
+        return Ok(given::answer(&program.module, &program.request, rule));
+    }
+    if program.request.recipe.form == Form::Gradient && !program.request.is_by_build {
+        return integers::gradient(program);
+    }
     let stages = stages(&program.module, &program.request);
     if stages.is_empty() {
         return sweep_once(program);
     }
-    let mut stage = Program {
-        module: program.module.clone(),
-        functions: program.functions.clone(),
-        request: program.request.clone(),
-    };
+    let mut stage = copy_of(program);
     if is_in_integer(&stage.module, &stage.request) {
-        make_real(&mut stage)?;
+        // A `long double` holds any 64-bit integer.
+        integers::add_twins(&mut stage, &program.request.parameters, Ty::LONG_DOUBLE)?;
+        let twin = stage.request.parameters.len() - 1;
+        stage.request.parameters.drain(..twin);
     }
     let (mut warnings, mut level) = (Vec::new(), 0);
     let mut derivative = loop {
@@ -76,6 +74,10 @@ pub fn differentiate(program: &mut Program) -> Result<Derivative, Vec<Diagnostic
             break derivative;
         }
         adopt(&mut stage, derivative);
+        if level == 0 && !stage.request.recipe.given_slopes.is_empty() {
+            let function = given::with_given_slopes(&stage);
+            stage.request.function = declare(&mut stage, function);
+        }
         optimize_program(&mut stage);
         level += 1;
     };
@@ -88,7 +90,10 @@ pub fn differentiate(program: &mut Program) -> Result<Derivative, Vec<Diagnostic
     derivative.functions[core].origin = module.declarations.push(beside);
     derivative.roles[core] =
         if stage.request.mode == Mode::Gradient { Role::Gradient } else { Role::Pushforward };
-    let driver = driver::build(&module, &program.request, &derivative);
+    let mut driver = driver::build(&module, &program.request, &derivative);
+    if module.declarations[driver.origin].makes_object() {
+        driver.origin = with_result_by_reference(&mut module, driver.origin);
+    }
     if let Err(fault) = verify(&driver) {
         panic!("in a driver: {fault}");
     }
@@ -96,6 +101,15 @@ pub fn differentiate(program: &mut Program) -> Result<Derivative, Vec<Diagnostic
     derivative.roles[entry] = Role::Derivative;
     program.module = module;
     Ok(Derivative { entry, warnings, ..derivative })
+}
+
+/// An entry's first parameters are written as its origin's are.
+fn with_result_by_reference(module: &mut Module, function: DeclId) -> DeclId {
+    let mut declaration = module.declarations[function].clone();
+    declaration.parameters = declaration.all_parameters();
+    declaration.parameters[0].passing = Passing::Reference;
+    declaration.result = Parameter { name: String::new(), ty: Ty::VOID, passing: Passing::Value };
+    module.declarations.push(declaration)
 }
 
 /// Makes a derivative the program's requested function.
@@ -133,7 +147,10 @@ fn declare(Program { module, functions, .. }: &mut Program, mut function: Functi
         symbol: None,
         this: None,
         parameters,
-        result: function.body.yields.first().map_or(nothing, own),
+        result: match function.body.yields.first().map_or(nothing, own) {
+            result if result.ty == original.result.ty => original.result.clone(),
+            result => result,
+        },
         body: Ok(functions.next_key()),
         ..original.clone()
     };

@@ -3,6 +3,7 @@
 use gradsmith_ir::*;
 
 use crate::Context;
+use crate::entry::shadow_copy;
 use crate::sweep::Sweep;
 
 /// The original's parameters and then a dual for each listed one. It returns the tangent of a floating-point result.
@@ -18,6 +19,14 @@ pub(crate) fn build(context: Context) -> Function {
         } else {
             sweep.b.values.add(old.values.ty(param).unqualified(), None)
         });
+    }
+    for (index, &param) in old.body.params.iter().enumerate() {
+        if sweep.has_dual(param)
+            && old.values.ty(param).is_pointer()
+            && !context.request.parameters.contains(&index)
+        {
+            shadow_copy(&mut sweep, param, None);
+        }
     }
     sweep.splice(&old.body);
     let results = old.body.yields.iter().filter(|&&result| old.values.ty(result).is_float());

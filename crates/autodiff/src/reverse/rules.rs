@@ -54,8 +54,12 @@ impl Reverser<'_, '_> {
             by_value.extend(self.is_active(old).then_some((old, adjoint)));
             given.push(adjoint);
         }
-        given.extend(state.map(|state| self.recalled(state)));
+        let state = state.map(|(block, destructor)| (self.recalled(block), destructor));
+        given.extend(state.map(|(block, _)| block));
         call_rule(&mut self.sweep.b, *rule, &given);
+        if let Some((block, destructor)) = state {
+            self.sweep.b.effect(Op::CallOriginal(destructor), &[block]);
+        }
         made.into_iter().for_each(|shadow| clear_floats(&mut self.sweep.b, shadow));
         for (old, adjoint) in by_value {
             let amount = self.sweep.b.load(adjoint);

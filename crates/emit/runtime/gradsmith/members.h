@@ -69,9 +69,11 @@ struct Parts {
   using Class = Owner;
   using Signature = Function;
 };
-#define GRADSMITH_PARTS_OF(qualifiers)                      \
-  template <class Result, class Class, class... Parameters> \
-  Parts<Class, Result(Parameters...)> parts_of(Result (Class::*)(Parameters...) qualifiers);
+#define GRADSMITH_PARTS_OF(qualifiers)                                                       \
+  template <class Result, class Class, class... Parameters>                                  \
+  Parts<Class, Result(Parameters...)> parts_of(Result (Class::*)(Parameters...) qualifiers); \
+  template <class Result, class Class, class... Parameters>                                  \
+  Parts<Class, Result(Parameters...)> parts_of(Result (Class::*)(Parameters..., ...) qualifiers);
 #define GRADSMITH_PARTS_OF_ANY(qualifiers) \
   GRADSMITH_PARTS_OF(qualifiers) GRADSMITH_PARTS_OF(qualifiers&) GRADSMITH_PARTS_OF(qualifiers&&)
 GRADSMITH_PARTS_OF_ANY()
@@ -85,12 +87,14 @@ template <class Callable, class = void>
 struct MemberTraits {};
 
 template <class Pointer>
+using PartsOf = decltype(parts_of(Pointer()));
+
+template <class Pointer>
 struct MemberTraits<Pointer, std::enable_if_t<std::is_member_function_pointer<Pointer>::value>>
-    : decltype(parts_of(Pointer())){static Pointer pointer(Pointer member){return member;
-}  // namespace gradsmith
-static std::nullptr_t object(Pointer) { return nullptr; }
-}
-;
+    : PartsOf<Pointer> {
+  static Pointer pointer(Pointer member) { return member; }
+  static std::nullptr_t object(Pointer) { return nullptr; }
+};
 
 template <class Functor>
 struct MemberTraits<Functor, decltype(void(&std::remove_pointer_t<Functor>::operator()))>

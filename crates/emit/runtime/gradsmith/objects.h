@@ -104,6 +104,24 @@ void* vtable(char* table, int slot) {
   return table ? static_cast<void*>(at<void*>(table, 0) + slot) : substitute.entries + 2;
 }
 
+#if defined(__cpp_rtti) || defined(__GXX_RTTI)
+// Whether a `dynamic_cast` succeeds. That of a reference throws if it does not.
+template <class Derived, bool IsReference, class Base>
+bool is_a(const Base* object) {
+  if (!object) return false;
+  const AnyFunction* table = nullptr;
+  AnyFunction type_entry = nullptr;
+  std::memcpy(&table, static_cast<const void*>(object), sizeof table);
+  std::memcpy(&type_entry, table - 1, sizeof type_entry);
+  if (type_entry == fail_without_vtable)
+    fail("a `dynamic_cast` met a class whose virtual table the compiler has left out");
+  const Derived* found = IsReference ? std::addressof(dynamic_cast<const Derived&>(*object))
+                                     : dynamic_cast<const Derived*>(object);
+  if (found && found != object) fail("a `dynamic_cast` went across to another part of its object");
+  return found != nullptr;
+}
+#endif
+
 template <class Result>
 void ignore(Result) {}
 

@@ -117,7 +117,7 @@ struct AdjointSlot {
   const char* name;
   Kind kind;
   bool is_used;
-  // How many numbers it takes, if that is known.
+  // How many numbers it takes, if that is known. In a gradient: the size of an integer passed by value.
   long length = 0;
 };
 

@@ -74,7 +74,8 @@ impl<'a> Lowerer<'a> {
     ) -> Option<Value> {
         let declaration = &self.b.module.declarations[id];
         // The library's functions that have a body take `...` only to lose in overload resolution.
-        if declaration.system && self.linked.function(self.linked.entity(id).defined).body.is_some() {
+        let defined = self.linked.function(self.linked.entity(id).defined);
+        if defined.ignores_varargs || (declaration.system && defined.body.is_some()) {
             args.truncate(declaration.all_parameters().len());
         }
         for (arg, parameter) in args.iter_mut().zip(declaration.all_parameters()) {
@@ -90,8 +91,10 @@ impl<'a> Lowerer<'a> {
         arguments: &'a [Expr],
     ) -> Lowered<Option<Value>> {
         let args = self.arguments(arguments, true)?;
-        let parameters =
-            args.iter().map(|&arg| tables::parameter("", self.b.ty(arg), tree::Passing::Value)).collect();
+        let parameters = arguments
+            .iter()
+            .map(|own| tables::parameter("", self.types[own.ty], tree::Passing::Value))
+            .collect();
         let result = tables::parameter("result", self.types[expr.ty], tree::Passing::Value);
         let made_up = self.made_up(name, parameters, result);
         let (id, returned) = self.declare_made_up(Declaration {

@@ -1,6 +1,6 @@
 //! Complex arithmetic and the functions of `<complex.h>`, in real operations.
 
-use gradsmith_ir::Math::{Atan2, Cos, Cosh, Exp, Hypot, Log, Sin, Sinh, Sqrt};
+use gradsmith_ir::Math::{Asinh, Atan2, Cos, Cosh, Exp, Hypot, Log, Sin, Sinh, Sqrt};
 use gradsmith_ir::*;
 
 use super::{Lowered, Lowerer};
@@ -133,8 +133,46 @@ impl Arithmetic<'_, '_> {
                 let (above, below) = (self.apply(above, &[z])?, self.apply(below, &[z])?);
                 self.divide(above, below)
             }
+            // Kahan's formulas, which have the library's branch cuts and lose no digits.
+            ("casin" | "cacos" | "cacosh", None) => {
+                let (one, negated) = (real(self.b.number(self.ty, 1)), self.negate(z));
+                let (above, mut below) = (self.add(one, z), self.add(one, negated));
+                if name == "cacosh" {
+                    below = self.negate(below);
+                }
+                let (above, below) = (self.apply("csqrt", &[above])?, self.apply("csqrt", &[below])?);
+                let conjugate = self.apply("conj", &[below])?;
+                let mixed = self.multiply(conjugate, above);
+                if name == "cacosh" {
+                    let height = self.imag(below);
+                    return Some(both(self.math(Asinh, &[mixed.real]), self.twice_angle(height, above.real)));
+                }
+                let (height, product) = (self.imag(mixed), self.multiply(below, above));
+                let height = self.math(Asinh, &[height]);
+                match name {
+                    "casin" => both(self.math(Atan2, &[x, product.real]), height),
+                    _ => both(self.twice_angle(below.real, above.real), self.b.negate(height)),
+                }
+            }
+            ("catanh", None) => {
+                let (one, negated) = (real(self.b.number(self.ty, 1)), self.negate(z));
+                let (above, below) = (self.add(one, z), self.add(one, negated));
+                let (above, below) = (self.apply("clog", &[above])?, self.apply("clog", &[below])?);
+                let (twice, two) = (self.apply("-", &[above, below])?, self.b.number(self.ty, 2));
+                self.divide(twice, real(two))
+            }
+            ("casinh" | "catan", None) => {
+                let turned = both(self.b.negate(y), x);
+                let own = self.apply(if name == "catan" { "catanh" } else { "casin" }, &[turned])?;
+                both(self.imag(own), self.b.negate(own.real))
+            }
             _ => return None,
         })
+    }
+
+    fn twice_angle(&mut self, y: Value, x: Value) -> Value {
+        let angle = self.math(Atan2, &[y, x]);
+        self.b.add(angle, angle)
     }
 
     fn imag(&mut self, z: Complex) -> Value {

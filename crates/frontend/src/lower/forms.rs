@@ -73,6 +73,12 @@ pub(super) fn check_result(
     };
     let fits = match form {
         Form::Gradient | Form::RoundingError => true,
+        Form::Derivative { order: 1 } if passing == Passing::Object => {
+            function.this.is_none()
+                && !types.contains(ty.pointee(), &mut Ty::is_pointer)
+                && types.reaches_float(ty)
+                && inputs.iter().all(|input| !types.is_signed(function.all_parameters()[input.parameter].ty))
+        }
         Form::Derivative { .. } if passing == Passing::Value && types.is_signed(ty) => {
             inputs.iter().all(|input| types.is_signed(function.all_parameters()[input.parameter].ty))
         }
@@ -105,6 +111,8 @@ pub(super) fn recipe(
                 "name one number, or use `clad::gradient` for several".into(),
             ));
         }
+        // The tangents of a returned object are an output.
+        Form::Derivative { .. } => parameters.extend(function.makes_object().then_some(0)),
         Form::Hessian { .. } | Form::Jacobian if inputs.is_empty() => {
             return Err((format!("`{}` has no parameters", function.name), "give it an input".into()));
         }
@@ -156,7 +164,7 @@ pub(super) fn recipe(
 
 /// What Clad adds to the function's name.
 pub(super) fn suffix(form: Form, inputs: &[Input], function: &Declaration, types: &Types) -> String {
-    let first = usize::from(function.this.is_some());
+    let first = function.first_declared();
     let mut listed: Vec<usize> =
         inputs.iter().filter_map(|input| input.parameter.checked_sub(first)).collect();
     listed.dedup();

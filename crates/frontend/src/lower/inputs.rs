@@ -58,7 +58,7 @@ fn choices(function: &Declaration, form: Form, types: &Types) -> Vec<Choice> {
     if let Some(record) = function.this.filter(|_| has_fields).and_then(|this| types.record(this.pointee())) {
         let choice = |(index, field): (u32, &Field)| Choice {
             name: field.name.clone(),
-            input: Input { parameter: 0, path: vec![Step::Field(index)], count: 1 },
+            input: Input { path: vec![Step::Field(index)], ..Input::whole(0) },
             ty: field.ty,
             is_array: false,
         };
@@ -66,7 +66,7 @@ fn choices(function: &Declaration, form: Form, types: &Types) -> Vec<Choice> {
     }
     let choice = |(index, parameter): (usize, &Parameter)| Choice {
         name: parameter.name.clone(),
-        input: Input { parameter: usize::from(function.this.is_some()) + index, path: Vec::new(), count: 1 },
+        input: Input::whole(function.first_declared() + index),
         ty: if parameter.ty.is_pointer() { parameter.ty.pointee() } else { parameter.ty },
         is_array: parameter.ty.is_pointer() && parameter.passing == Passing::Value,
     };
@@ -143,7 +143,15 @@ impl Reader<'_> {
                 if last.is_some_and(|last| last <= first || last - first >= LONGEST_RANGE) {
                     return Err(malformed());
                 }
-                if !is_array {
+                let is_first_order = self.form == Form::Derivative { order: 1 };
+                if !is_array
+                    && is_first_order
+                    && ty.is_pointer()
+                    && ty.pointee().is_float()
+                    && input.path.last().is_some_and(|step| matches!(step, Step::Field(_)))
+                {
+                    (ty, input.is_behind_pointer) = (ty.pointee(), true);
+                } else if !is_array {
                     let (element, length) = self.types.array(ty).ok_or_else(|| {
                         fault(
                             "is not an element of an array parameter or an array member",

@@ -6,6 +6,7 @@ mod complex;
 mod dispatch;
 mod expressions;
 mod forms;
+mod given;
 mod hooks;
 mod inputs;
 mod library;
@@ -41,8 +42,8 @@ pub fn lower(linked: &Linked, options: LowerOptions) -> Result<Program, Box<Diag
     let (mut module, translations) = tables::module(linked);
     module.tuning = options.tuning;
     let mut request = requests::resolve(linked, &module, &translations[REQUESTER])?;
-    rules::apply(linked, &mut module, &translations, request.recipe.form, options.numerical);
     let linked_count = module.declarations.len();
+    rules::apply(linked, &mut module, &translations, request.recipe.form, options.numerical);
     request.recipe.hooks = hooks::declare(&mut module, &request);
     let hooks = &request.recipe.hooks;
     let requested = request.function;
@@ -63,6 +64,9 @@ pub fn lower(linked: &Linked, options: LowerOptions) -> Result<Program, Box<Diag
         Err(Missing::Definition) if (id.as_u32() as usize) < linked_count => {
             Lowerer::new(linked, &module, &translations, options, hooks, id, &mut signatures).function()
         }
+        Err(Missing::Replaced(Rule::Pullback { .. })) if (id.as_u32() as usize) < linked_count => {
+            Lowerer::new(linked, &module, &translations, options, hooks, id, &mut signatures).function()
+        }
         replaced => Err(replaced.clone().expect_err("nothing has been lowered yet")),
     };
     let bodies: Vec<(DeclId, Lowered<Function>)> =
@@ -70,7 +74,11 @@ pub fn lower(linked: &Linked, options: LowerOptions) -> Result<Program, Box<Diag
 
     let mut functions = Functions::new();
     for (id, body) in bodies {
-        module.declarations[id].body = body.map(|function| functions.push(function));
+        let body = body.map(|function| functions.push(function));
+        match &mut module.declarations[id].body {
+            Err(Missing::Replaced(Rule::Pullback { original, .. })) => *original = body.ok(),
+            own => *own = body,
+        }
     }
     for signature in signatures {
         module.declarations.push(signature);

@@ -3,7 +3,7 @@
 use gradsmith_ir::*;
 
 use super::tables::Translation;
-use super::{forms, inputs};
+use super::{forms, given, inputs};
 use crate::link::Linked;
 use crate::tree::{self, Arguments};
 
@@ -39,7 +39,7 @@ fn read(source: &tree::Request, linked: &Linked, module: &Module, at: SpotId) ->
     let Some(target) = linked.target() else {
         return Err((
             "this is not one function that is known at compile time".into(),
-            "name a function, a member function, or an object with one `operator()` that is no template"
+            "name a function, a member function, or an object with one `operator()` that is no template, and cast it to no other signature"
                 .into(),
         ));
     };
@@ -80,6 +80,9 @@ fn read(source: &tree::Request, linked: &Linked, module: &Module, at: SpotId) ->
     forms::check_result(form, &inputs, declaration, types)?;
     let (parameters, mut recipe) = forms::recipe(form, inputs.clone(), declaration, target.is_lambda, types)?;
     recipe.is_checked = source.options & tree::Request::CHECKED != 0;
+    recipe.names_integer = written != ArgumentList::All
+        && form == Form::Gradient
+        && inputs.iter().any(|input| types.is_signed(declaration.all_parameters()[input.parameter].ty));
     let name = declared.rule_stem.clone() + &forms::suffix(form, &inputs, declaration, types);
     let all = declaration.all_parameters();
     let has_nodes =
@@ -99,7 +102,7 @@ fn read(source: &tree::Request, linked: &Linked, module: &Module, at: SpotId) ->
         .filter(|named| named.name == name)
         .map(|named| (named.head.clone(), named.parameters))
         .collect();
-    Ok(Request {
+    let mut request = Request {
         mode: form.first_sweep(),
         recipe,
         function,
@@ -110,7 +113,9 @@ fn read(source: &tree::Request, linked: &Linked, module: &Module, at: SpotId) ->
         declared,
         at,
         is_by_build: source.is_by_build,
-    })
+    };
+    given::find(linked, module, &mut request)?;
+    Ok(request)
 }
 
 fn look_alike(one: &tree::Target, other: &tree::Target) -> bool {

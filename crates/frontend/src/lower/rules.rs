@@ -17,7 +17,7 @@ pub(super) fn apply(
 ) {
     for id in module.declarations.keys().collect::<Vec<_>>() {
         let chooser = Chooser { linked, module, translations, id };
-        let Some(missing) = chooser.choose(form, numerical).transpose() else { continue };
+        let Some(mut missing) = chooser.choose(form, numerical).transpose() else { continue };
         if let Ok(Rule::Pushforward(first) | Rule::Pullback { forward: RuleForward::Given(first), .. }) =
             missing
         {
@@ -26,8 +26,27 @@ pub(super) fn apply(
         if let Ok(Rule::Pullback { pullback: Some(pullback), .. }) = missing {
             pass_objects_as_copies(&mut module.declarations[pullback]);
         }
+        if let Ok(Rule::Pullback { forward, pullback, state, .. }) = &mut missing {
+            let given = if let RuleForward::Given(rule) = *forward { Some(rule) } else { None };
+            *state = given.into_iter().chain(*pullback).find_map(|rule| declare_state(module, rule));
+        }
         module.declarations[id].body = Err(missing.map_or_else(|unusable| unusable, Missing::Replaced));
     }
+}
+
+/// The constructor and the destructor of the rule's `pullback_state`, if it takes one.
+fn declare_state(module: &mut Module, rule: DeclId) -> Option<[DeclId; 2]> {
+    let rule = &module.declarations[rule];
+    let member = Declaration {
+        this: Some(rule.state(&module.types)?),
+        parameters: Vec::new(),
+        result: Parameter { name: String::new(), ty: Ty::VOID, passing: Passing::Value },
+        symbol: None,
+        body: Err(Missing::Definition),
+        ..rule.clone()
+    };
+    let syntaxes = [CallSyntax::Constructor, CallSyntax::Destructor];
+    Some(syntaxes.map(|syntax| module.declarations.push(Declaration { syntax, ..member.clone() })))
 }
 
 /// What a rule takes by value is still needed afterwards, so it must not be moved from.
@@ -51,6 +70,7 @@ impl Chooser<'_> {
         if views.iter().any(|&view| self.linked.function(view).is_annotated) {
             return Ok((declaration.syntax != CallSyntax::Unreachable).then_some(Rule::Constant));
         }
+        self.require_first_rule(views, form)?;
         let has_body = self.linked.function(entity.defined).body.is_some();
         let is_of_numbers = declaration.result.passing == Passing::Value
             && declaration.result.ty.is_float()
@@ -81,26 +101,30 @@ impl Chooser<'_> {
         };
         // `vector_mode` is forward mode to the user, who may have written only that rule.
         let prefers_pushforward = form == Form::Vector && is_of_numbers && rules.pushforward.is_some();
-        let rule = if form.first_sweep() == Mode::Differentiate || prefers_pushforward {
-            found(&rules.pushforward)?.map(Rule::Pushforward)
-        } else {
-            let forward = match found(&rules.reverse_forw)? {
-                None => RuleForward::Original,
-                Some(_) if rules.is_elidable => RuleForward::OriginalTwice,
-                Some(given) => RuleForward::Given(given),
+        // The second sweep of a Hessian goes back through the pushforwards that the first has called.
+        let is_gone_back_through =
+            form.is_second_order_reverse() && declaration.name.ends_with("_pushforward");
+        let rule =
+            if (form.first_sweep() == Mode::Differentiate && !is_gone_back_through) || prefers_pushforward {
+                found(&rules.pushforward)?.map(Rule::Pushforward)
+            } else {
+                let forward = match found(&rules.reverse_forw)? {
+                    None => RuleForward::Original,
+                    Some(_) if rules.is_elidable => RuleForward::OriginalTwice,
+                    Some(given) => RuleForward::Given(given),
+                };
+                match found(&rules.pullback)? {
+                    None if is_of_numbers && (declaration.parameters.len() == 1 || !has_body) => {
+                        found(&rules.pushforward)?.map(Rule::Pushforward)
+                    }
+                    None if forward == RuleForward::Original
+                        || (has_body && !declaration.result.ty.is_pointer()) =>
+                    {
+                        None
+                    }
+                    pullback => Some(Rule::Pullback { forward, pullback, original: None, state: None }),
+                }
             };
-            match found(&rules.pullback)? {
-                None if is_of_numbers && (declaration.parameters.len() == 1 || !has_body) => {
-                    found(&rules.pushforward)?.map(Rule::Pushforward)
-                }
-                None if forward == RuleForward::Original
-                    || (has_body && !declaration.result.ty.is_pointer()) =>
-                {
-                    None
-                }
-                pullback => Some(Rule::Pullback { forward, pullback }),
-            }
-        };
         rule.map(|rule| self.check_result(rule)).transpose()
     }
 
@@ -139,6 +163,24 @@ impl Chooser<'_> {
         } else {
             Ok(rule)
         }
+    }
+
+    /// A rule for a pushforward would be ignored if the pushforward were generated.
+    fn require_first_rule(&self, views: [FunctionRef; 2], form: Form) -> Result<(), Missing> {
+        let second = match form {
+            Form::Derivative { order: 2.. } => "pushforward",
+            _ if form.is_second_order_reverse() => "pullback",
+            _ => return Ok(()),
+        };
+        let first = format!("{}_pushforward", self.linked.function(views[0]).rule_stem);
+        let exists = |name: &String| views.iter().any(|view| self.linked.trees[view.0].rules.contains(name));
+        if exists(&format!("{first}_{second}")) && !exists(&first) {
+            return Err(self.unusable(
+                &format!("as `{first}_{second}` is a rule for no function"),
+                &format!("write `{first}` too"),
+            ));
+        }
+        Ok(())
     }
 
     fn require_no_hidden_rule(&self, views: [FunctionRef; 2]) -> Result<(), Missing> {

@@ -63,6 +63,12 @@ class array_ref {
     return *this;
   }
 
+  // As many as it has itself.
+  template <class Other, class Operation>
+  array_ref& combine(const Other* first, Operation operation) {
+    return combine(array_ref<const Other>(first, size_), operation);
+  }
+
   template <class Number, class Operation, class = std::enable_if_t<std::is_arithmetic<Number>::value>>
   array_ref& combine(Number number, Operation operation) {
     for (Element& own : *this) operation(own, number);
@@ -99,6 +105,11 @@ class array : public array_ref<Element> {
     return *this;
   }
   array& operator=(std::initializer_list<Element> elements) { return *this = array(elements); }
+  template <class Other>
+  array& operator=(const Other* first) {
+    array_ref<Element>::operator=(array_ref<const Other>(first, this->size_));
+    return *this;
+  }
   template <class Number, class = std::enable_if_t<std::is_arithmetic<Number>::value>>
   array& operator=(Number number) {
     array_ref<Element>::operator=(static_cast<Element>(number));
@@ -132,6 +143,19 @@ GRADSMITH_ARITHMETIC(/)
 template <class Element>
 array<std::remove_const_t<Element>> operator-(const array_ref<Element>& operand) {
   return operand * -1;
+}
+
+template <class Element>
+array<Element> zero_vector(std::size_t size) {
+  return array<Element>(size);
+}
+
+template <class Element>
+array<Element> one_hot_vector(std::size_t size, std::size_t position) {
+  assert(position < size);
+  array<Element> vector(size);
+  vector.ptr()[position] = 1;
+  return vector;
 }
 
 }  // namespace clad

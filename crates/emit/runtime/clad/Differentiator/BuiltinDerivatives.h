@@ -47,7 +47,7 @@ using ConstructorPushforwardTag = Tag<Class>;
 template <class Class>
 using ConstructorReverseForwTag = Tag<Class>;
 
-// What a `reverse_forw` rule hands to its pullback. It starts as zero bytes, and is never destroyed.
+// What a `reverse_forw` rule hands to its pullback. Each call has its own.
 template <class Data>
 struct pullback_state {
   Data data{};

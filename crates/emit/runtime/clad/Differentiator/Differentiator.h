@@ -254,7 +254,12 @@ class CladFunction<gradsmith::Mode::gradient, Result(Parameters...)> : public de
   static void* untyped(Adjoint* adjoint, const gradsmith::AdjointSlot*& next) {
     if (!next->name) return nullptr;
     void* const choices[] = {gradsmith::as_base<Parameters>(adjoint)...};
-    return choices[next++->parameter];
+    const gradsmith::AdjointSlot& slot = *next++;
+    // Anything may hold the place of an integer's adjoint, but only its own type is written to.
+    using Integer = std::conditional_t<std::is_integral<Adjoint>::value, Adjoint, char>;
+    const bool is_placeholder = slot.length != 0 && (!std::is_integral<Adjoint>::value ||
+                                                     static_cast<long>(sizeof(Integer)) != slot.length);
+    return is_placeholder ? nullptr : choices[slot.parameter];
   }
   // `NULL` and `0` arrive as integers.
   template <class Other,

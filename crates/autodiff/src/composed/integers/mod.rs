@@ -1,0 +1,150 @@
+//! A derivative in an integer. Sums, products and exact quotients of integers mean the same for real numbers, so each
+//! gets a real twin to be differentiated. A test, an index, a size and a quotient that truncates have slope 0.
+
+mod flow;
+mod twins;
+
+use cranelift_entity::EntityRef;
+use gradsmith_ir::*;
+use gradsmith_optimize::{CallEffects, optimize, optimize_program};
+
+use super::{copy_of, declare};
+use crate::{Derivative, sweep_once};
+use flow::Flow;
+
+/// The listed parameters that are signed integers.
+pub(super) fn listed(module: &Module, request: &Request) -> Vec<usize> {
+    let declared = module.declarations[request.function].all_parameters();
+    let is_integer = |&index: &usize| module.types.is_signed(declared[index].ty);
+    request.parameters.iter().copied().filter(is_integer).collect()
+}
+
+/// Makes the requested function take a real twin of each of these parameters, after its own, and lists those too.
+/// Returns whether anything depends on them.
+pub(super) fn add_twins(
+    program: &mut Program,
+    integers: &[usize],
+    real: Ty,
+) -> Result<bool, Vec<Diagnostic>> {
+    // The sweep will say why there is no body.
+    let Ok(body) = program.module.declarations[program.request.function].body else { return Ok(false) };
+    // A recursive call must not reach the version whose result is replaced.
+    let root = program
+        .functions
+        .push(Function { origin: program.request.function, ..program.functions[body].clone() });
+    let Program { module, functions, request } = &*program;
+    let inputs: Vec<Value> = integers.iter().map(|&index| functions[root].body.params[index]).collect();
+    let flow = Flow::find(module, functions, root, &inputs)
+        .map_err(|refusal| vec![refusal.diagnostic(module, request, &[])])?;
+    let mut changed = callees_first(functions, [root]);
+    changed.retain(|&id| id == root || flow.touches(id));
+    let versions = (functions.len()..).zip(&changed).map(|(new, &old)| (old, FuncId::new(new))).collect();
+    let rewrite = |&id: &FuncId| {
+        twins::with_twins(
+            module,
+            &functions[id],
+            id,
+            &flow,
+            &versions,
+            real,
+            (id == root).then_some(&inputs[..]),
+        )
+    };
+    let (rewritten, count) =
+        (changed.iter().map(rewrite).collect::<Vec<_>>(), functions[root].body.params.len());
+    let matters = flow.touches(root);
+    for function in rewritten {
+        // The root comes last.
+        program.request.function = declare(program, function);
+    }
+    program.request.parameters.extend(count..count + integers.len());
+    Ok(matters)
+}
+
+/// A gradient that also adds to the adjoints of integers. Where that cannot be done, they are left as they are.
+pub(super) fn gradient(program: &mut Program) -> Result<Derivative, Vec<Diagnostic>> {
+    let (mut integers, module) = (listed(&program.module, &program.request), &program.module);
+    let declared = module.declarations[program.request.function].all_parameters();
+    integers.retain(|&index| !matches!(module.types.def(declared[index].ty), Some(TypeDef::Enum { .. })));
+    if integers.is_empty() {
+        return sweep_once(program);
+    }
+    let mut twinned = copy_of(program);
+    let attempt = add_twins(&mut twinned, &integers, Ty::DOUBLE).and_then(|matters| {
+        matters
+            .then(|| {
+                optimize_program(&mut twinned);
+                sweep_once(&twinned)
+            })
+            .transpose()
+    });
+    let mut derivative = match attempt {
+        Ok(Some(derivative)) => derivative,
+        Ok(None) => return sweep_once(program),
+        Err(obstacles) => {
+            let mut plain = sweep_once(program)?;
+            let warning = obstacles.into_iter().next().filter(|_| program.request.recipe.names_integer);
+            plain.warnings.extend(warning.map(|obstacle| Diagnostic {
+                message: format!("{}; the adjoints of integers are left unchanged", obstacle.message),
+                ..obstacle
+            }));
+            return Ok(plain);
+        }
+    };
+    let entry =
+        without_twins(&twinned.module, &program.request, &derivative.functions[derivative.entry], &integers);
+    derivative.functions[derivative.entry] = optimize(&twinned.module, entry, &CallEffects::default());
+    program.module = twinned.module;
+    Ok(derivative)
+}
+
+struct Copier<'a>(Builder<'a>, ValueMap<'a>);
+
+impl<'a> Rewrite<'a> for Copier<'a> {
+    fn parts(&mut self) -> (&mut Builder<'a>, &mut ValueMap<'a>) {
+        (&mut self.0, &mut self.1)
+    }
+}
+
+/// The twinned gradient takes the arguments, the twins, the adjoints, and those of the twins. The request's has no twins.
+fn without_twins(module: &Module, request: &Request, gradient: &Function, integers: &[usize]) -> Function {
+    let mut copier = Copier(Builder::new(module), ValueMap::new(gradient));
+    copier.0.pos = Pos::at(request.at);
+    let count = module.declarations[request.function].all_parameters().len();
+    let (arguments, rest) = gradient.body.params.split_at(count);
+    let (twins, rest) = rest.split_at(integers.len());
+    let (adjoints, twin_adjoints) = rest.split_at(request.parameters.len());
+    let (arguments, adjoints) = (copier.declare(arguments), copier.declare(adjoints));
+    for ((&index, &twin), &twin_adjoint) in integers.iter().zip(twins).zip(twin_adjoints) {
+        let b = &mut copier.0;
+        let (real, slope, zero) =
+            (b.convert(arguments[index], Ty::DOUBLE), b.local(Ty::DOUBLE, None), b.number(Ty::DOUBLE, 0));
+        b.store(slope, zero);
+        copier.set_all(&[twin, twin_adjoint], &[real, slope]);
+    }
+    copier.splice(&gradient.body);
+    let slopes = copier.get_all(twin_adjoints);
+    let Copier(mut b, _) = copier;
+    let of_integers = request.parameters.iter().zip(&adjoints).filter(|(index, _)| integers.contains(index));
+    for ((_, &adjoint), slope) in of_integers.zip(slopes) {
+        let is_given = b.convert(adjoint, Ty::BOOL);
+        b.when(is_given, |b| add_if_it_fits(b, adjoint, slope));
+    }
+    b.finish(gradient.name.clone(), request.function, [arguments, adjoints].concat(), Vec::new())
+}
+
+fn add_if_it_fits(b: &mut Builder, adjoint: Value, slope: Value) {
+    let ty = b.ty(adjoint).pointee();
+    let [before, slope] = [adjoint, slope].map(|address| {
+        let value = b.load(address);
+        b.convert(value, Ty::LONG_DOUBLE)
+    });
+    let sum = b.add(before, slope);
+    let size = b.value(Op::Math(Math::Fabs), &[sum], Ty::LONG_DOUBLE);
+    let limit = b.float(Ty::LONG_DOUBLE, 2_f64.powi(8 * b.types().size(ty) as i32 - 1));
+    let fits = b.compare(Comparison::Lt, size, limit);
+    b.when(fits, |b| {
+        let whole = b.convert(sum, ty);
+        b.store(adjoint, whole);
+    });
+}
