@@ -27,7 +27,8 @@ fn the_benchmark_kernels_are_right() {
         .env("CXX", GCC)
         .args(["--scale", "0.05"]))
     .unwrap_or_else(|failure| panic!("{failure}"));
-    for row in ["bundle", "gmm", "heat", "lse", "lstm", "mlp", "nbody", "ode", "geometric mean"] {
+    let kernels = "bundle gmm heat lse lstm mlp nbody ode cholesky contact elastic hmm sparse tree";
+    for row in kernels.split(' ').chain(["geometric mean"]) {
         assert!(table.lines().any(|line| line.starts_with(row)), "no row for {row} in\n{table}");
     }
 }

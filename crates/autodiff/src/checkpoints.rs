@@ -8,6 +8,8 @@ use crate::Context;
 use crate::analysis::InstKey;
 use crate::refusal::Refusal;
 
+const PASSES_MEMORY_ON: &str = "one trip may allocate memory that the next one uses";
+
 #[derive(Default)]
 pub(crate) struct Checkpoints {
     pub loops: FxHashSet<InstKey>,
@@ -39,7 +41,7 @@ pub(crate) fn find_checkpoints(context: Context, id: FuncId) -> Checkpoints {
             }
             Err((cause, reason)) => {
                 let message = format!("a loop that asks for checkpoints is stored whole, as {reason}");
-                let help = "the derivative is right all the same; to save the memory, keep the state in arrays that are made before the loop, and move output out of it";
+                let help = "the derivative is right all the same; to save the memory, make the state's arrays before the loop, swap them or copy their elements rather than assign them, and move output out of the loop";
                 let chain = context.instances.chain(id);
                 found.warnings.push(Refusal::new(cause.pos.clone(), message, help).diagnostic(context.module, context.request, &chain));
             }
@@ -65,7 +67,7 @@ fn noted_accesses<'a>(
     let allocates = body.any(|inst| matches!(inst.op, Op::Allocate(_)));
     let may_be_own = |pointer| allocates && origins.all(pointer).iter().any(|origin| inside.contains(origin));
     if body.yields.iter().any(|&value| is_pointer(value) && may_be_own(value)) {
-        return Err((stretches, "it passes memory that one trip allocates on to the next"));
+        return Err((stretches, PASSES_MEMORY_ON));
     }
     if request.recipe.hooks.finish.is_some() {
         return Err((stretches, "each of its values is watched"));
@@ -104,16 +106,7 @@ fn noted_accesses<'a>(
             Op::Load | Op::Store if may_be_own(inst.args[0]) => {
                 "it cannot be told here whether a trip has allocated this memory"
             }
-            Op::Load if is_pointer(inst.result()) && facts.road(inst).is_some() => {
-                "it reads a pointer here that is changed later"
-            }
-            Op::Store
-                if (is_pointer(inst.args[1]) && (allocates || facts.road(inst).is_some()))
-                    || facts.is_mixed(inst)
-                    || facts.is_mirrored(inst) =>
-            {
-                "it stores a pointer or a size here"
-            }
+            Op::Store if (is_pointer(inst.args[1]) && allocates) || facts.is_mixed(inst) => PASSES_MEMORY_ON,
             Op::Load | Op::Store => return noted.push(InstKey::of(inst)),
             Op::CopyBytes { .. } | Op::FillBytes | Op::Reallocate => "it writes raw bytes here",
             op if op.is_call() && !module.never_continues(op) => "this call cannot be made a second time",

@@ -105,8 +105,7 @@ impl<'a> Sweep<'a> {
             self.remember(inst);
         }
         if self.is_noting && self.checkpoints.noted.contains(&InstKey::of(inst)) {
-            let address = self.get(inst.args[0]);
-            self.b.effect(Op::Notes(NoteOp::Touch), &[address]);
+            self.note(inst);
         }
         match inst.op {
             Op::Checkpoint { .. } if self.context.request.recipe.stage.is_none_or(|stage| stage.is_last) => {}
@@ -429,6 +428,16 @@ impl<'a> Sweep<'a> {
                 || self.restored.stores.contains(&InstKey::of(inst))
         };
         own(inst) || inst.blocks.iter().any(|block| block.any(own))
+    }
+
+    /// The shadows of pointers and sizes are state too. Those of numbers belong to the way back.
+    fn note(&mut self, access: &Inst) {
+        let (address, facts) = (access.args[0], self.context.facts);
+        let has_state_in_shadow =
+            facts.is_mirrored(access) || (self.ty(address).pointee().is_pointer() && facts.road(access).is_some());
+        for address in [Some(self.get(address)), has_state_in_shadow.then(|| self.dual(address))].into_iter().flatten() {
+            self.b.effect(Op::Notes(NoteOp::Touch), &[address]);
+        }
     }
 
     fn noted_stretch(&mut self, block: &'a Block) -> Vec<Value> {

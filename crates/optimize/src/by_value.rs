@@ -22,7 +22,9 @@ pub(crate) fn pass_scalars(
     reached: &mut Vec<FuncId>,
     effects: &CallEffects,
 ) {
-    let Program { module, functions, .. } = program;
+    let Program { module, functions, request } = program;
+    // What the user passes to it may overlap anything.
+    let is_requested = functions[id].origin == request.function;
     let callers: Vec<FuncId> =
         reached.iter().copied().filter(|&caller| functions[caller].callees().contains(&id)).collect();
     let declaration = &module.declarations[functions[id].origin];
@@ -39,7 +41,7 @@ pub(crate) fn pass_scalars(
         let (before, others) = (opened.len(), opened.clone());
         opened.retain(|&position, _| {
             callers.iter().all(|&caller| {
-                is_unshared(&Finished::new(module, &functions[caller]), caller == id, id, position, &others)
+                is_unshared(&Finished::new(module, &functions[caller]), caller == id && !is_requested, id, position, &others)
             })
         });
         if opened.len() == before {

@@ -105,8 +105,13 @@ pub(super) fn divide<'a>(inst: &'a Inst, memory: &Memory) -> Option<Division<'a>
     let is_independent = |write: &&Inst| {
         accesses.iter().all(|access| {
             let ty = values.ty(access.args[0]).pointee();
+            // `memcpy` can view one as the other.
+            let shares_an_origin = || {
+                let written = memory.origins.all(write.args[0]);
+                memory.origins.all(access.args[0]).iter().any(|origin| written.contains(origin))
+            };
             (access.op == Op::Accumulate && write.op == Op::Accumulate)
-                || (ty != Ty::DOUBLE && definitions.types().size(ty) >= 4)
+                || (ty != Ty::DOUBLE && definitions.types().size(ty) >= 4 && !shares_an_origin())
                 || memory.are_apart(access.args[0], write.args[0])
         })
     };
