@@ -15,8 +15,9 @@ mod partials;
 mod refusal;
 mod replay;
 mod reports;
-mod restore;
+
 mod reverse;
+mod rewind;
 mod rules;
 mod snapshots;
 mod special;

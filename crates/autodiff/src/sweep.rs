@@ -9,7 +9,7 @@ use crate::Context;
 use crate::analysis::{InstKey, Road};
 use crate::checkpoints::{Checkpoints, find_checkpoints};
 use crate::partials::{self, Term};
-use crate::restore::{OVERWRITTEN, Restored, find_restored};
+use crate::rewind::{OVERWRITTEN, Restored, find_restored};
 use crate::rules::Ruled;
 use crate::snapshots::{Stencils, find_stencils};
 
@@ -433,9 +433,11 @@ impl<'a> Sweep<'a> {
     /// The shadows of pointers and sizes are state too. Those of numbers belong to the way back.
     fn note(&mut self, access: &Inst) {
         let (address, facts) = (access.args[0], self.context.facts);
-        let has_state_in_shadow =
-            facts.is_mirrored(access) || (self.ty(address).pointee().is_pointer() && facts.road(access).is_some());
-        for address in [Some(self.get(address)), has_state_in_shadow.then(|| self.dual(address))].into_iter().flatten() {
+        let has_state_in_shadow = facts.is_mirrored(access)
+            || (self.ty(address).pointee().is_pointer() && facts.road(access).is_some());
+        for address in
+            [Some(self.get(address)), has_state_in_shadow.then(|| self.dual(address))].into_iter().flatten()
+        {
             self.b.effect(Op::Notes(NoteOp::Touch), &[address]);
         }
     }

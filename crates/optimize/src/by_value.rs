@@ -41,7 +41,13 @@ pub(crate) fn pass_scalars(
         let (before, others) = (opened.len(), opened.clone());
         opened.retain(|&position, _| {
             callers.iter().all(|&caller| {
-                is_unshared(&Finished::new(module, &functions[caller]), caller == id && !is_requested, id, position, &others)
+                is_unshared(
+                    &Finished::new(module, &functions[caller]),
+                    caller == id && !is_requested,
+                    id,
+                    position,
+                    &others,
+                )
             })
         });
         if opened.len() == before {

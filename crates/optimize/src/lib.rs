@@ -30,7 +30,6 @@ pub use dead_code::remove_dead_code;
 use gradsmith_ir::*;
 pub use obstacles::{Obstacle, Obstacles};
 pub use origins::Origins;
-pub use prepare_for_compiler as use_lanes;
 
 /// Each round uncovers work for the next, such as a reference that turns out to name a local.
 const MAX_ROUNDS: usize = 16;

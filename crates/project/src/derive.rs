@@ -8,7 +8,7 @@ use gradsmith_autodiff::differentiate;
 use gradsmith_emit::{Code, write_code};
 use gradsmith_frontend::{Linked, LowerOptions, lower};
 use gradsmith_ir::{ArgumentList, Diagnostic, Location, Program};
-use gradsmith_optimize::{optimize_program, use_lanes};
+use gradsmith_optimize::{optimize_program, prepare_for_compiler};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -127,7 +127,7 @@ impl<'a> Deriver<'a> {
 fn derive(mut program: Program, lines: Digest) -> Result<Derivation, Vec<Diagnostic>> {
     optimize_program(&mut program);
     let mut derivative = differentiate(&mut program)?;
-    use_lanes(&program.module, &mut derivative.functions, derivative.entry);
+    prepare_for_compiler(&program.module, &mut derivative.functions, derivative.entry);
     let code = write_code(
         &program.module,
         &program.request,

@@ -6,7 +6,7 @@ use gradsmith_ir::*;
 
 use super::layout::Layout;
 use super::plan::{Plan, Source};
-use crate::restore::OVERWRITTEN;
+use crate::rewind::OVERWRITTEN;
 
 #[derive(Default)]
 struct Stored {
