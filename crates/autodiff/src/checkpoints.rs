@@ -67,10 +67,13 @@ fn noted_accesses<'a>(
     let allocates = body.any(|inst| matches!(inst.op, Op::Allocate(_)));
     let may_be_own = |pointer| allocates && origins.all(pointer).iter().any(|origin| inside.contains(origin));
     if body.yields.iter().any(|&value| is_pointer(value) && may_be_own(value)) {
-        return Err((stretches, PASSES_MEMORY_ON));
+        let mut passed =
+            body.yields.iter().filter(|&&value| is_pointer(value)).flat_map(|&value| origins.all(value));
+        let made = passed.find(is_made_inside).and_then(|origin| origins.block(origin));
+        return Err((made.unwrap_or(stretches), PASSES_MEMORY_ON));
     }
     if request.recipe.hooks.finish.is_some() {
-        return Err((stretches, "each of its values is watched"));
+        return Err((stretches, "an estimate of the rounding error needs the values of every trip"));
     }
 
     let (mut noted, mut obstacle, mut is_after) = (Vec::new(), None, false);

@@ -28,7 +28,7 @@ class Workspace {
   void clear() {
     blocks.clear();
     table.clear();
-    slots.clear();
+    lasting.clear();
     notes.clear();
     journal = nullptr;
   }
@@ -47,8 +47,8 @@ class Workspace {
   Arena blocks;
   Block stack;
   AddressTable table;
-  // What the table points to, which outlasts the blocks of a trip that is run again.
-  Arena slots;
+  // What the table and the journal point to, which outlasts the blocks of a trip that is run again.
+  Arena lasting;
   Notes notes;
   Overwritten* journal = nullptr;
   // Take the derivatives of memory that holds nothing active. The way back must not spoil the zero that an
@@ -114,7 +114,8 @@ class Tape {
   }
 
   void remember(const volatile void* address, std::size_t bytes) {
-    auto* entry = static_cast<memory::Overwritten*>(allocate(sizeof(memory::Overwritten) + bytes));
+    auto* entry = static_cast<memory::Overwritten*>(
+        workspace_->lasting.uninitialised(sizeof(memory::Overwritten) + bytes));
     *entry = {workspace_->journal, const_cast<void*>(address), bytes};
     if (bytes > 0) std::memcpy(static_cast<void*>(entry + 1), entry->address, bytes);
     workspace_->journal = entry;
@@ -132,7 +133,7 @@ class Tape {
     if (is_storage(address, shadow_address)) return const_cast<Real*>(shadow_address);
     void* found = workspace_->table.find(key(shadow_address, level));
     if (!found) {
-      found = std::memset(workspace_->slots.uninitialised(sizeof(long double)), 0, sizeof(long double));
+      found = std::memset(workspace_->lasting.uninitialised(sizeof(long double)), 0, sizeof(long double));
       workspace_->table.insert(key(shadow_address, level), found);
     }
     return static_cast<Real*>(found);
