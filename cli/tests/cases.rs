@@ -31,7 +31,7 @@ macro_rules! groups {
 mod acceptance {
     groups!(
         scalar, control, memory, calls, refusals, forward, project, classes, library, custom, reported,
-        speed, modes
+        speed, modes, openmp
     );
 
     #[test]

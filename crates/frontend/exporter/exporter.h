@@ -11,6 +11,7 @@
 #include "clang/AST/DeclCXX.h"
 #include "clang/AST/DeclTemplate.h"
 #include "clang/AST/ExprCXX.h"
+#include "clang/AST/StmtOpenMP.h"
 #include "clang/AST/Mangle.h"
 #include "clang/AST/StmtCXX.h"
 #include "clang/AST/TypeOrdering.h"
@@ -216,6 +217,9 @@ class FunctionExporter {
   void declare(const VarDecl* variable, Array& out);
   Json unsupportedStatement(SourceLocation location, llvm::StringRef what);
 
+  // openmp.cpp
+  Json directive(const OMPExecutableDirective* stmt);
+
   // expressions.cpp
   Json expression(const Expr* expr);
   Json kind(const Expr* expr);
@@ -264,6 +268,7 @@ class FunctionExporter {
   llvm::DenseMap<const ValueDecl*, FieldDecl*> captures;
   FieldDecl* capturedThis = nullptr;
   const VarDecl* returnedInPlace = nullptr;
+  bool isInTeam = false;
 };
 
 inline Json unsupported(llvm::StringRef what) { return tagged("Unsupported", what.str()); }

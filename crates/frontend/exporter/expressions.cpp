@@ -210,7 +210,9 @@ Json FunctionExporter::reference(const ValueDecl* decl, const Expr* expr) {
   const auto* variable = dyn_cast<VarDecl>(decl);
   if (!variable) return unsupported("a pointer to a member");
   if (!actsAsLocal(variable)) return tagged("Global", tables.global(variable));
-  if (variable->getParentFunctionOrMethod() != function && !isa<ParmVarDecl>(variable) && variable->hasInit())
+  const DeclContext* owner = variable->getParentFunctionOrMethod();
+  while (isa_and_nonnull<CapturedDecl>(owner)) owner = owner->getParent();  // an OpenMP region
+  if (owner != function && !isa<ParmVarDecl>(variable) && variable->hasInit())
     return variable->getType()->isReferenceType() ? tagged("Same", expression(variable->getInit()))
                                                   : temporary(variable->getInit(), false);
   return through(node(variable->getType(), true, at, tagged("Local", local(variable))), variable->getType());

@@ -10,6 +10,7 @@
 #include "exporter.h"
 #include "inputs.h"
 #include "llvm/Support/thread.h"
+#include "packed.h"
 #include "pragmas.h"
 #include "signatures.h"
 
@@ -178,7 +179,8 @@ bool exportSource(const std::string& source, llvm::ArrayRef<char*> flags) {
 
   Object inputs = findings.files->describe();
   inputs["lines_in_use"] = std::move(findings.linesInUse);
-  llvm::outs() << Json(Object{{"inputs", std::move(inputs)}, {"tree", std::move(findings.tree)}}) << "\n";
+  writeJson(llvm::outs(), Object{{"inputs", std::move(inputs)}, {"tree", std::move(findings.tree)}});
+  llvm::outs() << "\n";
   return true;
 }
 

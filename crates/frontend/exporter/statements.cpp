@@ -4,10 +4,13 @@
 #include <deque>
 
 #include "exporter.h"
+#include "packed.h"
 #include "pragmas.h"
 
 namespace gradsmith {
 namespace {
+
+constexpr size_t kStatementsLeftUnpacked = 16;
 
 const Stmt* withoutAttributes(const Stmt* stmt) {
   while (const auto* attributed = dyn_cast<AttributedStmt>(stmt)) stmt = attributed->getSubStmt();
@@ -70,7 +73,8 @@ Json FunctionExporter::statement(const Stmt* stmt) {
             if (const auto* variable = dyn_cast<VarDecl>(decl);
                 variable && variable->isNRVOVariable() && variable->getType()->isRecordType())
               returnedInPlace = variable;
-        statements.push_back(statement(child));
+        const bool isLong = statements.size() >= kStatementsLeftUnpacked;
+        statements.push_back(isLong ? packed(statement(child)) : statement(child));
       }
       return tagged("Block", std::move(statements));
     }
@@ -131,11 +135,9 @@ Json FunctionExporter::statement(const Stmt* stmt) {
       return unsupportedStatement(stmt->getBeginLoc(), "`goto`");
     case Stmt::GCCAsmStmtClass:
       return unsupportedStatement(stmt->getBeginLoc(), "inline assembly");
-    default: {
-      const bool isDirective = llvm::StringRef(stmt->getStmtClassName()).substr(0, 3) == "OMP";
-      return unsupportedStatement(stmt->getBeginLoc(),
-                                  isDirective ? "an OpenMP directive" : "this kind of statement");
-    }
+    default:
+      if (const auto* parallel = dyn_cast<OMPExecutableDirective>(stmt)) return directive(parallel);
+      return unsupportedStatement(stmt->getBeginLoc(), "this kind of statement");
   }
 }
 
