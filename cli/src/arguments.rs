@@ -93,6 +93,8 @@ pub enum Format {
 enum SpeedPass {
     Replay,
     Snapshots,
+    Rewind,
+    Recursion,
     Extremes,
     Lanes,
 }
@@ -147,7 +149,7 @@ pub struct Input {
     /// Use central differences, with a warning, for a function that has no definition and no rule
     #[arg(long)]
     numerical_fallback: bool,
-    /// Keep the order of the original's sums, and the library's own exp and tanh
+    /// Keep the order of the original's sums, and the library's own exp, log and the like
     #[arg(long)]
     exact_order: bool,
     /// Switch off passes that only gain speed
@@ -164,6 +166,8 @@ impl Input {
         Tuning {
             replay: is_on(SpeedPass::Replay),
             snapshots: is_on(SpeedPass::Snapshots),
+            rewind: is_on(SpeedPass::Rewind),
+            recursion: is_on(SpeedPass::Recursion),
             extremes: is_on(SpeedPass::Extremes),
             lanes: is_on(SpeedPass::Lanes) && !self.exact_order,
         }

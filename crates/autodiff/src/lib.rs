@@ -90,7 +90,7 @@ fn sweep_once(program: &Program) -> Result<Derivative, Vec<Diagnostic>> {
         generated[id] = Generated {
             runs: Some(reserve(role)),
             pullback: goes_back.then(|| reserve(Role::Pullback)),
-            is_recursive: instances.functions[id].callees().contains(&id),
+            is_recursive: module.tuning.recursion && instances.functions[id].callees().contains(&id),
         };
     }
 

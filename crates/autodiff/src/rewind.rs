@@ -39,7 +39,7 @@ struct Access<'a> {
 pub(crate) fn find_restored(context: Context, id: FuncId, stencils: &Stencils) -> Restored {
     let (function, mut found) = (&context.instances.functions[id], Restored::default());
     // A stretch between checkpoints leaves memory as it found it, and not wound back.
-    if !context.module.tuning.snapshots
+    if !context.module.tuning.rewind
         || context.request.mode != Mode::Gradient
         || !function.body.any(|inst| inst.op.is_loop())
         || function.body.any(|inst| matches!(inst.op, Op::Checkpoint { .. }))

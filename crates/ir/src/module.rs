@@ -278,15 +278,19 @@ pub struct Tuning {
     pub replay: bool,
     /// Copy an array that a stencil reads, in place of storing each read.
     pub snapshots: bool,
+    /// Save what a store overwrites, in place of each of the many loads of it.
+    pub rewind: bool,
+    /// Pass a recursion's small objects as scalars, and its indices to its pullback.
+    pub recursion: bool,
     /// Find the position of a maximum, in place of storing each comparison.
     pub extremes: bool,
-    /// Run several trips at once. It reorders sums, and rounds `exp` and `tanh` in its own way.
+    /// Run several trips at once. It reorders sums, and rounds `exp`, `log` and the like in its own way.
     pub lanes: bool,
 }
 
 impl Default for Tuning {
     fn default() -> Tuning {
-        Tuning { replay: true, snapshots: true, extremes: true, lanes: true }
+        Tuning { replay: true, snapshots: true, rewind: true, recursion: true, extremes: true, lanes: true }
     }
 }
 

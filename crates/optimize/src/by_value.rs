@@ -29,7 +29,11 @@ pub(crate) fn pass_scalars(
         reached.iter().copied().filter(|&caller| functions[caller].callees().contains(&id)).collect();
     let declaration = &module.declarations[functions[id].origin];
     let is_local = |&caller: &FuncId| module.declarations[functions[caller].origin].home == declaration.home;
-    if !callers.contains(&id) || declaration.is_pinned || !callers.iter().all(is_local) {
+    if !module.tuning.recursion
+        || !callers.contains(&id)
+        || declaration.is_pinned
+        || !callers.iter().all(is_local)
+    {
         return;
     }
     let own = Finished::new(module, &functions[id]);

@@ -9,7 +9,7 @@ use crate::origins::Origins;
 /// None if there is no such load.
 pub(crate) fn hoist_fixed_loads(module: &Module, function: &Function) -> Option<Function> {
     let origins = Origins::new(module, function);
-    function.body.any(|inst| !fixed_loads(inst, &origins).is_empty()).then(|| {
+    (module.tuning.rewind && function.body.any(|inst| !fixed_loads(inst, &origins).is_empty())).then(|| {
         let (b, map) = (Builder::new(module), ValueMap::new(function));
         Hoister { b, map, origins, hoisted: FxHashSet::default() }.run()
     })

@@ -68,7 +68,9 @@ pub fn optimize_program(program: &mut Program) {
 
 /// The last passes, whose results are not for differentiating again.
 pub fn prepare_for_compiler(module: &Module, functions: &mut Functions, entry: FuncId) {
-    unused::trim_recursive_functions(functions, entry);
+    if module.tuning.recursion {
+        unused::trim_recursive_functions(functions, entry);
+    }
     lanes::use_lanes(module, functions, entry);
     for id in callees_first(functions, [entry]) {
         pieces::cut_long_blocks(module, functions, id);

@@ -5,13 +5,9 @@
 #include <cmath>
 #include <limits>
 
-namespace gradsmith {
+#include "chain.h"
 
-// What the result does not depend on contributes 0, even through a slope that is not finite.
-template <class Real>
-Real chain(Real derivative, Real slope) {
-  return derivative * (derivative == 0 ? Real(0) : slope);
-}
+namespace gradsmith {
 
 template <class Real>
 Real digamma(Real argument) {

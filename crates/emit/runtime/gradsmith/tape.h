@@ -5,7 +5,6 @@
 
 #include <memory>
 
-#include "chain.h"
 #include "memory.h"
 #include "notes.h"
 
