@@ -56,7 +56,7 @@ impl Hash for Values {
 
 impl Values {
     pub fn add(&mut self, ty: Ty, name: Option<Name>) -> Value {
-        self.infos.push(ValueInfo { ty, name, constant: None })
+        self.infos.push(ValueInfo { ty, name: name.filter(|name| !name.is_empty()), constant: None })
     }
 
     pub fn intern(&mut self, ty: Ty, constant: Const) -> Value {
