@@ -71,7 +71,7 @@ fn c_calls_gradients_of_c_and_of_cxx() {
         (
             "energy.cpp",
             "#include \"types.h\"\nnamespace physics { namespace {\n\
-             inline double energy(const Spring& s, double x, int n) { return s.k * x * x * (s.n + n); }\n} }\n",
+             inline double energy(const Spring& s, double x, int) { return s.k * x * x * s.n; }\n} }\n",
         ),
         (
             "main.c",
@@ -103,14 +103,15 @@ fn classes_headers_other_sources_and_clad_requests_go_together() {
             "#pragma once\n#include <vector>\ndouble square(double value);\n\
              namespace fit {\nenum class Norm { two };\ntemplate <int N> struct Weights { double of[N]; };\n\
              struct Model {\n static double loss(std::vector<double> v, const Weights<2>& w, Norm) {\n\
-               return w.of[0] * square(v[0]) + w.of[1] * v[1];\n }\n};\n}\n",
+               v[0] = square(v[0]);\n return w.of[0] * v[0] + w.of[1] * v[1];\n }\n};\n}\n",
         ),
         (
             "square.cpp",
-            "#include \"model.hpp\"\ndouble square(double x) { return x * x; }\n\
+            "#include <memory>\n#include \"model.hpp\"\ndouble square(double x) { return x * x; }\n\
              inline void squares(const float* x, int n, float* out) { while (n--) out[n] = x[n] * x[n]; }\n\
              inline const double& grown(double& x) { return x *= x; }\n\
-             inline double product(std::vector<double> v) { return v[0] * v[1]; }\n",
+             inline double product(std::vector<double> v) { return v[0] *= v[1]; }\n\
+             inline double owned(std::vector<std::unique_ptr<double>>, double x) { return x; }\n",
         ),
         (
             "main.cpp",
@@ -131,7 +132,8 @@ fn classes_headers_other_sources_and_clad_requests_go_together() {
     ]);
     let requests = "--gradient 'fit::Model::loss(v)' --gradient 'by_weights=fit::Model::loss(1)' \
                     --gradient 'square(value)' --gradient 'jvp of squares' --gradient 'vjp of squares' \
-                    --gradient 'value_and_grad of grown' --gradient 'jvp of product' --gradient 'hvp of product'";
+                    --gradient 'value_and_grad of grown' --gradient 'jvp of product' --gradient 'hvp of product' \
+                    --gradient 'owned(x)'";
     assert_eq!(folder.build_and_run(requests).0, "30 6 9 4 14 16, 4 60 16 360, 9 6, 34 10 1");
     assert_eq!(folder.build_and_run(requests).1, [0, 0]);
     assert!(folder.run(&format!("show by_weights {requests}"), 0).stdout.contains("as by_weights"));

@@ -3,6 +3,7 @@
 #include "exporter.h"
 #include "llvm/ADT/StringExtras.h"
 #include "pragmas.h"
+#include "signatures.h"
 
 namespace gradsmith {
 namespace {
@@ -89,25 +90,6 @@ Json memberIdentity(const CXXMethodDecl* method, const CallExpr* call, Tables& t
                        {"signature", text(*result + parameters->substr(0, parameters->rfind(')') + 1))}});
 }
 
-// The parameters that own memory, and that can be copied once more without anyone noticing.
-Array copiedParameters(const FunctionDecl* function, Tables& tables) {
-  Array copies;
-  for (const ParmVarDecl* parameter : function->parameters()) {
-    const CXXRecordDecl* record = parameter->getType()->getAsCXXRecordDecl();
-    if (!record || !record->hasDefinition() || record->hasTrivialDestructor() || !record->getDestructor())
-      continue;
-    const auto isSilent = [](const FunctionDecl* member) {
-      return isSystem(member) || member->isDefaulted();
-    };
-    for (const CXXConstructorDecl* constructor : record->ctors())
-      if (constructor->isCopyConstructor() && constructor->getNumParams() == 1 && constructor->hasBody() &&
-          isSilent(constructor) && isSilent(record->getDestructor()))
-        copies.push_back(Array{parameter->getFunctionScopeIndex(), tables.function(constructor),
-                               tables.function(record->getDestructor())});
-  }
-  return copies;
-}
-
 std::string openingOf(const DeclContext* scope) {
   if (scope->isTranslationUnit()) return "";
   const auto* space = dyn_cast<NamespaceDecl>(scope);
@@ -148,7 +130,7 @@ Json target(const FunctionDecl* function, const CallExpr* call, Tables& tables, 
   Object described{{"function", tables.function(function)},
                    {"member", hasObject ? memberIdentity(method, call, tables) : nullptr},
                    {"is_lambda", hasObject && method->getParent()->isLambda()},
-                   {"copies", copiedParameters(function, tables)},
+                   {"copies", describeCopies(function, tables)},
                    {"named", namedDerivatives(function, found)}};
   if (hasObject && method->isVirtual()) tables.noteVirtualCall(method);
   Array rules;

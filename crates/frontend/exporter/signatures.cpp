@@ -57,6 +57,29 @@ Json describeResult(const FunctionDecl* function, Shapes& shapes) {
   return tagged("Number", describeType(type, type, shapes.of(type), function->getASTContext()));
 }
 
+// No call in the source need copy or destroy what the function takes by value. Returns false if a copy does
+// not compile, which is no fault of the source's.
+bool defineCopyConstructors(const FunctionDecl* function, Sema& sema) {
+  DiagnosticsEngine& diagnostics = sema.getDiagnostics();
+  for (const ParmVarDecl* parameter : function->parameters()) {
+    CXXRecordDecl* record = parameter->getType()->getAsCXXRecordDecl();
+    if (!record || !record->hasDefinition() || record->hasTrivialDestructor() ||
+        !isNumeric(parameter->getType()))
+      continue;
+    CXXConstructorDecl* constructor = sema.LookupCopyingConstructor(record, Qualifiers::Const);
+    CXXDestructorDecl* destructor = sema.LookupDestructor(record);
+    if (!constructor || constructor->isDeleted() || !destructor || destructor->isDeleted()) continue;
+    const DiagnosticErrorTrap trap(diagnostics);
+    diagnostics.setSuppressAllDiagnostics(true);
+    sema.MarkFunctionReferenced(parameter->getLocation(), constructor);
+    sema.MarkFunctionReferenced(parameter->getLocation(), destructor);
+    sema.PerformPendingInstantiations();
+    diagnostics.setSuppressAllDiagnostics(false);
+    if (trap.hasErrorOccurred()) return constructor->setBody(nullptr), false;
+  }
+  return true;
+}
+
 Json describeParameter(const ParmVarDecl* parameter, Prerequisites& prerequisites, Shapes& shapes) {
   ASTContext& context = parameter->getASTContext();
   QualType type = parameter->getType().getCanonicalType().getUnqualifiedType();
@@ -95,7 +118,8 @@ Json describeParameter(const ParmVarDecl* parameter, Prerequisites& prerequisite
                       : Json(declared(adjoint, adjoint, adjoint))}};
 }
 
-Json describeSignature(const FunctionDecl* function, Tables& tables) {
+// After one copy has failed to compile, the next may use its broken parts with no new error.
+Json describeSignature(const FunctionDecl* function, Tables& tables, bool& haveCopiesCompiled) {
   const ASTContext& context = tables.context;
   const auto* method = dyn_cast<CXXMethodDecl>(function);
   const llvm::StringRef kind = function->isTemplated()          ? "Template"
@@ -112,6 +136,10 @@ Json describeSignature(const FunctionDecl* function, Tables& tables) {
                    {"is_weak", function->hasAttr<WeakAttr>()},
                    {"is_system", isSystem(function)},
                    {"function", isExported ? Json(tables.function(function)) : nullptr}};
+  if (isExported && haveCopiesCompiled) haveCopiesCompiled = defineCopyConstructors(function, tables.sema);
+  tables.takeMentions();
+  described["copies"] = isExported ? describeCopies(function, tables) : Array();
+  described["mentions"] = tables.takeMentions();
 
   // The header is for sources that can name the user's types, even if this one's unit cannot.
   const llvm::SaveAndRestore<bool> attached(options.isDetached, false);
@@ -143,16 +171,35 @@ std::string declarator(QualType type, llvm::StringRef name, bool asC, const ASTC
   return out.str();
 }
 
+Array describeCopies(const FunctionDecl* function, Tables& tables) {
+  Array copies;
+  for (const ParmVarDecl* parameter : function->parameters()) {
+    const CXXRecordDecl* record = parameter->getType()->getAsCXXRecordDecl();
+    if (!record || !record->hasDefinition() || record->hasTrivialDestructor() || !record->getDestructor())
+      continue;
+    const auto isSilent = [](const FunctionDecl* member) {
+      return isSystem(member) || member->isDefaulted();
+    };
+    for (const CXXConstructorDecl* constructor : record->ctors())
+      if (constructor->isCopyConstructor() && constructor->getNumParams() == 1 && constructor->hasBody() &&
+          isSilent(constructor) && isSilent(record->getDestructor()))
+        copies.push_back(Array{parameter->getFunctionScopeIndex(), tables.function(constructor),
+                               tables.function(record->getDestructor())});
+  }
+  return copies;
+}
+
 Signatures exportSignatures(Tables& tables) {
   Signatures signatures;
   if (options.sought.empty()) return signatures;
   llvm::SetVector<const FunctionDecl*> found;
   findSought(tables.context.getTranslationUnitDecl(), found);
+  bool haveCopiesCompiled = true;
   for (const FunctionDecl* function : found) {
     if (function->getDefinition()) function = function->getDefinition();
     if (function->isInvalidDecl()) return {};
     signatures.areUsable |= function->isDefined();
-    signatures.described.push_back(describeSignature(function, tables));
+    signatures.described.push_back(describeSignature(function, tables, haveCopiesCompiled));
   }
   return signatures;
 }

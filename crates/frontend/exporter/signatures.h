@@ -45,6 +45,9 @@ class Shapes {
 // The canonical type around `name`, as in `double (*name)[3]`.
 std::string declarator(QualType type, llvm::StringRef name, bool asC, const ASTContext& context);
 
+// The parameters that own memory, and that can be copied once more without anyone noticing.
+Array describeCopies(const FunctionDecl* function, Tables& tables);
+
 struct Signatures {
   Array described;
   // Errors elsewhere in the source do not matter to a search for signatures.

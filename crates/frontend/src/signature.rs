@@ -3,7 +3,7 @@
 use gradsmith_ir::Location;
 use serde::{Deserialize, Serialize};
 
-use crate::tree::{Arguments, FunctionIndex, PositionIndex, Request, Target, Tree};
+use crate::tree::{Arguments, FunctionIndex, Mention, PositionIndex, Request, Target, Tree};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Signature {
@@ -17,6 +17,9 @@ pub struct Signature {
     pub is_weak: bool,
     pub is_system: bool,
     function: Option<FunctionIndex>,
+    /// As a [`Target`] has them.
+    copies: Vec<(usize, FunctionIndex, FunctionIndex)>,
+    mentions: Vec<Mention>,
     pub result: Returned,
     /// These three are filled in only for the definition of a plain function that has just the name sought.
     pub parameters: Vec<SignatureParameter>,
@@ -155,7 +158,9 @@ impl Tree {
     /// no body for that signature.
     pub fn request_for_build(&mut self, mode: &str, wanted: &Signature, parameters: &[usize]) -> bool {
         let is_it = |own: &&Signature| own.name == wanted.name && own.ty == wanted.ty;
-        let Some(&Signature { function: Some(function), at, .. }) = self.signatures.iter().find(is_it) else {
+        let Some(&Signature { function: Some(function), at, ref copies, ref mentions, .. }) =
+            self.signatures.iter().find(is_it)
+        else {
             return false;
         };
         let listed: Vec<String> = parameters.iter().map(usize::to_string).collect();
@@ -166,9 +171,9 @@ impl Tree {
                 function,
                 member: None,
                 is_lambda: false,
-                copies: Vec::new(),
+                copies: copies.clone(),
                 named: Vec::new(),
-                mentions: Vec::new(),
+                mentions: mentions.clone(),
             }],
             arguments: Arguments::Text(listed.join(",")),
             at,
