@@ -57,3 +57,35 @@ fn each_kind_of_request_is_compared() {
         ],
     );
 }
+
+#[test]
+fn arrays_containers_and_outputs_are_compared() {
+    let source = r#"#include "clad/Differentiator/Differentiator.h"
+#include <vector>
+double odd(double x) { return std::sin(x); }
+namespace clad { namespace custom_derivatives {
+ValueAndPushforward<double, double> odd_pushforward(double x, double v) { return {std::sin(x), SLIP * v * std::cos(x)}; }
+} }
+void waves(const double* x, int n, double* out) { for (int i = 1; i < n; ++i) out[i - 1] = x[i - 1] * odd(x[i]); }
+double chain(const std::vector<double>& x, double k) {
+  double sum = 0;
+  for (std::size_t i = 1; i < x.size(); ++i) sum += k * x[i - 1] * odd(x[i]);
+  return sum;
+}
+int main() {
+  std::vector<double> x{0.5, 1, 2}, v{1, 0, -3}, d(3), out(2), v_out(2);
+  double v_k = 1, d_k = 0, error = 0;
+  gradsmith::jacobian_vector_product(waves, "x, out").execute(x.data(), 3, out.data(), v.data(), v_out.data());
+  gradsmith::hessian_vector_product(chain).execute(x, 2, &v, &v_k, &d, &d_k);
+  clad::estimate_error(chain).execute(x, 2, &d, &d_k, error);
+}
+"#;
+    let folder = Folder::with(&[("model.cpp", source)]);
+    let right = [":16: right in 10 components", ":17: right in 16 ", ":18: right in 4 ", "3 right, 0 wrong"];
+    let printed = folder.run("check -- -DSLIP=1", 0).stdout;
+    assert_in_order(&printed, &right);
+    assert_eq!(printed.lines().count(), 4, "{printed}");
+    let wrong =
+        [":16: wrong: the slope of out[", ":17: wrong: the second", ":18: wrong: ", "0 right, 3 wrong"];
+    assert_in_order(&folder.run("check -- -DSLIP=1.01", 1).stdout, &wrong);
+}

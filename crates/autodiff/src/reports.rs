@@ -1,4 +1,4 @@
-//! Tells the runtime which of its inputs a gradient uses, if it estimates errors or is being checked.
+//! Tells the runtime which of its inputs a derivative uses, if it estimates errors or is being checked.
 
 use gradsmith_ir::*;
 
@@ -10,9 +10,15 @@ const PERHAPS_LOCAL: i64 = 1;
 const FIRST_OF_ARRAY: i64 = 2;
 
 impl Sweep<'_> {
+    /// Whether the argument is sure to point to an input, if it may. A report must not be differentiated again.
+    fn reported_input(&self, inst: &Inst, index: usize) -> Option<bool> {
+        let is_last = self.context.request.recipe.stage.is_none_or(|stage| stage.is_last);
+        self.context.facts.reaches_input(inst, index).filter(|_| is_last)
+    }
+
     /// For a load or a store, whose derivative is at `slot`.
     pub(crate) fn report_access(&mut self, inst: &Inst, slot: Value) {
-        let Some(is_certain) = self.context.facts.reaches_input(inst, 0) else { return };
+        let Some(is_certain) = self.reported_input(inst, 0) else { return };
         let address = self.get(inst.args[0]);
         touch(
             &mut self.b,
@@ -26,7 +32,7 @@ impl Sweep<'_> {
     pub(crate) fn report_arguments(&mut self, inst: &Inst, callee: DeclId) {
         let (module, hooks) = (self.context.module, &self.context.request.recipe.hooks);
         for (index, parameter) in module.declarations[callee].all_parameters().iter().enumerate() {
-            let Some(is_certain) = self.context.facts.reaches_input(inst, index) else { continue };
+            let Some(is_certain) = self.reported_input(inst, index) else { continue };
             let sight = match parameter.passing {
                 _ if !is_certain => PERHAPS_LOCAL,
                 Passing::Value => FIRST_OF_ARRAY,

@@ -355,8 +355,10 @@ impl<'a> Sweep<'a> {
             let is_given = self.b.convert(shadow, Ty::BOOL);
             if road == Road::Guarded { self.b.select(is_given, shadow, value) } else { shadow }
         } else {
-            match self.slot(inst, road) {
-                Slot { address, .. } if !self.is_forward_mode() => return self.report_access(inst, address),
+            let slot = self.slot(inst, road);
+            self.report_access(inst, slot.address);
+            match slot {
+                _ if !self.is_forward_mode() => return,
                 Slot { address, guard: None } => self.b.load(address),
                 Slot { address, guard: Some(guard) } => {
                     let (then, otherwise) =
@@ -383,7 +385,7 @@ impl<'a> Sweep<'a> {
             } else {
                 self.slot(inst, road)
             };
-            if !is_pointer && !self.is_forward_mode() {
+            if !is_pointer {
                 self.report_access(inst, address);
             }
             if is_pointer || self.is_forward_mode() || self.context.facts.is_mixed(inst) {

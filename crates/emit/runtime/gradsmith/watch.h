@@ -60,7 +60,10 @@ class Watcher {
   virtual void round(double /*adjoint*/, double /*value*/, const char* /*name*/) {}
   virtual void finish() {
     for (Touched& own : touched) own.after = own.derivative.get();
+    if (outer_) outer_->hear_of(touched);
   }
+  // What a watcher inside this one has heard.
+  virtual void hear_of(const std::vector<Touched>& inner) { touched = inner; }
 
   std::vector<Touched> touched;
 
@@ -81,7 +84,9 @@ class Estimate : public Watcher {
   void finish() override {
     for (const Touched& own : touched)
       round(static_cast<double>(own.derivative.get()), static_cast<double>(own.value), "input");
+    Watcher::finish();
   }
+  void hear_of(const std::vector<Touched>&) override {}
 
  private:
   double* error_;

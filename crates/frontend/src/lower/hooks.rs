@@ -10,7 +10,8 @@ const FLOATS: [Ty; 3] = [Ty::FLOAT, Ty::DOUBLE, Ty::LONG_DOUBLE];
 pub(super) fn declare(module: &mut Module, request: &Request) -> Hooks {
     let mut hooks = Hooks::default();
     let estimates = request.recipe.form == Form::RoundingError;
-    if !(estimates || (request.recipe.is_checked && request.mode == Mode::Gradient)) {
+    let is_product = matches!(request.recipe.form, Form::JacobianVector | Form::HessianVector);
+    if !(estimates || (request.recipe.is_checked && (request.mode == Mode::Gradient || is_product))) {
         return hooks;
     }
     let text = Ty::CHAR.qualified_pointer(true, false);
