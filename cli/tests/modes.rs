@@ -93,9 +93,12 @@ fn bad_requests_are_refused_at_their_lines() {
 #[test]
 fn wrong_sizes_stop_the_program_before_anything_is_written_out_of_bounds() {
     let source = r#"
+#include <vector>
 void three(double x, double y, double* _clad_out_r) { for (int i = 0; i < 3; ++i) _clad_out_r[i] = x * y + i; }
 double f(const double* a) { return a[0] * a[1]; }
+double g(const std::vector<double>& v) { return v[0] * v[2]; }
 int main(int, char** argv) {
+  std::vector<double> whole(3), d_whole(3), two(2);
   double r[3] = {1, 2, 3}, small[3] = {};
   clad::matrix<double> narrow(3, 1), low(2, 2);
   clad::matrix<float> single(3, 2);
@@ -107,6 +110,8 @@ int main(int, char** argv) {
     case '4': clad::hessian(f, "a[0:1]").execute(r, small); break;
     case '5': clad::differentiate<clad::vector_mode>(f).execute(r, &small[0]); break;
     case '6': gradsmith::jacobian_vector_product(f).execute(r, r); break;
+    case '7': clad::gradient(g).execute(whole, &two); break;
+    case '8': gradsmith::hessian_vector_product(g).execute(whole, &two, &d_whole); break;
   }
 }
 "#;
@@ -120,6 +125,8 @@ int main(int, char** argv) {
         "too few numbers for `hessian`",
         "no `clad::array_ref` for the array `a`",
         "is `a` itself",
+        "a vector that is shorter than `v`",
+        "a vector that is shorter than `v`",
     ];
     for (number, message) in messages.iter().enumerate() {
         let output = Command::new(folder.path("sizes")).arg(number.to_string()).output().unwrap();

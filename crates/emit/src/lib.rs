@@ -57,5 +57,6 @@ pub const RUNTIME_HEADERS: &[(&str, &str)] = headers![
     "gradsmith/objects.h",
     "gradsmith/plain.h",
     "gradsmith/request.h",
+    "gradsmith/sizes.h",
     "gradsmith/tape.h",
 ];

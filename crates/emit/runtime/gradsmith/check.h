@@ -385,8 +385,8 @@ class Comparison {
       const auto rank = [&](std::size_t row) {
         return row == columns[input] || std::isnan(got[row]) ? HUGE_VALL : std::fabs(got[row]);
       };
-      std::stable_sort(chosen.begin(), chosen.end(),
-                       [&](std::size_t a, std::size_t b) { return rank(a) > rank(b); });
+      std::sort(chosen.begin(), chosen.end(),
+                [&](std::size_t a, std::size_t b) { return rank(a) != rank(b) ? rank(a) > rank(b) : a < b; });
       if (chosen.size() > kLongestSide) chosen.resize(kLongestSide);
       for (std::size_t row : chosen)
         compare(differences.along({touched[columns[input]].number, touched[row].number}), 0, got[row],
@@ -396,6 +396,8 @@ class Comparison {
   }
 
   void derivative() {
+    if (call_.result_size == 0) return unchecked("its result is no floating-point number");
+    if (derivative_.places->size == 0) return unchecked("its input is an integer, or lies behind a pointer");
     Numbers got;
     if (!in_copy([this] { return Numbers{call_.run_derivative()}; }, got))
       return unchecked("the derivative did not return");

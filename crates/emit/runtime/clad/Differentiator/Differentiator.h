@@ -28,6 +28,7 @@
 #include "../../gradsmith/request.h"
 #include "../../gradsmith/members.h"
 #include "../../gradsmith/forms.h"
+#include "../../gradsmith/sizes.h"
 #include "ArrayRef.h"
 #include "BuiltinDerivatives.h"
 #include "Matrix.h"
@@ -175,6 +176,9 @@ class CladFunction<Mode, Result(Parameters...)> : public detail::DerivativeHandl
           given[index].shape == gradsmith::Shape::pointer)
         gradsmith::refuse_given(derivative_, "no `clad::array_ref` for the array",
                                 derivative_.slots[index].name);
+    const std::size_t lengths[] = {gradsmith::length_of(arguments, 0)..., 0},
+                      given_lengths[] = {gradsmith::length_of(further, 0)..., 0};
+    gradsmith::check_lengths(derivative_, lengths, given_lengths, count);
     clear(std::integral_constant<bool, Mode == gradsmith::Mode::vector>(), further...);
     GRADSMITH_EXAMINE(Mode, list, getFunctionPtr()(std::forward<Parameters>(arguments)..., list));
     return getFunctionPtr()(std::forward<Parameters>(arguments)..., list);
@@ -227,6 +231,11 @@ class CladFunction<gradsmith::Mode::gradient, Result(Parameters...)> : public de
     static constexpr gradsmith::Kind kinds[] = {gradsmith::kind_of<Adjoints>()..., gradsmith::kMissing};
     constexpr gradsmith::Kind given = signature(kinds, sizeof...(Adjoints));
     if (given != derivative_.signature) gradsmith::check_adjoints(derivative_, kinds, sizeof...(Adjoints));
+    if (gradsmith::any_of({false, std::is_class<std::remove_pointer_t<Adjoints>>::value...})) {
+      const std::size_t lengths[] = {gradsmith::length_of(arguments, 0)..., 0},
+                        given_lengths[] = {gradsmith::length_of(adjoints, 0)..., 0};
+      gradsmith::check_lengths(derivative_, lengths, given_lengths, sizeof...(Adjoints));
+    }
     const gradsmith::AdjointSlot* next = derivative_.slots;
     void* const slots[sizeof...(Parameters) + 1] = {untyped(adjoints, next)...};
     static_cast<void>(next);
