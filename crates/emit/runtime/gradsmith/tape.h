@@ -73,10 +73,12 @@ class Tape {
   template <class... Scalars>
   void push(Scalars... values) {
     std::size_t bytes = 0;
-    static_cast<void>(InOrder{(bytes += sizeof values, 0)...});
+    const std::size_t sums[] = {(bytes += sizeof values)...};
+    static_cast<void>(sums);
     if (stack_.bytes() < bytes) stack_ = workspace_->grow_stack(stack_.next);
     char* next = stack_.next;
-    static_cast<void>(InOrder{(std::memcpy(next, &values, sizeof values), next += sizeof values, 0)...});
+    const char* const ends[] = {(std::memcpy(next, &values, sizeof values), next += sizeof values)...};
+    static_cast<void>(ends);
     stack_.next = next;
   }
 
@@ -146,8 +148,6 @@ class Tape {
   }
 
  private:
-  using InOrder = int[];
-
   // Memory with no shadow has its own address in place of one. An array of unknown length has that address
   // plus a multiple of 2^48, which differs for each parameter.
   static bool is_storage(const volatile void* address, const volatile void* shadow_address) {
