@@ -159,6 +159,8 @@ impl<'s, 'a> Reverser<'s, 'a> {
             self.sweep.b.pos = inst.pos.clone();
             if let Some(&overwritten) = self.sweep.overwritten.get(&InstKey::of(inst)) {
                 let [address, before] = overwritten.map(|value| self.recalled(value));
+                let stored = self.sweep.get(inst.args[1]);
+                self.recall.read_back(&mut self.sweep.b, stored, address, overwritten[1]);
                 self.sweep.b.store(address, before);
                 if self.sweep.context.facts.road(inst).is_none() {
                     continue;

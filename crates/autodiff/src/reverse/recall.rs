@@ -42,6 +42,18 @@ impl<'p> Recall<'p> {
         }
     }
 
+    /// Until a store is undone its value is in memory, and need not be saved for the uses ahead of that store.
+    /// `beside` is a value of the store's block.
+    pub fn read_back(&mut self, b: &mut Builder, stored: Value, address: Value, beside: Value) {
+        let layout = self.layout;
+        let is_computed_here =
+            layout.definitions.contains_key(&stored) && layout.block_of(stored) == layout.block_of(beside);
+        if is_computed_here && !self.recalled.contains_key(&stored) {
+            let loaded = b.load(address);
+            self.keep(b, stored, loaded);
+        }
+    }
+
     /// A value of `math(arg)` that the forward sweep has whenever it has computed `beside`.
     pub fn computed(&self, math: Math, arg: Value, beside: Value) -> Option<Value> {
         let layout = self.layout;
@@ -53,13 +65,13 @@ impl<'p> Recall<'p> {
     }
 
     pub fn value(&mut self, b: &mut Builder, value: Value) -> Value {
+        if let Some(&recalled) = self.recalled.get(&value) {
+            return recalled;
+        }
         let Some(plan) = self.plan else {
             self.needed.push(value);
             return value;
         };
-        if let Some(&recalled) = self.recalled.get(&value) {
-            return recalled;
-        }
         let Some(&source) = plan.sources.get(&value) else { return value };
         let (depth, ty) = (self.depths[&plan.block_of(self.layout, value)], b.ty(value));
         let recalled = match source {
