@@ -102,6 +102,8 @@ pub(super) fn translate(words: &[String]) -> Vec<String> {
             // nvcc puts it between double quotes in a shell command.
             vec![(*option).to_owned(), as_one_item(&escaped(value, &['\\', '$', '`']))]
         }
+        // ccache moves a `-Werror` that is a word of its own, and nvcc then takes it for its own option.
+        None if first == "-Werror" => vec!["-Xcompiler=-Werror".to_owned()],
         None => {
             // nvcc pastes it into a shell command. No word of a command holds a NUL, so quoting cannot fail.
             let pasted = shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default();
