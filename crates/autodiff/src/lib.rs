@@ -15,7 +15,6 @@ mod partials;
 mod refusal;
 mod replay;
 mod reports;
-
 mod reverse;
 mod rewind;
 mod rules;

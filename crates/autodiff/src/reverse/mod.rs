@@ -63,6 +63,18 @@ pub(crate) fn passed_again(context: Context, id: FuncId, args: &[Value], values:
     args.iter().copied().filter(|&arg| is_recursive && !values.ty(arg).is_float()).collect()
 }
 
+/// The wanted values that the blocks of a branch or loop use but do not define.
+fn free_values(inst: &Inst, is_wanted: impl Fn(Value) -> bool) -> Vec<Value> {
+    let (mut seen, mut free) = (FxHashSet::default(), Vec::new());
+    for block in &inst.blocks {
+        block.for_each_definition(&mut |value| _ = seen.insert(value));
+        block.for_each_use(&mut |value| {
+            free.extend((is_wanted(value) && seen.insert(value)).then_some(value))
+        });
+    }
+    free
+}
+
 /// Adds each float of one shadow to the same float of another.
 pub(crate) fn add_floats(b: &mut Builder, to: Value, from: Value) {
     for_each_scalar(b, [to, from], Ty::is_float, |b, to, from| {
@@ -314,14 +326,7 @@ impl<'s, 'a> Reverser<'s, 'a> {
 
     /// The active floats that the blocks of a branch or loop use but do not define.
     fn free_floats(&self, inst: &Inst) -> Vec<Value> {
-        let (mut seen, mut free) = (FxHashSet::default(), Vec::new());
-        for block in &inst.blocks {
-            block.for_each_definition(&mut |value| _ = seen.insert(value));
-            block.for_each_use(&mut |value| {
-                free.extend((self.is_active(value) && seen.insert(value)).then_some(value))
-            });
-        }
-        free
+        free_values(inst, |value| self.is_active(value))
     }
 
     /// Builds the mirror of a block. `entering` has adjoints to start from, and those of `leaving` are yielded.

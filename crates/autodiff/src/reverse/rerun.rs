@@ -2,9 +2,8 @@
 //! the second if it has checkpoints.
 
 use gradsmith_ir::*;
-use rustc_hash::FxHashSet;
 
-use super::{Reverser, describe, reverse_block};
+use super::{Reverser, describe, free_values, reverse_block};
 use crate::analysis::InstKey;
 
 /// An old value, with what stands for it and for its dual.
@@ -20,7 +19,7 @@ impl<'a> Reverser<'_, 'a> {
         leaving: &[Value],
     ) -> Block {
         let (body, is_replayed) = (&inst.blocks[0], self.sweep.replayed.contains(&InstKey::of(inst)));
-        let mut inputs = self.used_from_outside(body);
+        let mut inputs = free_values(inst, |value| !self.old().is_constant(value));
         self.sweep.b.open();
         if !is_replayed {
             let number = self.sweep.block_numbers[&std::ptr::from_ref(body)];
@@ -62,15 +61,6 @@ impl<'a> Reverser<'_, 'a> {
         notes(b, NoteOp::Finish);
         mark.into_iter().for_each(|mark| b.effect(Op::Release, &[mark]));
         b.close(Vec::new(), back.yields)
-    }
-
-    fn used_from_outside(&self, body: &Block) -> Vec<Value> {
-        let (mut seen, mut used) = (FxHashSet::default(), Vec::new());
-        body.for_each_definition(&mut |value| _ = seen.insert(value));
-        body.for_each_use(&mut |value| {
-            used.extend((!self.old().is_constant(value) && seen.insert(value)).then_some(value))
-        });
-        used
     }
 
     fn bind(&mut self, bindings: &[Binding]) {
