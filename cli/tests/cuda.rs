@@ -1,11 +1,11 @@
-//! `.cu` sources through `gradsmith build` and the real nvcc. Only host code runs, so no GPU is needed.
+//! `.cu` sources through `gradsmith build` and the real nvcc. Kernels run on a stand-in, so no GPU is needed.
 
 #[path = "support/cuda.rs"]
 mod cuda;
 mod support;
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use cuda::nvcc_for;
@@ -19,6 +19,10 @@ fn gradsmith(folder: &Path) -> Command {
     let mut command = Command::new(GRADSMITH);
     command.current_dir(folder).env_remove("NVCC").env_remove("CUDA_HOME");
     command
+}
+
+fn precompiled() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("precompiled")
 }
 
 fn copy_of_fixture() -> TempDir {
@@ -119,4 +123,34 @@ fn only_a_project_with_cuda_misses_nvcc() {
     fs::write(folder.path().join("gpu.cu"), "").unwrap();
     let failure = run(&mut generate).unwrap_err();
     assert!(failure.contains("CUDA sources need nvcc") && failure.contains("CUDA_HOME"), "{failure}");
+}
+
+#[test]
+fn the_stand_in_runs_kernels_and_finds_their_faults() {
+    let Some(nvcc) = nvcc_for("the stand-in for the CUDA runtime") else { return };
+    let folder = TempDir::new().unwrap();
+    let program = folder.path().join("program");
+    let mut compile = Command::new(in_repository("fixtures/cuda/stand_in/compile"));
+    compile.env("NVCC", nvcc).env("CXX", GCC).env("GRADSMITH_PRECOMPILED", precompiled());
+    compile.current_dir(in_repository("fixtures")).args(["cuda/stand_in_check.cu", "-std=c++17", "-Icases"]);
+    run(compile.arg("-o").arg(&program)).unwrap();
+    run(&mut Command::new(&program)).unwrap();
+    let race = "ThreadSanitizer: data race";
+    for (fault, report) in [
+        ("race-in-warp", race),
+        ("race-in-block", race),
+        ("race-of-blocks", race),
+        ("race-with-atomic", race),
+        ("race-of-streams", race),
+        ("race-with-host", race),
+        ("host-memory", "a kernel touches host memory"),
+        ("device-memory", "host code touches device memory"),
+        ("overrun", "freed or unallocated memory"),
+        ("freed", "freed or unallocated memory"),
+        ("shared-overrun", "of dynamic shared memory"),
+        ("deadlock", "a lane that never comes"),
+    ] {
+        let failure = run(Command::new(&program).arg(fault)).unwrap_err();
+        assert!(failure.contains(report), "{fault}: {failure}");
+    }
 }
