@@ -47,6 +47,7 @@ pub const RUNTIME_HEADERS: &[(&str, &str)] = headers![
     "clad/Differentiator/Differentiator.h",
     "clad/Differentiator/STLBuiltins.h",
     "clad/Differentiator/NumericalDiff.h",
+    "clad/Differentiator/ThrustDerivatives.h",
     "gradsmith/chain.h",
     "gradsmith/check.h",
     "gradsmith/differences.h",
