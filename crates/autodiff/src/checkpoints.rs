@@ -72,6 +72,9 @@ fn noted_accesses<'a>(
         let made = passed.find(is_made_inside).and_then(|origin| origins.block(origin));
         return Err((made.unwrap_or(stretches), PASSES_MEMORY_ON));
     }
+    if function.is_parallel() || request.recipe.venue != Venue::Host {
+        return Err((stretches, "its function has OpenMP regions or uses the GPU"));
+    }
     if request.recipe.hooks.finish.is_some() {
         return Err((stretches, "an estimate of the rounding error needs the values of every trip"));
     }

@@ -6,11 +6,11 @@ use crate::sweep::{Sweep, derivative_name};
 use crate::{Context, replay, reverse};
 
 /// The original's parameters, then for a gradient one pointer for each listed parameter.
-pub(crate) fn build(context: Context, stores: &mut Vec<String>) -> Function {
+pub(crate) fn build(mut sweep: Sweep, stores: &mut Vec<String>) -> Function {
+    let context @ Context { request, .. } = sweep.context;
     if context.request.mode == Mode::Differentiate && context.request.recipe.stage.is_some() {
-        return crate::composed::build_pushforward(context);
+        return crate::composed::build_pushforward(sweep);
     }
-    let (request, mut sweep) = (context.request, Sweep::new(context, context.instances.root));
     let (old, declaration) = (sweep.map.old, &context.module.declarations[request.function]);
     sweep.b.pos = Pos::at(declaration.at);
     let mut params = sweep.declare(&old.body.params);
@@ -66,12 +66,13 @@ pub(crate) fn build(context: Context, stores: &mut Vec<String>) -> Function {
     let wanted: Vec<Value> = floats.iter().map(|&(param, _)| param).collect();
     let (forward, back) = reverse::add_way_back(&mut sweep, forward, &seeds, &wanted, stores);
     forward.insts.into_iter().chain(back.insts).for_each(|inst| sweep.b.append(inst));
+    let add = if old.is_kernel() { Op::Gpu(GpuOp::AddOverThreads) } else { Op::Accumulate };
     for ((_, adjoint), gradient) in floats.into_iter().zip(back.yields) {
-        sweep.b.effect(Op::Accumulate, &[adjoint, gradient]);
+        sweep.b.effect(add, &[adjoint, gradient]);
     }
     for (param, adjoint) in objects {
         let shadow = sweep.dual(param);
-        reverse::add_floats(&mut sweep.b, adjoint, shadow);
+        reverse::add_floats(&mut sweep.b, add, adjoint, shadow);
     }
     request.recipe.hooks.finish.into_iter().for_each(|hook| sweep.b.effect(Op::CallOriginal(hook), &[]));
     sweep.b.finish(name, old.origin, params, forward.yields)
@@ -158,13 +159,8 @@ fn forward_block(sweep: &mut Sweep, params: Vec<Value>, returns: bool) -> Block 
 ///
 /// The first takes the original's parameters and then their duals, and returns its result and then the dual.
 /// The pullback takes the adjoint of the result, and returns those of the floats that were passed by value.
-pub(crate) fn build_callee(
-    context: Context,
-    id: FuncId,
-    stores: &mut Vec<String>,
-) -> (Function, Option<Function>) {
-    let mut sweep = Sweep::new(context, id);
-    let old = sweep.map.old;
+pub(crate) fn build_callee(mut sweep: Sweep, stores: &mut Vec<String>) -> (Function, Option<Function>) {
+    let (context, id, old) = (sweep.context, sweep.id, sweep.map.old);
     let mut params = sweep.declare(&old.body.params);
     for &param in &old.body.params {
         if sweep.has_dual(param) {
@@ -198,7 +194,7 @@ pub(crate) fn build_callee(
     let runs = sweep.b.finish(format!("{}_{suffix}", old.name), old.origin, forward.params, forward.yields);
     if let Some(Function { body, .. }) = &mut pullback {
         // The builder has put the locals of both in the first. Each drops those that it does not use.
-        let locals = runs.body.insts.iter().filter(|inst| matches!(inst.op, Op::Local { .. }));
+        let locals = runs.body.insts.iter().filter(|inst| matches!(inst.op, Op::Local { .. } | Op::KERNEL));
         body.insts.splice(0..0, locals.cloned());
     }
     (runs, pullback)

@@ -21,7 +21,7 @@ pub(crate) struct Instances {
 }
 
 struct Cloner<'a> {
-    originals: &'a Functions,
+    program: &'a Program,
     instances: Instances,
     copies: FxHashMap<FuncId, Vec<FuncId>>,
     in_progress: FxHashMap<FuncId, FuncId>,
@@ -81,12 +81,8 @@ impl Instances {
         let root = functions.push(root);
         let instances =
             Instances { functions, root, callers: SecondaryMap::new(), of_rules: FxHashMap::default() };
-        let mut cloner = Cloner {
-            originals: &program.functions,
-            instances,
-            copies: FxHashMap::default(),
-            in_progress: FxHashMap::default(),
-        };
+        let mut cloner =
+            Cloner { program, instances, copies: FxHashMap::default(), in_progress: FxHashMap::default() };
         cloner.link(root);
         cloner.instances
     }
@@ -125,6 +121,7 @@ impl Instances {
 impl Cloner<'_> {
     /// Points the calls of a fresh copy at instances.
     fn link(&mut self, id: FuncId) {
+        crate::parallel::prepare(self.program, &mut self.instances.functions[id]);
         let mut body = std::mem::take(&mut self.instances.functions[id].body);
         body.walk_mut(&mut |inst| {
             if let Op::Call(original) = inst.op {
@@ -139,7 +136,7 @@ impl Cloner<'_> {
         if let Some(&shared) = self.in_progress.get(&original).or(copies.get(COPIES_PER_FUNCTION - 1)) {
             return shared;
         }
-        let id = self.instances.functions.push(self.originals[original].clone());
+        let id = self.instances.functions.push(self.program.functions[original].clone());
         copies.push(id);
         self.instances.callers[id] = Some(caller);
         self.in_progress.insert(original, id);

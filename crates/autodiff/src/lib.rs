@@ -11,6 +11,7 @@ mod demand;
 mod entry;
 mod instances;
 mod merge;
+mod parallel;
 mod partials;
 mod refusal;
 mod replay;
@@ -48,6 +49,7 @@ struct Generated {
     runs: Option<FuncId>,
     pullback: Option<FuncId>,
     is_recursive: bool,
+    is_kernel: bool,
 }
 
 /// What the transforms of one request share.
@@ -90,17 +92,19 @@ fn sweep_once(program: &Program) -> Result<Derivative, Vec<Diagnostic>> {
             runs: Some(reserve(role)),
             pullback: goes_back.then(|| reserve(Role::Pullback)),
             is_recursive: module.tuning.recursion && instances.functions[id].callees().contains(&id),
+            is_kernel: instances.functions[id].is_kernel(),
         };
     }
 
     let context = Context { module, request, instances: &instances, facts: &facts, generated: &generated };
     let (mut stores, mut warnings) = (Vec::new(), facts.warnings.clone());
     for id in needed {
-        warnings.extend(checkpoints::find_checkpoints(context, id).warnings);
+        let mut sweep = sweep::Sweep::new(context, id);
+        warnings.append(&mut sweep.checkpoints.warnings);
         let (runs, mut pullback) = if id == instances.root {
-            (entry::build(context, &mut stores), None)
+            (entry::build(sweep, &mut stores), None)
         } else {
-            entry::build_callee(context, id, &mut stores)
+            entry::build_callee(sweep, &mut stores)
         };
         if let Some(pullback) = &mut pullback {
             pullback.body.params.extend(reverse::passed_again(context, id, &runs.body.params, &runs.values));

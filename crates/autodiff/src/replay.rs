@@ -15,7 +15,9 @@ pub(crate) fn replayed_loops(context: Context) -> FxHashSet<InstKey> {
     if module.tuning.replay {
         let origins = Origins::new(module, function);
         let is_seen = |inst: &Inst| match inst.op {
-            Op::Store | Op::CopyBytes { .. } | Op::FillBytes => origins.block(inst.args[0]).is_none(),
+            Op::Store | Op::ATOMIC_ADD | Op::CopyBytes { .. } | Op::FillBytes => {
+                origins.block(inst.args[0]).is_none()
+            }
             op => op.is_call() && !module.never_continues(op),
         };
         let has_effects = function.body.any(is_seen);
@@ -65,6 +67,8 @@ impl Finder<'_> {
             Op::Store => !values.ty(inner.args[1]).is_pointer() || is_own(inner.args[0]),
             Op::Free(_) => is_own(inner.args[0]),
             Op::Checkpoint { .. } | Op::Allocate(_) | Op::If | Op::For { .. } | Op::Loop => true,
+            Op::TEAM | Op::Sync(SyncOp::TeamSize) => true,
+            Op::BARRIER => inst.is_team(),
             op if self.module.never_continues(op) => !self.has_effects,
             op => op.is_pure(),
         };

@@ -38,11 +38,13 @@ struct Access<'a> {
 
 pub(crate) fn find_restored(context: Context, id: FuncId, stencils: &Stencils) -> Restored {
     let (function, mut found) = (&context.instances.functions[id], Restored::default());
-    // A stretch between checkpoints leaves memory as it found it, and not wound back.
+    // A stretch between checkpoints leaves memory as it found it, and not wound back. One thread might wind back what
+    // another has still to read.
     if !context.module.tuning.rewind
         || context.request.mode != Mode::Gradient
         || !function.body.any(|inst| inst.op.is_loop())
         || function.body.any(|inst| matches!(inst.op, Op::Checkpoint { .. }))
+        || function.is_parallel()
     {
         return found;
     }

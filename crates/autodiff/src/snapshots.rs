@@ -28,6 +28,7 @@ pub(crate) fn find_stencils<'a>(context: Context<'a>, id: FuncId) -> Stencils<'a
     let (function, mut found) = (&context.instances.functions[id], Stencils::default());
     if context.module.tuning.snapshots
         && context.request.mode != Mode::Differentiate
+        && !context.facts.is_on_gpu(id)
         && function.body.any(|inst| inst.op.is_loop())
     {
         let origins = Origins::new(context.module, function);

@@ -40,8 +40,8 @@ pub(crate) struct Sweep<'a> {
     pub map: ValueMap<'a>,
     pub duals: FxHashMap<Value, Value>,
     pub slots: FxHashMap<InstKey, Slot>,
-    /// How often each `Loop` that the way back passes has run.
-    pub trips: FxHashMap<InstKey, Value>,
+    /// How often each `Loop` that the way back passes has run, and the ticket of each `Unlock`.
+    pub counts: FxHashMap<InstKey, Value>,
     pub loads: Loads,
     pub old: Finished<'a>,
     pub stencils: Stencils<'a>,
@@ -72,6 +72,9 @@ impl<'a> Rewrite<'a> for Sweep<'a> {
     fn inst(&mut self, inst: &'a Inst) {
         if self.replayed.contains(&InstKey::of(inst)) {
             return self.leave_undefined(&inst.results);
+        }
+        if matches!(inst.op, Op::Gpu(GpuOp::Copy | GpuOp::Fill)) {
+            return self.transfer(inst);
         }
         let (depth, before) = (self.b.depth(), self.b.insts_at(self.b.depth()).len());
         if inst.blocks.is_empty() {
@@ -112,6 +115,12 @@ impl<'a> Sweep<'a> {
             Op::Call(callee) => self.call(inst, callee),
             Op::Load => self.load(inst),
             Op::Store => self.store(inst),
+            Op::ATOMIC_ADD => self.atomic_add(inst),
+            Op::Sync(SyncOp::Unlock) => self.unlock(inst),
+            // The original may count on `cudaFree` to wait for the GPU.
+            Op::Free(Allocator::Cuda(_)) if facts.is_on_tape(inst) => {
+                self.b.runtime("cuda::synchronize", false, &[], Ty::VOID);
+            }
             Op::Free(_) if facts.is_on_tape(inst) => {}
             Op::CallOriginal(callee) if facts.is_ruled(inst) => self.call_with_rule(inst, callee),
             Op::CopyBytes { .. } | Op::FillBytes if facts.road(inst).is_some() => {
@@ -129,7 +138,11 @@ impl<'a> Sweep<'a> {
             _ => {
                 if facts.is_on_tape(inst) && inst.op != Op::Allocate(Allocator::Shadow) {
                     let bytes = self.get(inst.args[0]);
-                    let block = self.b.value(Op::Allocate(Allocator::Tape), &[bytes], Ty::VOID.pointer());
+                    let allocator = match inst.op {
+                        Op::Allocate(Allocator::Cuda(space)) => Allocator::CudaTape(space),
+                        _ => Allocator::Tape,
+                    };
+                    let block = self.b.value(Op::Allocate(allocator), &[bytes], Ty::VOID.pointer());
                     self.set(inst.result(), block);
                 } else if matches!(inst.op, Op::Local { .. }) && self.restored.blocks.contains(&inst.result())
                 {
@@ -166,7 +179,7 @@ impl<'a> Sweep<'a> {
             map: ValueMap::new(&context.instances.functions[id]),
             duals: FxHashMap::default(),
             slots: FxHashMap::default(),
-            trips: FxHashMap::default(),
+            counts: FxHashMap::default(),
             loads: Loads::default(),
             old: Finished::new(context.module, &context.instances.functions[id]),
             checkpoints: find_checkpoints(context, id),
@@ -240,6 +253,12 @@ impl<'a> Sweep<'a> {
         let mut args = self.get_all(&inst.args);
         match inst.op {
             Op::Local { .. } => return self.new_shadow(ty),
+            Op::Gpu(GpuOp::Shared { variable, .. }) => {
+                return self.b.value(Op::Gpu(GpuOp::Shared { variable, is_shadow: true }), &[], ty);
+            }
+            Op::Allocate(Allocator::Cuda(space)) => {
+                return self.b.value(Op::Allocate(Allocator::CudaShadow(space)), &args, ty);
+            }
             Op::Allocate(_) => return self.b.value(Op::Allocate(Allocator::Shadow), &args[..1], ty),
             // The slot is the earlier sweep's shadow, or else an entry of the table, which has no shadow.
             Op::TableSlot { .. } => {
@@ -281,14 +300,14 @@ impl<'a> Sweep<'a> {
         sum.expect("an active result has an active argument")
     }
 
-    fn slot(&mut self, inst: &Inst, road: Road) -> Slot {
+    pub fn slot(&mut self, inst: &Inst, road: Road) -> Slot {
         let (mut address, mut shadow) = (self.get(inst.args[0]), self.dual(inst.args[0]));
         let slot = match road {
             Road::Direct => Slot { address: shadow, guard: None },
             Road::Table => {
                 let Context { facts, request: Request { recipe, .. }, .. } = self.context;
                 let insert = match inst.op {
-                    Op::Store => facts.is_active(self.id, inst.args[1]),
+                    op if op.is_store() => facts.is_active(self.id, inst.args[1]),
                     // A driver will look for the adjoint.
                     _ => {
                         !self.is_forward_mode()
@@ -326,7 +345,7 @@ impl<'a> Sweep<'a> {
 
     fn remember(&mut self, inst: &Inst) {
         let bytes = match inst.op {
-            Op::Store => self.b.int(Ty::SIZE, self.b.types().size(self.ty(inst.args[1])) as i64),
+            op if op.is_store() => self.b.int(Ty::SIZE, self.b.types().size(self.ty(inst.args[1])) as i64),
             _ => self.get(inst.args[2]),
         };
         let address = self.get(inst.args[0]);
@@ -406,11 +425,14 @@ impl<'a> Sweep<'a> {
 
     fn call(&mut self, inst: &'a Inst, callee: FuncId) {
         let target = &self.context.instances.functions[callee];
-        let mut args = self.get_all(&inst.args);
+        let mut args = self.get_all(&inst.args[..target.body.params.len()]);
         for (&param, &arg) in target.body.params.iter().zip(&inst.args) {
             if self.has_dual_in(callee, param) {
                 args.push(self.dual(arg));
             }
+        }
+        if target.is_kernel() {
+            args.extend(self.launch_arguments(inst, callee));
         }
         let mut results = self.declare(&inst.results);
         for (&yielded, &result) in target.body.yields.iter().zip(&inst.results) {
@@ -485,7 +507,7 @@ impl<'a> Sweep<'a> {
         results.extend(with_dual.iter().map(|&index| self.declare_dual(inst.results[index])));
         if let Some(counter) = new_counter(&mut self.b) {
             results.push(counter);
-            self.trips.insert(InstKey::of(inst), counter);
+            self.counts.insert(InstKey::of(inst), counter);
         }
         self.b.append(Inst { op: inst.op, args, results, blocks, pos: inst.pos.clone() });
     }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::distribute::distribute;
 use crate::function::write_function;
+use crate::headers::Header;
 use crate::items::{About, Item, Section, placeholder};
 use crate::names::{KEYWORDS, Names, identifier};
 use crate::registration::{identity, named_definitions, registration};
@@ -21,6 +22,7 @@ pub struct Code {
     pub(crate) items: Vec<Item>,
     pub(crate) entry: usize,
     pub(crate) form: Form,
+    pub(crate) venue: Venue,
     /// What tells the requested function from others.
     pub(crate) address: String,
     /// It has a run-time check, whose message names a line.
@@ -33,16 +35,37 @@ pub(crate) struct Linkage<'a> {
     pub names: FxHashMap<FuncId, String>,
     /// The names that no variable may hide.
     pub reserved: Names<'a>,
+    pub roles: &'a SecondaryMap<FuncId, Role>,
+    pub on_gpu: FxHashSet<FuncId>,
     with_tape: FxHashSet<FuncId>,
 }
 
 impl<'a> Linkage<'a> {
-    fn new(module: &Module, functions: &'a Functions, order: &[FuncId]) -> Linkage<'a> {
+    fn new(
+        module: &Module,
+        functions: &'a Functions,
+        roles: &'a SecondaryMap<FuncId, Role>,
+        order: &[FuncId],
+        venue: Venue,
+    ) -> Linkage<'a> {
+        let on_gpu: FxHashSet<FuncId> =
+            on_gpu(functions, order[order.len() - 1], venue).into_iter().collect();
         let mut reserved = Names::default();
-        ["tape", "chain", "Tape", "Storage"]
-            .into_iter()
-            .chain(KEYWORDS.split(' '))
-            .for_each(|name| reserved.reserve(name));
+        [
+            "tape",
+            "chain",
+            "Tape",
+            "Storage",
+            "records",
+            "dim3",
+            "threadIdx",
+            "blockIdx",
+            "blockDim",
+            "gridDim",
+        ]
+        .into_iter()
+        .chain(KEYWORDS.split(' '))
+        .for_each(|name| reserved.reserve(name));
         for declaration in module.declarations.values() {
             // A friend that only its arguments find.
             if let CallSyntax::Free(name) = &declaration.syntax {
@@ -55,13 +78,15 @@ impl<'a> Linkage<'a> {
             let before = with_tape.len();
             for &id in order {
                 if functions[id].body.any(|inst| {
-                    inst.op.uses_tape() || matches!(inst.op, Op::Call(callee) if with_tape.contains(&callee))
+                    inst.op.uses_tape()
+                        || (inst.op == Op::BARRIER && !on_gpu.contains(&id))
+                        || matches!(inst.op, Op::Call(callee) if with_tape.contains(&callee))
                 }) {
                     with_tape.insert(id);
                 }
             }
             if with_tape.len() == before {
-                return Linkage { functions, names, reserved, with_tape };
+                return Linkage { functions, names, reserved, roles, on_gpu, with_tape };
             }
         }
     }
@@ -80,7 +105,7 @@ pub fn write_code(
 ) -> Code {
     let places = distribute(module, &mut functions, entry);
     let order = callees_first(&functions, [entry]);
-    let linkage = Linkage::new(module, &functions, &order);
+    let linkage = Linkage::new(module, &functions, roles, &order, request.recipe.venue);
     let outline = |&id: &FuncId| Item {
         source: places[id].source,
         section: if places[id].is_shared { Section::Shared } else { Section::Function },
@@ -88,6 +113,7 @@ pub fn write_code(
         declaration: String::new(),
         definition: String::new(),
         about: (!places[id].is_shared).then(|| about(module, &functions[id], roles[id])),
+        headers: Header::needed_by(request, &functions[id], &functions, linkage.on_gpu.contains(&id)),
     };
     let items = RefCell::new(order.iter().map(outline).collect::<Vec<_>>());
     let mut address = String::new();
@@ -95,6 +121,7 @@ pub fn write_code(
         let view = module.seen_from(source);
         let speller = Speller::new(&view, source, &items);
         for (index, &id) in order.iter().enumerate().filter(|&(_, &id)| places[id].source == source) {
+            speller.is_on_gpu.set(linkage.on_gpu.contains(&id));
             let text = write_function(&speller, &linkage, id, id == entry);
             if id == entry && !request.is_by_build {
                 let mut registered = registration(&speller, &linkage, id, request, &text);
@@ -115,6 +142,7 @@ pub fn write_code(
         items: items.into_inner(),
         entry: order.len() - 1,
         form: request.recipe.form,
+        venue: request.recipe.venue,
         address,
         names_lines,
     }

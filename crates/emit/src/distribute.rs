@@ -80,7 +80,7 @@ impl<'a> Rewrite<'a> for Router<'a> {
         let (mut passed, mut params, mut args) = (Vec::new(), Vec::new(), Vec::new());
         for (index, &arg) in inst.args.iter().enumerate() {
             let ty = match inst.op {
-                Op::Call(callee) => {
+                Op::Call(callee) if index < self.functions[callee].body.params.len() => {
                     self.functions[callee].values.ty(self.functions[callee].body.params[index])
                 }
                 _ => old.ty(arg),

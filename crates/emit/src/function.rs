@@ -24,7 +24,9 @@ pub(crate) struct FunctionText {
 
 pub(crate) struct Writer<'a> {
     pub speller: &'a Speller<'a>,
-    linkage: &'a Linkage<'a>,
+    pub linkage: &'a Linkage<'a>,
+    /// The name of the tape, which in a team is the thread's.
+    pub tape: String,
     pub values: &'a Values,
     pub uses: SecondaryMap<Value, usize>,
     /// Pointers to the first of several elements.
@@ -52,6 +54,7 @@ pub(crate) fn write_function(
     let mut writer = Writer {
         speller,
         linkage,
+        tape: "tape".into(),
         values: &function.values,
         uses: count_uses(body),
         indexed,
@@ -71,6 +74,7 @@ pub(crate) fn write_function(
         .map(|(index, &param)| writer.parameter(param, declared.get(index)))
         .unzip();
     match (linkage.needs_tape(id), is_entry) {
+        (true, _) if speller.is_on_gpu.get() => parameters.extend(writer.provide_gpu_tape(id, is_entry)),
         (true, true) => writer.lines.push("Tape tape;".into()),
         (true, false) => parameters.push("Tape& tape".into()),
         (false, _) => {}
@@ -92,7 +96,12 @@ pub(crate) fn write_function(
     }
     let returned = if let [ty] = types[..] { speller.ty(ty) } else { "void".into() };
     let attribute = if body.any(|inst| inst.op == Op::Piece) { "GRADSMITH_NOT_INLINED " } else { "" };
-    let signature = format!("{attribute}{returned} {}({})", linkage.names[&id], parameters.join(", "));
+    let space = match (function.is_kernel(), speller.is_on_gpu.get()) {
+        (true, _) => "__global__ ",
+        (false, true) => "__device__ ",
+        (false, false) => "",
+    };
+    let signature = format!("{space}{attribute}{returned} {}({})", linkage.names[&id], parameters.join(", "));
     let definition = format!("{signature} {{\n{}}}\n", indented(&writer.lines));
     FunctionText { signature, definition, parameter_names }
 }
@@ -166,7 +175,7 @@ impl<'a> Writer<'a> {
         let ty = inst.results.first().map_or(Ty::VOID, |&result| self.values.ty(result));
         let expr = match inst.op {
             Op::Local { zeroed } => return self.local(inst.result(), zeroed),
-            Op::Piece => return,
+            Op::Piece | Op::TEAM | Op::KERNEL => return,
             Op::Array(length) => {
                 let name = self.new_name(inst.result());
                 self.lines.push(format!("alignas(64) {} {name}[{length}];", self.speller.ty(ty.pointee())));
@@ -175,6 +184,8 @@ impl<'a> Writer<'a> {
             }
             Op::Store if self.values.is_undefined(inst.args[1]) => return,
             Op::Store | Op::Accumulate => return self.store(inst.op, &args[0], &args[1]),
+            Op::Call(callee) if self.linkage.functions[callee].is_kernel() => self.launch(callee, &args),
+            Op::Sync(op) => self.sync(op, &args, ty),
             Op::Call(callee) => self.call(inst, callee, &args),
             Op::Load => Expr { form: Form::Plain, ..self.speller.typed(args[0].clone()).place() },
             op if op.is_pure() => self.speller.pure(op, &args, ty),
@@ -237,7 +248,7 @@ impl<'a> Writer<'a> {
             .zip(&callee.body.params)
             .map(|(arg, &param)| self.speller.coerce(arg, callee.values.ty(param)))
             .collect();
-        passed.extend(self.linkage.needs_tape(id).then(|| Expr::atom("tape".into(), Ty::VOID)));
+        passed.extend(self.linkage.needs_tape(id).then(|| Expr::atom(self.tape.clone(), Ty::VOID)));
         let types: Vec<Ty> = callee.body.yields.iter().map(|&value| callee.values.ty(value)).collect();
         for (&result, &ty) in inst.results.iter().zip(&types).filter(|_| types.len() > 1) {
             let output = Expr::atom(self.new_name(result), ty);
@@ -252,7 +263,7 @@ impl<'a> Writer<'a> {
     }
 
     fn runtime_call(&self, op: Op, args: &[Expr], ty: Ty) -> Expr {
-        let speller = self.speller;
+        let (speller, tape) = (self.speller, &self.tape);
         let block = |index: usize| speller.coerce(&args[index], Ty::VOID.pointer()).text;
         let raw = |index: usize| format!("static_cast<void*>({})", block(index));
         let number = |index: usize| args[index].bare();
@@ -272,13 +283,35 @@ impl<'a> Writer<'a> {
             Op::Allocate(Allocator::New) => format!("::operator new({})", number(0)),
             Op::Allocate(Allocator::NewArray) => format!("::operator new[]({})", number(0)),
             Op::Allocate(Allocator::Endless) => format!("gradsmith::endless_array<{}>()", number(0)),
-            Op::Allocate(Allocator::Tape) => format!("tape.allocate({})", number(0)),
-            Op::Allocate(Allocator::Shadow) => format!("tape.shadow({})", number(0)),
+            Op::Allocate(Allocator::Tape) => format!("{tape}.allocate({})", number(0)),
+            Op::Allocate(Allocator::Shadow) => format!("{tape}.shadow({})", number(0)),
+            Op::Allocate(Allocator::Cuda(space)) => {
+                format!("cuda::allocate(cuda::k{space:?}, {})", number(0))
+            }
+            Op::Allocate(Allocator::CudaTape(space)) => {
+                format!("cuda::allocate({tape}, cuda::k{space:?}, {})", number(0))
+            }
+            Op::Allocate(Allocator::CudaShadow(space)) => {
+                format!("cuda::shadow({tape}, cuda::k{space:?}, {})", number(0))
+            }
+            Op::Free(Allocator::Cuda(space)) => format!("cuda::free(cuda::k{space:?}, {})", block(0)),
+            Op::Gpu(GpuOp::Copy) => format!("cuda::copy({}, {})", block(0), list(&args[1..])),
+            Op::Gpu(GpuOp::Fill) => format!("cuda::fill({}, {})", block(0), list(&args[1..])),
+            Op::Redirect(group) => {
+                format!("team::redirect({tape}, {group}, {})", speller.typed(args[0].clone()).text)
+            }
+            Op::Runtime { name, takes_tape } => {
+                let own = args.iter().map(|arg| speller.typed(arg.clone()).bare());
+                format!(
+                    "{name}({})",
+                    takes_tape.then(|| tape.clone()).into_iter().chain(own).collect::<Vec<_>>().join(", ")
+                )
+            }
             Op::Free(Allocator::Malloc) => format!("std::free({})", block(0)),
             Op::Free(Allocator::New) => format!("::operator delete({})", block(0)),
             Op::Free(_) => format!("::operator delete[]({})", block(0)),
             Op::Reallocate => format!("std::realloc({}, {})", block(0), number(1)),
-            Op::Regrow => format!("tape.regrow({}, {})", block(0), number(1)),
+            Op::Regrow => format!("{tape}.regrow({}, {})", block(0), number(1)),
             Op::BlockSize => format!("Tape::shadow_size({})", block(0)),
             Op::CopyBytes { may_overlap } => {
                 let source = speller.coerce(&args[1], Ty::VOID.qualified_pointer(true, false)).text;
@@ -298,32 +331,34 @@ impl<'a> Writer<'a> {
             .trim_end()
             .into(),
             Op::Fail => format!("gradsmith::fail({})", list(args)),
-            Op::Mark => "tape.mark()".into(),
-            Op::Release => format!("tape.release({})", block(0)),
+            Op::Mark => format!("{tape}.mark()"),
+            Op::Release => format!("{tape}.release({})", block(0)),
             Op::Lanes(LaneOp::Count) => "lanes::kCount".into(),
             Op::Lanes(LaneOp::Spread) if ty == Ty::LANE_MASK => {
                 format!("lanes::spread_truth({})", list(args))
             }
             Op::Notes(NoteOp::Touch) => {
-                format!("tape.notes().touch({})", speller.typed(args[0].clone()).text)
+                format!("{tape}.notes().touch({})", speller.typed(args[0].clone()).text)
             }
-            Op::Notes(op) => format!("tape.notes().{op:?}()").to_lowercase(),
+            Op::Notes(op) => format!("{tape}.notes().{}()", format!("{op:?}").to_lowercase()),
             Op::Lanes(op) => format!("lanes::{}({})", lane_function(op), list(args)),
             Op::Push => {
                 format!(
-                    "tape.push({})",
+                    "{tape}.push({})",
                     list(&args.iter().map(|arg| speller.typed(arg.clone())).collect::<Vec<_>>())
                 )
             }
-            Op::Pop => format!("tape.pop<{}>()", speller.ty(ty)),
-            Op::Reserve => format!("tape.reserve<{}>({})", speller.ty(ty.pointee()), number(0)),
-            Op::Remember => format!("tape.remember({}, {})", speller.typed(args[0].clone()).text, number(1)),
-            Op::Restart => "tape.restart()".into(),
+            Op::Pop => format!("{tape}.pop<{}>()", speller.ty(ty)),
+            Op::Reserve => format!("{tape}.reserve<{}>({})", speller.ty(ty.pointee()), number(0)),
+            Op::Remember => {
+                format!("{tape}.remember({}, {})", speller.typed(args[0].clone()).text, number(1))
+            }
+            Op::Restart => format!("{tape}.restart()"),
             Op::TableSlot { insert, level } => {
                 let pointers = [&args[0], &args[1]].map(|pointer| speller.typed(pointer.clone()));
                 let level = if level > 0 { format!(", {level}") } else { String::new() };
                 format!(
-                    "tape.{}<{}>({}{level})",
+                    "{tape}.{}<{}>({}{level})",
                     if insert { "slot" } else { "slot_if_any" },
                     speller.ty(ty.pointee()),
                     list(&pointers)

@@ -1,6 +1,7 @@
 //! The declarations that units are made of. They refer to each other by placeholders, so that the code of one
 //! request can be kept, and shared with other requests, before it is known what else a unit holds.
 
+use std::collections::BTreeSet;
 use std::hash::Hash;
 
 use gradsmith_ir::{Role, SourceId};
@@ -8,6 +9,8 @@ use petgraph::algo::tarjan_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
+
+use crate::headers::Header;
 
 /// Stands on both sides of an item's index. Literals escape it, and no name holds it.
 const MARK: char = '\u{1}';
@@ -36,6 +39,7 @@ pub(crate) struct Item {
     pub declaration: String,
     pub definition: String,
     pub about: Option<About>,
+    pub headers: BTreeSet<Header>,
 }
 
 /// What a generated function was made from.

@@ -7,6 +7,8 @@ mod distribute;
 mod expression;
 mod forms;
 mod function;
+mod gpu;
+mod headers;
 mod items;
 mod literals;
 mod names;
@@ -16,6 +18,7 @@ mod places;
 mod regions;
 mod registration;
 mod spelling;
+mod teams;
 mod unit;
 
 pub use code::{Code, write_code};
@@ -50,6 +53,12 @@ pub const RUNTIME_HEADERS: &[(&str, &str)] = headers![
     "clad/Differentiator/ThrustDerivatives.h",
     "gradsmith/chain.h",
     "gradsmith/check.h",
+    "gradsmith/cuda.h",
+    "gradsmith/cuda_launch.h",
+    "gradsmith/cuda_memory.h",
+    "gradsmith/cuda_tape.h",
+    "gradsmith/cuda_threads.h",
+    "gradsmith/anywhere.h",
     "gradsmith/differences.h",
     "gradsmith/forms.h",
     "gradsmith/watch.h",
@@ -60,4 +69,7 @@ pub const RUNTIME_HEADERS: &[(&str, &str)] = headers![
     "gradsmith/request.h",
     "gradsmith/sizes.h",
     "gradsmith/tape.h",
+    "gradsmith/team.h",
+    "gradsmith/team_loop.h",
+    "gradsmith/team_range.h",
 ];

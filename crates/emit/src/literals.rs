@@ -75,7 +75,8 @@ impl Speller<'_> {
                     if number < 0.0 { "-" } else { "" },
                     if number.is_nan() { "quiet_NaN" } else { "infinity" },
                 );
-                format!("{sign}std::numeric_limits<{}>::{name}()", self.ty(ty))
+                let limits = if self.is_on_gpu.get() { "cuda::Limits" } else { "std::numeric_limits" };
+                format!("{sign}{limits}<{}>::{name}()", self.ty(ty))
             }
             Ty::FLOAT => format!("{:?}f", number as f32),
             Ty::DOUBLE => format!("{number:?}"),

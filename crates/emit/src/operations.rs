@@ -19,7 +19,9 @@ impl Speller<'_> {
             }
             Op::Binary(op) => self.narrowed(Expr::binary(&args[0], op.symbol(), &args[1], ty)),
             Op::Compare(comparison) => {
-                let [left, right] = self.in_common_type(&args[0], &args[1]);
+                let is_ordered = !matches!(comparison, Comparison::Eq | Comparison::Ne);
+                let sides = self.in_common_type(&args[0], &args[1]);
+                let [left, right] = sides.map(|side| if is_ordered { self.typed(side) } else { side });
                 Expr::binary(&left, comparison.symbol(), &right, ty)
             }
             Op::Distance => {
@@ -55,6 +57,7 @@ impl Speller<'_> {
             }
             Op::View(bytes) => self.within(&self.typed(args[0].clone()), bytes.into(), ty),
             Op::Detach => args[0].clone(),
+            Op::Gpu(op) => self.gpu_variable(op, ty),
             Op::VirtualBase => self.cast("static_cast", &args[0], args[0].ty.pointer_to_part(ty.pointee())),
             _ => unreachable!("{op:?} is not pure"),
         }
@@ -120,6 +123,7 @@ impl Speller<'_> {
         let types = &self.module.types;
         match (expr.ty.is_pointer(), ty.is_pointer()) {
             _ if expr.ty == ty => expr.clone(),
+            _ if ty == Ty::RANGE => Expr::atom(format!("team::exactly({})", expr.bare()), ty),
             (false, false) => self.cast("static_cast", expr, ty),
             (true, false) => self.convert(&self.cast("reinterpret_cast", expr, Ty::SIZE), ty),
             (false, true) => self.cast("reinterpret_cast", &self.convert(expr, Ty::SIZE), ty),
@@ -138,7 +142,8 @@ impl Speller<'_> {
         let form = Form::AddressOf(place.text.clone(), place.precedence);
         if self.module.types.record(ty.pointee()).is_some() {
             // The class may overload `&`.
-            return Expr { form, ..Expr::atom(format!("std::addressof({})", place.text), ty) };
+            let function = if self.is_on_gpu.get() { "cuda::address_of" } else { "std::addressof" };
+            return Expr { form, ..Expr::atom(format!("{function}({})", place.text), ty) };
         }
         Expr { form, ..Expr::new(format!("&{}", place.operand(Precedence::Prefix)), Precedence::Prefix, ty) }
     }

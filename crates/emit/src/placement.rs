@@ -123,6 +123,10 @@ fn sole_users(block: &Block, values: &Values, uses: &SecondaryMap<Value, usize>)
     let (insts, end) = (&block.insts, block.insts.len());
     let mut user_of: FxHashMap<Value, usize> = block.yields.iter().map(|&value| (value, end)).collect();
     for (at, inst) in insts.iter().enumerate() {
+        if inst.is_team() {
+            user_of.extend(inst.args[2..].iter().map(|&arg| (arg, at)));
+            continue;
+        }
         // The bound that a loop tests on every trip is computed before it.
         let tested = if let Op::For { descending } = inst.op { Some(usize::from(!descending)) } else { None };
         user_of.extend(

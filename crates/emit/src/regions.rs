@@ -158,6 +158,13 @@ impl<'a> Writer<'a> {
         }
 
         let (body, scope) = (&inst.blocks[0], self.names.open_scope());
+        if inst.is_team() {
+            let sums: Vec<String> =
+                held.iter().map(|&(variable, _)| self.variables[variable].expr.text.clone()).collect();
+            self.team(inst, &sums, |this| this.body(body, &body.yields, &held, None));
+            self.names.close_scope(scope);
+            return held.into_iter().map(|(variable, _)| variable).collect();
+        }
         let header = if let Op::For { descending } = inst.op {
             self.for_header(inst, descending)
         } else {

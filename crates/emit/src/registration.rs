@@ -56,6 +56,13 @@ pub(crate) fn registration(
         }
         _ => parameters.push(if further.is_empty() { "void* const*" } else { "void* const* list_" }.into()),
     }
+    let (venue, mut call) =
+        (request.recipe.venue, returned_call(speller, declaration, name, &passed.join(", ")));
+    if venue == Venue::Kernel {
+        parameters.insert(0, "const cuda::Launch& launch_".into());
+        passed.splice(0..0, [format!("gradsmith::{name}"), linkage.launch_of(speller.module, id, "launch_")]);
+        call = format!("return cuda::try_launch({});", passed.join(", "));
+    }
     let (table, derivative) = match form {
         Form::Derivative { .. } => (String::new(), format!("forward_derivative(+untyped, {code})")),
         _ => (
@@ -64,15 +71,16 @@ pub(crate) fn registration(
                 slots(speller, request, function)
             ),
             format!(
-                "reverse_derivative(+untyped, {}, slots, {code})",
+                "{}_derivative(+untyped, {}, slots, {code})",
+                if venue == Venue::Kernel { "kernel" } else { "reverse" },
                 string_literal(declaration.name.as_bytes())
             ),
         ),
     };
     format!(
-        "\nDerivative {name}() {{\n{table}  const auto untyped = []({}) {{\n{before}    {}\n  }};\n  return {derivative};\n}}\n",
+        "\n{}Derivative {name}() {{\n{table}  const auto untyped = []({}) {{\n{before}    {call}\n  }};\n  return {derivative};\n}}\n",
+        if venue == Venue::Device { "__device__ " } else { "" },
         parameters.join(", "),
-        returned_call(speller, declaration, name, &passed.join(", ")),
     )
 }
 
@@ -137,5 +145,11 @@ pub(crate) fn named_definitions(
     let define = |(head, _): &(String, usize)| {
         format!("\n{head} {{\n  {}\n}}{}\n", body(), " }".repeat(head.matches('{').count()))
     };
-    request.declared.iter().filter(|&&(_, parameters)| parameters == count).map(define).collect()
+    let is_on_host = request.recipe.venue == Venue::Host;
+    request
+        .declared
+        .iter()
+        .filter(|&&(_, parameters)| parameters == count && is_on_host)
+        .map(define)
+        .collect()
 }

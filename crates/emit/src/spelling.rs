@@ -14,34 +14,44 @@ use crate::names::identifier;
 pub(crate) struct Speller<'a> {
     /// As the source sees it.
     pub module: &'a Module,
+    /// The function that is being written cannot use the host's library.
+    pub is_on_gpu: std::cell::Cell<bool>,
     source: SourceId,
     items: &'a RefCell<Vec<Item>>,
     declared: RefCell<FxHashMap<Declared, String>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Declared {
+pub(crate) enum Declared {
     Record(Ty),
     Global(GlobalId),
     Function(DeclId),
+    Shadow(GlobalId),
 }
 
 impl<'a> Speller<'a> {
     pub fn new(module: &'a Module, source: SourceId, items: &'a RefCell<Vec<Item>>) -> Speller<'a> {
-        Speller { module, source, items, declared: RefCell::default() }
+        Speller { module, is_on_gpu: false.into(), source, items, declared: RefCell::default() }
     }
 
     /// Adds an item, whose text `write` makes from its name, and returns the name.
     pub fn declare(&self, section: Section, stem: &str, write: impl FnOnce(&str) -> String) -> String {
         let name = placeholder(self.items.borrow().len());
         let (stem, definition) = (identifier(stem), write(&name));
-        let item =
-            Item { source: self.source, section, stem, declaration: String::new(), definition, about: None };
+        let item = Item {
+            source: self.source,
+            section,
+            stem,
+            declaration: String::new(),
+            definition,
+            about: None,
+            headers: Default::default(),
+        };
         self.items.borrow_mut().push(item);
         name
     }
 
-    fn declare_once(
+    pub fn declare_once(
         &self,
         what: Declared,
         section: Section,
@@ -80,7 +90,7 @@ impl<'a> Speller<'a> {
                     format!("struct alignas({}) {name} {{ unsigned char bytes[{size}]; }};\n", align.max(&1))
                 })
             }
-            TypeDef::Other { name, .. } if ty == Ty::LANES || ty == Ty::LANE_MASK => name.clone(),
+            TypeDef::Other { name, .. } if ty.is_runtimes() => name.clone(),
             TypeDef::Other { bytes, .. } => format!("gradsmith::Unknown<{bytes}>"),
         }
     }

@@ -1,11 +1,12 @@
 //! Whole units: a source, the items that requests need there, and the function by which its own find theirs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
-use gradsmith_ir::{ArgumentList, Form, REQUESTER};
+use gradsmith_ir::{ArgumentList, Form, REQUESTER, Venue};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::headers::Header;
 use crate::items::{About, Item, Section, components, filled, identities, plain_parts, references};
 use crate::literals::string_literal;
 use crate::names::{Names, is_identifier_character};
@@ -95,6 +96,12 @@ impl<'a> Placed<'a> {
     }
 }
 
+/// The statement that finds one request's derivative.
+struct Test {
+    is_on_device: bool,
+    text: String,
+}
+
 /// `sources` must describe each unit that an answer lists.
 pub fn assemble(answers: &[Answer], sources: &BTreeMap<usize, UnitSource>) -> Assembly {
     let all_identities: Vec<Vec<u128>> = answers
@@ -122,7 +129,7 @@ pub fn assemble(answers: &[Answer], sources: &BTreeMap<usize, UnitSource>) -> As
     let names: FxHashMap<u128, String> = contents.values().flat_map(|items| choose_names(items)).collect();
 
     let mut assembly = Assembly::default();
-    let mut tests: BTreeMap<usize, Vec<String>> = BTreeMap::new();
+    let mut tests: BTreeMap<usize, Vec<Test>> = BTreeMap::new();
     let mut wrappers: BTreeMap<usize, String> = BTreeMap::new();
     seen.clear();
     for (number, answer) in answers.iter().enumerate() {
@@ -132,7 +139,9 @@ pub fn assemble(answers: &[Answer], sources: &BTreeMap<usize, UnitSource>) -> As
             let wrappers = wrappers.entry(answer.units[REQUESTER]).or_default();
             _ = write!(wrappers, "\n{before}gradsmith::{}{after}", names[&entry.identity()]);
         } else {
-            tests.entry(answer.units[REQUESTER]).or_default().push(entry.fill(&lookup_test(answer), &names));
+            let is_on_device = answer.code.venue == Venue::Device;
+            let text = entry.fill(&lookup_test(answer), &names);
+            tests.entry(answer.units[REQUESTER]).or_default().push(Test { is_on_device, text });
         }
         for members in components(&answer.code.items) {
             for member in members
@@ -151,13 +160,21 @@ pub fn assemble(answers: &[Answer], sources: &BTreeMap<usize, UnitSource>) -> As
     for (&key, items) in &contents {
         let mut tests = tests.remove(&key).unwrap_or_default();
         // A member that has a name may be requested on the line of one that has none.
-        tests.sort_by_key(|test| test.contains("Unnamed<"));
-        let mut generated = namespace(items, &names, &tests) + &wrappers.remove(&key).unwrap_or_default();
-        if sources[&key].is_cuda {
+        tests.sort_by_key(|test| test.text.contains("Unnamed<"));
+        let headers: BTreeSet<Header> =
+            items.iter().flat_map(|placed| &placed.item().headers).copied().collect();
+        let (is_cuda, has_requests) = (sources[&key].is_cuda, !tests.is_empty());
+        let finders = |tests| if has_requests { finders(tests, is_cuda) } else { String::new() };
+        let mut generated =
+            namespace(items, &names, finders(&tests)) + &wrappers.remove(&key).unwrap_or_default();
+        if is_cuda && !headers.contains(&Header::Cuda) {
             // It may name what the source declares only for the host.
-            generated = format!("#ifndef __CUDA_ARCH__\n{generated}#endif\n");
+            generated = format!(
+                "#ifndef __CUDA_ARCH__\n{generated}#else\nnamespace gradsmith {{\n{}}}\n#endif\n",
+                finders(&[])
+            );
         }
-        let text = format!("{}\n{generated}", heading(&sources[&key], &generated, !tests.is_empty()));
+        let text = format!("{}\n{generated}", heading(&sources[&key], &generated, has_requests, &headers));
         assembly.units.insert(key, text);
     }
     assembly
@@ -206,7 +223,7 @@ fn choose_names(items: &[Placed]) -> Vec<(u128, String)> {
     items.iter().map(|placed| placed.identity()).zip(items.iter().map(name)).collect()
 }
 
-fn namespace(items: &[Placed], names: &FxHashMap<u128, String>, tests: &[String]) -> String {
+fn namespace(items: &[Placed], names: &FxHashMap<u128, String>, finders: String) -> String {
     let of = |section| items.iter().copied().filter(move |placed| placed.item().section == section);
     let define = |placed: Placed| placed.fill(&placed.item().definition, names);
     let declare = |placed: Placed| placed.fill(&placed.item().declaration, names);
@@ -226,7 +243,7 @@ fn namespace(items: &[Placed], names: &FxHashMap<u128, String>, tests: &[String]
             .filter(|used| used.item().section == Section::Function && declared.insert(used.identity()));
         inner.extend(ahead.map(declare).chain([define(function)]));
     }
-    if !tests.is_empty() {
+    if !finders.is_empty() {
         inner.push(format!(
             "// What `clad::gradient` and `clad::differentiate` return.\nnamespace requested {{\n{}\n}}  // namespace requested\n",
             of(Section::Registration).map(define).collect::<String>()
@@ -237,16 +254,23 @@ fn namespace(items: &[Placed], names: &FxHashMap<u128, String>, tests: &[String]
         (!inner.is_empty()).then(|| format!("namespace {{\n\n{}\n}}  // namespace\n", inner.join("\n"))),
     );
     outer.extend(of(Section::Shared).map(define));
-    if !tests.is_empty() {
-        let mut seen = FxHashSet::default();
-        outer.push(format!(
-            "template <class Source>\nDerivative find_in_generated_unit(const Request& request) {{\n{}  fail_to_find(request);\n}}\n",
-            tests.iter().filter(|&test| seen.insert(test)).cloned().collect::<String>()
-        ));
-    }
+    outer.push(finders);
     outer.retain(|part| !part.is_empty());
     let named: String = of(Section::Named).map(define).collect();
     format!("namespace gradsmith {{\n\n{}\n}}  // namespace gradsmith\n{named}", outer.join("\n"))
+}
+
+fn finders(tests: &[Test], is_cuda: bool) -> String {
+    let finder = |is_on_device: bool, head: &str| {
+        let mut seen = FxHashSet::default();
+        let own = tests.iter().filter(|test| test.is_on_device == is_on_device && seen.insert(&test.text));
+        let own: String = own.map(|test| test.text.as_str()).collect();
+        format!(
+            "template <class Source>\n{head}(const Request& request) {{\n{own}  fail_to_find(request);\n}}\n"
+        )
+    };
+    let on_device = is_cuda.then(|| finder(true, "__device__ Derivative find_on_device"));
+    finder(false, "Derivative find_in_generated_unit") + &on_device.unwrap_or_default()
 }
 
 fn lookup_test(Answer { code, written, .. }: &Answer) -> String {
@@ -271,7 +295,7 @@ const SOURCE_IS_NO_HEADER: &str = "#if defined(__GNUC__) && !defined(__clang__)
 ";
 
 /// The second line names the source, in quotes.
-fn heading(source: &UnitSource, generated: &str, has_requests: bool) -> String {
+fn heading(source: &UnitSource, generated: &str, has_requests: bool, headers: &BTreeSet<Header>) -> String {
     let mut text = String::from(UNIT_MARKER);
     if source.is_detached {
         _ = writeln!(text, "// Compile this beside \"{}\".", source.path);
@@ -297,10 +321,7 @@ fn heading(source: &UnitSource, generated: &str, has_requests: bool) -> String {
         text +=
             "#pragma GCC diagnostic ignored \"-Waddress\"\n#pragma GCC diagnostic ignored \"-Wnonnull\"\n";
     }
-    let headers = [("endless", "endless_array<"), ("lanes", "lanes::"), ("watch", "watch::")]
-        .into_iter()
-        .filter(|(_, sign)| generated.contains(sign))
-        .map(|(name, _)| name)
-        .chain(["math", "objects", "tape"]);
+    let headers =
+        headers.iter().map(|header| header.stem()).chain(["math", "objects", "tape"].map(String::from));
     text + &headers.map(|name| format!("#include \"gradsmith/{name}.h\"\n")).collect::<String>()
 }

@@ -19,6 +19,7 @@
 #include "clang/Basic/Version.h"
 #include "clang/Sema/Sema.h"
 #include "llvm/ADT/DenseMap.h"
+#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/ADT/StringSet.h"
@@ -150,6 +151,8 @@ class Tables {
 // What the user's code in one translation unit holds.
 struct Survey {
   llvm::SetVector<const CallExpr*> requests;
+  // The function that each of those stands in.
+  llvm::DenseMap<const CallExpr*, const FunctionDecl*> requesters;
   llvm::SetVector<const FunctionDecl*> addressTaken;
   // Templates' patterns too.
   std::vector<const FunctionDecl*> definitions;
@@ -189,6 +192,22 @@ Array exportOverrides(Tables& tables, const Survey& found, Array& unexported);
 // Makes a library's header easier to differentiate, without changing any layout or result.
 void adaptHeader(llvm::StringRef path, std::string& contents);
 
+// The first use of a variable that is `thread_local` or `threadprivate`.
+const Stmt* firstThreadLocal(const Stmt* stmt);
+// `threadIdx.x` and its kin, as an intrinsic of that name.
+std::optional<Json> cudaCoordinate(const Expr* expr);
+
+// A thread's own versions of the variables that the clauses of an OpenMP directive name.
+struct Privates {
+  // Each variable, with the local that it does not stand for just now: the copy, or else the original.
+  llvm::MapVector<const VarDecl*, int64_t> others;
+  Array declarations, merges, sums;
+  // For the thread that has the last trip.
+  Array last;
+  // No thread may write an original before all have read it.
+  bool startsWithBarrier = false;
+};
+
 class FunctionExporter {
  public:
   FunctionExporter(Tables& tables, const FunctionDecl* function);
@@ -219,6 +238,23 @@ class FunctionExporter {
 
   // openmp.cpp
   Json directive(const OMPExecutableDirective* stmt);
+  Json openMp(llvm::StringRef construct, Object parts, SourceLocation at);
+  Json work(const OMPExecutableDirective* stmt, Privates& privates);
+  Json sharedLoop(const OMPLoopDirective* stmt, Privates& privates);
+  Json atomicStatement(const OMPAtomicDirective* stmt);
+
+  // privates.cpp
+  // Returns the clause that it cannot follow, if there is one.
+  const OMPClause* makePrivates(const OMPExecutableDirective* stmt, Privates& privates);
+  bool makePrivate(const Expr* item, const Expr* copy, const Expr* source, Privates& privates);
+  bool makeLastPrivates(const OMPLastprivateClause* clause, const OMPExecutableDirective* stmt,
+                        Privates& privates);
+  bool makeReductions(const OMPReductionClause* clause, bool mayCarrySums, Privates& privates);
+  void exchange(Privates& privates);
+
+  // threads.cpp
+  Json threading();
+  Json launch(const CUDAKernelCallExpr* expr);
 
   // expressions.cpp
   Json expression(const Expr* expr);
@@ -268,7 +304,6 @@ class FunctionExporter {
   llvm::DenseMap<const ValueDecl*, FieldDecl*> captures;
   FieldDecl* capturedThis = nullptr;
   const VarDecl* returnedInPlace = nullptr;
-  bool isInTeam = false;
 };
 
 inline Json unsupported(llvm::StringRef what) { return tagged("Unsupported", what.str()); }

@@ -112,6 +112,7 @@ Json FunctionExporter::kind(const Expr* expr) {
       isa<SourceLocExpr>(expr) ||
       (isa<CallExpr>(expr) && expr->getType().getAsString().find("source_location") != std::string::npos);
   if (std::optional<Json> constant = folded(expr)) return std::move(*constant);
+  if (std::optional<Json> coordinate = cudaCoordinate(expr)) return std::move(*coordinate);
   if (std::optional<Json> operation = complex(expr)) return std::move(*operation);
   if (const auto* e = dyn_cast<AtomicExpr>(expr)) return atomic(e);
   // The library asks only for `std::function::target` and its kin.

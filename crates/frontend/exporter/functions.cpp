@@ -80,6 +80,7 @@ Json FunctionExporter::run() {
       {"is_weak", function->hasAttr<WeakAttr>()},
       {"is_annotated", isNonDifferentiable(function) || (method && isNonDifferentiable(method->getParent()))},
       {"body", body()}};
+  described["threading"] = threading();
   described["locals"] = std::move(locals);
   return described;
 }
@@ -137,6 +138,10 @@ Json FunctionExporter::libraryName() const {
 bool FunctionExporter::staysCompiled() const {
   if (!isSystem(function)) return false;
   if (function->isExternC()) return true;
+  // Clang's versions of CUDA's functions are built on others that nvcc does not have.
+  if (function->hasAttr<CUDADeviceAttr>() && !function->hasAttr<CUDAHostAttr>() &&
+      function->getDeclContext()->getRedeclContext()->isTranslationUnit())
+    return true;
   std::vector<QualType> types = {function->getReturnType()};
   for (const ParmVarDecl* parameter : function->parameters()) types.push_back(parameter->getType());
   const auto* method = dyn_cast<CXXMethodDecl>(function);
@@ -153,9 +158,6 @@ Json FunctionExporter::body() {
     return unsupportedStatement(at, "a K&R function definition");
   if (context.getTypeSize(context.VoidPtrTy) != 64)
     return unsupportedStatement(at, "code for a target whose pointers do not have 64 bits");
-  if (function->hasAttr<CUDAGlobalAttr>()) return unsupportedStatement(at, "a CUDA kernel");
-  if (function->hasAttr<CUDADeviceAttr>() && !function->hasAttr<CUDAHostAttr>())
-    return unsupportedStatement(at, "a function that runs only on the GPU");
   if (function->isVariadic() && !isSystem(function) && !ignoresVarargs(function))
     return unsupportedStatement(at, "a C variable argument list");
   Array statements;

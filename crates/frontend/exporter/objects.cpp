@@ -5,7 +5,7 @@
 namespace gradsmith {
 
 Json FunctionExporter::call(const CallExpr* expr) {
-  if (isa<CUDAKernelCallExpr>(expr)) return unsupported("the launch of a CUDA kernel");
+  if (const auto* kernel = dyn_cast<CUDAKernelCallExpr>(expr)) return launch(kernel);
   const Expr* target = expr->getCallee()->IgnoreParens();
   if (const auto* pseudo = dyn_cast<CXXPseudoDestructorExpr>(target))
     return tagged("Discard", expression(pseudo->getBase()));

@@ -1,9 +1,6 @@
-// OpenMP directives, as a team of one thread runs them.
-#include "clang/AST/DeclOpenMP.h"
+// OpenMP directives, as a team, a loop that is shared out, a lock, a barrier or an atomic addition.
 #include "clang/AST/StmtOpenMP.h"
 #include "exporter.h"
-#include "llvm/Support/SaveAndRestore.h"
-#include "team_size.h"
 
 namespace gradsmith {
 namespace {
@@ -13,108 +10,181 @@ bool startsTeam(const Stmt* stmt) {
              OMPParallelSectionsDirective>(stmt);
 }
 
-bool needsTeam(const Stmt* stmt) {
-  return isa<OMPForDirective, OMPForSimdDirective, OMPSectionsDirective, OMPSectionDirective,
-             OMPSingleDirective, OMPMasterDirective, OMPCriticalDirective, OMPAtomicDirective,
-             OMPOrderedDirective, OMPBarrierDirective, OMPFlushDirective>(stmt);
+bool endsWithBarrier(const OMPExecutableDirective* stmt) {
+  return isa<OMPForDirective, OMPForSimdDirective, OMPSectionsDirective, OMPSingleDirective>(stmt) &&
+         !stmt->hasClausesOfKind<OMPNowaitClause>();
 }
 
-// With one thread these change nothing. A reduction with no copy works on the variable itself.
-bool isImmaterial(const OMPClause* clause) {
-  if (const auto* reduction = dyn_cast<OMPReductionClause>(clause))
-    return reduction->getModifier() != OMPC_REDUCTION_inscan &&
-           llvm::none_of(reduction->reduction_ops(), [](const Expr* op) {
-             return isa_and_nonnull<CallExpr>(op) && isa<OpaqueValueExpr>(cast<CallExpr>(op)->getCallee());
-           });
-  return isa<OMPSharedClause, OMPDefaultClause, OMPScheduleClause, OMPNumThreadsClause, OMPCollapseClause,
-             OMPIfClause, OMPNowaitClause, OMPOrderedClause, OMPProcBindClause, OMPSafelenClause,
-             OMPSimdlenClause, OMPAlignedClause, OMPLastprivateClause, OMPHintClause, OMPReadClause,
-             OMPWriteClause, OMPUpdateClause, OMPCaptureClause, OMPSeqCstClause, OMPRelaxedClause,
-             OMPFlushClause>(clause);
+const VarDecl* counterOf(const Expr* counter) {
+  return llvm::cast<VarDecl>(llvm::cast<DeclRefExpr>(counter)->getDecl());
 }
 
-const VarDecl* namedVariable(const Stmt* item) {
-  const auto* name = dyn_cast_or_null<DeclRefExpr>(item);
-  return name ? dyn_cast<VarDecl>(name->getDecl()) : nullptr;
+// Clang keeps the values of some expressions in variables of its own, which these statements declare.
+void addEach(const Stmt* stmt, llvm::SmallVectorImpl<const Stmt*>& out) {
+  if (isa_and_nonnull<CompoundStmt>(stmt))
+    for (const Stmt* child : stmt->children()) addEach(child, out);
+  else if (stmt)
+    out.push_back(stmt);
 }
 
-// Within the region Clang gives a member that a clause names a variable of its own.
-bool namesMember(const Stmt* item) {
-  return isa_and_nonnull<OMPCapturedExprDecl>(namedVariable(item)) ||
-         llvm::any_of(item->children(), [](const Stmt* part) { return part && namesMember(part); });
-}
+Json block(Array statements) { return tagged("Block", std::move(statements)); }
 
 }  // namespace
 
+Json FunctionExporter::openMp(llvm::StringRef construct, Object parts, SourceLocation at) {
+  Json described = parts.empty() ? Json(construct) : tagged(construct, std::move(parts));
+  return tagged("OpenMp", Object{{"construct", std::move(described)}, {"at", tables.position(at)}});
+}
+
 Json FunctionExporter::directive(const OMPExecutableDirective* stmt) {
   const SourceLocation at = stmt->getBeginLoc();
-  if (!startsTeam(stmt) && !needsTeam(stmt) && !isa<OMPSimdDirective>(stmt))
+  if (isa<OMPBarrierDirective>(stmt)) return openMp("Barrier", {}, at);
+  if (!startsTeam(stmt) &&
+      !isa<OMPForDirective, OMPForSimdDirective, OMPSimdDirective, OMPSectionsDirective, OMPSectionDirective,
+           OMPSingleDirective, OMPMasterDirective, OMPCriticalDirective, OMPAtomicDirective>(stmt))
     return unsupportedStatement(at, "this OpenMP directive");
-  if (needsTeam(stmt) && !isInTeam)
-    return unsupportedStatement(at, "an OpenMP directive whose `parallel` is in another function");
-  if (isa<OMPParallelDirective>(stmt))
-    if (const Stmt* dependence = dependenceOnTeamSize(stmt, context))
-      return unsupportedStatement(dependence->getBeginLoc(),
-                                  "an OpenMP region whose result may depend on the number of threads");
+  if (const Stmt* use = startsTeam(stmt) ? firstThreadLocal(stmt->getRawStmt()) : nullptr)
+    return unsupportedStatement(use->getBeginLoc(), "a thread-local variable in an OpenMP region");
 
-  llvm::DenseSet<const VarDecl*> keptAfter;
-  for (const auto* clause : stmt->getClausesOfKind<OMPLastprivateClause>())
-    for (const Stmt* item : clause->children()) keptAfter.insert(namedVariable(item));
-  Array statements;
-  llvm::SmallVector<const Expr*> merges;
-  llvm::SmallVector<std::pair<const VarDecl*, int64_t>> swapped;
-  // `source` is the name by which the copy's initialiser knows the original.
-  const auto makePrivate = [&](const Expr* item, const Expr* copy, const Expr* source) {
-    const VarDecl* original = namedVariable(item);
-    if (original && keptAfter.count(original)) return true;
-    if (!original || !namedVariable(copy) || !localIds.count(original) ||
-        original->getType()->isReferenceType() || (source && original->getType()->isArrayType()))
-      return false;
-    const int64_t outer = localIds[original];
-    if (source) localIds[namedVariable(source)] = outer;
-    declare(namedVariable(copy), statements);
-    swapped.push_back({original, local(namedVariable(copy))});
-    return true;
-  };
-  for (const OMPClause* clause : stmt->clauses()) {
-    bool isKnown = isImmaterial(clause);
-    if (const auto* own = dyn_cast<OMPPrivateClause>(clause)) {
-      isKnown = true;
-      for (const auto& [item, copy] : llvm::zip(own->children(), own->private_copies()))
-        isKnown &= makePrivate(llvm::cast<Expr>(item), copy, nullptr);
-    } else if (const auto* first = dyn_cast<OMPFirstprivateClause>(clause)) {
-      isKnown = true;
-      for (const auto& [item, copy, source] :
-           llvm::zip(first->children(), first->private_copies(), first->inits()))
-        isKnown &= makePrivate(llvm::cast<Expr>(item), copy, source);
-    } else if (isa<OMPReductionClause, OMPLastprivateClause>(clause)) {
-      isKnown &= llvm::none_of(clause->children(), namesMember);
-    }
-    if (const auto* reduction = dyn_cast<OMPReductionClause>(clause); reduction && isKnown)
-      for (const auto& [item, copy, total, part, merge] :
-           llvm::zip(reduction->children(), reduction->privates(), reduction->lhs_exprs(),
-                     reduction->rhs_exprs(), reduction->reduction_ops())) {
-        const auto* name = llvm::cast<Expr>(item);
-        if (!namedVariable(name) || !name->getType()->isArithmeticType() || !makePrivate(name, copy, total))
-          continue;
-        localIds[namedVariable(part)] = swapped.back().second;
-        merges.push_back(merge);
-      }
-    if (!isKnown) return unsupportedStatement(clause->getBeginLoc(), "this OpenMP clause");
+  llvm::SmallVector<const Stmt*> preparations;
+  for (const OMPClause* clause : stmt->clauses())
+    if (const auto* prepared = OMPClauseWithPreInit::get(clause))
+      addEach(prepared->getPreInitStmt(), preparations);
+  if (const auto* nest = dyn_cast<OMPLoopDirective>(stmt); nest && !isa<OMPSimdDirective>(stmt))
+    addEach(nest->getPreInits(), preparations);
+  Array outer;
+  for (const Stmt* preparation : preparations) outer.push_back(statement(preparation));
+
+  Privates privates;
+  if (const OMPClause* clause = makePrivates(stmt, privates))
+    return unsupportedStatement(clause->getBeginLoc(), "this OpenMP clause");
+  Json done = work(stmt, privates);
+  Array inner = std::move(privates.declarations);
+  if (privates.startsWithBarrier) inner.push_back(openMp("Barrier", {}, at));
+  inner.push_back(std::move(done));
+  if (!privates.merges.empty())
+    inner.push_back(
+        openMp("Critical", Object{{"is_atomic", false}, {"body", block(std::move(privates.merges))}}, at));
+  if (!startsTeam(stmt)) {
+    outer.push_back(block(std::move(inner)));
+    if (endsWithBarrier(stmt)) outer.push_back(openMp("Barrier", {}, at));
+    return block(std::move(outer));
   }
-  // The counter of a `simd` loop keeps its last value.
-  if (const auto* nest = dyn_cast<OMPLoopDirective>(stmt);
-      nest && !isOpenMPSimdDirective(nest->getDirectiveKind()))
-    for (const auto& [counter, copy] : llvm::zip(nest->counters(), nest->private_counters()))
-      if (localIds.count(namedVariable(counter))) makePrivate(counter, copy, nullptr);
 
-  for (auto& [original, id] : swapped) std::swap(localIds[original], id);
-  const llvm::SaveAndRestore inTeam(isInTeam, isInTeam || startsTeam(stmt));
-  if (stmt->hasAssociatedStmt() && !stmt->isStandaloneDirective())
-    statements.push_back(statement(stmt->getRawStmt()));
-  for (auto& [original, id] : llvm::reverse(swapped)) std::swap(localIds[original], id);
-  for (const Expr* merge : merges) statements.push_back(statement(merge));
-  return tagged("Block", std::move(statements));
+  const auto* threads = stmt->getSingleClause<OMPNumThreadsClause>();
+  const Expr* condition = nullptr;
+  for (const auto* clause : stmt->getClausesOfKind<OMPIfClause>())
+    if (clause->getNameModifier() != llvm::omp::OMPD_simd) condition = clause->getCondition();
+  outer.push_back(openMp("Team",
+                         Object{{"threads", optional(threads ? threads->getNumThreads() : nullptr)},
+                                {"condition", optional(condition)},
+                                {"sums", std::move(privates.sums)},
+                                {"body", block(std::move(inner))}},
+                         at));
+  return block(std::move(outer));
+}
+
+Json FunctionExporter::work(const OMPExecutableDirective* stmt, Privates& privates) {
+  const SourceLocation at = stmt->getBeginLoc();
+  if (const auto* nest = dyn_cast<OMPLoopDirective>(stmt); nest && !isa<OMPSimdDirective>(stmt))
+    return sharedLoop(nest, privates);
+  if (const auto* atomic = dyn_cast<OMPAtomicDirective>(stmt)) return atomicStatement(atomic);
+  exchange(privates);
+  Array parts;
+  const auto byThread = [&](const Stmt* part) {
+    parts.push_back(
+        openMp("ByThread", Object{{"number", int64_t(parts.size())}, {"body", statement(part)}}, at));
+  };
+  if (isa<OMPSectionsDirective, OMPParallelSectionsDirective>(stmt))
+    llvm::for_each(stmt->getRawStmt()->children(), byThread);
+  else if (isa<OMPSingleDirective, OMPMasterDirective>(stmt))
+    byThread(stmt->getRawStmt());
+  else if (isa<OMPCriticalDirective>(stmt))
+    parts.push_back(
+        openMp("Critical", Object{{"is_atomic", false}, {"body", statement(stmt->getRawStmt())}}, at));
+  else
+    parts.push_back(statement(stmt->getRawStmt()));
+  exchange(privates);
+  return block(std::move(parts));
+}
+
+Json FunctionExporter::sharedLoop(const OMPLoopDirective* stmt, Privates& privates) {
+  const SourceLocation at = stmt->getBeginLoc();
+  if (llvm::any_of(stmt->dependent_counters(), [](const Expr* counter) { return counter; }))
+    return unsupportedStatement(at, "collapsed OpenMP loops whose bounds depend on each other");
+  llvm::SmallVector<const Stmt*> trip(stmt->updates().begin(), stmt->updates().end());
+  const Stmt* body = stmt->getRawStmt();
+  for (unsigned level = 0; level < stmt->getLoopsNumber(); ++level) {
+    body = body->IgnoreContainers();
+    if (const auto* range = dyn_cast<CXXForRangeStmt>(body)) {
+      trip.push_back(range->getLoopVarStmt());
+      body = range->getBody();
+    } else if (const auto* counted = dyn_cast<ForStmt>(body)) {
+      body = counted->getBody();
+    } else {
+      return unsupportedStatement(at, "collapsed OpenMP loops with statements between them");
+    }
+  }
+  trip.push_back(body);
+
+  llvm::DenseSet<const Decl*> keptAfter;
+  for (const auto* clause : stmt->getClausesOfKind<OMPLastprivateClause>())
+    for (const Stmt* item : clause->children())
+      if (const auto* name = dyn_cast<DeclRefExpr>(item)) keptAfter.insert(name->getDecl());
+  for (const auto& [counter, copy, final] :
+       llvm::zip(stmt->counters(), stmt->private_counters(), stmt->finals())) {
+    const VarDecl* variable = counterOf(counter);
+    const bool isOutside = localIds.count(variable);
+    // The counter of a `simd` loop keeps its last value.
+    if (isOutside && (keptAfter.count(variable) || isOpenMPSimdDirective(stmt->getDirectiveKind())))
+      privates.last.push_back(statement(final));
+    if (isOutside ? !makePrivate(counter, copy, nullptr, privates) : !variable->hasLocalStorage())
+      return unsupportedStatement(at, "an OpenMP loop whose counter is no local variable");
+    if (!isOutside) declare(variable, privates.declarations);
+  }
+
+  exchange(privates);
+  for (const Expr* start : stmt->inits()) privates.declarations.push_back(statement(start));
+  const Expr* trips = stmt->getNumIterations();
+  Json count = tagged("Conditional", Object{{"condition", truth(stmt->getPreCond())},
+                                            {"then", expression(trips)},
+                                            {"otherwise", node(trips->getType(), false, at, "Zero")}});
+  const auto* schedule = stmt->getSingleClause<OMPScheduleClause>();
+  Array statements;
+  for (const Stmt* part : trip) statements.push_back(statement(part));
+  Object loop{{"count", node(trips->getType(), false, at, std::move(count))},
+              {"index", local(counterOf(stmt->getIterationVariable()))},
+              {"chunk", optional(schedule ? schedule->getChunkSize() : nullptr)},
+              {"is_balanced", schedule && llvm::is_contained({OMPC_SCHEDULE_dynamic, OMPC_SCHEDULE_guided},
+                                                             schedule->getScheduleKind())},
+              {"body", block(std::move(statements))},
+              {"last", block(std::move(privates.last))}};
+  exchange(privates);
+  return openMp("Share", std::move(loop), at);
+}
+
+Json FunctionExporter::atomicStatement(const OMPAtomicDirective* stmt) {
+  const SourceLocation at = stmt->getBeginLoc();
+  const auto* update =
+      stmt->getUpdateExpr() ? dyn_cast<BinaryOperator>(stmt->getUpdateExpr()->IgnoreImpCasts()) : nullptr;
+  if (update && !stmt->getV()) {
+    const QualType type = stmt->getX()->getType();
+    const bool subtracts = update->getOpcode() == BO_Sub && stmt->isXLHSInRHSPart();
+    const bool isReal = type->isRealFloatingType() && context.getTypeSize(type) <= 64;
+    const bool isWhole = type->isIntegerType() && update->getType()->isIntegerType() &&
+                         !type->isEnumeralType() && context.getTypeSize(type) >= 32;
+    if ((update->getOpcode() == BO_Add || subtracts) && (isReal || isWhole)) {
+      Json amount = expression(stmt->getExpr());
+      if (stmt->getExpr()->isGLValue())
+        amount = node(stmt->getExpr()->getType(), false, at, tagged("Load", std::move(amount)));
+      return openMp(
+          "AtomicAdd",
+          Object{
+              {"place", expression(stmt->getX())}, {"amount", std::move(amount)}, {"subtracts", subtracts}},
+          at);
+    }
+  }
+  return openMp("Critical", Object{{"is_atomic", true}, {"body", statement(stmt->getRawStmt())}}, at);
 }
 
 }  // namespace gradsmith

@@ -170,14 +170,23 @@ int64_t optionBits(const CallExpr* request, Tables& tables) {
 Array exportRequests(Tables& tables, const Survey& found) {
   Array requests;
   for (const CallExpr* call : found.requests) {
-    Array targets;
-    for (const FunctionDecl* function : requestedFunctions(call->getArg(0), found, tables.context))
-      targets.push_back(target(function, call, tables, found));
-    requests.push_back(Object{{"mode", text(call->getDirectCallee()->getName())},
-                              {"options", optionBits(call, tables)},
-                              {"targets", std::move(targets)},
-                              {"arguments", argumentList(call->getArg(1), tables.context)},
-                              {"at", tables.position(call->getBeginLoc())}});
+    const FunctionDecl* around = found.requesters.lookup(call);
+    const auto* device = around ? around->getAttr<CUDADeviceAttr>() : nullptr;
+    const bool isOnDevice =
+        (device && !device->isImplicit()) || (around && around->hasAttr<CUDAGlobalAttr>());
+    // A function for both the host and the GPU makes its request in each.
+    for (const bool forDevice : {false, true}) {
+      if (forDevice ? !isOnDevice : isOnDevice && !around->hasAttr<CUDAHostAttr>()) continue;
+      Array targets;
+      for (const FunctionDecl* function : requestedFunctions(call->getArg(0), found, tables.context))
+        targets.push_back(target(function, call, tables, found));
+      requests.push_back(Object{{"mode", text(call->getDirectCallee()->getName())},
+                                {"options", optionBits(call, tables)},
+                                {"targets", std::move(targets)},
+                                {"arguments", argumentList(call->getArg(1), tables.context)},
+                                {"is_on_device", forDevice},
+                                {"at", tables.position(call->getBeginLoc())}});
+    }
   }
   return requests;
 }

@@ -205,7 +205,7 @@ void FunctionExporter::declare(const VarDecl* variable, Array& out) {
   const QualType type = variable->getType();
   if (!actsAsLocal(variable)) {
     if (context.getLangOpts().CPlusPlus && variable->isStaticLocal() && variable->hasInit() &&
-        !variable->hasConstantInitialization())
+        !variable->hasConstantInitialization() && !variable->hasAttr<CUDASharedAttr>())
       out.push_back(unsupportedStatement(at, "a static local variable with a run-time initialiser"));
     return;
   }

@@ -36,7 +36,14 @@ class Surveyor : public RecursiveASTVisitor<Surveyor> {
     if (!decl || (!isa<TranslationUnitDecl>(decl) && isSystem(decl))) return true;
     const bool outer = inPattern;
     if (isa<FunctionDecl, VarDecl, FieldDecl>(decl)) inPattern = decl->isTemplated();
+    const FunctionDecl* around = enclosing;
+    // A lambda with no attribute of its own runs where the function around it does.
+    if (const auto* function = dyn_cast<FunctionDecl>(decl); function && !(around && function->isImplicit()))
+      if (const auto* device = function->getAttr<CUDADeviceAttr>();
+          !around || !device || !device->isImplicit())
+        enclosing = function;
     RecursiveASTVisitor::TraverseDecl(decl);
+    enclosing = around;
     inPattern = outer;
     return true;
   }
@@ -61,6 +68,7 @@ class Surveyor : public RecursiveASTVisitor<Surveyor> {
     onlyNamed.insert(call->getCallee()->IgnoreParenCasts());
     if (!inPattern && isRequest(callee) && call->getNumArgs() >= 2) {
       found.requests.insert(call);
+      found.requesters.try_emplace(call, enclosing);
       if (call->getArg(0)->IgnoreParenImpCasts()->getType()->isFunctionType())
         onlyNamed.insert(origin(call->getArg(0)));
     }
@@ -79,6 +87,7 @@ class Surveyor : public RecursiveASTVisitor<Surveyor> {
 
  private:
   llvm::DenseSet<const Expr*> onlyNamed;
+  const FunctionDecl* enclosing = nullptr;
   bool inPattern = false;
 };
 

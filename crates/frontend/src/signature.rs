@@ -178,6 +178,7 @@ impl Tree {
             arguments: Arguments::Text(listed.join(",")),
             at,
             is_by_build: true,
+            is_on_device: false,
         });
         true
     }

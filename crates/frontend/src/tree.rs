@@ -188,6 +188,9 @@ pub(crate) struct Request {
     pub at: PositionIndex,
     #[serde(default)]
     pub is_by_build: bool,
+    /// It stands in code for the GPU.
+    #[serde(default)]
+    pub is_on_device: bool,
 }
 
 impl Request {
@@ -257,8 +260,22 @@ pub(crate) struct Function {
     pub result_passing: Passing,
     /// As `non_differentiable`.
     pub is_annotated: bool,
+    pub threading: Threading,
     pub locals: Vec<Local>,
     pub body: Option<Stmt>,
+}
+
+/// What matters about a function when many threads run it.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Threading {
+    pub is_kernel: bool,
+    /// The globals that it uses which are `__shared__`.
+    pub block_shared: Vec<usize>,
+    /// Where it first uses a variable that is `thread_local` or `threadprivate`.
+    pub thread_local: Option<PositionIndex>,
+    /// Where its text tests `__CUDA_ARCH__`, and so may be another for the GPU.
+    pub differs_on_gpu: Option<PositionIndex>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -322,6 +339,61 @@ pub(crate) enum Stmt {
     Break,
     Continue,
     Return(Option<Expr>),
+    OpenMp {
+        construct: Box<OpenMp>,
+        at: PositionIndex,
+    },
+}
+
+/// Private variables are plain locals, declared in the body.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum OpenMp {
+    /// `sums` pairs the place of each total with the local that holds a thread's part at the end.
+    Team {
+        threads: Option<Expr>,
+        condition: Option<Expr>,
+        sums: Vec<(Expr, LocalIndex)>,
+        body: Stmt,
+    },
+    /// A loop from 0 to `count`, shared out. The thread that has the last trip then runs `last`.
+    Share {
+        count: Expr,
+        index: LocalIndex,
+        chunk: Option<Expr>,
+        is_balanced: bool,
+        body: Stmt,
+        last: Stmt,
+    },
+    /// For the thread with this number, counted round the team.
+    ByThread {
+        number: i64,
+        body: Stmt,
+    },
+    Barrier,
+    Critical {
+        is_atomic: bool,
+        body: Stmt,
+    },
+    AtomicAdd {
+        place: Expr,
+        amount: Expr,
+        subtracts: bool,
+    },
+    /// Makes `copy` a thread's own version of some elements of an array, each of which starts as `identity`.
+    CopyArray {
+        copy: LocalIndex,
+        first: Expr,
+        length: Expr,
+        identity: Expr,
+    },
+    /// Runs `merge` for each of them, with `total` as the original's element and `part` as the copy's.
+    MergeArray {
+        copy: LocalIndex,
+        original: Expr,
+        total: LocalIndex,
+        part: LocalIndex,
+        merge: Stmt,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -453,6 +525,12 @@ pub(crate) enum Kind {
     },
     Shared(usize),
     Call(Call),
+    /// `configuration` is the grid, the block, the bytes of shared memory and the stream.
+    Launch {
+        kernel: FunctionIndex,
+        configuration: Vec<Expr>,
+        arguments: Vec<Expr>,
+    },
     CallIndirect {
         target: Expr,
         signature: TypeIndex,

@@ -11,6 +11,8 @@ struct OpenBlock {
     insts: Vec<Inst>,
     /// The expressions that go out of scope with it.
     shared: Vec<Expression>,
+    /// For a team: its mark, and then its threads' locals.
+    team: Vec<Inst>,
 }
 
 pub struct Builder<'m> {
@@ -68,11 +70,18 @@ impl<'m> Builder<'m> {
         self.open.push(OpenBlock::default());
     }
 
+    /// Opens a block that is a team if `block` is.
+    pub fn open_like(&mut self, block: &Block) {
+        self.open();
+        block.is_team().then(|| self.effect(Op::TEAM, &[]));
+    }
+
     pub fn close(&mut self, params: Vec<Value>, yields: Vec<Value>) -> Block {
-        let block = self.open.pop().expect("a block is open");
+        let mut block = self.open.pop().expect("a block is open");
         for expression in &block.shared {
             self.available.remove(expression);
         }
+        block.insts.splice(0..0, block.team);
         Block { params, insts: block.insts, yields }
     }
 
@@ -93,7 +102,12 @@ impl<'m> Builder<'m> {
     }
 
     pub fn append(&mut self, inst: Inst) {
-        self.insts_at(self.depth()).push(inst);
+        let block = self.open.last_mut().expect("a block is open");
+        if inst.op != Op::TEAM {
+            block.insts.push(inst);
+        } else if block.team.is_empty() {
+            block.team.push(inst);
+        }
     }
 
     /// An instruction that is neither folded nor shared.
@@ -106,7 +120,8 @@ impl<'m> Builder<'m> {
         }
         let inst = Inst { op, args: args.to_vec(), results: results.clone(), blocks, pos: self.pos.clone() };
         if matches!(op, Op::Local { .. }) {
-            self.locals.push(inst)
+            let team = self.open.iter_mut().map(|block| &mut block.team).rfind(|team| !team.is_empty());
+            team.unwrap_or(&mut self.locals).push(inst)
         } else {
             self.append(inst)
         }
@@ -130,6 +145,12 @@ impl<'m> Builder<'m> {
 
     pub fn effect(&mut self, op: Op, args: &[Value]) {
         self.inst(op, args, &[], Vec::new());
+    }
+
+    /// A call of the runtime. For `Ty::VOID` it gives nothing.
+    pub fn runtime(&mut self, name: &'static str, takes_tape: bool, args: &[Value], ty: Ty) -> Option<Value> {
+        let results = if ty == Ty::VOID { &[][..] } else { &[ty] };
+        self.inst(Op::Runtime { name, takes_tape }, args, results, Vec::new()).pop()
     }
 
     pub fn value(&mut self, op: Op, args: &[Value], ty: Ty) -> Value {

@@ -6,7 +6,7 @@ use crate::*;
 impl Builder<'_> {
     pub(crate) fn fold(&mut self, op: Op, args: &[Value], ty: Ty) -> Option<Value> {
         match op {
-            _ if ty == Ty::LANES || ty == Ty::LANE_MASK => None,
+            _ if ty.is_runtimes() => None,
             Op::Binary(op) if ty.is_float() => self.fold_float(op, args[0], args[1], ty),
             Op::Binary(op) => self.fold_integer(op, args[0], args[1], ty),
             Op::Compare(comparison) => self.fold_comparison(comparison, args[0], args[1]),

@@ -260,13 +260,7 @@ impl Function {
 
     /// The functions that it calls, once for each call.
     pub fn callees(&self) -> Vec<FuncId> {
-        let mut callees = Vec::new();
-        self.body.walk(&mut |inst| {
-            if let Op::Call(callee) = inst.op {
-                callees.push(callee);
-            }
-        });
-        callees
+        self.body.callees()
     }
 }
 

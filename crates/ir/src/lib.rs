@@ -10,6 +10,7 @@ mod function;
 mod math;
 mod module;
 mod op;
+mod parallel;
 mod print;
 mod recipe;
 mod rewrite;
@@ -22,6 +23,7 @@ pub use function::{Block, Const, FuncId, Function, Functions, Inst, Name, Value,
 pub use math::Math;
 pub use module::*;
 pub use op::{Allocator, BinaryOp, Comparison, LaneOp, NoteOp, Op};
+pub use parallel::{Coordinate, GpuOp, LAUNCH_ARGUMENTS, Space, SyncOp, Venue, on_gpu};
 pub use print::print;
 pub use recipe::{Form, Hooks, Input, Recipe, Stage, Step};
 pub use rewrite::{Rewrite, ValueMap};

@@ -1,6 +1,6 @@
 //! The operations. Each comment lists the arguments.
 
-use crate::{DeclId, FuncId, Math};
+use crate::{DeclId, FuncId, GpuOp, Math, Space, SyncOp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
@@ -32,7 +32,7 @@ pub enum Op {
     /// end, start: the number of elements between two pointers.
     Distance,
 
-    /// Storage for the whole call. These stand first in a function.
+    /// Storage for the whole call, or for one thread. These stand first in a function or a team.
     Local {
         zeroed: bool,
     },
@@ -119,6 +119,16 @@ pub enum Op {
 
     /// On several trips of a loop at once. Only the last pass makes these.
     Lanes(LaneOp),
+
+    Sync(SyncOp),
+    Gpu(GpuOp),
+    /// pointer: where this thread adds in place of there, for one group of a loop's additions.
+    Redirect(u32),
+    /// A call of a function of the runtime, which may write anything. No analysis meets these.
+    Runtime {
+        name: &'static str,
+        takes_tape: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -189,6 +199,10 @@ pub enum Allocator {
     Shadow,
     /// The spare shadow of an array of unknown length. It takes whether it is for tangents, in place of a size.
     Endless,
+    Cuda(Space),
+    /// As `Tape` and `Shadow`.
+    CudaTape(Space),
+    CudaShadow(Space),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -291,6 +305,7 @@ impl Op {
                     | Chain
                     | Detach
                     | Distance
+                    | Gpu(GpuOp::Coordinate(..) | GpuOp::Shared { .. })
             )
     }
 
@@ -351,7 +366,12 @@ impl Op {
                 | Restart
                 | Notes(_)
                 | TableSlot { .. }
-                | Allocate(Allocator::Tape | Allocator::Shadow)
+                | Allocate(
+                    Allocator::Tape | Allocator::Shadow | Allocator::CudaTape(_) | Allocator::CudaShadow(_)
+                )
+                | Sync(SyncOp::Team | SyncOp::Thread | SyncOp::Threads | SyncOp::Ticket | SyncOp::Await)
+                | Redirect(_)
+                | Runtime { takes_tape: true, .. }
         )
     }
 }

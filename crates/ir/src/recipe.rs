@@ -1,6 +1,6 @@
 //! What a request asks for, beyond the direction of its first sweep.
 
-use crate::{DeclId, Mode};
+use crate::{DeclId, Mode, Venue};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Form {
@@ -86,6 +86,7 @@ pub struct Hooks {
 #[derive(Clone, Debug, Default, Hash)]
 pub struct Recipe {
     pub form: Form,
+    pub venue: Venue,
     /// In the order of the result's columns.
     pub inputs: Vec<Input>,
     /// The arrays of unknown length. Their shadow is an address that is never read, but is a key to the table.

@@ -28,6 +28,8 @@ impl Ty {
     /// As many doubles as the processor works on at once, and the result of comparing them.
     pub const LANES: Ty = Ty::defined(9);
     pub const LANE_MASK: Ty = Ty::defined(10);
+    /// The integers from one to another.
+    pub const RANGE: Ty = Ty::defined(11);
 
     const fn defined(base: u32) -> Ty {
         Ty { base, depth: 0, constant: 0, volatile: 0 }
@@ -67,6 +69,11 @@ impl Ty {
 
     pub fn is_float(self) -> bool {
         matches!(self, Ty::FLOAT | Ty::DOUBLE | Ty::LONG_DOUBLE)
+    }
+
+    /// It is a class of the runtime, with operators of its own.
+    pub fn is_runtimes(self) -> bool {
+        matches!(self, Ty::LANES | Ty::LANE_MASK | Ty::RANGE)
     }
 
     pub fn points_to_const(self) -> bool {
@@ -182,6 +189,7 @@ impl Default for Types {
                 TypeDef::Float { name: "long double", bytes: 16 },
                 TypeDef::Other { name: "lanes::Real".into(), bytes: 32, may_hold_floats: true },
                 TypeDef::Other { name: "lanes::Mask".into(), bytes: 32, may_hold_floats: false },
+                TypeDef::Other { name: "team::Range".into(), bytes: 24, may_hold_floats: false },
             ],
         }
     }

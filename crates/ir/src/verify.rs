@@ -70,7 +70,9 @@ impl Verifier<'_> {
                     && args[1..].iter().all(|&arg| ty(arg) == ty(inst.result()))
             }
             Op::Load => ty(args[0]) == ty(inst.result()).pointer(),
-            Op::Store | Op::Accumulate => ty(args[0]) == ty(args[1]).pointer(),
+            Op::Store | Op::Accumulate | Op::ATOMIC_ADD | Op::ADD_SHARED => {
+                ty(args[0]) == ty(args[1]).pointer()
+            }
             Op::If => ty(args[0]) == Ty::BOOL && yields_agree,
             Op::For { .. } | Op::Loop => {
                 let bounds_agree = inst.op == Op::Loop

@@ -25,7 +25,7 @@ pub trait Definitions {
                 Op::Field(index) => Some(self.types().field(pointee, index).offset as i64),
                 Op::Decay | Op::Convert => Some(0),
                 Op::View(bytes) => Some(bytes.into()),
-                Op::VirtualBase => None,
+                Op::VirtualBase | Op::Redirect(_) => None,
                 _ => break,
             };
             offset = offset.zip(step).map(|(offset, step)| step.wrapping_add(offset));
@@ -181,7 +181,10 @@ impl<'a> Aliasing<'a> {
     /// The kinds of scalar that the instruction itself may write.
     pub fn writes(&self, inst: &Inst, values: &Values) -> Access {
         match inst.op {
-            Op::Store | Op::Accumulate => self.access(inst.args[0], values),
+            Op::Store | Op::Accumulate | Op::ATOMIC_ADD | Op::ADD_SHARED => self.access(inst.args[0], values),
+            Op::Sync(SyncOp::TakeAdjoint) => Access::FLOATS,
+            op if op.synchronises() => Access::ALL,
+            Op::Gpu(GpuOp::Copy | GpuOp::Fill | GpuOp::AddOverThreads) | Op::Runtime { .. } => Access::ALL,
             Op::Call(callee) => self.effects.0.get(&callee).copied().unwrap_or(Access::ALL),
             Op::CallOriginal(callee) => {
                 let callee = &self.module.declarations[callee];
@@ -210,7 +213,9 @@ impl<'a> Aliasing<'a> {
     ) -> bool {
         let values = definitions.values();
         match inst.op {
-            Op::Store | Op::Accumulate => self.may_overlap(address, inst.args[0], definitions, params),
+            Op::Store | Op::Accumulate | Op::ATOMIC_ADD | Op::ADD_SHARED => {
+                self.may_overlap(address, inst.args[0], definitions, params)
+            }
             _ => self.writes(inst, values).overlaps(self.access(address, values)),
         }
     }

@@ -69,6 +69,7 @@ fn sweep(block: &mut Block, live: &EntitySet<Value>) {
             sweep(nested, live);
         }
         // With no results, whatever is left inside is there for an effect.
-        !inst.results.is_empty() || inst.blocks.iter().any(|nested| nested.any(|inner| inner.op.has_effect()))
+        let matters = |inner: &Inst| inner.op.has_effect() && inner.op != Op::TEAM;
+        !inst.results.is_empty() || inst.blocks.iter().any(|nested| nested.any(matters))
     });
 }

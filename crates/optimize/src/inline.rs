@@ -67,6 +67,7 @@ impl Inliner {
             && (!calls_out || (takes_floats && (gives_back || is_library)))
             && !function.callees().contains(&id)
             && !declaration.is_pinned
+            && !function.is_kernel()
         {
             // What does real work is derived in its own unit, and so compiled once for all its callers.
             let travels = is_needed

@@ -8,6 +8,8 @@ mod bytes;
 mod dead_code;
 mod extremes;
 mod fixed_loads;
+mod gpu;
+mod headers;
 mod hoist;
 mod inline;
 mod lanes;
@@ -18,6 +20,7 @@ mod pieces;
 mod promote;
 mod simplify;
 mod stretches;
+mod teams;
 mod unread;
 mod unused;
 mod zero_adjoints;
@@ -50,6 +53,9 @@ pub fn optimize_program(program: &mut Program) {
         if let Some(changed) = fixed_loads::hoist_fixed_loads(module, &functions[id]) {
             functions[id] = optimize(module, changed, &effects);
         }
+        if let Some(changed) = headers::hoist_headers(module, &functions[id], &effects) {
+            functions[id] = optimize(module, changed, &effects);
+        }
         effects.summarise(module, id, &functions[id]);
         obstacles.examine(module, functions, id);
         if obstacles.of(id).is_none() {
@@ -61,17 +67,24 @@ pub fn optimize_program(program: &mut Program) {
         functions[root] = checked("stretches", changed);
     }
     let mut reached = callees_first(functions, [root]);
+    // Another thread may be looking at what a callee would work on a copy of.
+    if reached.iter().any(|&id| functions[id].is_parallel()) {
+        return;
+    }
     for id in reached.clone().into_iter().filter(|&id| obstacles.of(id).is_none()) {
         by_value::pass_scalars(program, id, &mut reached, &effects);
     }
 }
 
 /// The last passes, whose results are not for differentiating again.
-pub fn prepare_for_compiler(module: &Module, functions: &mut Functions, entry: FuncId) {
+pub fn prepare_for_compiler(module: &Module, functions: &mut Functions, entry: FuncId, venue: Venue) {
     if module.tuning.recursion {
         unused::trim_recursive_functions(functions, entry);
     }
-    lanes::use_lanes(module, functions, entry);
+    teams::avoid_atomics(module, functions, entry);
+    gpu::finish_kernels(module, functions, entry, venue);
+    let on_gpu = on_gpu(functions, entry, venue);
+    lanes::use_lanes(module, functions, entry, &on_gpu);
     for id in callees_first(functions, [entry]) {
         pieces::cut_long_blocks(module, functions, id);
     }

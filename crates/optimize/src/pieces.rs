@@ -19,9 +19,10 @@ pub(crate) fn cut_long_blocks(module: &Module, functions: &mut Functions, id: Fu
     functions[id] = crate::checked("pieces", cut);
 }
 
-/// An array on the stack would not outlast its piece.
+/// An array on the stack would not outlast its piece, and a kernel's mark must stay with it.
 fn is_too_long(block: &Block) -> bool {
-    block.insts.len() > LONGEST_BLOCK && !block.insts.iter().any(|inst| matches!(inst.op, Op::Array(_)))
+    let must_stay = |inst: &Inst| matches!(inst.op, Op::Array(_) | Op::KERNEL);
+    block.insts.len() > LONGEST_BLOCK && !block.insts.iter().any(must_stay)
 }
 
 /// Few arrays serve for all types.
@@ -128,7 +129,7 @@ impl<'a> Rewrite<'a> for Cutter<'a, '_> {
     }
 
     fn splice(&mut self, block: &'a Block) -> Vec<Value> {
-        let is_local = |inst: &&Inst| matches!(inst.op, Op::Local { .. });
+        let is_local = |inst: &&Inst| matches!(inst.op, Op::Local { .. } | Op::TEAM);
         let whole = if is_too_long(block) {
             block.insts.iter().take_while(is_local).count()
         } else {

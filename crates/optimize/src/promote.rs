@@ -22,6 +22,7 @@ struct Slot {
     ty: Ty,
     name: Option<Name>,
     zeroed: bool,
+    local: Value,
 }
 
 /// The slot at each address that can be promoted.
@@ -36,7 +37,21 @@ fn find_slots(definitions: &Finished) -> (FxHashMap<Value, usize>, Vec<Slot>) {
         }
     };
     function.body.yields.iter().copied().for_each(&mut pin);
-    function.body.walk(&mut |inst| {
+    let mut teams_around = FxHashMap::default();
+    function.body.walk_with_teams(0, &mut |inst, teams| {
+        match inst.op {
+            Op::Local { .. } => _ = teams_around.insert(inst.result(), teams),
+            // The other threads must see what one writes.
+            Op::Store | Op::Accumulate
+                if teams > 0
+                    && teams_around
+                        .get(&definitions.root(inst.args[0]).0)
+                        .is_some_and(|&own| own < teams) =>
+            {
+                pin(inst.args[0])
+            }
+            _ => {}
+        }
         let derives =
             inst.op.is_address() || (inst.op == Op::Convert && values.ty(inst.result()).is_pointer());
         let accesses_first = matches!(inst.op, Op::Load | Op::Store | Op::Accumulate);
@@ -72,6 +87,7 @@ fn find_slots(definitions: &Finished) -> (FxHashMap<Value, usize>, Vec<Slot>) {
             ty: scalar(&addresses[0]),
             name: part_name(definitions, addresses[0]).map(Name::from),
             zeroed,
+            local: root,
         });
     }
     (slot_at, slots)
@@ -142,6 +158,11 @@ impl<'a> Promoter<'a> {
         });
         assigned.sort_unstable();
         assigned.dedup();
+        let mut made_inside = FxHashSet::default();
+        inst.walk(&mut |inner| {
+            made_inside.extend(matches!(inner.op, Op::Local { .. }).then(|| inner.result()))
+        });
+        assigned.retain(|&slot| !made_inside.contains(&self.slots[slot].local));
         let before: Vec<Value> = assigned.iter().map(|&slot| self.current[slot]).collect();
         let mut args = self.get_all(&inst.args);
         let mut blocks = Vec::new();

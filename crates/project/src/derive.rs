@@ -127,7 +127,12 @@ impl<'a> Deriver<'a> {
 fn derive(mut program: Program, lines: Digest) -> Result<Derivation, Vec<Diagnostic>> {
     optimize_program(&mut program);
     let mut derivative = differentiate(&mut program)?;
-    prepare_for_compiler(&program.module, &mut derivative.functions, derivative.entry);
+    prepare_for_compiler(
+        &program.module,
+        &mut derivative.functions,
+        derivative.entry,
+        program.request.recipe.venue,
+    );
     let code = write_code(
         &program.module,
         &program.request,

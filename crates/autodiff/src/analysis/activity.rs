@@ -184,9 +184,12 @@ impl Activity {
                 (Op::Load, Some(result)) => {
                     graph.edges.extend(footprint.reads.iter().map(|&cell| (self.read(cell), result)))
                 }
-                (Op::Store, _) if is_float(&scope.arg(site, 1)) => graph
-                    .edges
-                    .extend(footprint.writes.iter().map(|&cell| (scope.arg(site, 1), self.written(cell)))),
+                (Op::Store | Op::ATOMIC_ADD, before) if is_float(&scope.arg(site, 1)) => {
+                    for &cell in &footprint.writes {
+                        graph.edges.push((scope.arg(site, 1), self.written(cell)));
+                        graph.edges.extend(before.map(|before| (self.read(cell), before)));
+                    }
+                }
                 (op, _) if scope.module.rule(op) == Some(Rule::Constant) => {}
                 (op, _) if op.is_call() || matches!(op, Op::CopyBytes { .. }) => {
                     let node = self.values + 2 * memory.cells.len() + self.opaque.len();
@@ -214,7 +217,9 @@ impl Activity {
                 self.is_active_float(scope.result(site))
                     || self.shadowed.get(scope.result(site)) == Some(&true)
             }
-            Op::Store => self.overwrites_active(pointers, site.inst, Access::FLOATS.with(Access::POINTER)),
+            Op::Store | Op::ATOMIC_ADD => {
+                self.overwrites_active(pointers, site.inst, Access::FLOATS.with(Access::POINTER))
+            }
             _ => false,
         }
     }

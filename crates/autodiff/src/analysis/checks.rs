@@ -6,6 +6,7 @@ use gradsmith_optimize::{Access, Obstacles};
 use super::activity::Activity;
 use super::memory::{CellId, OUTSIDE, Origin, STAND_IN, Typing};
 use super::points_to::Pointers;
+use super::threads::Threads;
 use super::{Facts, Scope, Site};
 use crate::partials;
 use crate::refusal::{self, Refusal};
@@ -15,11 +16,13 @@ pub(super) fn refusals(
     pointers: &Pointers,
     activity: &Activity,
     facts: &Facts,
+    threads: &Threads,
 ) -> Vec<Diagnostic> {
     let Scope { module, instances, .. } = scope;
     let checker = Checker { scope, pointers, activity, facts };
     let mut found: Vec<(FuncId, Refusal)> =
         scope.sites().filter_map(|site| Some((site.function, checker.check(site)?))).collect();
+    found.extend(super::thread_checks::refusals(scope, facts, threads));
     let obstacles = Obstacles::find(module, &instances.functions, &instances.callees_first());
     for id in instances.needing_code(module, facts) {
         if let Some(obstacle) = obstacles.of(id) {
@@ -123,7 +126,9 @@ impl Checker<'_> {
                 "cannot differentiate `realloc` of a block that is untyped, or that lives on outside the differentiated code",
                 "allocate and free the block inside the differentiated code, and cast it to its element type",
             ),
-            Op::Load | Op::Store => self.check_access(site).and_then(|(message, help)| refuse(message, help)),
+            Op::Load | Op::Store | Op::ATOMIC_ADD => {
+                self.check_access(site).and_then(|(message, help)| refuse(message, help))
+            }
             _ => None,
         }
     }
@@ -211,7 +216,7 @@ impl Checker<'_> {
         }
         let origins = || pointers.objects(address).map(|object| pointers.memory.origin(object));
         if !scope.types[address].pointee().is_pointer() {
-            let overwrites_copy = inst.op == Op::Store
+            let overwrites_copy = inst.op.is_store()
                 && facts.road(inst).is_some()
                 && origins().any(|origin| origin == Origin::BehindGiven { is_copy: true });
             return overwrites_copy.then_some((

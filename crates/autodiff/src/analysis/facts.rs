@@ -12,9 +12,8 @@ use super::{Facts, InstKey, Road, Scope, Site};
 impl Activity {
     /// Whether memory that has or may have no shadow is given a value with a derivative.
     fn needs_table(&self, scope: &Scope, pointers: &Pointers) -> FxHashSet<ObjectId> {
-        let stores = scope
-            .sites()
-            .filter(|site| site.inst.op == Op::Store && self.is_active_float(scope.arg(*site, 1)));
+        let stores =
+            scope.sites().filter(|site| site.inst.op.is_store() && self.is_active_float(scope.arg(*site, 1)));
         let mut objects: FxHashSet<ObjectId> =
             stores.flat_map(|site| pointers.objects(scope.arg(site, 0))).collect();
         if objects.iter().any(|&object| pointers.is_bare[object]) {
@@ -48,7 +47,7 @@ impl Activity {
         for site in scope.sites() {
             let key = InstKey::of(site.inst);
             match site.inst.op {
-                Op::Load | Op::Store if self.is_active_access(scope, pointers, site) => {
+                Op::Load | Op::Store | Op::ATOMIC_ADD if self.is_active_access(scope, pointers, site) => {
                     let address = scope.arg(site, 0);
                     let mut lacking = pointers.objects(address).filter(may_lack_shadow);
                     let road = match scope.types[address].pointee().is_pointer() {
@@ -180,7 +179,7 @@ fn needing_generated_addresses(scope: &Scope) -> Vec<FuncId> {
 }
 
 /// Spreads `derived` and `way_back` from instructions to their functions, and on to the callers.
-fn mark_functions(scope: &Scope, facts: &mut Facts) {
+pub(super) fn mark_functions(scope: &Scope, facts: &mut Facts) {
     let order = scope.instances.callees_first();
     loop {
         let before = facts.derived.len() + facts.way_back.len();

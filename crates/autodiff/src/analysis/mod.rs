@@ -2,6 +2,7 @@
 
 mod activity;
 mod checks;
+mod divergence;
 mod facts;
 mod memory;
 mod opaque;
@@ -9,6 +10,8 @@ mod points_to;
 mod rules;
 mod stability;
 mod stages;
+mod thread_checks;
+mod threads;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use gradsmith_ir::*;
@@ -27,7 +30,8 @@ pub(crate) fn analyse(
     let pointers = points_to::solve(&scope);
     let activity = activity::solve(&scope, &pointers);
     let mut facts = activity.facts(&scope, &pointers);
-    let errors = checks::refusals(&scope, &pointers, &activity, &facts);
+    let threads = threads::find(&scope, &pointers, &mut facts);
+    let errors = checks::refusals(&scope, &pointers, &activity, &facts, &threads);
     if !errors.is_empty() {
         return Err(errors);
     }
@@ -90,6 +94,13 @@ pub(crate) struct Facts {
     pub written: FxHashSet<usize>,
     /// The arguments of accesses and rules that may point to an input, and whether they surely do.
     reaches_input: FxHashMap<(InstKey, usize), bool>,
+    /// Reads of memory that other threads may be reading too.
+    contended: FxHashSet<InstKey>,
+    /// Stores that several threads may make to one place, of what should be the same value.
+    written_by_many: FxHashSet<InstKey>,
+    /// The barriers and locks that the way back has too.
+    retraced: FxHashSet<InstKey>,
+    on_gpu: FxHashSet<FuncId>,
     pub warnings: Vec<Diagnostic>,
     derived: FxHashSet<FuncId>,
     way_back: FxHashSet<FuncId>,
@@ -149,6 +160,19 @@ impl Facts {
         self.on_tape.contains(&InstKey::of(inst))
     }
 
+    /// What adds to the adjoint of the memory that the instruction reads.
+    pub fn addition(&self, inst: &Inst) -> Op {
+        if self.contended.contains(&InstKey::of(inst)) { Op::ADD_SHARED } else { Op::Accumulate }
+    }
+
+    pub fn is_written_by_many(&self, inst: &Inst) -> bool {
+        self.written_by_many.contains(&InstKey::of(inst))
+    }
+
+    pub fn is_on_gpu(&self, function: FuncId) -> bool {
+        self.on_gpu.contains(&function)
+    }
+
     /// Whether a call of the original will not do.
     pub fn is_derived(&self, function: FuncId) -> bool {
         self.derived.contains(&function)
@@ -162,7 +186,8 @@ impl Facts {
     pub fn goes_back(&self, function: FuncId, values: &Values, inst: &Inst) -> bool {
         let is_active_float = |&value: &Value| values.ty(value).is_float() && self.is_active(function, value);
         match inst.op {
-            Op::Store => {
+            op if op.synchronises() => self.retraced.contains(&InstKey::of(inst)),
+            Op::Store | Op::ATOMIC_ADD => {
                 (values.ty(inst.args[1]).is_float() && self.road(inst).is_some()) || self.is_mixed(inst)
             }
             Op::CallOriginal(_) => self.is_ruled(inst),
@@ -291,7 +316,7 @@ impl<'a> Scope<'a> {
                     self.pass((id, inst.yielded(&inst.blocks[0])), (id, inst.carried()));
                     self.pass((id, inst.carried()), (id, &inst.results));
                 }
-                _ => {}
+                _ => inst.blocks.iter().for_each(|model| self.add_block(id, model, added)),
             }
         }
     }

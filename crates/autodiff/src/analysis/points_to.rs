@@ -23,6 +23,8 @@ pub(super) struct Pointers {
     footprints: FxHashMap<InstKey, Footprint>,
     /// The object that each allocation makes.
     pub allocated: FxHashMap<InstKey, ObjectId>,
+    /// The `__shared__` variables.
+    pub block_shared: FxHashMap<Option<GlobalId>, ObjectId>,
     /// The objects that hold the request's inputs.
     pub inputs: Vec<ObjectId>,
     /// Those of them whose derivatives are in the table.
@@ -46,6 +48,7 @@ pub(super) fn solve(scope: &Scope) -> Pointers {
         targets: vec![Vec::new(); scope.types.len()],
         footprints: FxHashMap::default(),
         allocated: FxHashMap::default(),
+        block_shared: FxHashMap::default(),
         inputs: Vec::new(),
         keyed: Vec::new(),
         table: None,
@@ -262,7 +265,18 @@ impl Pointers {
                     footprint.reads.iter().flat_map(|&cell| self.memory.pointers_in(cell)).collect();
                 self.flow(loaded, scope.result(site));
             }
-            Op::Store => {
+            Op::Gpu(GpuOp::Shared { variable, .. }) => {
+                // All that is declared `extern` starts at one address.
+                let pointee = scope.module.globals[variable].address.pointee();
+                let (key, element) =
+                    ((types.size(pointee) > 0).then_some(variable), Some(types.element(pointee)));
+                let object = *self
+                    .block_shared
+                    .entry(key)
+                    .or_insert_with(|| self.memory.object(Origin::Local(site.function), element));
+                self.flow([Target::start_of(object)], scope.result(site));
+            }
+            Op::Store | Op::ATOMIC_ADD => {
                 footprint.writes = self.cells(scope.arg(site, 0), ty(1), types);
                 let stored = self.targets[scope.arg(site, 1)].clone();
                 footprint.writes.iter().for_each(|&cell| self.store(&stored, cell));

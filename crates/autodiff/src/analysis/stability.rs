@@ -47,6 +47,10 @@ pub(super) fn find(scope: &Scope, pointers: &Pointers, activity: &Activity, fact
             finder.walk_back(id, &scope.instances.functions[id].body, &mut later, &mut Vec::new());
         }
     }
+    // Between two turns at a lock, another thread may write from outside the loop.
+    if scope.sites().any(|site| matches!(site.inst.op, Op::Sync(SyncOp::Lock { .. }))) {
+        facts.steady_loops.clear();
+    }
 }
 
 /// For each object: the caller or code that we cannot see may know it, perhaps under another name.

@@ -37,7 +37,7 @@ fn outlives_run(scope: &Scope, pointers: &Pointers, object: ObjectId) -> bool {
 }
 
 fn writes_memory(op: Op) -> bool {
-    matches!(op, Op::Store | Op::CopyBytes { .. } | Op::FillBytes)
+    matches!(op, Op::Store | Op::ATOMIC_ADD | Op::CopyBytes { .. } | Op::FillBytes)
 }
 
 pub(super) fn add_facts(scope: &Scope, pointers: &Pointers, facts: &mut Facts) {
@@ -48,7 +48,7 @@ pub(super) fn add_facts(scope: &Scope, pointers: &Pointers, facts: &mut Facts) {
         pointers.inputs.contains(&object) && !(is_copy && request.recipe.is_checked)
     };
     for site in scope.sites() {
-        let is_access = matches!(site.inst.op, Op::Load | Op::Store);
+        let is_access = site.inst.op == Op::Load || site.inst.op.is_store();
         for index in 0..if facts.is_ruled(site.inst) { site.inst.args.len() } else { is_access.into() } {
             let mut objects = pointers.objects(scope.arg(site, index));
             if objects.clone().any(is_input) {

@@ -2,14 +2,12 @@
 
 use gradsmith_ir::*;
 
-use crate::Context;
 use crate::entry::shadow_copy;
 use crate::sweep::Sweep;
 
 /// The original's parameters and then a dual for each listed one. It returns the tangent of a floating-point result.
-pub(crate) fn build(context: Context) -> Function {
-    let mut sweep = Sweep::new(context, context.instances.root);
-    let old = sweep.map.old;
+pub(crate) fn build(mut sweep: Sweep) -> Function {
+    let (context, old) = (sweep.context, sweep.map.old);
     sweep.b.pos = Pos::at(context.module.declarations[context.request.function].at);
     let mut params = sweep.declare(&old.body.params);
     for &index in &context.request.parameters {

@@ -30,6 +30,7 @@ pub(super) struct BlockInfo {
     pub range: Option<Range>,
     /// Of the innermost loop.
     pub pos: Option<Pos>,
+    pub is_team: bool,
 }
 
 /// Where each value of the forward sweep is defined. Blocks are numbered in the order of `Block::walk`.
@@ -46,7 +47,7 @@ pub(super) struct Layout {
 impl Layout {
     pub fn new(forward: &Block, is_root: bool, given: Vec<Value>) -> Layout {
         let repetition = if is_root { Repetition::Once } else { Repetition::Uncounted };
-        let top = BlockInfo { parent: 0, repetition, level: 0, range: None, pos: None };
+        let top = BlockInfo { parent: 0, repetition, level: 0, range: None, pos: None, is_team: false };
         let mut layout = Layout {
             blocks: vec![top],
             block_of: FxHashMap::default(),
@@ -85,6 +86,7 @@ impl Layout {
                     level: level + usize::from(inst.op.is_loop()),
                     range,
                     pos,
+                    is_team: nested.is_team(),
                 });
             }
             (first..).zip(&inst.blocks).for_each(|(nested_number, nested)| self.add(nested, nested_number));

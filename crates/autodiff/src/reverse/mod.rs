@@ -5,6 +5,7 @@
 
 mod describe;
 mod layout;
+mod parallel;
 mod plan;
 mod recall;
 mod record;
@@ -14,11 +15,11 @@ mod rules;
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::Context;
 use crate::analysis::InstKey;
 use crate::entry::for_each_scalar;
 use crate::partials::{self, Term};
 use crate::sweep::{Slot, Sweep, derivative_name};
+use crate::{Context, Generated};
 use layout::Layout;
 use plan::Plan;
 use recall::Recall;
@@ -57,10 +58,10 @@ fn reverse_block<'a>(
 }
 
 /// Those arguments of a forward pass that its pullback takes too. A recursive function would otherwise store, on each
-/// call, indices and pointers that its caller knows.
+/// call, indices and pointers that its caller knows, and a kernel all its arguments in each thread.
 pub(crate) fn passed_again(context: Context, id: FuncId, args: &[Value], values: &Values) -> Vec<Value> {
-    let is_recursive = context.generated[id].is_recursive;
-    args.iter().copied().filter(|&arg| is_recursive && !values.ty(arg).is_float()).collect()
+    let Generated { is_recursive, is_kernel, .. } = context.generated[id];
+    args.iter().copied().filter(|&arg| is_kernel || (is_recursive && !values.ty(arg).is_float())).collect()
 }
 
 /// The wanted values that the blocks of a branch or loop use but do not define.
@@ -76,10 +77,10 @@ fn free_values(inst: &Inst, is_wanted: impl Fn(Value) -> bool) -> Vec<Value> {
 }
 
 /// Adds each float of one shadow to the same float of another.
-pub(crate) fn add_floats(b: &mut Builder, to: Value, from: Value) {
+pub(crate) fn add_floats(b: &mut Builder, add: Op, to: Value, from: Value) {
     for_each_scalar(b, [to, from], Ty::is_float, |b, to, from| {
         let adjoint = b.load(from);
-        b.effect(Op::Accumulate, &[to, adjoint]);
+        b.effect(add, &[to, adjoint]);
     });
 }
 
@@ -179,6 +180,7 @@ impl<'s, 'a> Reverser<'s, 'a> {
                 }
             }
             match inst.op {
+                Op::Sync(_) | Op::Gpu(_) => self.parallel(inst),
                 Op::If => self.branch(inst),
                 Op::For { .. } | Op::Loop => self.repeat(inst),
                 Op::Call(callee) => self.call(inst, callee),
@@ -236,7 +238,8 @@ impl<'s, 'a> Reverser<'s, 'a> {
     fn load(&mut self, inst: &Inst) {
         let Some(adjoint) = self.take(inst.result()) else { return };
         let Slot { address, guard } = self.slot(inst);
-        let accumulate = |b: &mut Builder| b.effect(Op::Accumulate, &[address, adjoint]);
+        let add = self.sweep.context.facts.addition(inst);
+        let accumulate = |b: &mut Builder| b.effect(add, &[address, adjoint]);
         match guard {
             Some(guard) => self.sweep.b.when(guard, accumulate),
             None => accumulate(&mut self.sweep.b),
@@ -244,9 +247,16 @@ impl<'s, 'a> Reverser<'s, 'a> {
     }
 
     fn store(&mut self, inst: &Inst) {
+        let read = match inst.op {
+            Op::ATOMIC_ADD => Some(SyncOp::LoadAdjoint),
+            _ => self.sweep.context.facts.is_written_by_many(inst).then_some(SyncOp::TakeAdjoint),
+        };
         let (Slot { address, guard }, b) = (self.slot(inst), &mut self.sweep.b);
         let zero = b.number(b.ty(address).pointee(), 0);
         let take = |b: &mut Builder| {
+            if let Some(read) = read {
+                return vec![b.value(Op::Sync(read), &[address], b.ty(zero))];
+            }
             let adjoint = b.load(address);
             b.store(address, zero);
             vec![adjoint]
@@ -274,6 +284,7 @@ impl<'s, 'a> Reverser<'s, 'a> {
             let shadow = self.sweep.dual(address);
             self.recalled(shadow)
         });
+        let add = self.sweep.context.facts.addition(inst);
         let (bytes, b) = (self.old().as_int(inst.args[2]).expect("a union has a size"), &mut self.sweep.b);
         for offset in (0..bytes).step_by(b.types().size(ty) as usize) {
             let [to, from] = shadows.map(|shadow| {
@@ -282,7 +293,7 @@ impl<'s, 'a> Reverser<'s, 'a> {
             });
             let adjoint = b.load(to);
             b.zero_part(to);
-            b.effect(Op::Accumulate, &[from, adjoint]);
+            b.effect(add, &[from, adjoint]);
         }
     }
 
@@ -301,7 +312,7 @@ impl<'s, 'a> Reverser<'s, 'a> {
         let firsts = blocks.map(|block| b.convert(block, element.pointer()));
         b.count(zero, count, false, |b, index| {
             let [old, new] = firsts.map(|first| b.index(first, index));
-            add_floats(b, old, new);
+            add_floats(b, Op::Accumulate, old, new);
         });
     }
 
@@ -337,7 +348,7 @@ impl<'s, 'a> Reverser<'s, 'a> {
         entering: (&[Value], &[Value]),
         leaving: &[Value],
     ) -> Block {
-        self.sweep.b.open();
+        self.sweep.b.open_like(block);
         self.recall.enter(&mut self.sweep.b, self.sweep.block_numbers[&std::ptr::from_ref(block)], index);
         self.add_all(entering.0, entering.1);
         self.insts(block);
@@ -373,7 +384,7 @@ impl<'s, 'a> Reverser<'s, 'a> {
                 (vec![self.primal(inst.args[0]), self.primal(inst.args[1])], !descending)
             }
             _ => (
-                vec![self.sweep.b.int(Ty::LONG, 0), self.recalled(self.sweep.trips[&InstKey::of(inst)])],
+                vec![self.sweep.b.int(Ty::LONG, 0), self.recalled(self.sweep.counts[&InstKey::of(inst)])],
                 false,
             ),
         };

@@ -145,7 +145,8 @@ impl Planner<'_, '_> {
         let layout = self.layout;
         for _ in 1..self.loads.steady_loops.get(&value).copied().unwrap_or(0) {
             let outer = layout.blocks[body].parent;
-            let Some(outer_range) = layout.blocks[outer].range else { break };
+            let is_of_threads = layout.blocks[outer].is_team;
+            let Some(outer_range) = layout.blocks[outer].range.filter(|_| !is_of_threads) else { break };
             let high = if range.high == outer_range.index { outer_range.high } else { range.high };
             let is_fixed = |bound: Value| !layout.encloses(outer, layout.block_of(bound));
             if !is_fixed(range.low)

@@ -20,7 +20,7 @@ impl<'a> Reverser<'_, 'a> {
     ) -> Block {
         let (body, is_replayed) = (&inst.blocks[0], self.sweep.replayed.contains(&InstKey::of(inst)));
         let mut inputs = free_values(inst, |value| !self.old().is_constant(value));
-        self.sweep.b.open();
+        self.sweep.b.open_like(body);
         if !is_replayed {
             let number = self.sweep.block_numbers[&std::ptr::from_ref(body)];
             self.recall.enter(&mut self.sweep.b, number, Some(index));

@@ -21,12 +21,12 @@ impl Reverser<'_, '_> {
         let Some(adjoint) = self.take(inst.result()) else { return };
         for &Slope { argument, slope, shadow } in slopes {
             let (slope, shadow) = (self.recalled(slope), shadow.map(|shadow| self.recalled(shadow)));
-            let b = &mut self.sweep.b;
+            let (add, b) = (self.sweep.context.facts.addition(inst), &mut self.sweep.b);
             let amount = b.value(Op::Chain, &[adjoint, slope], b.ty(adjoint));
             match shadow {
                 Some(shadow) => {
                     let amount = b.convert(amount, b.ty(shadow).pointee());
-                    b.effect(Op::Accumulate, &[shadow, amount]);
+                    b.effect(add, &[shadow, amount]);
                 }
                 None => self.add(inst.args[argument], amount),
             }

@@ -2,11 +2,13 @@
 #ifndef GRADSMITH_CHAIN_H
 #define GRADSMITH_CHAIN_H
 
+#include "anywhere.h"
+
 namespace gradsmith {
 
 // What the result does not depend on contributes 0, even through a slope that is not finite.
 template <class Real>
-Real chain(Real derivative, Real slope) {
+GRADSMITH_ANYWHERE Real chain(Real derivative, Real slope) {
   return derivative * (derivative == 0 ? Real(0) : slope);
 }
 

@@ -10,21 +10,25 @@
 namespace gradsmith {
 
 template <class Real>
-Real digamma(Real argument) {
-  const long double pi = 3.141592653589793238462643383279502884L;
-  long double x = argument, sum = 0;
+GRADSMITH_ANYWHERE Real digamma(Real argument) {
+#ifdef __CUDA_ARCH__
+  using Wide = double;
+#else
+  using Wide = long double;
+#endif
+  const Wide one = 1, pi = 4 * std::atan(one);
+  Wide x = argument, sum = 0;
   if (x <= 0) {
-    if (x == std::floor(x)) return std::numeric_limits<Real>::quiet_NaN();
+    if (x == std::floor(x)) return static_cast<Real>(NAN);
     sum = -pi / std::tan(pi * (x - std::round(x)));
     x = 1 - x;
   }
   for (; x < 20; x += 1) sum -= 1 / x;
   // The asymptotic series, whose terms are B(2k) / (2k x^2k).
-  const long double terms[] = {1.0L / 12,  -691.0L / 32760, 1.0L / 132, -1.0L / 240,
-                               1.0L / 252, -1.0L / 120,     1.0L / 12};
-  long double series = 0;
-  for (const long double term : terms) series = (series + term) / (x * x);
-  return static_cast<Real>(sum + std::log(x) - 0.5L / x - series);
+  const Wide terms[] = {one / 12, -691 * one / 32760, one / 132, -one / 240, one / 252, -one / 120, one / 12};
+  Wide series = 0;
+  for (const Wide term : terms) series = (series + term) / (x * x);
+  return static_cast<Real>(sum + std::log(x) - one / 2 / x - series);
 }
 
 // The derivative of `digamma` of some order above 0.
@@ -61,12 +65,12 @@ Real legendre_slope(unsigned degree, Real x) {
 }
 
 template <class Real>
-Real jn(int order, Real x) {
+GRADSMITH_ANYWHERE Real jn(int order, Real x) {
   return static_cast<Real>(::jn(order, static_cast<double>(x)));
 }
 
 template <class Real>
-Real yn(int order, Real x) {
+GRADSMITH_ANYWHERE Real yn(int order, Real x) {
   return static_cast<Real>(::yn(order, static_cast<double>(x)));
 }
 

@@ -39,7 +39,7 @@ template <class Parameter>
 using Passed = typename ParameterTraits<Parameter>::Passed;
 
 template <class Parameter, class Adjoint>
-void* as_base(Adjoint* adjoint) {
+GRADSMITH_ANYWHERE void* as_base(Adjoint* adjoint) {
   using Object = typename ParameterTraits<Parameter>::Object;
   using Base =
       std::conditional_t<std::is_class<Object>::value && std::is_convertible<Adjoint*, Object*>::value,

@@ -32,14 +32,14 @@ constexpr bool has_layout() {
 }
 
 template <class Part>
-Part* at(const volatile void* object, std::ptrdiff_t bytes) {
+GRADSMITH_ANYWHERE Part* at(const volatile void* object, std::ptrdiff_t bytes) {
   return reinterpret_cast<Part*>(static_cast<char*>(const_cast<void*>(object)) + bytes);
 }
 
 // Room for an object whose lifetime the generated code starts and ends itself.
 template <class Object>
 struct Storage {
-  Object* get() { return at<Object>(bytes, 0); }
+  GRADSMITH_ANYWHERE Object* get() { return at<Object>(bytes, 0); }
 
   alignas(Object) unsigned char bytes[sizeof(Object)];
 };
@@ -49,8 +49,9 @@ void destroy(const Object* object) {
   object->~Object();
 }
 
+GRADSMITH_FOR_ANY_TYPES
 template <class Object>
-void destroy_exactly(const Object* object) {
+GRADSMITH_ANYWHERE void destroy_exactly(const Object* object) {
   object->Object::~Object();
 }
 
@@ -67,7 +68,7 @@ std::remove_reference_t<Object>* address_of_rvalue(Object&& object) {
 }
 
 template <class To, class From>
-To function_cast(From pointer) {
+GRADSMITH_ANYWHERE To function_cast(From pointer) {
   return reinterpret_cast<To>(reinterpret_cast<std::size_t>(pointer));
 }
 
@@ -123,7 +124,7 @@ bool is_a(const Base* object) {
 #endif
 
 template <class Result>
-void ignore(Result) {}
+GRADSMITH_ANYWHERE void ignore(Result) {}
 
 inline void* allocate_aligned(std::size_t bytes, std::size_t alignment) {
   void* block = nullptr;

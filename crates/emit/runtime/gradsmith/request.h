@@ -10,6 +10,8 @@
 #include <memory>
 #endif
 
+#include "anywhere.h"
+
 namespace gradsmith {
 
 using AnyFunction = void (*)();
@@ -31,10 +33,10 @@ enum class Mode {
 // A request's list of parameters, as it was written.
 struct ArgumentList {
   constexpr ArgumentList() = default;
-  constexpr ArgumentList(const char* names) : text(names) {}
+  GRADSMITH_ANYWHERE constexpr ArgumentList(const char* names) : text(names) {}
   template <class Index,
             class = std::enable_if_t<std::is_integral<Index>::value || std::is_enum<Index>::value>>
-  constexpr ArgumentList(Index position) : index(static_cast<long>(position)) {}
+  GRADSMITH_ANYWHERE constexpr ArgumentList(Index position) : index(static_cast<long>(position)) {}
 
   const char* text = "";
   long index = -1;
@@ -57,7 +59,7 @@ struct Unnamed {
 
 struct Request {
   template <class Function>
-  bool is(Mode other_mode, Function* other_function, ArgumentList other) const {
+  GRADSMITH_ANYWHERE bool is(Mode other_mode, Function* other_function, ArgumentList other) const {
     return function == reinterpret_cast<AnyFunction>(other_function) && asks_for(other_mode, other);
   }
 
@@ -73,9 +75,11 @@ struct Request {
            size == unnamed.size && asks_for(other_mode, other);
   }
 
-  bool asks_for(Mode other_mode, ArgumentList other) const {
-    return mode == other_mode && arguments.index == other.index &&
-           std::strcmp(arguments.text, other.text) == 0;
+  GRADSMITH_ANYWHERE bool asks_for(Mode other_mode, ArgumentList other) const {
+    // A GPU has no `strcmp`.
+    const char *own = arguments.text, *given = other.text;
+    for (; *own && *own == *given; ++own) ++given;
+    return mode == other_mode && arguments.index == other.index && *own == *given;
   }
 
   Mode mode;
@@ -104,7 +108,7 @@ struct KindOf {
 };
 
 template <class Pointer>
-constexpr Kind kind_of() {
+GRADSMITH_ANYWHERE constexpr Kind kind_of() {
   return std::is_pointer<Pointer>::value
              ? KindOf<std::remove_all_extents_t<std::remove_pointer_t<Pointer>>>::value
          : std::is_class<Pointer>::value ? kUntyped
@@ -140,6 +144,7 @@ struct Derivative {
   const AdjointSlot* slots;
   // Of the adjoints that it expects. A call whose own is the same needs no closer look.
   Kind signature;
+  bool is_kernel;
 #ifdef GRADSMITH_CHECK
   const Place* places = nullptr;
   // A `std::function` that calls it.
@@ -157,41 +162,67 @@ inline Derivative with_places(Derivative derivative, const Place* places) {
 }
 #endif
 
-constexpr Kind extend_signature(Kind signature, Kind kind) { return signature * 0x9e3779b1 + kind + 1; }
-
-template <class Function>
-Derivative forward_derivative(Function* function, const char* code) {
-  return {reinterpret_cast<AnyFunction>(function), code, "", nullptr, 0};
+GRADSMITH_ANYWHERE constexpr Kind extend_signature(Kind signature, Kind kind) {
+  return signature * 0x9e3779b1 + kind + 1;
 }
 
+GRADSMITH_FOR_ANY_TYPES
 template <class Function>
-Derivative reverse_derivative(Function* function, const char* name, const AdjointSlot* slots,
-                              const char* code) {
+GRADSMITH_ANYWHERE Derivative forward_derivative(Function* function, const char* code) {
+  return {reinterpret_cast<AnyFunction>(function), code, "", nullptr, 0, false};
+}
+
+GRADSMITH_FOR_ANY_TYPES
+template <class Function>
+GRADSMITH_ANYWHERE Derivative reverse_derivative(Function* function, const char* name,
+                                                 const AdjointSlot* slots, const char* code) {
   Kind signature = 0;
   for (const AdjointSlot* slot = slots; slot->name; ++slot)
     signature = extend_signature(signature, slot->kind);
-  return {reinterpret_cast<AnyFunction>(function), code, name, slots, signature};
+  return {reinterpret_cast<AnyFunction>(function), code, name, slots, signature, false};
 }
 
-[[noreturn]] inline void fail(const char* message) {
-  std::fprintf(stderr, "gradsmith: %s\n", message);
+template <class Function>
+Derivative kernel_derivative(Function* function, const char* name, const AdjointSlot* slots,
+                             const char* code) {
+  Derivative derivative = reverse_derivative(function, name, slots, code);
+  derivative.is_kernel = true;
+  return derivative;
+}
+
+// On a GPU it ends the kernel, and the next call of the CUDA runtime that waits for that returns an error.
+template <class... Texts>
+[[noreturn]] GRADSMITH_ANYWHERE void fail_with(const char* format, const char* first, Texts... others) {
+#ifdef __CUDA_ARCH__
+  printf(format, first, others...);
+  __trap();
+  __builtin_unreachable();
+#else
+#ifdef GRADSMITH_IS_ON_DEVICE
+  if (GRADSMITH_IS_ON_DEVICE) printf(format, first, others...), __trap();
+#endif
+  std::fprintf(stderr, format, first, others...);
   std::abort();
+#endif
 }
 
-[[noreturn]] inline void fail_to_find(const Request&) {
+[[noreturn]] GRADSMITH_ANYWHERE inline void fail(const char* message) {
+  fail_with("gradsmith: %s\n", message);
+}
+
+[[noreturn]] GRADSMITH_ANYWHERE inline void fail_to_find(const Request&) {
   fail(
       "no derivative was generated for the function and parameters of this request; "
       "name the function directly, and write its list of parameters as a literal");
 }
 
 // Stops the program rather than let a derivative land in the wrong place.
-inline void check_adjoints(const Derivative& derivative, const Kind* given, int count) {
+GRADSMITH_ANYWHERE inline void check_adjoints(const Derivative& derivative, const Kind* given, int count) {
   const auto refuse = [&](const char* fault, const char* name) {
-    std::fprintf(stderr,
-                 "gradsmith: the gradient of `%s` was given %s `%s`; pass one pointer for each listed "
-                 "parameter, in the order of the parameters\n",
-                 derivative.name, fault, name);
-    std::abort();
+    fail_with(
+        "gradsmith: the gradient of `%s` was given %s `%s`; pass one pointer for each listed "
+        "parameter, in the order of the parameters\n",
+        derivative.name, fault, name);
   };
   int listed = 0;
   for (const AdjointSlot* slot = derivative.slots; slot->name; ++slot, ++listed) {
@@ -217,13 +248,24 @@ struct ThisSource;
 template <class Source>
 Derivative find_in_generated_unit(const Request& request);
 
-#ifdef __CUDA_ARCH__
-// nvcc's pass for the device reads the host's code too, and units hide theirs from it.
+#ifdef __CUDACC__
 template <class Source>
-Derivative find_in_generated_unit(const Request& request) {
-  fail_to_find(request);
-}
+__device__ Derivative find_on_device(const Request& request);
 #endif
+
+// A test's stand-in for CUDA runs both kinds of code on the host, and says which it is by this macro.
+GRADSMITH_FOR_ANY_TYPES
+template <class Source>
+GRADSMITH_ANYWHERE Derivative find(const Request& request) {
+#ifdef __CUDA_ARCH__
+  return find_on_device<Source>(request);
+#else
+#ifdef GRADSMITH_IS_ON_DEVICE
+  if (GRADSMITH_IS_ON_DEVICE) return find_on_device<Source>(request);
+#endif
+  return find_in_generated_unit<Source>(request);
+#endif
+}
 
 }  // namespace gradsmith
 

@@ -3,6 +3,8 @@
 #ifndef GRADSMITH_TAPE_H
 #define GRADSMITH_TAPE_H
 
+#include <sched.h>
+
 #include <memory>
 
 #include "memory.h"
@@ -18,6 +20,13 @@ struct Overwritten {
   std::size_t bytes;
 };
 
+// What only the tapes of some derivatives hold: the tapes of a team's threads, or memory of the GPU's.
+class Extension {
+ public:
+  virtual ~Extension() = default;
+  virtual void clear() = 0;
+};
+
 // What a `Tape` keeps on the heap, so that the rest of it can stay in registers.
 class Workspace {
  public:
@@ -30,9 +39,16 @@ class Workspace {
     lasting.clear();
     notes.clear();
     journal = nullptr;
+    if (crew) crew->clear();
+    if (on_gpu) on_gpu->clear();
   }
 
-  void release() {
+  // A thread's tape is taken up again by the same thread of the next team.
+  void release(const char* top) {
+    if (root != this) {
+      stack_used = static_cast<std::size_t>(top - stack.room().next);
+      return;
+    }
     clear();
     spare().reset(this);
   }
@@ -45,6 +61,7 @@ class Workspace {
 
   Arena blocks;
   Block stack;
+  std::size_t stack_used = 0;
   AddressTable table;
   // What the table and the journal point to, which outlasts the blocks of a trip that is run again.
   Arena lasting;
@@ -53,6 +70,11 @@ class Workspace {
   // Take the derivatives of memory that holds nothing active. The way back must not spoil the zero that an
   // earlier sweep's tangent reads.
   alignas(long double) unsigned char discarded[2][sizeof(long double)] = {};
+  std::unique_ptr<Extension> crew, on_gpu;
+  // That of the call, whose table, journal and count of turns at the lock all threads use.
+  Workspace* root = this;
+  long turns = 0;
+  bool is_busy = false;
 
  private:
   static std::unique_ptr<Workspace>& spare() {
@@ -61,14 +83,36 @@ class Workspace {
   }
 };
 
+// Keeps other threads from the table and the journal.
+class RootAccess {
+ public:
+  explicit RootAccess(Workspace* own) : root_(own->root), is_locked_(own != root_) {
+    while (is_locked_ && __atomic_test_and_set(&root_->is_busy, __ATOMIC_ACQUIRE)) sched_yield();
+  }
+  RootAccess(const RootAccess&) = delete;
+  ~RootAccess() {
+    if (is_locked_) __atomic_clear(&root_->is_busy, __ATOMIC_RELEASE);
+  }
+
+  Workspace* operator->() const { return root_; }
+
+ private:
+  Workspace* root_;
+  bool is_locked_;
+};
+
 }  // namespace memory
 
 class Tape {
  public:
   Tape() : workspace_(memory::Workspace::acquire()), stack_(workspace_->stack.room()) {}
+  explicit Tape(memory::Workspace& of_thread)
+      : workspace_(&of_thread), stack_(of_thread.stack.room(of_thread.stack_used)) {}
   Tape(const Tape&) = delete;
   Tape& operator=(const Tape&) = delete;
-  ~Tape() { workspace_->release(); }
+  ~Tape() { workspace_->release(stack_.next); }
+
+  memory::Workspace& workspace() const { return *workspace_; }
 
   template <class... Scalars>
   void push(Scalars... values) {
@@ -115,11 +159,12 @@ class Tape {
   }
 
   void remember(const volatile void* address, std::size_t bytes) {
-    auto* entry = static_cast<memory::Overwritten*>(
-        workspace_->lasting.uninitialised(sizeof(memory::Overwritten) + bytes));
-    *entry = {workspace_->journal, const_cast<void*>(address), bytes};
+    const memory::RootAccess root(workspace_);
+    auto* entry =
+        static_cast<memory::Overwritten*>(root->lasting.uninitialised(sizeof(memory::Overwritten) + bytes));
+    *entry = {root->journal, const_cast<void*>(address), bytes};
     if (bytes > 0) std::memcpy(static_cast<void*>(entry + 1), entry->address, bytes);
-    workspace_->journal = entry;
+    root->journal = entry;
   }
 
   // Undoes the remembered writes, and gives up all blocks and derivatives.
@@ -132,10 +177,11 @@ class Tape {
   template <class Real>
   Real* slot(const volatile Real* address, const volatile Real* shadow_address, unsigned level = 0) {
     if (is_storage(address, shadow_address)) return const_cast<Real*>(shadow_address);
-    void* found = workspace_->table.find(key(shadow_address, level));
+    const memory::RootAccess root(workspace_);
+    void* found = root->table.find(key(shadow_address, level));
     if (!found) {
-      found = std::memset(workspace_->lasting.uninitialised(sizeof(long double)), 0, sizeof(long double));
-      workspace_->table.insert(key(shadow_address, level), found);
+      found = std::memset(root->lasting.uninitialised(sizeof(long double)), 0, sizeof(long double));
+      root->table.insert(key(shadow_address, level), found);
     }
     return static_cast<Real*>(found);
   }
@@ -143,7 +189,8 @@ class Tape {
   template <class Real>
   Real* slot_if_any(const volatile Real* address, const volatile Real* shadow_address, unsigned level = 0) {
     if (is_storage(address, shadow_address)) return const_cast<Real*>(shadow_address);
-    void* found = workspace_->table.find(key(shadow_address, level));
+    const memory::RootAccess root(workspace_);
+    void* found = root->table.find(key(shadow_address, level));
     return static_cast<Real*>(found ? found : std::memset(workspace_->discarded[level % 2], 0, sizeof(Real)));
   }
 

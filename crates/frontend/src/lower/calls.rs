@@ -90,6 +90,9 @@ impl<'a> Lowerer<'a> {
         name: &str,
         arguments: &'a [Expr],
     ) -> Lowered<Option<Value>> {
+        if let Some(coordinate) = self.coordinate(name, self.types[expr.ty]) {
+            return Ok(Some(coordinate));
+        }
         let args = self.arguments(arguments, true)?;
         let parameters = arguments
             .iter()

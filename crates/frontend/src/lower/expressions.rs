@@ -58,6 +58,9 @@ impl<'a> Lowerer<'a> {
             }
             Kind::MemberDefault(inner) => return self.as_member_default(|this| this.evaluate(inner)),
             Kind::Call(call) => return self.call(call, None),
+            Kind::Launch { kernel, configuration, arguments } => {
+                self.launch(*kernel, configuration, arguments)?
+            }
             Kind::CallIndirect { .. } => return self.call_indirect(expr, None),
             Kind::Intrinsic { name, arguments } => return self.intrinsic(expr, name, arguments),
             &Kind::Delete { ref pointer, destructor, is_virtual, is_array } => {
@@ -96,6 +99,9 @@ impl<'a> Lowerer<'a> {
                 self.b.convert(first, ty.qualified_pointer(true, false))
             }
             Kind::Local(index) => self.local(*index)?,
+            Kind::Global(index) if self.source.threading.block_shared.contains(index) => {
+                self.block_shared(*index, result_type)
+            }
             Kind::Global(index) => {
                 let id = self.translation.globals[index];
                 let address = self.b.values.intern(self.b.module.globals[id].address, Const::Global(id));

@@ -5,6 +5,21 @@ use gradsmith_ir::*;
 use super::Lowerer;
 use crate::tree::Passing;
 
+/// The pointer before its cast to `void*` or `void**`, which is how such functions are meant to be called.
+pub(super) fn as_written(b: &Builder, pointer: Value) -> Value {
+    let is_deep = |value| b.ty(value).pointee().is_pointer();
+    match b.definition(pointer) {
+        Some((Op::Convert, &[typed]))
+            if b.ty(pointer).innermost() == Ty::VOID
+                && b.ty(typed).is_pointer()
+                && is_deep(typed) >= is_deep(pointer) =>
+        {
+            typed
+        }
+        _ => pointer,
+    }
+}
+
 impl Lowerer<'_> {
     /// None if this is an ordinary call; otherwise its result, if it has one.
     pub(super) fn library_call(&mut self, function: DeclId, args: &[Value]) -> Option<Option<Value>> {
@@ -28,7 +43,9 @@ impl Lowerer<'_> {
         if callee.parameters.iter().any(|parameter| parameter.passing != Passing::Value) {
             return None;
         }
-        self.memory_call(name, args, ty).or_else(|| {
+        let name = super::cuda::plain_name(name);
+        let known = self.thread_query(name, ty).or_else(|| self.cuda_call(name, args, ty));
+        known.or_else(|| self.memory_call(name, args, ty)).or_else(|| {
             let unsuffixed = name.strip_suffix(['f', 'l']);
             [Some(name), unsuffixed]
                 .into_iter()
@@ -49,15 +66,7 @@ impl Lowerer<'_> {
             }
             ("posix_memalign", &[out, alignment, bytes]) => {
                 let aligned = b.value(Op::Allocate(Allocator::Malloc), &[bytes, alignment], block);
-                // `(void**)&typed_pointer` is how this function is meant to be called.
-                let out = match b.definition(out) {
-                    Some((Op::Convert, &[typed]))
-                        if b.ty(typed).is_pointer() && b.ty(typed).pointee().is_pointer() =>
-                    {
-                        typed
-                    }
-                    _ => out,
-                };
+                let out = as_written(b, out);
                 let failed = b.convert(aligned, Ty::BOOL);
                 let failed = b.not(failed);
                 let status = b.convert(failed, ty);
@@ -116,7 +125,7 @@ impl Lowerer<'_> {
         }))
     }
 
-    fn math(&mut self, math: Math, args: &[Value], ty: Ty) -> Value {
+    pub(super) fn math(&mut self, math: Math, args: &[Value], ty: Ty) -> Value {
         let kinds = math.parameters().chars();
         let args: Vec<Value> = args
             .iter()

@@ -3,6 +3,7 @@
 
 mod calls;
 mod complex;
+mod cuda;
 mod dispatch;
 mod expressions;
 mod forms;
@@ -11,11 +12,13 @@ mod hooks;
 mod inputs;
 mod library;
 mod objects;
+mod openmp;
 mod requests;
 mod root;
 mod rules;
 mod statements;
 mod tables;
+mod threads;
 mod types;
 
 use std::collections::BTreeSet;
@@ -69,8 +72,10 @@ pub fn lower(linked: &Linked, options: LowerOptions) -> Result<Program, Box<Diag
         }
         replaced => Err(replaced.clone().expect_err("nothing has been lowered yet")),
     };
-    let bodies: Vec<(DeclId, Lowered<Function>)> =
+    let mut bodies: Vec<(DeclId, Lowered<Function>)> =
         module.declarations.keys().map(|id| (id, lower_body(id))).collect();
+
+    threads::adapt(linked, &translations, &request, &mut bodies);
 
     let mut functions = Functions::new();
     for (id, body) in bodies {
@@ -126,6 +131,10 @@ struct Lowerer<'a> {
     shared: FxHashMap<usize, Value>,
     aggregate: Option<Value>,
     element_index: Option<Value>,
+    /// In an OpenMP region: the thread's number, and the size of its team.
+    team: Option<[Value; 2]>,
+    /// For a thread's copy of some elements of an array: its block, the index of the first, and their number.
+    array_copies: FxHashMap<tree::LocalIndex, [Value; 3]>,
 }
 
 impl<'a> Lowerer<'a> {
@@ -165,6 +174,8 @@ impl<'a> Lowerer<'a> {
             shared: FxHashMap::default(),
             aggregate: None,
             element_index: None,
+            team: None,
+            array_copies: FxHashMap::default(),
         }
     }
 
@@ -183,7 +194,10 @@ impl<'a> Lowerer<'a> {
             self.require_known(parameter.ty)?;
             params.push(self.b.values.add(parameter.ty, self.name(&parameter.name)));
         }
-        let mut remaining = params.iter().copied();
+        let mut remaining = match self.source.threading.is_kernel {
+            true => self.start_kernel(&mut params)?.into_iter(),
+            false => params.clone().into_iter(),
+        };
         if declaration.result.passing == Passing::Object {
             self.result = remaining
                 .next()

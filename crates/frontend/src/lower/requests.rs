@@ -79,6 +79,7 @@ fn read(source: &tree::Request, linked: &Linked, module: &Module, at: SpotId) ->
         .or_else(|fault| inputs::read(&written, &as_declared, form, types).map_err(|_| fault))?;
     forms::check_result(form, &inputs, declaration, types)?;
     let (parameters, mut recipe) = forms::recipe(form, inputs.clone(), declaration, target.is_lambda, types)?;
+    recipe.venue = venue(source, declared, target, form)?;
     recipe.is_checked = source.options & tree::Request::CHECKED != 0;
     recipe.names_integer = written != ArgumentList::All
         && form == Form::Gradient
@@ -116,6 +117,37 @@ fn read(source: &tree::Request, linked: &Linked, module: &Module, at: SpotId) ->
     };
     given::find(linked, module, &mut request)?;
     Ok(request)
+}
+
+fn venue(
+    request: &tree::Request,
+    function: &tree::Function,
+    target: &tree::Target,
+    form: Form,
+) -> Result<Venue, Fault> {
+    let (venue, is_served, what) = match (function.threading.is_kernel, request.is_on_device) {
+        (false, false) => return Ok(Venue::Host),
+        (true, is_on_device) => (
+            Venue::Kernel,
+            form == Form::Gradient && !is_on_device && !request.is_by_build,
+            "a kernel has only `clad::gradient`, requested from the host",
+        ),
+        (false, true) => (
+            Venue::Device,
+            matches!(form, Form::Gradient | Form::Derivative { order: 1 }) && target.member.is_none(),
+            "device code can request only gradients and first derivatives of free functions",
+        ),
+    };
+    match (is_served, request.options & tree::Request::CHECKED != 0) {
+        (true, false) => Ok(venue),
+        (true, true) => Err((
+            "`gradsmith check` cannot examine what runs on the GPU".into(),
+            "check the sources that have no such request".into(),
+        )),
+        (false, _) => {
+            Err((what.into(), "request the derivative of a host function that launches the kernel".into()))
+        }
+    }
 }
 
 fn look_alike(one: &tree::Target, other: &tree::Target) -> bool {

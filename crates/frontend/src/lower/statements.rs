@@ -151,6 +151,10 @@ impl<'a> Lowerer<'a> {
                 let vtable = self.vtable(self.source_id, *vtable);
                 self.b.store(slot, vtable);
             }
+            Stmt::OpenMp { construct, at } => {
+                self.b.pos = self.pos(*at);
+                self.openmp(construct)?
+            }
             Stmt::Evaluate(expr) => self.full_expression(|this| this.evaluate(expr).map(drop))?,
         }
         Ok(Exits::default())
@@ -273,6 +277,15 @@ impl<'a> Lowerer<'a> {
         self.b.branch(test, trip, Block::default());
         let running = self.still_running(&exits);
         Ok((self.b.binary(BinaryOp::And, test, running), exits))
+    }
+
+    /// The body of a loop that only `continue` can leave.
+    pub(super) fn whole_trip(&mut self, body: &'a Stmt) -> Lowered<()> {
+        let continued = lowered_flag(&mut self.b, "skipped");
+        let outer = self.exits.continued.replace(continued);
+        self.statements(std::slice::from_ref(body))?;
+        self.exits.continued = outer;
+        Ok(())
     }
 
     fn body_then_test(&mut self, source: &'a tree::Loop, continued: Value) -> Lowered<(Value, Exits)> {

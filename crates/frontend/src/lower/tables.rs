@@ -87,7 +87,8 @@ fn add_positions(module: &mut Module, tree: &tree::Tree) -> Translation {
 /// The types are those that callers see, and the names those that the body uses.
 fn declaration(linked: &Linked, entity: &Entity, translations: &[Translation]) -> Declaration {
     let (function, defined) = (linked.function(entity.declared), linked.function(entity.defined));
-    let types = &translations[entity.declared.0].types;
+    let (types, is_requested) =
+        (&translations[entity.declared.0].types, std::ptr::eq(entity, &linked.entities[0]));
     let declared = |(index, declared): (usize, &tree::Parameter)| {
         let name = defined.parameters.get(index).map_or("", |own| &defined.locals[own.local].name);
         parameter(name, types[function.locals[declared.local].ty], declared.passing)
@@ -101,7 +102,12 @@ fn declaration(linked: &Linked, entity: &Entity, translations: &[Translation]) -
         source: entity.declared.0,
         home: if entity.stays_with_requester { REQUESTER } else { entity.defined.0 },
         is_pinned: entity.is_pinned,
-        syntax: function.syntax.clone(),
+        // No plain call launches a kernel, so generated code has a copy of each that it launches.
+        syntax: if function.threading.is_kernel && !is_requested {
+            CallSyntax::Unreachable
+        } else {
+            function.syntax.clone()
+        },
         overloaded: function.overloaded,
         never_returns: function.never_returns,
         has_known_overrides: false,

@@ -17,8 +17,10 @@ use rustc_hash::FxHashSet;
 use crate::origins::Origins;
 use crate::{checked, zero_adjoints};
 
-pub(crate) fn use_lanes(module: &Module, functions: &mut Functions, entry: FuncId) {
-    for id in callees_first(functions, [entry]).into_iter().filter(|_| module.tuning.lanes) {
+pub(crate) fn use_lanes(module: &Module, functions: &mut Functions, entry: FuncId, on_gpu: &[FuncId]) {
+    for id in
+        callees_first(functions, [entry]).into_iter().filter(|id| module.tuning.lanes && !on_gpu.contains(id))
+    {
         let function = &functions[id];
         if !function.body.any(|inst| matches!(inst.op, Op::For { .. })) {
             continue;

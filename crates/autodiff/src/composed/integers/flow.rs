@@ -103,7 +103,7 @@ impl Graph {
                     self.pass((id, &[inst.args[usize::from(descending)]]), (id, &inst.blocks[0].params));
                 }
             }
-            Op::Call(callee) => {
+            Op::Call(callee) if !functions[callee].is_kernel() => {
                 self.pass((id, &inst.args), (callee, &functions[callee].body.params));
                 self.pass((callee, &functions[callee].body.yields), (id, &inst.results));
             }
@@ -120,7 +120,7 @@ impl Graph {
             Op::CallOriginal(callee)
                 if module.declarations[callee].system
                     && (!gives_number || module.declarations[callee].name.ends_with("printf")) => {}
-            op if op.is_call() || matches!(op, Op::Store | Op::Math(_)) => {
+            op if op.is_call() || op.is_store() || matches!(op, Op::Math(_)) => {
                 self.obstacles.extend(args.map(|arg| (arg, None, inst.pos.clone())))
             }
             _ => {}

@@ -66,7 +66,7 @@ pub(super) fn gradient(program: &mut Program) -> Result<Derivative, Vec<Diagnost
     let (mut integers, module) = (listed(&program.module, &program.request), &program.module);
     let declared = module.declarations[program.request.function].all_parameters();
     integers.retain(|&index| !matches!(module.types.def(declared[index].ty), Some(TypeDef::Enum { .. })));
-    if integers.is_empty() {
+    if integers.is_empty() || program.request.recipe.venue == Venue::Kernel {
         return sweep_once(program);
     }
     let mut twinned = copy_of(program);

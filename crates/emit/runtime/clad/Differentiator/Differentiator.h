@@ -29,6 +29,9 @@
 #include "../../gradsmith/members.h"
 #include "../../gradsmith/forms.h"
 #include "../../gradsmith/sizes.h"
+#ifdef __CUDACC__
+#include "../../gradsmith/cuda_launch.h"
+#endif
 #include "ArrayRef.h"
 #include "BuiltinDerivatives.h"
 #include "Matrix.h"
@@ -38,6 +41,8 @@
 // `gradsmith check` has each call of `execute` compared with finite differences first.
 #ifdef GRADSMITH_CHECK
 #include "../../gradsmith/check.h"
+#endif
+#if defined(GRADSMITH_CHECK) && !defined(__CUDA_ARCH__)
 #define GRADSMITH_FILE __builtin_FILE()
 #define GRADSMITH_EXAMINE(mode, list, ...)                                      \
   gradsmith::check::examine(gradsmith::check::execution<Result, Parameters...>( \
@@ -82,9 +87,11 @@ double refused_by_gradsmith();
 
 class DerivativeHandle {
  public:
-  explicit DerivativeHandle(const gradsmith::Derivative& derivative) : derivative_(derivative) {}
+  GRADSMITH_FOR_ANY_TYPES
+  GRADSMITH_ANYWHERE explicit DerivativeHandle(const gradsmith::Derivative& derivative)
+      : derivative_(derivative) {}
 
-  const char* getCode() const { return derivative_.code; }
+  GRADSMITH_ANYWHERE const char* getCode() const { return derivative_.code; }
   void dump() const { std::printf("The code is: \n%s\n", getCode()); }
   // Declared so that the refusal of the kernel is the only error.
   template <class... Arguments>
@@ -205,37 +212,50 @@ class CladFunction<gradsmith::Mode::differentiate, Result(Parameters...)> : publ
   using DerivativeHandle::DerivativeHandle;
   using CladFunctionType = std::decay_t<Result> (*)(gradsmith::Passed<Parameters>...);
 
-  CladFunctionType getFunctionPtr() const { return reinterpret_cast<CladFunctionType>(derivative_.function); }
-  std::decay_t<Result> execute(Parameters... arguments) const {
+  GRADSMITH_ANYWHERE CladFunctionType getFunctionPtr() const {
+    return reinterpret_cast<CladFunctionType>(derivative_.function);
+  }
+  GRADSMITH_FOR_ANY_TYPES
+  GRADSMITH_ANYWHERE std::decay_t<Result> execute(Parameters... arguments) const {
     GRADSMITH_EXAMINE(gradsmith::Mode::differentiate, nullptr,
                       getFunctionPtr()(std::forward<Parameters>(arguments)...));
     return getFunctionPtr()(std::forward<Parameters>(arguments)...);
   }
-  std::decay_t<Result> operator()(Parameters... arguments) const {
+  GRADSMITH_FOR_ANY_TYPES
+  GRADSMITH_ANYWHERE std::decay_t<Result> operator()(Parameters... arguments) const {
     return execute(std::forward<Parameters>(arguments)...);
   }
 };
 
 template <class Result, class... Parameters>
 class CladFunction<gradsmith::Mode::gradient, Result(Parameters...)> : public detail::DerivativeHandle {
+  template <class... Adjoints>
+  using IfFewEnough = std::enable_if_t<sizeof...(Adjoints) <= sizeof...(Parameters)>;
+
  public:
   using DerivativeHandle::DerivativeHandle;
   using CladFunctionType = void (*)(gradsmith::Passed<Parameters>..., detail::Untyped<Parameters>...);
 
-  CladFunctionType getFunctionPtr() const { return reinterpret_cast<CladFunctionType>(derivative_.function); }
+  GRADSMITH_ANYWHERE CladFunctionType getFunctionPtr() const {
+    return reinterpret_cast<CladFunctionType>(derivative_.function);
+  }
 
   // The original's arguments, then one pointer for each listed parameter.
+  GRADSMITH_FOR_ANY_TYPES
   template <class... Adjoints>
-  void execute(Parameters... arguments, Adjoints... adjoints) const {
+  GRADSMITH_ANYWHERE void execute(Parameters... arguments, Adjoints... adjoints) const {
     static_assert(sizeof...(Adjoints) <= sizeof...(Parameters), "there are more adjoints than parameters");
-    static constexpr gradsmith::Kind kinds[] = {gradsmith::kind_of<Adjoints>()..., gradsmith::kMissing};
-    constexpr gradsmith::Kind given = signature(kinds, sizeof...(Adjoints));
-    if (given != derivative_.signature) gradsmith::check_adjoints(derivative_, kinds, sizeof...(Adjoints));
+#ifdef __CUDACC__
+    if (derivative_.is_kernel) gradsmith::fail("the gradient of a kernel is run by `execute_kernel`");
+#endif
+    check_kinds<Adjoints...>();
+#ifndef __CUDA_ARCH__
     if (gradsmith::any_of({false, std::is_class<std::remove_pointer_t<Adjoints>>::value...})) {
       const std::size_t lengths[] = {gradsmith::length_of(arguments, 0)..., 0},
                         given_lengths[] = {gradsmith::length_of(adjoints, 0)..., 0};
       gradsmith::check_lengths(derivative_, lengths, given_lengths, sizeof...(Adjoints));
     }
+#endif
     const gradsmith::AdjointSlot* next = derivative_.slots;
     void* const slots[sizeof...(Parameters) + 1] = {untyped(adjoints, next)...};
     static_cast<void>(next);
@@ -245,22 +265,65 @@ class CladFunction<gradsmith::Mode::gradient, Result(Parameters...)> : public de
     call(slots, std::index_sequence_for<Parameters...>(), std::forward<Parameters>(arguments)...);
   }
 
+  GRADSMITH_FOR_ANY_TYPES
   template <class... Adjoints>
-  void operator()(Parameters... arguments, Adjoints... adjoints) const {
+  GRADSMITH_ANYWHERE void operator()(Parameters... arguments, Adjoints... adjoints) const {
     execute(std::forward<Parameters>(arguments)..., adjoints...);
   }
 
+#ifdef __CUDACC__
+  // It does not wait for the kernel. An error in the launch is returned, and is also the runtime's last
+  // error.
+  template <class... Adjoints, class = IfFewEnough<Adjoints...>>
+  cudaError_t execute_kernel(dim3 grid, dim3 block, std::size_t shared_bytes, cudaStream_t stream,
+                             Parameters... arguments, Adjoints... adjoints) const {
+    if (!derivative_.is_kernel) gradsmith::fail("the gradient of a host function is run by `execute`");
+    check_kinds<Adjoints...>();
+    const gradsmith::AdjointSlot* next = derivative_.slots;
+    void* const slots[sizeof...(Parameters) + 1] = {untyped(adjoints, next)...};
+    static_cast<void>(next);
+    return launch({grid, block, shared_bytes, stream}, slots, std::index_sequence_for<Parameters...>(),
+                  std::forward<Parameters>(arguments)...);
+  }
+
+  template <class... Adjoints, class = IfFewEnough<Adjoints...>>
+  cudaError_t execute_kernel(dim3 grid, dim3 block, Parameters... arguments, Adjoints... adjoints) const {
+    return execute_kernel<Adjoints...>(grid, block, std::size_t{0}, cudaStream_t{},
+                                       std::forward<Parameters>(arguments)..., adjoints...);
+  }
+#endif
+
  private:
-  static constexpr gradsmith::Kind signature(const gradsmith::Kind* kinds, std::size_t count) {
+  GRADSMITH_ANYWHERE static constexpr gradsmith::Kind signature(const gradsmith::Kind* kinds,
+                                                                std::size_t count) {
     gradsmith::Kind combined = 0;
     for (std::size_t index = 0; index != count; ++index)
       combined = gradsmith::extend_signature(combined, kinds[index]);
     return combined;
   }
 
+  template <class... Adjoints>
+  GRADSMITH_ANYWHERE void check_kinds() const {
+    static constexpr gradsmith::Kind kinds[] = {gradsmith::kind_of<Adjoints>()..., gradsmith::kMissing};
+    constexpr gradsmith::Kind given = signature(kinds, sizeof...(Adjoints));
+    if (given != derivative_.signature) gradsmith::check_adjoints(derivative_, kinds, sizeof...(Adjoints));
+  }
+
+#ifdef __CUDACC__
+  template <std::size_t... Indices>
+  cudaError_t launch(const gradsmith::cuda::Launch& shape, void* const* slots,
+                     std::index_sequence<Indices...>, Parameters&&... arguments) const {
+    using Launcher = cudaError_t (*)(const gradsmith::cuda::Launch&, gradsmith::Passed<Parameters>...,
+                                     detail::Untyped<Parameters>...);
+    static_cast<void>(slots);
+    return reinterpret_cast<Launcher>(derivative_.function)(shape, std::forward<Parameters>(arguments)...,
+                                                            slots[Indices]...);
+  }
+#endif
+
   // The adjoint of a base class may be given as a pointer to a derived one.
   template <class Adjoint>
-  static void* untyped(Adjoint* adjoint, const gradsmith::AdjointSlot*& next) {
+  GRADSMITH_ANYWHERE static void* untyped(Adjoint* adjoint, const gradsmith::AdjointSlot*& next) {
     if (!next->name) return nullptr;
     void* const choices[] = {gradsmith::as_base<Parameters>(adjoint)...};
     const gradsmith::AdjointSlot& slot = *next++;
@@ -273,7 +336,7 @@ class CladFunction<gradsmith::Mode::gradient, Result(Parameters...)> : public de
   // `NULL` and `0` arrive as integers.
   template <class Other,
             class = std::enable_if_t<!std::is_pointer<Other>::value && !std::is_class<Other>::value>>
-  static void* untyped(Other, const gradsmith::AdjointSlot*& next) {
+  GRADSMITH_ANYWHERE static void* untyped(Other, const gradsmith::AdjointSlot*& next) {
     next += next->name != nullptr;
     return nullptr;
   }
@@ -282,8 +345,10 @@ class CladFunction<gradsmith::Mode::gradient, Result(Parameters...)> : public de
     return untyped(adjoint.ptr(), next);
   }
 
+  GRADSMITH_FOR_ANY_TYPES
   template <std::size_t... Indices>
-  void call(void* const* slots, std::index_sequence<Indices...>, Parameters&&... arguments) const {
+  GRADSMITH_ANYWHERE void call(void* const* slots, std::index_sequence<Indices...>,
+                               Parameters&&... arguments) const {
     static_cast<void>(slots);
     getFunctionPtr()(std::forward<Parameters>(arguments)..., slots[Indices]...);
   }
@@ -358,28 +423,31 @@ auto request_member(Callable&& callable, gradsmith::ArgumentList arguments, int 
       derivative, Member::object(std::forward<Callable>(callable)));
 }
 
+GRADSMITH_FOR_ANY_TYPES
 template <gradsmith::Mode Mode, class Source, class Result, class... Parameters>
-auto request_function(Result (*function)(Parameters...), gradsmith::ArgumentList arguments, int line,
-                      const char* file) {
-  gradsmith::Derivative derivative = gradsmith::find_in_generated_unit<Source>(
-      {Mode, reinterpret_cast<gradsmith::AnyFunction>(function), arguments});
+GRADSMITH_ANYWHERE auto request_function(Result (*function)(Parameters...), gradsmith::ArgumentList arguments,
+                                         int line, const char* file) {
+  gradsmith::Derivative derivative =
+      gradsmith::find<Source>({Mode, reinterpret_cast<gradsmith::AnyFunction>(function), arguments});
   GRADSMITH_NOTE_REQUEST(gradsmith::check::original(function));
   return CladFunction<Mode, Result(Parameters...)>(derivative);
 }
 
-constexpr unsigned joined(std::initializer_list<unsigned> options) {
-  unsigned all = 0;
-  for (unsigned option : options) all |= option;
-  return all;
+GRADSMITH_ANYWHERE constexpr unsigned joined() { return 0; }
+
+template <class... Others>
+GRADSMITH_ANYWHERE constexpr unsigned joined(unsigned first, Others... others) {
+  return first | joined(others...);
 }
 
-constexpr gradsmith::Mode with_options(gradsmith::Mode mode, unsigned options) {
+GRADSMITH_ANYWHERE constexpr gradsmith::Mode with_options(gradsmith::Mode mode, unsigned options) {
   if (mode == gradsmith::Mode::differentiate && (options & vector_mode)) return gradsmith::Mode::vector;
   return mode == gradsmith::Mode::hessian && (options & diagonal_only) ? gradsmith::Mode::hessian_diagonal
                                                                        : mode;
 }
 
-constexpr gradsmith::ArgumentList with_options(gradsmith::ArgumentList arguments, unsigned options) {
+GRADSMITH_ANYWHERE constexpr gradsmith::ArgumentList with_options(gradsmith::ArgumentList arguments,
+                                                                  unsigned options) {
   if ((options & 0xff) != 0) arguments.order = options & 0xff;
   return arguments;
 }
@@ -391,9 +459,9 @@ constexpr gradsmith::ArgumentList with_options(gradsmith::ArgumentList arguments
 // is declared so that gradsmith can refuse it at its line.
 #define GRADSMITH_REQUEST(name)                                                                              \
   template <unsigned... Options, class Result, class... Parameters, class Source = gradsmith::ThisSource>    \
-  auto name(Result (*function)(Parameters...), gradsmith::ArgumentList arguments = {},                       \
-            int line = __builtin_LINE(), const char* file = GRADSMITH_FILE) {                                \
-    constexpr unsigned options = clad::detail::joined({Options...});                                         \
+  GRADSMITH_ANYWHERE auto name(Result (*function)(Parameters...), gradsmith::ArgumentList arguments = {},    \
+                               int line = __builtin_LINE(), const char* file = GRADSMITH_FILE) {             \
+    constexpr unsigned options = clad::detail::joined(Options...);                                           \
     return clad::detail::request_function<clad::detail::with_options(gradsmith::Mode::name, options),        \
                                           Source>(function, clad::detail::with_options(arguments, options),  \
                                                   line, file);                                               \
@@ -402,7 +470,7 @@ constexpr gradsmith::ArgumentList with_options(gradsmith::ArgumentList arguments
             class = std::enable_if_t<gradsmith::IsMemberRequest<Callable>::value>>                           \
   auto name(Callable&& callable, gradsmith::ArgumentList arguments = {}, int line = __builtin_LINE(),        \
             const char* file = GRADSMITH_FILE) {                                                             \
-    constexpr unsigned options = clad::detail::joined({Options...});                                         \
+    constexpr unsigned options = clad::detail::joined(Options...);                                           \
     return clad::detail::request_member<clad::detail::with_options(gradsmith::Mode::name, options), Source>( \
         std::forward<Callable>(callable), clad::detail::with_options(arguments, options), line, file);       \
   }                                                                                                          \

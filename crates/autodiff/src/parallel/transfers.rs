@@ -1,0 +1,87 @@
+//! `cudaMemcpy` and `cudaMemset`. For the analysis each holds a model of itself, in loads and stores that never run.
+
+use gradsmith_ir::*;
+
+use crate::analysis::{Facts, Road};
+use crate::sweep::Sweep;
+
+pub(super) fn model(b: &mut Builder, op: Op, args: &[Value]) -> Block {
+    let (types, is_copy) = (b.types(), op == Op::Gpu(GpuOp::Copy));
+    let element = |mut pointer: Value| {
+        while let (Ty::VOID, Some((Op::Convert, &[typed]))) = (b.ty(pointer).pointee(), b.definition(pointer))
+            && b.ty(typed).is_pointer()
+        {
+            pointer = typed;
+        }
+        Some(types.element(b.ty(pointer).pointee()).unqualified()).filter(|&ty| ty != Ty::VOID)
+    };
+    let pointers = &args[..1 + usize::from(is_copy)];
+    let mut elements: Vec<Ty> = pointers.iter().filter_map(|&pointer| element(pointer)).collect();
+    elements.dedup();
+    b.block(|b| {
+        if let [element] = elements[..] {
+            let firsts: Vec<Value> =
+                pointers.iter().map(|&pointer| b.convert(pointer, element.pointer())).collect();
+            let length = b.undefined(Ty::LONG);
+            b.for_each_element(&firsts, length, false, &mut |b, parts| match *parts {
+                [to, from] => b.copy_part(to, from),
+                _ => b.zero_part(parts[0]),
+            });
+        } else {
+            b.effect(if is_copy { Op::CopyBytes { may_overlap: false } } else { Op::FillBytes }, &args[..3]);
+        }
+        Vec::new()
+    })
+}
+
+/// What a transfer does to derivatives.
+pub(crate) struct Transfer {
+    /// The type of the numbers that it writes.
+    pub number: Ty,
+    /// What it reads has derivatives too.
+    pub has_source: bool,
+}
+
+impl Transfer {
+    /// None if it has nothing to do with them. The error says why it cannot be followed.
+    pub fn of(inst: &Inst, values: &Values, facts: &Facts) -> Result<Option<Transfer>, &'static str> {
+        let (mut numbers, mut has_source, mut fault) = (Vec::new(), false, None);
+        inst.blocks[0].walk(&mut |access| {
+            let Some(road) = facts.road(access) else { return };
+            let ty = values.ty(access.args[0]).pointee();
+            has_source |= access.op == Op::Load;
+            numbers.extend((access.op == Op::Store && !numbers.contains(&ty)).then_some(ty));
+            if road == Road::Table {
+                fault = Some("to or from memory that has no adjoint");
+            }
+        });
+        match numbers[..] {
+            _ if fault.is_some() => Err(fault.unwrap_or_default()),
+            [] => Ok(None),
+            [number @ (Ty::FLOAT | Ty::DOUBLE)] => Ok(Some(Transfer { number, has_source })),
+            _ => Err("of pointers, or of several types of number at once"),
+        }
+    }
+}
+
+impl<'a> Sweep<'a> {
+    pub(crate) fn transfer(&mut self, inst: &'a Inst) {
+        let args = self.get_all(&inst.args);
+        if self.is_forward_mode()
+            && let Some(places) = self.transferred(inst)
+        {
+            self.b.runtime("cuda::copy_tangents", false, &[&places, &args[2..]].concat(), Ty::VOID);
+        }
+        self.b.effect(inst.op, &args);
+    }
+
+    /// The target and its shadow, then the source and its shadow. What has none stands for its own.
+    pub(crate) fn transferred(&mut self, inst: &Inst) -> Option<[Value; 4]> {
+        let transfer =
+            Transfer::of(inst, &self.map.old.values, self.context.facts).expect("it was checked")?;
+        let (ty, [to, from]) = (transfer.number.pointer(), [inst.args[0], inst.args[1]]);
+        let null = self.b.int(ty, 0);
+        let source = if transfer.has_source { [self.get(from), self.dual(from)] } else { [null; 2] };
+        Some([self.get(to), self.dual(to), source[0], source[1]])
+    }
+}

@@ -1,0 +1,48 @@
+//! The parts of the runtime that only some code needs.
+
+use std::collections::BTreeSet;
+
+use gradsmith_ir::*;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Header {
+    Cuda,
+    Endless,
+    Lanes,
+    Team,
+    Watch,
+}
+
+impl Header {
+    pub fn stem(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
+    pub fn needed_by(
+        request: &Request,
+        function: &Function,
+        functions: &Functions,
+        is_on_gpu: bool,
+    ) -> BTreeSet<Header> {
+        let hooks = &request.recipe.hooks;
+        let mut needed = BTreeSet::from_iter(is_on_gpu.then_some(Header::Cuda));
+        needed.extend(hooks.finish.map(|_| Header::Watch));
+        function.body.walk(&mut |inst| {
+            needed.extend(match inst.op {
+                Op::Allocate(Allocator::Endless) => Some(Header::Endless),
+                Op::Lanes(_) => Some(Header::Lanes),
+                Op::Sync(_) if !is_on_gpu => Some(Header::Team),
+                Op::Gpu(_)
+                | Op::Allocate(Allocator::Cuda(_) | Allocator::CudaTape(_) | Allocator::CudaShadow(_))
+                | Op::Free(Allocator::Cuda(_)) => Some(Header::Cuda),
+                Op::Runtime { name, .. } => {
+                    Some(if name.starts_with("cuda::") { Header::Cuda } else { Header::Team })
+                }
+                Op::Call(callee) if functions[callee].is_kernel() => Some(Header::Cuda),
+                _ => None,
+            })
+        });
+        needed
+    }
+}

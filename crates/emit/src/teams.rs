@@ -1,0 +1,55 @@
+//! Teams, and what their threads do to keep in step.
+
+use gradsmith_ir::*;
+
+use crate::expression::{Expr, list};
+use crate::function::Writer;
+
+impl Writer<'_> {
+    /// `sums` are the variables that it carries.
+    pub fn team(&mut self, inst: &Inst, sums: &[String], write_body: impl FnOnce(&mut Self)) {
+        let (threads, thread) = (self.expr(inst.args[1]).bare(), inst.blocks[0].params[0]);
+        let [region, tape] = ["region", "own_tape"].map(|name| self.names.declare(Some(name)));
+        let reduction =
+            if sums.is_empty() { String::new() } else { format!(" reduction(+ : {})", sums.join(", ")) };
+        self.lines.extend([
+            "{".into(),
+            format!("team::Region {region}({}, {threads});", self.tape),
+            format!("GRADSMITH_OMP(parallel num_threads({threads}){reduction}) {{"),
+            format!("Tape {tape}({region}.enter());"),
+        ]);
+        if self.uses[thread] > 0 {
+            let name = self.new_name(thread);
+            let named = self.bind(name, &Expr::atom(format!("team::thread({tape})"), Ty::INT));
+            self.exprs.insert(thread, named);
+        }
+        let outer = std::mem::replace(&mut self.tape, tape);
+        write_body(self);
+        self.tape = outer;
+        self.lines.extend(["}".into(), "}".into()]);
+    }
+
+    pub fn sync(&self, op: SyncOp, args: &[Expr], ty: Ty) -> Expr {
+        let (speller, tape, is_on_gpu) = (self.speller, &self.tape, self.speller.is_on_gpu.get());
+        let space = if is_on_gpu { "cuda" } else { "team" };
+        let address = || speller.typed(speller.coerce(&args[0], args[0].ty.unqualified())).text;
+        let text = match op {
+            SyncOp::TeamSize => format!("team::size({})", args[0].bare()),
+            SyncOp::Thread => format!("team::thread({tape})"),
+            SyncOp::Threads => format!("team::threads({tape})"),
+            SyncOp::Barrier if is_on_gpu => "__syncthreads()".into(),
+            SyncOp::Barrier => format!("team::barrier({tape})"),
+            SyncOp::Lock { .. } => "team::lock()".into(),
+            SyncOp::Unlock => "team::unlock()".into(),
+            SyncOp::Ticket => format!("team::ticket({tape})"),
+            SyncOp::Await => format!("team::await_turn({tape}, {})", list(args)),
+            SyncOp::AtomicAdd | SyncOp::AddShared => {
+                format!("{space}::add_atomically({}, {})", address(), args[1].text)
+            }
+            SyncOp::LoadAdjoint => speller.typed(args[0].clone()).place().text,
+            SyncOp::TakeAdjoint => format!("{space}::take_atomically({})", address()),
+            SyncOp::Team => unreachable!("its loop has been written"),
+        };
+        Expr::atom(text, ty)
+    }
+}
