@@ -21,7 +21,7 @@ def failure_of(program: object) -> str:
     return "did not build" if program is None else "wrong or crashed"
 
 
-def gradients(title: str, kernels: list[str], programs: Programs, taped: Programs, scale: float) -> Table:
+def gradients(title: str, kernels: list[str], programs: Programs, scale: float, taped: Programs) -> Table:
     """`taped` is empty if the taping library does not take part."""
     table = Table(title, GRADIENT_COLUMNS + (TAPING_COLUMNS if taped else []))
     for kernel in kernels:
@@ -51,6 +51,21 @@ def products(title: str, kernels: list[str], programs: Programs, scale: float) -
     for kernel in kernels:
         if ns := measure(programs[kernel], scale):
             table.add(kernel, [ns["forward_ns"] / ns["primal_ns"], ns["product_ns"] / ns["gradient_ns"]])
+        else:
+            table.add_failure(kernel, failure_of(programs[kernel]))
+    table.print_means()
+    return table
+
+
+def threads(title: str, kernels: list[str], programs: Programs, scale: float) -> Table:
+    """A gain is the time on one thread over that on two."""
+    times = [Column("original ms", 3), Column("gradient ms", 3)]
+    table = Table(title, [*times, ratio("original's gain"), ratio("gradient's gain"), ratio("share")])
+    for kernel in kernels:
+        if ns := measure(programs[kernel], scale):
+            original, gradient = (ns[f"{whose}_1_ns"] / ns[f"{whose}_2_ns"] for whose in ("primal", "tool"))
+            alone = [ns["primal_1_ns"] / 1e6, ns["tool_1_ns"] / 1e6]
+            table.add(kernel, [*alone, original, gradient, gradient / original])
         else:
             table.add_failure(kernel, failure_of(programs[kernel]))
     table.print_means()
