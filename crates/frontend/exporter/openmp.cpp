@@ -51,12 +51,14 @@ Json FunctionExporter::directive(const OMPExecutableDirective* stmt) {
     if (const auto* prepared = OMPClauseWithPreInit::get(clause))
       addEach(prepared->getPreInitStmt(), preparations);
   if (const auto* nest = dyn_cast<OMPLoopDirective>(stmt); nest && !isa<OMPSimdDirective>(stmt)) {
-    OMPLoopBasedDirective::doForAllLoops(nest->getRawStmt(), true, nest->getLoopsNumber(), [&](unsigned, const Stmt* one) {
-      if (const auto* range = dyn_cast<CXXForRangeStmt>(one))
-        for (const Stmt* part : {range->getInit(), static_cast<const Stmt*>(range->getRangeStmt()), static_cast<const Stmt*>(range->getEndStmt())})
-          addEach(part, preparations);
-      return false;
-    });
+    OMPLoopBasedDirective::doForAllLoops(
+        nest->getRawStmt(), true, nest->getLoopsNumber(), [&](unsigned, const Stmt* one) {
+          if (const auto* range = dyn_cast<CXXForRangeStmt>(one))
+            for (const Stmt* part : {range->getInit(), static_cast<const Stmt*>(range->getRangeStmt()),
+                                     static_cast<const Stmt*>(range->getEndStmt())})
+              addEach(part, preparations);
+          return false;
+        });
     addEach(nest->getPreInits(), preparations);
   }
   Array outer;

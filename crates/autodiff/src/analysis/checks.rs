@@ -204,11 +204,27 @@ impl Checker<'_> {
             })
     }
 
+    /// Casts are the only way to have arrays of several types in dynamic shared memory. Numbers could lose their
+    /// derivatives there only by being moved as integers.
+    fn is_carved_up(&self, site: Site, cell: CellId) -> bool {
+        let (pointers, inst) = (self.pointers, site.inst);
+        let is_there = |&cell: &CellId| pointers.block_shared.get(&None) == Some(&pointers.object_of(cell));
+        let is_moved = |load: &Inst| {
+            load.op == Op::Load
+                && load.result() == inst.args[1]
+                && pointers.footprint(load).reads.iter().any(is_there)
+        };
+        let stores_integer = inst.op == Op::Store && !self.scope.types[self.scope.arg(site, 1)].is_float();
+        is_there(&cell)
+            && !(stores_integer && self.scope.instances.functions[site.function].body.any(is_moved))
+    }
+
     fn check_access(&self, site: Site) -> Option<(&'static str, &'static str)> {
         let Checker { scope, pointers, activity, facts } = *self;
         let (inst, address) = (site.inst, scope.arg(site, 0));
         let footprint = pointers.footprint(inst);
-        if footprint.reads.iter().chain(&footprint.writes).any(|&cell| self.is_punned(cell)) {
+        let is_punned = |&cell: &CellId| self.is_punned(cell) && !self.is_carved_up(site, cell);
+        if footprint.reads.iter().chain(&footprint.writes).any(is_punned) {
             return Some((
                 "cannot differentiate a value whose bytes are also used as another type",
                 "use arithmetic or a function such as `std::fabs`, `std::copysign` or `std::ldexp` in place of the cast or union",

@@ -56,7 +56,7 @@ impl Checker<'_> {
             || matches!(inst.op, Op::Gpu(GpuOp::Copy | GpuOp::Fill) | Op::Allocate(Allocator::Cuda(_)))
         {
             let is_plain = recipe.stage.is_none_or(|stage| stage.is_last && !recipe.form.repeats());
-            if !is_plain || recipe.hooks.finish.is_some() || !recipe.keyed.is_empty() {
+            if !is_plain || recipe.hooks.finish.is_some() {
                 return refuse(
                     "code that uses the GPU has only gradients, first derivatives and their products with a vector",
                     "use `clad::gradient` or `gradsmith::jacobian_vector_product`, and not `gradsmith check`",
@@ -71,7 +71,7 @@ impl Checker<'_> {
         }
         match inst.op {
             Op::Gpu(GpuOp::Copy | GpuOp::Fill) => {
-                let fault = Transfer::of(inst, scope.values(site), facts).err()?;
+                let fault = Transfer::of(inst, scope.values(site), facts, scope.request.mode).err()?;
                 refuse(
                     &format!("cannot differentiate a CUDA transfer {fault}"),
                     "transfer arrays of `float` or `double`, which are listed parameters or are made in the function",

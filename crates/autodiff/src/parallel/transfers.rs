@@ -2,6 +2,7 @@
 
 use gradsmith_ir::*;
 
+use crate::Context;
 use crate::analysis::{Facts, Road};
 use crate::sweep::Sweep;
 
@@ -44,14 +45,19 @@ pub(crate) struct Transfer {
 
 impl Transfer {
     /// None if it has nothing to do with them. The error says why it cannot be followed.
-    pub fn of(inst: &Inst, values: &Values, facts: &Facts) -> Result<Option<Transfer>, &'static str> {
+    pub fn of(
+        inst: &Inst,
+        values: &Values,
+        facts: &Facts,
+        mode: Mode,
+    ) -> Result<Option<Transfer>, &'static str> {
         let (mut numbers, mut has_source, mut fault) = (Vec::new(), false, None);
         inst.blocks[0].walk(&mut |access| {
             let Some(road) = facts.road(access) else { return };
             let ty = values.ty(access.args[0]).pointee();
             has_source |= access.op == Op::Load;
             numbers.extend((access.op == Op::Store && !numbers.contains(&ty)).then_some(ty));
-            if road == Road::Table {
+            if road == Road::Table && (access.op == Op::Store || mode == Mode::Gradient) {
                 fault = Some("to or from memory that has no adjoint");
             }
         });
@@ -68,20 +74,22 @@ impl<'a> Sweep<'a> {
     pub(crate) fn transfer(&mut self, inst: &'a Inst) {
         let args = self.get_all(&inst.args);
         if self.is_forward_mode()
-            && let Some(places) = self.transferred(inst)
+            && let Some((ty, mut places)) = self.transferred(inst)
         {
-            self.b.runtime("cuda::copy_tangents", false, &[&places, &args[2..]].concat(), Ty::VOID);
+            places[1] = self.b.convert(places[1], ty);
+            self.b.runtime("cuda::copy_tangents", true, &[&places, &args[2..]].concat(), Ty::VOID);
         }
         self.b.effect(inst.op, &args);
     }
 
-    /// The target and its shadow, then the source and its shadow. What has none stands for its own.
-    pub(crate) fn transferred(&mut self, inst: &Inst) -> Option<[Value; 4]> {
+    /// The type of a pointer to its numbers; the target and its shadow, then the source and its shadow. What has none stands for its own.
+    pub(crate) fn transferred(&mut self, inst: &Inst) -> Option<(Ty, [Value; 4])> {
+        let Context { facts, request, .. } = self.context;
         let transfer =
-            Transfer::of(inst, &self.map.old.values, self.context.facts).expect("it was checked")?;
+            Transfer::of(inst, &self.map.old.values, facts, request.mode).expect("it was checked")?;
         let (ty, [to, from]) = (transfer.number.pointer(), [inst.args[0], inst.args[1]]);
         let null = self.b.int(ty, 0);
         let source = if transfer.has_source { [self.get(from), self.dual(from)] } else { [null; 2] };
-        Some([self.get(to), self.dual(to), source[0], source[1]])
+        Some((ty, [self.get(to), self.dual(to), source[0], source[1]]))
     }
 }

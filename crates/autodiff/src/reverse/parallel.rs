@@ -4,7 +4,6 @@ use gradsmith_ir::*;
 
 use super::Reverser;
 use crate::analysis::InstKey;
-use crate::parallel::Transfer;
 
 impl Reverser<'_, '_> {
     pub(super) fn parallel(&mut self, inst: &Inst) {
@@ -22,11 +21,10 @@ impl Reverser<'_, '_> {
     }
 
     fn transfer(&mut self, inst: &Inst) {
-        let Some(places) = self.sweep.transferred(inst) else { return };
-        let transfer = Transfer::of(inst, self.old(), self.sweep.context.facts).ok().flatten();
+        let Some((ty, places)) = self.sweep.transferred(inst) else { return };
         let [to, to_shadow, from, from_shadow] = places.map(|place| self.recalled(place));
         let (bytes, b) = (self.primal(inst.args[2]), &mut self.sweep.b);
-        let to_shadow = b.convert(to_shadow, transfer.expect("it has places").number.pointer());
+        let to_shadow = b.convert(to_shadow, ty);
         b.runtime("cuda::copy_back", false, &[to, to_shadow, from, from_shadow, bytes], Ty::VOID);
     }
 }

@@ -41,7 +41,8 @@ struct Launch {
 
   dim3 grid, block;
   std::size_t shared_bytes;
-  cudaStream_t stream;
+  // A `cudaStream_t`.
+  void* stream;
 };
 
 // The second half of the dynamic shared memory is the shadow of the first.
@@ -60,7 +61,8 @@ cudaError_t try_launch(void (*kernel)(Parameters...), const Launch& launch,
                                                     static_cast<int>(launch.shared_bytes));
     if (status != cudaSuccess) return status;
   }
-  kernel<<<launch.grid, launch.block, launch.shared_bytes, launch.stream>>>(arguments...);
+  kernel<<<launch.grid, launch.block, launch.shared_bytes, static_cast<cudaStream_t>(launch.stream)>>>(
+      arguments...);
   return cudaPeekAtLastError();
 }
 

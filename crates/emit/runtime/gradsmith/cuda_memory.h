@@ -123,12 +123,19 @@ inline double fetch(const double* address) {
 }
 
 // In these, memory with no shadow has its own address in place of one.
-template <class... Stream>
-void copy_tangents(const void* to, const void* to_shadow, const void* from, const void* from_shadow,
-                   std::size_t bytes, Stream... stream) {
+template <class Real, class... Stream>
+void copy_tangents(gradsmith::Tape& tape, const void* to, Real* to_shadow, const void* from,
+                   const void* from_shadow, std::size_t bytes, Stream... stream) {
   if (to_shadow == to) return;
-  if (from_shadow == from) return zero(const_cast<void*>(to_shadow), bytes);
-  copy(const_cast<void*>(to_shadow), from_shadow, bytes, stream...);
+  if (gradsmith::Tape::is_storage(from, from_shadow)) return copy(to_shadow, from_shadow, bytes, stream...);
+  if (!from) return zero(to_shadow, bytes);
+  std::vector<Real> tangents(bytes / sizeof(Real));
+  for (std::size_t at = 0; at < tangents.size(); ++at)
+    tangents[at] =
+        *tape.slot_if_any(static_cast<const Real*>(from) + at, static_cast<const Real*>(from_shadow) + at);
+  synchronize();
+  copy(to_shadow, tangents.data(), tangents.size() * sizeof(Real));
+  synchronize();
 }
 
 #ifdef __CUDACC__

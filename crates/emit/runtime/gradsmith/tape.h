@@ -194,13 +194,13 @@ class Tape {
     return static_cast<Real*>(found ? found : std::memset(workspace_->discarded[level % 2], 0, sizeof(Real)));
   }
 
- private:
   // Memory with no shadow has its own address in place of one. An array of unknown length has that address
   // plus a multiple of 2^48, which differs for each parameter.
   static bool is_storage(const volatile void* address, const volatile void* shadow_address) {
     return (key(shadow_address, 0) - key(address, 0)) << 16 != 0;
   }
 
+ private:
   static std::uintptr_t key(const volatile void* address, unsigned level) {
     return reinterpret_cast<std::uintptr_t>(address) + (std::uintptr_t{level} << 60);
   }

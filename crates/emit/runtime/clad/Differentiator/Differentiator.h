@@ -272,8 +272,7 @@ class CladFunction<gradsmith::Mode::gradient, Result(Parameters...)> : public de
   }
 
 #ifdef __CUDACC__
-  // It does not wait for the kernel. An error in the launch is returned, and is also the runtime's last
-  // error.
+  // It does not wait for the kernel. It returns the runtime's last error, and leaves that set.
   template <class... Adjoints, class = IfFewEnough<Adjoints...>>
   cudaError_t execute_kernel(dim3 grid, dim3 block, std::size_t shared_bytes, cudaStream_t stream,
                              Parameters... arguments, Adjoints... adjoints) const {
