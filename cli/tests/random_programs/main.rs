@@ -1,56 +1,86 @@
-//! Compares the derivatives of random C++ functions with dual numbers.
-//!
-//! Each program comes from one seed. `GRADSMITH_TEST_SEED` is the first seed, and
-//! `GRADSMITH_TEST_PROGRAMS` the number of programs for each compiler.
+//! Compares the derivatives of random C++ functions with dual numbers. `docs/testing.md` says how to run more of them.
 
-mod batch;
-#[path = "../support/build.rs"]
-mod build;
-mod control;
-mod declarations;
-mod expressions;
+mod campaign;
+mod configuration;
+mod general;
+mod judge;
 mod kernels;
 mod program;
 #[path = "../support/random.rs"]
 mod random;
-mod statements;
+mod shrink;
+mod source;
 #[path = "../support/mod.rs"]
 mod support;
-mod writer;
+mod verdict;
 
-use batch::Toolchain;
+use std::ops::Range;
+use std::path::Path;
+use std::{env, fs};
+
+use configuration::Configuration;
+use judge::Judge;
 use program::Program;
 use random::setting;
-use support::{CLANG, GCC};
+use verdict::Kind;
 
-const DEFAULT_PROGRAMS: u64 = 50;
-/// Programs in one source, which share the time of parsing the standard headers.
-const BATCH_SIZE: usize = 25;
-
+/// One test, as they share the judge.
 #[test]
-fn gcc_optimised() {
-    check_programs(&Toolchain { compiler: GCC, flags: &["-O1"] }, 0, Program::generate);
+fn fixed_set() {
+    let judge = Judge::trusting();
+    assert_right(&judge, 0..80, Configuration::named("clang-O0-native/none"));
+    assert_right(&judge, 80..100, Configuration::named("clang-sanitized/none"));
+    assert_right(&judge, 100..110, Configuration::named("gcc-O2-native/none"));
 }
 
 #[test]
-fn clang_sanitized() {
-    let flags = &["-fsanitize=address,undefined", "-fno-sanitize-recover=all"];
-    check_programs(&Toolchain { compiler: CLANG, flags }, DEFAULT_PROGRAMS, Program::generate);
+#[ignore = "takes an hour"]
+fn campaign() {
+    let log = env::var("GRADSMITH_TEST_LOG").expect("GRADSMITH_TEST_LOG must name the log");
+    let (first, goal) = (setting("GRADSMITH_TEST_SEED", 1000), setting("GRADSMITH_TEST_PROGRAMS", 20_000));
+    assert_eq!(campaign::run(Path::new(&log), first, goal), 0, "{log} lists the failures");
 }
 
 #[test]
-fn kernels_in_the_widest_lanes() {
-    check_programs(&Toolchain { compiler: GCC, flags: &["-O1", "-march=native"] }, 0, kernels::generate);
+#[ignore = "repeats what the environment asks for"]
+fn batch() {
+    let first = setting("GRADSMITH_TEST_SEED", 0);
+    let seeds = first..first + setting("GRADSMITH_TEST_PROGRAMS", 1);
+    assert_right(&Judge::trusting(), seeds, chosen_configuration());
 }
 
-fn check_programs(toolchain: &Toolchain, default_seed: u64, generate: fn(u64) -> Program) {
-    let first = setting("GRADSMITH_TEST_SEED", default_seed);
-    let count = setting("GRADSMITH_TEST_PROGRAMS", DEFAULT_PROGRAMS);
-    assert!(count > 0, "GRADSMITH_TEST_PROGRAMS must be at least 1");
-    let programs: Vec<Program> = (first..first + count).map(generate).collect();
-    for batch in programs.chunks(BATCH_SIZE) {
-        if let Some(failure) = batch::smallest_failure(batch, toolchain) {
-            panic!("{}", failure.keep_and_describe());
-        }
-    }
+#[test]
+#[ignore = "needs a seed that fails"]
+fn shrink() {
+    let (judge, configuration) = (Judge::strict(), chosen_configuration());
+    let program = Program::generate(setting("GRADSMITH_TEST_SEED", 0));
+    let verdict_on =
+        |program: &Program| judge.verdicts(std::slice::from_ref(program), configuration).remove(0);
+    let verdict = verdict_on(&program);
+    println!("{}\n{}: {}", program.text, verdict.kind.name(), verdict.detail);
+    assert!(
+        verdict.kind.is_failure() && verdict.kind != Kind::Invalid,
+        "there is no fault of gradsmith's to keep"
+    );
+
+    let shrunk = shrink::shrink(program, &|candidates| {
+        println!("trying {} programs of about {} lines", candidates.len(), candidates[0].lines());
+        judge.verdicts(candidates, configuration).iter().map(|own| own.is_like(&verdict)).collect()
+    });
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("random_{}.cpp", shrunk.seed));
+    fs::write(&path, shrink::case_file(&shrunk, configuration)).unwrap();
+    println!("{}\n{}\nThe case is {}", shrunk.text, verdict_on(&shrunk).detail, path.display());
+}
+
+fn chosen_configuration() -> Configuration {
+    Configuration::named(env::var("GRADSMITH_TEST_CONFIGURATION").as_deref().unwrap_or("clang-O0/none"))
+}
+
+fn assert_right(judge: &Judge, seeds: Range<u64>, configuration: Configuration) {
+    let programs: Vec<Program> = seeds.map(Program::generate).collect();
+    let verdicts = judge.verdicts(&programs, configuration);
+    let failures = campaign::failures(configuration, &programs, &verdicts);
+    assert!(failures.is_empty(), "docs/testing.md says how to shrink these:\n{failures}");
+    let right = verdicts.iter().filter(|verdict| verdict.kind == Kind::Right).count();
+    assert!(10 * right > 8 * programs.len(), "only {right} of {} could be checked", programs.len());
 }

@@ -1,118 +1,65 @@
-//! One random program: a namespace with a global `carry`, some callees, and the entry
-//! `real f(real a, real b, [const] real* x, const real* data, int n)`.
+//! One random program, and the derivatives that are asked of it.
 
 use crate::random::Random;
-use crate::writer::{Array, Callees, Procedure, SIZE, Scope, Writer};
+use crate::{general, kernels};
 
+/// Defines a global `carry`, some callees, and `real f(real a, real b, [const] real* x, const real* data, int n)`.
+/// The text has one statement on each line, which the shrinker relies on.
+#[derive(Clone)]
 pub struct Program {
     pub seed: u64,
-    pub namespace: String,
-    /// The function for forward mode, which has the slopes of `f` and leaves `x` alone.
-    pub forward_entry: &'static str,
     pub text: String,
+    /// Which of `a`, `b` and `x` the gradient is in. What is left out tests the activity analysis.
+    pub listed: [bool; 3],
+    /// 0 for `a`, 1 for `b`, and then the elements of `x`.
+    pub forward_input: usize,
 }
 
 impl Program {
     pub fn generate(seed: u64) -> Self {
         let random = Random::new(seed);
-        let mut builder = Builder {
-            uses_global: random.one_in(3),
-            random,
-            callees: Callees::default(),
-            text: String::new(),
-        };
-        for _ in 0..builder.random.between(0, 2) {
-            builder.pure_function();
-        }
-        for _ in 0..builder.random.between(0, 2) {
-            builder.procedure();
-        }
-        let writes_x = builder.random.one_in(4);
-        builder.entry(writes_x);
-        let forward_entry = if writes_x { builder.entry_on_copy() } else { "f" };
-
-        let namespace = format!("seed{seed}");
-        let text = format!("namespace {namespace} {{\n\nreal carry;\n\n{}}}\n\n", builder.text);
-        Self { seed, namespace, forward_entry, text }
-    }
-}
-
-struct Builder {
-    random: Random,
-    callees: Callees,
-    uses_global: bool,
-    text: String,
-}
-
-impl Builder {
-    fn pure_function(&mut self) {
-        let name = format!("formula{}", self.callees.pure.len());
-        let writer = Writer::new(&self.random, &self.callees, self.scope(&["u", "v"], Vec::new()));
-        self.text += &format!("real {name}(real u, real v) {{ return {}; }}\n\n", writer.value());
-        self.callees.pure.push(name);
-    }
-
-    fn procedure(&mut self) {
-        let name = format!("step{}", self.callees.procedures.len());
-        let (returns_value, recursive) = (!self.random.one_in(3), self.random.one_in(3));
-        let arrays = vec![Array::new("out", true), Array::new("in", false)];
-        let mut writer = Writer::new(&self.random, &self.callees, self.scope(&["u", "r", "s"], arrays));
-        writer.returns_value = returns_value;
-        // Small bodies are inlined, and large ones get a forward pass and a pullback.
-        let size = *self.random.pick(&[1, 2, 6]);
-        writer.budget = size;
-        writer.statements(size / 2);
-        if recursive {
-            let call = format!("{name}({}, depth - 1)", writer.procedure_arguments());
-            let statement = if returns_value { format!("u = sin({call});") } else { format!("{call};") };
-            writer.line(format!("if (depth > 0) {statement}"));
-        }
-        writer.statements(size - size / 2);
-        writer.conclude();
-
-        let result = if returns_value { "real" } else { "void" };
-        let depth = if recursive { ", int depth" } else { "" };
-        let parameters = format!("real u, real& r, real& s, real* out, const real* in, int n{depth}");
-        self.text += &format!("{result} {name}({parameters}) {{\n{}}}\n\n", writer.finish());
-        self.callees.procedures.push(Procedure { name, returns_value, recursive });
-    }
-
-    fn entry(&mut self, writes_x: bool) {
-        let mut scope = self.scope(&["a", "b"], vec![Array::new("x", writes_x), Array::new("data", false)]);
-        scope.constants.push("data[1]".into());
-        let mut writer = Writer::new(&self.random, &self.callees, scope);
-        writer.deepest_loop = 3;
-        writer.budget = self.random.between(6, 18);
-        writer.stack_array();
-        writer.declaration();
-        while writer.budget > 0 {
-            writer.statement();
-        }
-        if !self.callees.procedures.is_empty() {
-            writer.call();
-        }
-        writer.conclude();
-
+        let writes_x = random.one_in(4);
         let qualifier = if writes_x { "" } else { "const " };
-        let parameters = format!("real a, real b, {qualifier}real* x, const real* data, int n");
-        self.text += &format!("real f({parameters}) {{\n{}}}\n\n", writer.finish());
+        let head = format!("real f(real a, real b, {qualifier}real* x, const real* data, int n)");
+        let write = if is_kernel(seed) { kernels::write } else { general::write };
+        let text = format!("real carry;\n\n{}", write(&random, &head, writes_x));
+        let subset = if random.one_in(2) { 0b111 } else { random.between(1, 6) };
+        let forward_input = if random.one_in(3) { random.between(2, 7) } else { random.below(2) };
+        Self { seed, text, listed: [1, 2, 4].map(|bit| subset & bit != 0), forward_input }
     }
 
-    /// Forward mode takes no tangent for `x`, so what `f` writes there needs local storage.
-    fn entry_on_copy(&mut self) -> &'static str {
-        self.text += &format!(
-            "real f_on_copy(real a, real b, const real* x, const real* data, int n) {{
-  real copy[{SIZE}];
-  std::memcpy(copy, x, sizeof copy);
-  return f(a, b, copy, data, n);
-}}\n\n"
-        );
-        "f_on_copy"
+    /// The numbers of the listed parameters, which are also where their adjoints start among the inputs'.
+    pub fn listed(&self) -> impl Iterator<Item = usize> {
+        (0..3).filter(|&parameter| self.listed[parameter])
     }
 
-    fn scope(&self, parameters: &[&str], arrays: Vec<Array>) -> Scope {
-        let global = self.uses_global.then_some("carry");
-        let scalars = parameters.iter().copied().chain(global).map(String::from).collect();
-        Scope { scalars, arrays, ..Scope::default() }
+    /// A statement, for the arguments of `f` and an array with an adjoint for each input.
+    pub fn gradient_call(&self, arguments: &str, adjoints: &str) -> String {
+        let names: Vec<&str> = self.listed().map(|parameter| ["a", "b", "x"][parameter]).collect();
+        let pointers: String = self.listed().map(|parameter| format!(", {adjoints} + {parameter}")).collect();
+        format!("clad::gradient(f, \"{}\").execute({arguments}{pointers});", names.join(", "))
     }
+
+    pub fn forward_call(&self, arguments: &str) -> String {
+        let input = match self.forward_input {
+            0 => "a".into(),
+            1 => "b".into(),
+            input => format!("x[{}]", input - 2),
+        };
+        format!("clad::differentiate(f, \"{input}\").execute({arguments})")
+    }
+
+    /// The initialiser of a `harness::Request`.
+    pub fn request(&self, number: usize) -> String {
+        let [a, b, x] = self.listed;
+        format!("{{{number}, {{{a}, {b}, {x}}}, {}}}", self.forward_input)
+    }
+
+    pub fn lines(&self) -> usize {
+        self.text.lines().filter(|line| !line.is_empty()).count()
+    }
+}
+
+fn is_kernel(seed: u64) -> bool {
+    seed % 5 >= 3
 }

@@ -1,6 +1,6 @@
 //! Statements that write to memory. Every side effect is sequenced against whatever may alias it.
 
-use crate::writer::{SIZE, Writer};
+use super::writer::{SIZE, Writer};
 
 const DEEPEST_BLOCK: usize = 4;
 
@@ -15,7 +15,7 @@ impl Writer<'_> {
         self.budget = self.budget.saturating_sub(1);
         let may_nest = self.budget > 0 && self.scope.block_depth < DEEPEST_BLOCK;
         let may_loop = self.scope.loop_depth < self.deepest_loop;
-        match self.random.below(24) {
+        match self.kind(28, self.style.rare_statements) {
             0..=4 if may_nest && may_loop => self.any_loop(),
             5..=7 if may_nest => self.branch(),
             8 if may_loop => self.array_sweep(),
@@ -30,6 +30,8 @@ impl Writer<'_> {
             21 if self.random.one_in(2) => {
                 self.line(format!("std::swap({}, {});", self.place(), self.place()))
             }
+            22 | 23 if !self.scope.actions.is_empty() => self.action(),
+            24 if may_loop => self.algorithm(),
             _ => self.assignment(),
         }
     }
@@ -54,6 +56,15 @@ impl Writer<'_> {
         }
     }
 
+    /// The target is a parameter, as a call may change which element another place stands for.
+    pub fn action(&mut self) {
+        let actions = &self.scope.actions;
+        let action =
+            if self.random.one_in(2) { &actions[actions.len() - 1] } else { self.random.pick(actions) };
+        let target = self.random.pick(&self.scope.scalars[..2]);
+        self.line(action.replace('#', target).replace('$', &self.value()));
+    }
+
     fn assignment(&mut self) {
         let target = match self.random.below(12) {
             0 => format!("larger({}, {})", self.place(), self.place()),
@@ -70,6 +81,7 @@ impl Writer<'_> {
             2 => format!("-= {}", self.unit()),
             3 => format!("*= {}", self.unit()),
             4 => format!("/= {}", self.divisor()),
+            5 if self.random.one_in(2) => format!("= {}", self.constant()),
             _ => format!("= {}", self.value()),
         }
     }
@@ -104,17 +116,6 @@ impl Writer<'_> {
         } else {
             self.line(format!("std::memmove({to}, {from}, {count} * sizeof(real));"));
         }
-    }
-
-    pub fn pair_assignment(&mut self) {
-        let pair = || self.random.pick(&self.scope.pairs);
-        let line = match self.random.below(4) {
-            0 => format!("{} += Pair{{{}, {}}};", pair(), self.unit(), self.unit()),
-            1 => format!("{} = 0.5 * ({} - {} * {});", pair(), pair(), self.unit(), pair()),
-            2 => format!("{} = Pair{{{}.second, {}}};", pair(), pair(), self.value()),
-            _ => format!("{} = {}.mean();", self.place(), pair()),
-        };
-        self.line(line);
     }
 
     pub fn cursor_move(&mut self) {

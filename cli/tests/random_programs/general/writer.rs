@@ -2,7 +2,7 @@
 
 use crate::random::Random;
 
-/// Every array has this many elements, as in `fixtures/random/harness.hpp`. The variable `n` is from 3 to it.
+/// Every array has at least this many elements. The variable `n` is from 3 to it.
 pub const SIZE: usize = 6;
 
 #[derive(Clone)]
@@ -17,6 +17,32 @@ pub struct Array {
 impl Array {
     pub fn new(name: &str, writable: bool) -> Self {
         Self { name: name.into(), pointer: name.into(), writable }
+    }
+
+    pub fn container(name: &str) -> Self {
+        Self { name: name.into(), pointer: format!("{name}.data()"), writable: true }
+    }
+}
+
+/// What sets one program apart. If each had every construct, all its memory would alias and be active, and an
+/// analysis would have nothing to get wrong.
+#[derive(Clone, Copy)]
+pub struct Style {
+    pub uses_global: bool,
+    pub expression_depth: usize,
+    /// A bit for each kind of statement, and of declaration, that it mostly does without.
+    pub rare_statements: usize,
+    pub rare_declarations: usize,
+}
+
+impl Style {
+    pub fn new(random: &Random) -> Self {
+        Self {
+            uses_global: random.one_in(4),
+            expression_depth: *random.pick(&[0, 0, 1, 1, 1, 2]),
+            rare_statements: random.below(1 << 31),
+            rare_declarations: random.below(1 << 31),
+        }
     }
 }
 
@@ -34,6 +60,10 @@ pub struct Scope {
     /// `real` values that may only be read.
     pub constants: Vec<String>,
     pub arrays: Vec<Array>,
+    /// Writable `real` lvalues, in which `@` stands for any subscript. So it does in `pairs`.
+    pub indexed: Vec<String>,
+    /// Statements on the objects in scope, in which `#` stands for a variable and `$` for a value.
+    pub actions: Vec<String>,
     pub vectors: Vec<String>,
     pub pairs: Vec<String>,
     pub cursors: Vec<Cursors>,
@@ -68,6 +98,7 @@ pub struct Procedure {
 
 pub struct Writer<'a> {
     pub random: &'a Random,
+    pub style: Style,
     pub callees: &'a Callees,
     pub scope: Scope,
     pub returns_value: bool,
@@ -80,9 +111,19 @@ pub struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(random: &'a Random, callees: &'a Callees, scope: Scope) -> Self {
+    pub fn new(random: &'a Random, style: Style, callees: &'a Callees, scope: Scope) -> Self {
         let text = String::new();
-        Self { random, callees, scope, returns_value: true, deepest_loop: 2, budget: 0, text, names_taken: 0 }
+        Self {
+            random,
+            style,
+            callees,
+            scope,
+            returns_value: true,
+            deepest_loop: 2,
+            budget: 0,
+            text,
+            names_taken: 0,
+        }
     }
 
     pub fn finish(self) -> String {
@@ -93,6 +134,16 @@ impl<'a> Writer<'a> {
         self.text += &"  ".repeat(self.scope.block_depth + 1);
         self.text += line.as_ref();
         self.text.push('\n');
+    }
+
+    /// One of `count` kinds, and seldom one whose bit is set in `rare`.
+    pub fn kind(&self, count: usize, rare: usize) -> usize {
+        loop {
+            let kind = self.random.below(count);
+            if rare >> kind & 1 == 0 || self.random.one_in(10) {
+                return kind;
+            }
+        }
     }
 
     pub fn fresh(&mut self, stem: &str) -> String {
@@ -115,16 +166,20 @@ impl<'a> Writer<'a> {
         self.line("}");
     }
 
-    /// Writes the end of a function, whose result depends on every variable in scope.
+    /// Writes the end of a function, whose result depends on most variables in scope.
     pub fn conclude(&mut self) {
         if !self.returns_value {
             return self.release_all_but(0);
         }
         let terms = self.weighted_terms(&Scope::default());
         self.line(format!("real total = {};", terms.join(" + ")));
-        let elements: Vec<String> =
-            self.arrays(true).iter().map(|array| format!("{}[e]", array.name)).collect();
-        self.line(format!("for (int e = 0; e < {SIZE}; ++e) total += ({}) / (e + 2);", elements.join(" - ")));
+        let elements = self.arrays(true).into_iter().map(|array| format!("{}[e]", array.name));
+        let elements = elements.chain(self.scope.indexed.iter().map(|place| place.replace('@', "e")));
+        let elements: Vec<String> = elements.filter(|_| !self.random.one_in(4)).collect();
+        if !elements.is_empty() {
+            let sum = elements.join(" - ");
+            self.line(format!("for (int e = 0; e < {SIZE}; ++e) total += ({sum}) / (e + 2);"));
+        }
         self.release_all_but(0);
         self.line("return total;");
     }
@@ -143,6 +198,7 @@ impl<'a> Writer<'a> {
     fn weighted_terms(&self, outer: &Scope) -> Vec<String> {
         let scalars = self.scope.scalars[outer.scalars.len()..].iter().cloned();
         let elements = self.scope.arrays[outer.arrays.len()..].iter().map(|array| self.element(array));
-        scalars.chain(elements).map(|term| format!("{} * {term}", self.constant())).collect()
+        let indexed = self.scope.indexed[outer.indexed.len()..].iter().map(|place| self.with_index(place));
+        scalars.chain(elements).chain(indexed).map(|term| format!("{} * {term}", self.constant())).collect()
     }
 }

@@ -1,6 +1,6 @@
 //! Branches, jumps and loops. No loop runs more than `SIZE` times.
 
-use crate::writer::{SIZE, Writer};
+use super::writer::{SIZE, Writer};
 
 impl Writer<'_> {
     pub fn branch(&mut self) {
@@ -100,7 +100,7 @@ impl Writer<'_> {
     }
 
     /// From 2 to `SIZE`.
-    fn bound(&self) -> String {
+    pub fn bound(&self) -> String {
         if self.random.one_in(2) { "n".into() } else { self.random.between(2, SIZE).to_string() }
     }
 
@@ -122,6 +122,9 @@ impl Writer<'_> {
             6 => format!("int {i} = {outer} + 1; {i} < {bound}; ++{i}"),
             _ => format!("int {i} = 0; {i} < {bound}; ++{i}"),
         };
+        if self.random.one_in(12) {
+            self.line("#pragma clad checkpoint loop");
+        }
         self.loop_body(format!("for ({head})"), |writer| writer.scope.indices.push(i));
     }
 

@@ -1,19 +1,21 @@
 //! Declarations. Each variable is fully initialised before it enters the scope.
 
-use crate::writer::{Array, Cursors, SIZE, Writer};
+use super::writer::{Array, SIZE, Writer};
 
 impl Writer<'_> {
     pub fn declaration(&mut self) {
-        match self.random.below(13) {
+        match self.kind(18, self.style.rare_declarations) {
             0 => self.reference(),
             1 => self.stack_array(),
             2 | 3 => self.heap_array(),
-            4 | 5 => self.vector(),
-            6 => self.pair(),
-            7 | 8 => self.cursors(),
-            9 => self.read_only_pointer(),
-            10 => self.free_index(),
-            11 if !self.callees.pure.is_empty() => self.indirect_call(),
+            4 | 5 => self.container(),
+            6..=9 => self.object(),
+            10 | 11 => self.cursors(),
+            12 => self.read_only_pointer(),
+            13 => self.free_index(),
+            14 if !self.callees.pure.is_empty() => self.indirect_call(),
+            15 => self.grid(),
+            16 => self.pointer_to_scalar(),
             _ => self.scalar_variable(self.value()),
         }
     }
@@ -53,31 +55,6 @@ impl Writer<'_> {
         self.scope.releases.push(release);
     }
 
-    /// A vector never grows once it is in scope, so pointers into it stay valid.
-    fn vector(&mut self) {
-        let name = self.fresh("list");
-        match self.random.below(4) {
-            0 => self.line(format!("std::vector<real> {name}({SIZE}, {});", self.value())),
-            1 => {
-                self.line(format!("std::vector<real> {name};"));
-                self.for_each_element(|writer| format!("{name}.push_back({});", writer.value()));
-            }
-            2 if !self.scope.vectors.is_empty() => {
-                self.line(format!("std::vector<real> {name} = {};", self.random.pick(&self.scope.vectors)));
-            }
-            _ => {
-                self.line(format!("std::vector<real> {name}({SIZE});"));
-                self.for_each_element(|writer| format!("{name}[e] += {};", writer.value()));
-            }
-        }
-        self.scope.arrays.push(Array {
-            name: name.clone(),
-            pointer: format!("{name}.data()"),
-            writable: true,
-        });
-        self.scope.vectors.push(name);
-    }
-
     fn fill(&mut self, array: &str) {
         if self.random.one_in(3) {
             self.line(format!("std::memcpy({array}, {}, {SIZE} * sizeof(real));", self.array(false).pointer));
@@ -86,7 +63,7 @@ impl Writer<'_> {
         }
     }
 
-    fn for_each_element(&mut self, statement: impl FnOnce(&Self) -> String) {
+    pub fn for_each_element(&mut self, statement: impl FnOnce(&Self) -> String) {
         self.scope.indices.push("e".into());
         self.line(format!("for (int e = 0; e < {SIZE}; ++e) {}", statement(self)));
         self.scope.indices.pop();
@@ -102,22 +79,23 @@ impl Writer<'_> {
         self.scope.scalars.push(name);
     }
 
-    fn pair(&mut self) {
-        let name = self.fresh("pair");
-        self.line(format!("Pair {name}{{{}, {}}};", self.value(), self.read()));
-        self.scope.scalars.extend([format!("{name}.first"), format!("{name}.second")]);
-        self.scope.pairs.push(name);
-        self.pair_assignment();
+    fn grid(&mut self) {
+        let name = self.fresh("grid");
+        self.line(format!(
+            "real {name}[2][3] = {{{{{}, {}}}, {{{}}}}};",
+            self.read(),
+            self.unit(),
+            self.read()
+        ));
+        self.scope.indexed.push(format!("{name}[(@) / 3][(@) % 3]"));
     }
 
-    fn cursors(&mut self) {
-        let targets: Vec<String> = self.arrays(true).into_iter().map(|array| array.pointer).collect();
-        let names = [self.fresh("p"), self.fresh("p")];
-        for name in &names {
-            self.line(format!("real* {name} = {};", self.random.pick(&targets)));
-            self.scope.arrays.push(Array::new(name, true));
-        }
-        self.scope.cursors.push(Cursors { names, targets });
+    /// It moves between two places, which may be in one object.
+    fn pointer_to_scalar(&mut self) {
+        let (name, first, second) = (self.fresh("at"), self.place(), self.place());
+        self.line(format!("real* {name} = {} ? &{first} : &{second};", self.condition()));
+        self.scope.scalars.push(format!("(*{name})"));
+        self.scope.actions.push(format!("{name} = &{};", self.place()));
     }
 
     /// May choose between an active and an inactive array at run time.

@@ -3,17 +3,15 @@
 //! A *unit* is at most 1 in size, and a *value* exceeds the largest variable by at most a constant. Statements
 //! store only values, and add or multiply only by units, so no loop can overflow.
 
-use crate::writer::{Array, SIZE, Writer};
-
-const DEPTH: usize = 2;
+use super::writer::{Array, SIZE, Writer};
 
 impl Writer<'_> {
     pub fn value(&self) -> String {
-        self.value_within(DEPTH)
+        self.value_within(self.style.expression_depth)
     }
 
     pub fn unit(&self) -> String {
-        self.unit_within(DEPTH)
+        self.unit_within(self.style.expression_depth)
     }
 
     /// At least 1.
@@ -41,7 +39,7 @@ impl Writer<'_> {
 
     /// A writable `real`.
     pub fn place(&self) -> String {
-        if self.random.one_in(3) { self.element(&self.array(true)) } else { self.scalar() }
+        if self.random.below(5) < 2 { self.element(&self.array(true)) } else { self.scalar() }
     }
 
     pub fn read(&self) -> String {
@@ -84,7 +82,15 @@ impl Writer<'_> {
         }
     }
 
+    /// With a subscript for each `@`.
+    pub fn with_index(&self, pattern: &str) -> String {
+        pattern.chars().map(|part| if part == '@' { self.index() } else { part.into() }).collect()
+    }
+
     fn scalar(&self) -> String {
+        if !self.scope.indexed.is_empty() && self.random.one_in(2) {
+            return self.with_index(self.random.pick(&self.scope.indexed).as_str());
+        }
         self.random.pick(&self.scope.scalars).clone()
     }
 

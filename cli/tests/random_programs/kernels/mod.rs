@@ -1,0 +1,148 @@
+//! Random numerical kernels: nests of loops over a few arrays, shaped to tempt each speed pass, and often overlapping
+//! in a way that forbids it.
+
+mod expressions;
+mod nests;
+mod recursions;
+mod shapes;
+
+use crate::random::Random;
+
+/// Some callees, and the function with this head.
+pub fn write(random: &Random, head: &str, writes_x: bool) -> String {
+    let mut writer = Writer {
+        random,
+        is_long: random.one_in(6),
+        arrays: Vec::new(),
+        callees: String::new(),
+        lines: Vec::new(),
+        releases: Vec::new(),
+    };
+    writer.declare_arrays(writes_x);
+    for _ in 0..*random.pick(&[1, 1, 1, 2, 2, 3]) {
+        writer.phase();
+    }
+    writer.conclude();
+    format!("{}{head} {{\n{}}}\n", writer.callees, indented(&writer.lines))
+}
+
+/// Each array has `2 * m + 8` elements, and the variables `s`, `t` and `total` are always there.
+struct Writer<'a> {
+    random: &'a Random,
+    /// `m` is from 54 to 90, which takes lanes past one batch, rather than from 14 to 23.
+    is_long: bool,
+    /// Those that may be written. `near` overlaps `u`; `p` and `q` take turns.
+    arrays: Vec<&'static str>,
+    callees: String,
+    lines: Vec<String>,
+    releases: Vec<String>,
+}
+
+impl Writer<'_> {
+    /// Takes several lines at once too.
+    fn line(&mut self, text: impl AsRef<str>) {
+        self.lines.extend(text.as_ref().lines().map(|line| line.trim().to_owned()));
+    }
+
+    fn block(&mut self, head: impl AsRef<str>, contents: impl FnOnce(&mut Self)) {
+        self.line(format!("{} {{", head.as_ref()));
+        contents(self);
+        self.line("}");
+    }
+
+    /// The most that `2 * m + 12` can be.
+    fn capacity(&self) -> usize {
+        if self.is_long { 192 } else { 58 }
+    }
+
+    fn declare_arrays(&mut self, writes_x: bool) {
+        if self.random.one_in(6) {
+            self.line("if (n < 0) return a;");
+        }
+        self.line(if self.is_long { "const int m = 12 * n + 18;" } else { "const int m = 3 * n + 5;" });
+        self.line("real s = 0.1 * a, t = 0.2 * b, total = 0;");
+        let starts =
+            ["x[i] * (0.9 - 0.003 * i)", "x[i] * data[i] + 0.3 * b", "a * data[i]", "data[i]", "x[i]"];
+        let names = *self.random.pick(&[&["u"][..], &["u", "v"], &["u", "v"], &["p", "q"], &["u", "p", "q"]]);
+        for &name in names {
+            self.storage(name, "2 * m + 12");
+        }
+        self.block("for (int i = 0; i < 2 * m + 12; i++)", |writer| {
+            for name in names {
+                writer.line(format!("{name}[i] = {};", writer.random.pick(&starts)));
+            }
+        });
+        self.arrays.extend(names);
+        if names[0] == "u" && self.random.one_in(3) {
+            self.line(format!("real* near = u + {};", self.random.pick(&["n % 4", "n % 4", "1", "2"])));
+            self.arrays.push("near");
+        }
+        self.arrays.extend(writes_x.then_some("x"));
+    }
+
+    /// Declares a pointer to as many elements, which may be uninitialised.
+    fn storage(&mut self, name: &str, count: &str) {
+        let declaration = match self.random.below(6) {
+            0 => format!("std::vector<real> {name}_list({count});\nreal* {name} = {name}_list.data();"),
+            1 | 2 => {
+                self.releases.push(format!("delete[] {name}_block;"));
+                format!("real *{name}_block = new real[{count}], *{name} = {name}_block;")
+            }
+            _ => format!("real {name}_cells[{}], *{name} = {name}_cells;", self.capacity()),
+        };
+        self.line(declaration);
+    }
+
+    fn phase(&mut self) {
+        let head = match self.random.below(7) {
+            0 | 1 => "for (int step = 0; step < n - 1; step++)",
+            2 => "for (int step = 1; step % 5 != n % 5; step += 2)",
+            _ => return self.shape(),
+        };
+        if self.random.one_in(3) {
+            self.line("#pragma clad checkpoint loop");
+        }
+        self.block(head, |writer| {
+            writer.shape();
+            if writer.random.one_in(3) {
+                writer.nest();
+            }
+            if writer.arrays.contains(&"p") && !writer.random.one_in(4) {
+                writer.line("std::swap(p, q);");
+            }
+        });
+    }
+
+    fn shape(&mut self) {
+        match self.random.below(12) {
+            0 | 1 => self.stencil(),
+            2 => self.search(),
+            3 | 4 if !self.is_long => self.factorisation(),
+            5 | 6 if !self.is_long => self.independent_terms(),
+            3..=6 => self.gather_and_scatter(),
+            7 | 8 => self.recursion(),
+            _ => self.nest(),
+        }
+    }
+
+    fn conclude(&mut self) {
+        if !self.random.one_in(5) {
+            let (one, other) = (format!("{}[i]", self.array()), self.element());
+            self.line(format!("for (int i = 2; i < m + 2; i++) total += 0.1 * {one} * {other};"));
+        }
+        // A loop can be replayed only if the slopes do not depend on its sum.
+        let result = if self.random.one_in(6) { "sin(total) + s * t" } else { "total + s - t" };
+        self.lines.append(&mut self.releases);
+        self.line(format!("return {result};"));
+    }
+}
+
+fn indented(lines: &[String]) -> String {
+    let (mut text, mut depth) = (String::new(), 1);
+    for line in lines {
+        depth -= usize::from(line == "}");
+        text += &format!("{}{line}\n", "  ".repeat(depth));
+        depth += usize::from(line.ends_with('{'));
+    }
+    text
+}
