@@ -37,6 +37,7 @@ struct Finder<'a> {
 #[derive(Clone, Copy)]
 struct Counter {
     index: usize,
+    ty: Ty,
     step: Value,
     subtracts: bool,
 }
@@ -95,18 +96,19 @@ impl<'a> Finder<'a> {
             (Op::Binary(Sub), &[base, step]) if base == current => (step, true),
             _ => return None,
         };
-        (!self.old.values().ty(current).is_float() && !varying.contains(&step)).then_some(Counter {
-            index,
-            step,
-            subtracts,
-        })
+        let ty = self.old.values().ty(current);
+        (!ty.is_float() && !varying.contains(&step)).then_some(Counter { index, ty, step, subtracts })
     }
 
+    /// Adding a huge unsigned number is a step down.
     fn constant_step(&self, counter: Counter) -> Option<i64> {
-        self.old
-            .values()
-            .as_int(counter.step)
-            .map(|step| if counter.subtracts { step.wrapping_neg() } else { step })
+        let step = self.old.values().as_int(counter.step)?;
+        let step = if self.old.types.size(counter.ty) == 4 { i64::from(step as i32) } else { step };
+        Some(if counter.subtracts { step.wrapping_neg() } else { step })
+    }
+
+    fn rises(&self, counter: Counter) -> bool {
+        self.constant_step(counter).map_or(!counter.subtracts, |step| step > 0)
     }
 
     /// What a value of the loop's body is, given the outcome of its test.
@@ -183,17 +185,16 @@ impl<'a> Finder<'a> {
         }
     }
 
-    /// Whether the counter reaches the bound without wrapping around, in any run that is defined and ends.
+    /// Whether the number of trips follows from the counter's start and bound, in any run that is defined and ends.
     fn surely_ends(&self, inst: &Inst, counted: &Counted) -> bool {
         use Comparison::*;
         let values = self.old.values();
-        let ty = values.ty(inst.results[counted.counter.index]);
-        let step = self.constant_step(counted.counter);
+        let (ty, step) = (counted.counter.ty, self.constant_step(counted.counter));
         if ty.is_pointer() {
             return matches!((step, counted.comparison), (Some(1), Lt | Ne) | (Some(-1), Gt | Ne));
         }
         let signed = self.old.types.is_signed(ty);
-        let rises = step.map_or(!counted.counter.subtracts, |step| step > 0);
+        let rises = self.rises(counted.counter);
         let (start, bound) =
             (values.as_int(inst.initial()[counted.counter.index]), values.as_int(counted.bound));
         let is_direct = counted.probe.is_empty();
@@ -232,21 +233,11 @@ impl<'a> Finder<'a> {
                 let ends = if step == Some(1) { [end, start] } else { [start, end] };
                 ([zero, self.b.value(Op::Distance, &ends, Ty::LONG)], false, false)
             }
-            Some(1) => ([start, end], false, true),
-            Some(-1) => ([end, start].map(|bound| self.b.with_number(Add, bound, 1)), true, true),
-            _ => {
-                let [start, end] = [start, end].map(|bound| self.b.convert(bound, Ty::LONG));
-                let stride = self.get(counter.step);
-                let stride = step.map_or(stride, |step| self.b.int(Ty::LONG, step.abs()));
-                let (stride, one) = (self.b.convert(stride, Ty::LONG), self.b.int(Ty::LONG, 1));
-                let stride = if step.is_some() { stride } else { self.b.select(enters, stride, one) };
-                let rises = matches!(counted.comparison, Comparison::Lt | Comparison::Le);
-                let distance = if rises { self.b.sub(end, start) } else { self.b.sub(start, end) };
-                let slack = self.b.sub(stride, one);
-                let rounded_up = self.b.add(distance, slack);
-                let trips = self.b.binary(Div, rounded_up, stride);
-                ([zero, self.b.select(enters, trips, zero)], false, false)
+            Some(1) if !self.may_start_below_zero(start, counted) => ([start, end], false, true),
+            Some(-1) if !self.is_largest(start) => {
+                ([end, start].map(|bound| self.b.with_number(Add, bound, 1)), true, true)
             }
+            _ => ([zero, self.trips([start, end], enters, counted)], false, false),
         };
         let outer = self.test.replace(inst.blocks[0].yields[0]);
         self.emit(inst, range, descending, &[counter], index_is_counter.then_some(counter.index));
@@ -256,6 +247,53 @@ impl<'a> Finder<'a> {
             let past = self.advanced(last, counter, one);
             self.set(inst.results[counter.index], past);
         }
+    }
+
+    /// As in `size_t i = -1; while (++i < n)`, where the counter starts above its end and wraps around.
+    fn may_start_below_zero(&self, start: Value, counted: &Counted) -> bool {
+        let is_small = self.b.values.as_int(start).is_some_and(|start| (0..1 << 31).contains(&start));
+        let is_shifted = counted.probe.iter().any(|step| step.op == Op::Binary(Add));
+        !self.b.types().is_signed(counted.counter.ty) && is_shifted && !is_small
+    }
+
+    /// Whether it is a constant with no successor in its type.
+    fn is_largest(&mut self, value: Value) -> bool {
+        let (ty, number) = (self.b.ty(value), self.b.values.as_int(value));
+        let successor = number.map(|number| self.b.int(ty, number.wrapping_add(1)));
+        successor.is_some_and(|successor| {
+            let wraps = self.b.compare(Comparison::Lt, successor, value);
+            self.b.values.as_int(wraps) == Some(1)
+        })
+    }
+
+    fn trips(&mut self, [start, end]: [Value; 2], enters: Value, counted: &Counted) -> Value {
+        let (counter, step) = (counted.counter, self.constant_step(counted.counter));
+        let [from, to] = if self.rises(counter) { [start, end] } else { [end, start] };
+        let (variable_step, b) = (self.get(counter.step), &mut self.b);
+        let is_signed = b.types().is_signed(counter.ty);
+        // A signed difference could overflow, and an unsigned one may have to wrap.
+        let [from, to] = [from, to].map(|bound| if is_signed { b.convert(bound, Ty::LONG) } else { bound });
+        let distance = b.sub(to, from);
+        let (mut distance, [zero, one]) =
+            (b.convert(distance, Ty::LONG), [0, 1].map(|number| b.int(Ty::LONG, number)));
+        let mut stride = match step {
+            Some(step) => b.int(Ty::LONG, step.wrapping_abs()),
+            None => {
+                let stride = b.convert(variable_step, Ty::LONG);
+                b.select(enters, stride, one)
+            }
+        };
+        if step.is_none() && !is_signed {
+            // It may count down instead, until it wraps around to beyond its bound.
+            let (falls, opposite) = (b.compare(Comparison::Lt, stride, zero), b.sub(zero, stride));
+            let start = b.convert(start, Ty::LONG);
+            let past_zero = b.add(start, one);
+            (distance, stride) = (b.select(falls, past_zero, distance), b.select(falls, opposite, stride));
+        }
+        let slack = b.sub(stride, one);
+        let rounded_up = b.add(distance, slack);
+        let trips = b.binary(Div, rounded_up, stride);
+        b.select(enters, trips, zero)
     }
 
     /// The first value of the counter's type that fails the test, and whether the first test passes.
@@ -280,11 +318,15 @@ impl<'a> Finder<'a> {
         if shift != 0 {
             end = self.b.with_number(if shift > 0 { Sub } else { Add }, end, shift.abs());
         }
+        // A loop downwards stops one above its end.
+        let may_end_at_largest = counted.comparison == Comparison::Gt
+            && !self.b.types().is_signed(self.b.ty(end))
+            && (!self.b.values.is_constant(end) || self.is_largest(end));
         let cannot_wrap = counted.probe.is_empty()
             || (shift == 0
                 && self.b.values.as_int(probed) == Some(0)
                 && !self.b.types().is_signed(self.b.ty(bound)));
-        (if cannot_wrap { end } else { self.b.select(enters, end, start) }, enters)
+        (if cannot_wrap && !may_end_at_largest { end } else { self.b.select(enters, end, start) }, enters)
     }
 
     fn advanced(&mut self, start: Value, counter: Counter, trips: Value) -> Value {
