@@ -29,6 +29,9 @@ pub(crate) fn expand(b: &mut Builder, op: Op, args: &[Value], views: &[Option<Ty
     }
     let mut firsts: Vec<Value> =
         args[..pointers].iter().zip(views).map(|(&pointer, &view)| first_element(b, pointer, view)).collect();
+    if let [to, from] = firsts[..] {
+        firsts = vec![typed_like(b, to, from), typed_like(b, from, to)];
+    }
     let Some(element) = common_element(b, &firsts, args[2]) else { return false };
     for first in &mut firsts {
         *first = b.convert(*first, element.pointer());
@@ -61,6 +64,16 @@ fn first_element(b: &mut Builder, pointer: Value, view: Option<Ty>) -> Value {
         typed = b.decay(typed);
     }
     typed
+}
+
+/// A block that is only ever copied to and from has no type of its own, and is aligned for any.
+fn typed_like(b: &mut Builder, pointer: Value, other: Value) -> Value {
+    let is_block = matches!(b.definition(pointer), Some((Op::Allocate(_) | Op::Reallocate, _)));
+    if is_block && is_untyped(b.ty(pointer)) {
+        b.convert(pointer, b.ty(other).pointee().pointer())
+    } else {
+        pointer
+    }
 }
 
 /// The type to copy by: the one that all point to, or the one floating type that all consist of.
