@@ -128,6 +128,8 @@ impl Judge {
         command.arg("--precompiled").arg(Path::new(env!("CARGO_TARGET_TMPDIR")).join("precompiled-random"));
         command.args(configuration.disabled_passes().flat_map(|pass| ["--disable", pass]));
         command.args(["--", "-std=c++17", "-w", "-I"]).arg(fixtures());
+        // Forced headers are precompiled with the request header.
+        command.args(["algorithm", "numeric", "vector"].into_iter().flat_map(|header| ["-include", header]));
         command.args(configuration.toolchain.flags).arg(self.object("harness"));
         command
     }

@@ -64,7 +64,7 @@ fn shrink() {
     );
 
     let shrunk = shrink::shrink(program, &|candidates| {
-        println!("trying {} programs of about {} lines", candidates.len(), candidates[0].lines());
+        println!("trying {} candidates", candidates.len());
         judge.verdicts(candidates, configuration).iter().map(|own| own.is_like(&verdict)).collect()
     });
     let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("random_{}.cpp", shrunk.seed));

@@ -41,6 +41,7 @@ impl Writer<'_> {
             0 => self.while_loop(),
             1 => self.do_loop(),
             2 => self.pointer_loop(),
+            3 if !self.scope.vectors.is_empty() => self.range_loop(),
             _ => self.counted_loop(),
         }
     }
@@ -108,19 +109,12 @@ impl Writer<'_> {
         let (i, bound) = (self.fresh("i"), self.bound());
         // A free index as the bound may change while the loop runs.
         let outer = if self.scope.indices.is_empty() { "2" } else { self.random.pick(&self.scope.indices) };
-        let head = match self.random.below(10) {
+        let head = match self.random.below(12) {
             0 => format!("int {i} = {bound} - 1; {i} >= 0; --{i}"),
-            1 => format!(
-                "int {i} = {}; {i} < {bound}; {i} += {}",
-                self.random.below(2),
-                self.random.between(2, 3)
-            ),
-            2 => format!("int {i} = {}; {i} > 0; {i} -= 2", SIZE - 1),
-            3 => format!("std::size_t {i} = {bound}; {i}-- > 0;"),
-            4 => format!("unsigned {i} = 0; {i} != {bound}; {i}++"),
-            5 => format!("int {i} = 0; {i} <= {outer}; ++{i}"),
-            6 => format!("int {i} = {outer} + 1; {i} < {bound}; ++{i}"),
-            _ => format!("int {i} = 0; {i} < {bound}; ++{i}"),
+            1 => format!("int {i} = 0; {i} <= {outer}; ++{i}"),
+            2 => format!("int {i} = {outer} + 1; {i} < {bound}; ++{i}"),
+            3..=5 => format!("int {i} = 0; {i} < {bound}; ++{i}"),
+            _ => self.unusual_head(&i, &bound, outer),
         };
         if self.random.one_in(12) {
             self.line("#pragma clad checkpoint loop");
@@ -128,11 +122,42 @@ impl Writer<'_> {
         self.loop_body(format!("for ({head})"), |writer| writer.scope.indices.push(i));
     }
 
+    /// With a counter of any integer type, which may wrap around on purpose.
+    fn unusual_head(&self, i: &str, bound: &str, outer: &str) -> String {
+        const TYPES: [&str; 8] =
+            ["unsigned", "unsigned", "std::size_t", "std::size_t", "std::uint8_t", "int", "long", "short"];
+        let (ty, last) = (*self.random.pick(&TYPES), SIZE - 1);
+        let is_unsigned = TYPES[..5].contains(&ty);
+        let (start, stride) = (self.random.pick(&["0", "1", outer]).to_string(), self.random.between(1, 3));
+        let rest = match self.random.below(12) {
+            0 => format!("{start}; {i} < {bound}; {i} += {stride}"),
+            1 => format!("{last}; {i} > {ty}({start} - 1) && {i} <= {last}; {i} -= {stride}"),
+            2 => format!("{last}; {i} > {ty}({start} - 1); --{i}"),
+            3 => format!("{bound}; {i}-- > 0;"),
+            4 => format!("-1; ++{i} < {bound};"),
+            5 => format!("{start}; {i} + 1 {} {bound}; {i} += {stride}", self.random.pick(&["<", "<="])),
+            6 => format!("{bound} - 1; {i} != {ty}(-1); {i}--"),
+            7 => format!("0, other = {bound} - 1; {i} < other; ++{i}, --other"),
+            8 if is_unsigned => {
+                format!("{bound} - 1; {i} < {bound}; {i} {}{stride}", self.random.pick(&["-= ", "+= -"]))
+            }
+            9 if is_unsigned => {
+                format!("{start}, by = n % 2 ? {stride} : -{stride}; {i} < {bound}; {i} += by")
+            }
+            8 => format!("{last}, by = 1 + n % 3; {i} >= {start}; {i} -= by"),
+            9 => format!("{start}, by = 1 + n % 3; {i} < {bound}; {i} += by"),
+            _ => format!("0; {i} != {bound}; {i}++"),
+        };
+        format!("{ty} {i} = {rest}")
+    }
+
     fn while_loop(&mut self) {
         let i = self.fresh("i");
         self.line(format!("int {i} = -1;"));
         let head = format!("while (++{i} < {} && ({i} < 1 || {}))", self.bound(), self.condition());
-        self.loop_body(head, |writer| writer.scope.indices.push(i));
+        self.loop_body(head, |writer| writer.scope.indices.push(i.clone()));
+        // Where it stopped matters too.
+        self.scope.indices.push(format!("({i} % {SIZE})"));
     }
 
     fn do_loop(&mut self) {
@@ -151,6 +176,12 @@ impl Writer<'_> {
             format!("for (real *{at} = {start}, *{end} = {at} + {bound}; {at} != {end}; ++{at})")
         };
         self.loop_body(head, |writer| writer.scope.scalars.push(format!("(*{at})")));
+    }
+
+    fn range_loop(&mut self) {
+        let element = self.fresh("element");
+        let head = format!("for (real& {element} : {})", self.random.pick(&self.scope.vectors));
+        self.loop_body(head, |writer| writer.scope.scalars.push(element));
     }
 
     fn loop_body(&mut self, head: String, declare_variable: impl FnOnce(&mut Self)) {

@@ -4,7 +4,7 @@ use super::writer::{Array, SIZE, Writer};
 
 impl Writer<'_> {
     pub fn declaration(&mut self) {
-        match self.kind(18, self.style.rare_declarations) {
+        match self.kind(19, self.style.rare_declarations) {
             0 => self.reference(),
             1 => self.stack_array(),
             2 | 3 => self.heap_array(),
@@ -16,6 +16,7 @@ impl Writer<'_> {
             14 if !self.callees.pure.is_empty() => self.indirect_call(),
             15 => self.grid(),
             16 => self.pointer_to_scalar(),
+            17 if self.random.one_in(2) => self.linked_list(),
             _ => self.scalar_variable(self.value()),
         }
     }
@@ -42,20 +43,7 @@ impl Writer<'_> {
         self.scope.arrays.push(Array::new(&name, true));
     }
 
-    fn heap_array(&mut self) {
-        let name = self.fresh("h");
-        let (allocation, release) = if self.random.one_in(3) {
-            (format!("static_cast<real*>(std::malloc({SIZE} * sizeof(real)))"), format!("std::free({name});"))
-        } else {
-            (format!("new real[{SIZE}]"), format!("delete[] {name};"))
-        };
-        self.line(format!("real* {name} = {allocation};"));
-        self.fill(&name);
-        self.scope.arrays.push(Array::new(&name, true));
-        self.scope.releases.push(release);
-    }
-
-    fn fill(&mut self, array: &str) {
+    pub fn fill(&mut self, array: &str) {
         if self.random.one_in(3) {
             self.line(format!("std::memcpy({array}, {}, {SIZE} * sizeof(real));", self.array(false).pointer));
         } else {

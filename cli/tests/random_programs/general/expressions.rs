@@ -100,14 +100,18 @@ impl Writer<'_> {
         }
         match self.random.below(2) {
             0 => format!("({}) % 2 == {}", self.index(), self.random.below(2)),
-            _ => format!("{} {} {}", self.index(), self.random.pick(&["<", ">=", "!="]), self.index()),
+            _ => {
+                let (left, right) = two_of(|| self.index());
+                format!("{left} {} {right}", self.random.pick(&["<", ">=", "!="]))
+            }
         }
     }
 
     /// The offset keeps copies of one value from tying.
     fn real_comparison(&self) -> String {
         let (relation, sign) = (self.random.pick(&["<", ">", "<=", ">="]), self.random.pick(&["+", "-"]));
-        format!("{} {relation} {} {sign} 0.3 * {}", self.read(), self.read(), self.constant())
+        let (left, right) = two_of(|| self.read());
+        format!("{left} {relation} {right} {sign} 0.3 * {}", self.constant())
     }
 
     fn value_within(&self, depth: usize) -> String {
@@ -151,4 +155,11 @@ impl Writer<'_> {
             _ => format!("sin({} + {})", value(), self.read()),
         }
     }
+}
+
+/// They differ, or a comparison of them would leave dead code.
+fn two_of(draw: impl Fn() -> String) -> (String, String) {
+    let first = draw();
+    let second = std::iter::repeat_with(draw).find(|second| *second != first).expect("it never ends");
+    (first, second)
 }

@@ -21,7 +21,7 @@ impl Writer<'_> {
         }
     }
 
-    /// A vector never grows once it is in scope, so pointers into it stay valid.
+    /// A vector never outgrows its storage once it is in scope, so pointers into it stay valid.
     fn vector(&mut self) {
         let name = self.fresh("list");
         match self.random.below(6) {
@@ -42,6 +42,10 @@ impl Writer<'_> {
                 self.for_each_element(|writer| format!("{name}[e] += {};", writer.value()));
             }
         }
+        let shrinking =
+            self.random.pick(&["pop_back()", "resize(5)", "erase(%.begin() + 1)"]).replace('%', &name);
+        self.scope.actions.push(format!("{{ const real y = $; {name}.{shrinking}; {name}.push_back(y); }}"));
+        self.scope.actions.extend(self.scope.vectors.last().map(|other| format!("{other} = {name};")));
         self.scope.arrays.push(Array::container(&name));
         self.scope.vectors.push(name);
     }

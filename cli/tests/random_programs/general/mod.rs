@@ -3,12 +3,13 @@
 mod control;
 mod declarations;
 mod expressions;
+mod heap;
 mod library;
 mod objects;
 mod statements;
 mod writer;
 
-use writer::{Array, Callees, Procedure, Scope, Style, Writer};
+use writer::{Array, Callees, Procedure, SIZE, Scope, Style, Writer};
 
 use crate::random::Random;
 
@@ -16,6 +17,9 @@ use crate::random::Random;
 pub fn write(random: &Random, head: &str, writes_x: bool) -> String {
     let mut builder =
         Builder { random, style: Style::new(random), callees: Callees::default(), text: String::new() };
+    if builder.style.uses_global_array {
+        builder.text += &format!("real shared[{SIZE}];\n\n");
+    }
     for _ in 0..*random.pick(&[0, 0, 1, 2]) {
         builder.pure_function();
     }
@@ -68,6 +72,9 @@ impl Builder<'_> {
 
     fn entry(&mut self, head: &str, writes_x: bool) {
         let mut writer = self.writer(&["a", "b"], vec![Array::new("x", writes_x), Array::new("data", false)]);
+        if self.style.uses_global_array {
+            writer.line(format!("for (int e = 0; e < {SIZE}; ++e) shared[e] = x[e] * data[e];"));
+        }
         writer.scope.constants.push("data[1]".into());
         writer.deepest_loop = 3;
         writer.budget =
@@ -76,9 +83,9 @@ impl Builder<'_> {
             writer.stack_array();
         }
         writer.declaration();
-        if !self.callees.procedures.is_empty() {
+        for procedure in &self.callees.procedures {
             writer.statement();
-            writer.call();
+            writer.call(procedure);
         }
         while writer.budget > 0 {
             writer.statement();
@@ -87,7 +94,10 @@ impl Builder<'_> {
         self.text += &format!("{head} {{\n{}}}\n", writer.finish());
     }
 
-    fn writer(&self, parameters: &[&str], arrays: Vec<Array>) -> Writer<'_> {
+    fn writer(&self, parameters: &[&str], mut arrays: Vec<Array>) -> Writer<'_> {
+        if self.style.uses_global_array && !arrays.is_empty() {
+            arrays.push(Array::new("shared", true));
+        }
         let global = self.style.uses_global.then_some("carry");
         let scalars = parameters.iter().copied().chain(global).map(String::from).collect();
         Writer::new(self.random, self.style, &self.callees, Scope { scalars, arrays, ..Scope::default() })

@@ -55,6 +55,8 @@ impl Writer<'_> {
         self.scope.scalars.extend([format!("{name}.weight"), format!("{name}.current()")]);
         self.scope.arrays.push(Array::new(&format!("{name}.cells"), true));
         self.scope.actions.push(format!("{name}.advance();"));
+        // As the bound of a loop, it is in memory that the loop may write.
+        self.scope.indices.insert(0, format!("{name}.at"));
         if self.random.one_in(2) {
             let copy = self.fresh("record");
             self.line(format!("Record {copy} = {name};"));

@@ -1,6 +1,6 @@
 //! Statements that write to memory. Every side effect is sequenced against whatever may alias it.
 
-use super::writer::{SIZE, Writer};
+use super::writer::{Procedure, SIZE, Writer};
 
 const DEEPEST_BLOCK: usize = 4;
 
@@ -21,7 +21,9 @@ impl Writer<'_> {
             8 if may_loop => self.array_sweep(),
             9 | 10 if self.scope.block_depth > 0 => self.jump(),
             9..=13 => self.declaration(),
-            14 | 15 if may_loop && !self.callees.procedures.is_empty() => self.call(),
+            14 | 15 if may_loop && !self.callees.procedures.is_empty() => {
+                self.call(self.random.pick(&self.callees.procedures))
+            }
             16 => self.nested_side_effect(),
             17 => self.block_operation(),
             18 if !self.scope.pairs.is_empty() => self.pair_assignment(),
@@ -44,8 +46,7 @@ impl Writer<'_> {
         format!("{}, {first}, {second}, {output}, {input}, n", self.value())
     }
 
-    pub fn call(&mut self) {
-        let procedure = self.random.pick(&self.callees.procedures);
+    pub fn call(&mut self, procedure: &Procedure) {
         let depth =
             if procedure.recursive { format!(", {}", self.random.between(1, 3)) } else { String::new() };
         let call = format!("{}({}{depth})", procedure.name, self.procedure_arguments());

@@ -29,6 +29,7 @@ impl Array {
 #[derive(Clone, Copy)]
 pub struct Style {
     pub uses_global: bool,
+    pub uses_global_array: bool,
     pub expression_depth: usize,
     /// A bit for each kind of statement, and of declaration, that it mostly does without.
     pub rare_statements: usize,
@@ -39,6 +40,7 @@ impl Style {
     pub fn new(random: &Random) -> Self {
         Self {
             uses_global: random.one_in(4),
+            uses_global_array: random.one_in(8),
             expression_depth: *random.pick(&[0, 0, 1, 1, 1, 2]),
             rare_statements: random.below(1 << 31),
             rare_declarations: random.below(1 << 31),

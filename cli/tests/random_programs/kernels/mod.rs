@@ -20,7 +20,7 @@ pub fn write(random: &Random, head: &str, writes_x: bool) -> String {
     };
     writer.declare_arrays(writes_x);
     for _ in 0..*random.pick(&[1, 1, 1, 2, 2, 3]) {
-        writer.phase();
+        if random.one_in(5) { writer.phase_in_callee(writes_x) } else { writer.phase() }
     }
     writer.conclude();
     format!("{}{head} {{\n{}}}\n", writer.callees, indented(&writer.lines))
@@ -31,7 +31,7 @@ struct Writer<'a> {
     random: &'a Random,
     /// `m` is from 54 to 90, which takes lanes past one batch, rather than from 14 to 23.
     is_long: bool,
-    /// Those that may be written. `near` overlaps `u`; `p` and `q` take turns.
+    /// Those that may be written. `near` overlaps another.
     arrays: Vec<&'static str>,
     callees: String,
     lines: Vec<String>,
@@ -63,7 +63,7 @@ impl Writer<'_> {
         self.line("real s = 0.1 * a, t = 0.2 * b, total = 0;");
         let starts =
             ["x[i] * (0.9 - 0.003 * i)", "x[i] * data[i] + 0.3 * b", "a * data[i]", "data[i]", "x[i]"];
-        let names = *self.random.pick(&[&["u"][..], &["u", "v"], &["u", "v"], &["p", "q"], &["u", "p", "q"]]);
+        let names = *self.random.pick(&[&["u"][..], &["u", "v"], &["u", "v"], &["u", "v"], &["u", "v", "p"]]);
         for &name in names {
             self.storage(name, "2 * m + 12");
         }
@@ -73,8 +73,12 @@ impl Writer<'_> {
             }
         });
         self.arrays.extend(names);
-        if names[0] == "u" && self.random.one_in(3) {
-            self.line(format!("real* near = u + {};", self.random.pick(&["n % 4", "n % 4", "1", "2"])));
+        if self.random.one_in(2) {
+            let within =
+                || format!("{} + {}", self.array(), self.random.pick(&["n % 4", "n % 4", "0", "1", "2"]));
+            let near =
+                if self.random.one_in(2) { within() } else { format!("n > 3 ? {} : {}", within(), within()) };
+            self.line(format!("real* near = {near};"));
             self.arrays.push("near");
         }
         self.arrays.extend(writes_x.then_some("x"));
@@ -93,6 +97,30 @@ impl Writer<'_> {
         self.line(declaration);
     }
 
+    /// Its arrays may be one and the same. Recursion keeps it from being inlined.
+    fn phase_in_callee(&mut self, writes_x: bool) {
+        let caller = std::mem::take(&mut self.lines);
+        self.phase();
+        let name = format!("stage{}", self.callees.matches("void stage").count());
+        let own: Vec<&str> = self.arrays.iter().copied().filter(|&array| array != "x").collect();
+        let call = |writer: &Self, depth: &str| {
+            let pick = |&array| if writer.random.one_in(3) { *writer.random.pick(&own) } else { array };
+            let arrays: Vec<&str> = own.iter().map(pick).collect();
+            format!("{name}({}, x, data, a, b, s, t, total, n, m, {depth});", arrays.join(", "))
+        };
+        if !self.random.one_in(3) {
+            self.line(format!("if (depth > 0) {}", call(self, "depth - 1")));
+        }
+        let body = indented(&std::mem::replace(&mut self.lines, caller));
+        self.callees += &format!(
+            "void {name}(real* {}, {}real* x, const real* data, real a, real b, real& s, real& t, real& total, int n, \
+             int m, int depth) {{\n{body}}}\n\n",
+            own.join(", real* "),
+            if writes_x { "" } else { "const " },
+        );
+        self.line(call(self, "n % 2"));
+    }
+
     fn phase(&mut self) {
         let head = match self.random.below(7) {
             0 | 1 => "for (int step = 0; step < n - 1; step++)",
@@ -107,8 +135,14 @@ impl Writer<'_> {
             if writer.random.one_in(3) {
                 writer.nest();
             }
-            if writer.arrays.contains(&"p") && !writer.random.one_in(4) {
-                writer.line("std::swap(p, q);");
+            let (one, other) = (writer.array(), writer.array());
+            if one != other && one != "x" && other != "x" {
+                let aims = writer.random.one_in(4);
+                writer.line(if aims {
+                    format!("{one} = {other};")
+                } else {
+                    format!("std::swap({one}, {other});")
+                });
             }
         });
     }

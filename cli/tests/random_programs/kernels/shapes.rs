@@ -80,7 +80,11 @@ impl Writer<'_> {
                 }
                 writer.line(format!("real sum = {own};"));
                 writer.line(format!("for (int k = 0; k < {terms}; k++) sum -= 0.3 * {product};"));
+                // What is loaded before the store may be needed after it.
+                let keeps_old = writer.random.one_in(3);
+                writer.line(if keeps_old { format!("const real old = {own};") } else { String::new() });
                 writer.line(store);
+                writer.line(if keeps_old { "total += 0.1 * old * sum;" } else { "" });
             });
         });
     }
