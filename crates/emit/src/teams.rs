@@ -2,20 +2,24 @@
 
 use gradsmith_ir::*;
 
-use crate::expression::{Expr, list};
+use crate::expression::{Expr, Form, list};
 use crate::function::Writer;
+use crate::names::is_identifier_character;
 
 impl Writer<'_> {
     /// `sums` are the variables that it carries.
     pub fn team(&mut self, inst: &Inst, sums: &[String], write_body: impl FnOnce(&mut Self)) {
         let (threads, thread) = (self.expr(inst.args[1]).bare(), inst.blocks[0].params[0]);
         let [region, tape] = ["region", "own_tape"].map(|name| self.names.declare(Some(name)));
-        let reduction =
-            if sums.is_empty() { String::new() } else { format!(" reduction(+ : {})", sums.join(", ")) };
+        let clause = |head: &str, names: &[String]| match names {
+            [] => String::new(),
+            _ => format!(" {head}{})", names.join(", ")),
+        };
+        let clauses = clause("firstprivate(", &self.scalars_given_to(inst)) + &clause("reduction(+ : ", sums);
         self.lines.extend([
             "{".into(),
             format!("team::Region {region}({}, {threads});", self.tape),
-            format!("GRADSMITH_OMP(parallel num_threads({threads}){reduction}) {{"),
+            format!("GRADSMITH_OMP(parallel num_threads({threads}){clauses}) {{"),
             format!("Tape {tape}({region}.enter());"),
         ]);
         if self.uses[thread] > 0 {
@@ -27,6 +31,21 @@ impl Writer<'_> {
         write_body(self);
         self.tape = outer;
         self.lines.extend(["}".into(), "}".into()]);
+    }
+
+    /// With copies of these, the compiler knows that no store changes them.
+    fn scalars_given_to(&self, team: &Inst) -> Vec<String> {
+        let mut names = Vec::new();
+        team.blocks[0].for_each_use(&mut |value| {
+            if let Some(Expr { text, form: Form::Plain, .. }) = self.exprs.get(&value)
+                && text.chars().all(is_identifier_character)
+                && !team.carried().contains(&value)
+                && !names.contains(text)
+            {
+                names.push(text.clone());
+            }
+        });
+        names
     }
 
     pub fn sync(&self, op: SyncOp, args: &[Expr], ty: Ty) -> Expr {
