@@ -66,7 +66,9 @@ pub(crate) fn without_body(module: &Module, callee: DeclId, pos: Pos, is_virtual
     let name = &declaration.qualified_name;
     let (message, help) = match &declaration.body {
         Err(Missing::Construct { what, at }) if !is_virtual => {
-            let help = if declaration.system {
+            let help = if what.contains("OpenMP") {
+                "use `for`, `single`, `critical`, `atomic` and `barrier`, with variables declared in the region".into()
+            } else if declaration.system {
                 "compute this without that part of the library, or write a custom derivative".into()
             } else {
                 format!(

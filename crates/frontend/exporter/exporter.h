@@ -9,6 +9,7 @@
 
 #include "clang/AST/ASTContext.h"
 #include "clang/AST/DeclCXX.h"
+#include "clang/AST/DeclOpenMP.h"
 #include "clang/AST/DeclTemplate.h"
 #include "clang/AST/ExprCXX.h"
 #include "clang/AST/StmtOpenMP.h"
@@ -199,8 +200,9 @@ std::optional<Json> cudaCoordinate(const Expr* expr);
 
 // A thread's own versions of the variables that the clauses of an OpenMP directive name.
 struct Privates {
-  // Each variable, with the local that it does not stand for just now: the copy, or else the original.
-  llvm::MapVector<const VarDecl*, int64_t> others;
+  // The place that each variable does not stand for just now: its copy, or else what it stood for before.
+  llvm::MapVector<const ValueDecl*, std::optional<Json>> others;
+  llvm::DenseMap<const ValueDecl*, int64_t> copies;
   Array declarations, merges, sums;
   // For the thread that has the last trip.
   Array last;
@@ -250,7 +252,10 @@ class FunctionExporter {
   bool makeLastPrivates(const OMPLastprivateClause* clause, const OMPExecutableDirective* stmt,
                         Privates& privates);
   bool makeReductions(const OMPReductionClause* clause, bool mayCarrySums, Privates& privates);
+  bool makeDeclaredReduction(const Expr* item, const VarDecl* copy, const OMPDeclareReductionDecl* declared,
+                             Privates& privates);
   void exchange(Privates& privates);
+  Json original(const Expr* item);
 
   // threads.cpp
   Json threading();
@@ -302,6 +307,8 @@ class FunctionExporter {
   llvm::DenseMap<const VarDecl*, int64_t> localIds;
   llvm::DenseMap<const OpaqueValueExpr*, int64_t> sharedIds;
   llvm::DenseMap<const ValueDecl*, FieldDecl*> captures;
+  // The places that variables stand for under an OpenMP directive.
+  llvm::DenseMap<const ValueDecl*, std::optional<Json>> substitutes;
   FieldDecl* capturedThis = nullptr;
   const VarDecl* returnedInPlace = nullptr;
 };

@@ -198,6 +198,7 @@ Json FunctionExporter::reference(const ValueDecl* decl, const Expr* expr) {
     if (!declared->isReferenceType()) return tagged("Same", std::move(place));
     return tagged("Deref", node(declared, false, at, tagged("Load", std::move(place))));
   };
+  if (const std::optional<Json> place = substitutes.lookup(decl)) return tagged("Same", *place);
   if (const FieldDecl* capture = captures.lookup(decl))
     return through(field(self(at), capture, at), capture->getType());
   if (const auto* binding = dyn_cast<BindingDecl>(decl))

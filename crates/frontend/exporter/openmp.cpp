@@ -66,7 +66,9 @@ Json FunctionExporter::directive(const OMPExecutableDirective* stmt) {
 
   Privates privates;
   if (const OMPClause* clause = makePrivates(stmt, privates))
-    return unsupportedStatement(clause->getBeginLoc(), "this OpenMP clause");
+    return unsupportedStatement(clause->getBeginLoc(),
+                                "this form of the OpenMP clause `" +
+                                    llvm::omp::getOpenMPClauseName(clause->getClauseKind()).str() + "`");
   Json done = work(stmt, privates);
   Array inner = std::move(privates.declarations);
   if (privates.startsWithBarrier) inner.push_back(openMp("Barrier", {}, at));
@@ -123,12 +125,19 @@ Json FunctionExporter::sharedLoop(const OMPLoopDirective* stmt, Privates& privat
     return unsupportedStatement(at, "collapsed OpenMP loops whose bounds depend on each other");
   llvm::SmallVector<const Stmt*> trip(stmt->updates().begin(), stmt->updates().end());
   const Stmt* body = stmt->getRawStmt();
+  llvm::DenseSet<const Decl*> declaredHere;
+  const auto noteDeclared = [&](const Stmt* start) {
+    if (const auto* declarations = dyn_cast_or_null<DeclStmt>(start))
+      declaredHere.insert(declarations->decl_begin(), declarations->decl_end());
+  };
   for (unsigned level = 0; level < stmt->getLoopsNumber(); ++level) {
     body = body->IgnoreContainers();
     if (const auto* range = dyn_cast<CXXForRangeStmt>(body)) {
       trip.push_back(range->getLoopVarStmt());
+      noteDeclared(range->getBeginStmt());
       body = range->getBody();
     } else if (const auto* counted = dyn_cast<ForStmt>(body)) {
+      noteDeclared(counted->getInit());
       body = counted->getBody();
     } else {
       return unsupportedStatement(at, "collapsed OpenMP loops with statements between them");
@@ -143,12 +152,12 @@ Json FunctionExporter::sharedLoop(const OMPLoopDirective* stmt, Privates& privat
   for (const auto& [counter, copy, final] :
        llvm::zip(stmt->counters(), stmt->private_counters(), stmt->finals())) {
     const VarDecl* variable = counterOf(counter);
-    const bool isOutside = localIds.count(variable);
+    const bool isOutside = !declaredHere.count(variable);
     // The counter of a `simd` loop keeps its last value.
     if (isOutside && (keptAfter.count(variable) || isOpenMPSimdDirective(stmt->getDirectiveKind())))
       privates.last.push_back(statement(final));
-    if (isOutside ? !makePrivate(counter, copy, nullptr, privates) : !variable->hasLocalStorage())
-      return unsupportedStatement(at, "an OpenMP loop whose counter is no local variable");
+    if (isOutside && !makePrivate(counter, copy, nullptr, privates))
+      return unsupportedStatement(at, "an OpenMP loop with this counter");
     if (!isOutside) declare(variable, privates.declarations);
   }
 

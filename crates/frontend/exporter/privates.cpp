@@ -33,36 +33,46 @@ bool isSum(const Expr* merge) {
   return sum && sum->getOpcode() == BO_Add;
 }
 
+// Clang writes the merge of a `declare reduction` as a call of that declaration.
+const OMPDeclareReductionDecl* declaredReduction(const Expr* merge) {
+  const auto* call = dyn_cast<CallExpr>(merge->IgnoreImplicit());
+  const auto* callee = call ? dyn_cast<OpaqueValueExpr>(call->getCallee()) : nullptr;
+  const auto* name = callee ? dyn_cast<DeclRefExpr>(callee->getSourceExpr()->IgnoreImpCasts()) : nullptr;
+  return name ? dyn_cast<OMPDeclareReductionDecl>(name->getDecl()) : nullptr;
+}
+
 }  // namespace
 
 void FunctionExporter::exchange(Privates& privates) {
-  for (auto& [variable, other] : privates.others) std::swap(localIds[variable], other);
+  for (auto& [variable, other] : privates.others) std::swap(substitutes[variable], other);
+}
+
+// For a member that a clause names, Clang makes a reference of its own.
+Json FunctionExporter::original(const Expr* item) {
+  const VarDecl* variable = namedVariable(item);
+  const bool isMember = isa<OMPCapturedExprDecl>(variable) && !substitutes.lookup(variable);
+  return expression((isMember ? variable->getInit() : item)->IgnoreParenImpCasts());
 }
 
 // `source` is the name by which the copy's initialiser knows the original.
 bool FunctionExporter::makePrivate(const Expr* item, const Expr* copy, const Expr* source,
                                    Privates& privates) {
-  const VarDecl* original = namedVariable(item);
-  if (privates.others.count(original)) return true;
-  // Within the region Clang gives a member that a clause names a variable of its own.
-  if (!original || !namedVariable(copy) || !localIds.count(original) || isa<OMPCapturedExprDecl>(original) ||
-      original->getType()->isReferenceType())
-    return false;
-  const int64_t outer = localIds[original];
-  const VarDecl* own = namedVariable(copy);
-  if (source && original->getType()->isArrayType()) {
-    const QualType type = original->getType();
+  const VarDecl *variable = namedVariable(item), *own = namedVariable(copy);
+  if (privates.others.count(variable)) return true;
+  if (!variable || !own) return false;
+  const QualType type = own->getType();
+  Json place = node(type, true, item->getExprLoc(), tagged("Local", local(own)));
+  if (source && type->isArrayType()) {
     if (!type->isConstantArrayType() || !type.isTriviallyCopyableType(context)) return false;
-    const auto place = [&](int64_t id) { return node(type, true, item->getExprLoc(), tagged("Local", id)); };
+    Json value = node(type, false, item->getExprLoc(), tagged("Load", original(item)));
     privates.declarations.push_back(
-        tagged("Initialise",
-               Object{{"place", place(local(own))},
-                      {"value", node(type, false, item->getExprLoc(), tagged("Load", place(outer)))}}));
+        tagged("Initialise", Object{{"place", place}, {"value", std::move(value)}}));
   } else {
-    if (source) localIds[namedVariable(source)] = outer;
+    if (source) substitutes[namedVariable(source)] = original(item);
     declare(own, privates.declarations);
   }
-  privates.others[original] = local(own);
+  privates.others[variable] = std::move(place);
+  privates.copies[variable] = local(own);
   return true;
 }
 
@@ -73,17 +83,52 @@ bool FunctionExporter::makeLastPrivates(const OMPLastprivateClause* clause,
   for (const auto& [item, copy, from, to, assignment] :
        llvm::zip(clause->children(), clause->private_copies(), clause->source_exprs(),
                  clause->destination_exprs(), clause->assignment_ops())) {
-    const VarDecl* original = namedVariable(item);
-    if (llvm::any_of(counters, [&](const Expr* counter) { return namedVariable(counter) == original; }))
+    const auto* name = llvm::cast<Expr>(item);
+    const VarDecl* variable = namedVariable(name);
+    if (llvm::any_of(counters, [&](const Expr* counter) { return namedVariable(counter) == variable; }))
       continue;
-    privates.startsWithBarrier |= privates.others.count(original);
-    if (!makePrivate(llvm::cast<Expr>(item), copy, nullptr, privates) || original->getType()->isArrayType())
-      return false;
-    const int64_t outer = localIds[original];
-    localIds[namedVariable(from)] = privates.others[original];
-    localIds[namedVariable(to)] = outer;
+    privates.startsWithBarrier |= privates.others.count(variable);
+    if (!makePrivate(name, copy, nullptr, privates) || name->getType()->isArrayType()) return false;
+    substitutes[namedVariable(from)] = privates.others[variable];
+    substitutes[namedVariable(to)] = original(name);
     privates.last.push_back(statement(assignment));
   }
+  return true;
+}
+
+bool FunctionExporter::makeDeclaredReduction(const Expr* item, const VarDecl* copy,
+                                             const OMPDeclareReductionDecl* declared, Privates& privates) {
+  const QualType type = item->getType().getUnqualifiedType();
+  const SourceLocation at = item->getExprLoc();
+  if (!namedVariable(item) || !copy || !context.hasSameUnqualifiedType(type, declared->getType()))
+    return false;
+  const Json place = node(type, true, at, tagged("Local", local(copy)));
+  const VarDecl* start = namedVariable(declared->getInitPriv());
+  if (start) {
+    substitutes[start] = place;
+    substitutes[namedVariable(declared->getInitOrig())] = original(item);
+  }
+  const auto initialise = [&](Json value) {
+    privates.declarations.push_back(
+        tagged("Initialise", Object{{"place", place}, {"value", std::move(value)}}));
+  };
+  // Unless the initialiser gives a value, the copy starts as a static variable would.
+  const bool hasValue = start && start->hasInit();
+  const Expr* value = hasValue ? start->getInit() : copy->getInit();
+  if (!hasValue) initialise(node(type, false, at, "Zero"));
+  if (hasValue || (value && isa<CXXConstructExpr>(value->IgnoreImplicit())))
+    initialise(expression(value));
+  else if (!type.isTriviallyCopyableType(context))
+    return false;
+  if (start && isa<CallExpr>(declared->getInitializer()->IgnoreImplicit()))
+    privates.declarations.push_back(statement(declared->getInitializer()));
+  if (Json destructor = destructorOf(type); destructor != nullptr)
+    privates.declarations.push_back(
+        tagged("DestroyAtExit", Object{{"place", place}, {"destructor", std::move(destructor)}}));
+  substitutes[namedVariable(declared->getCombinerIn())] = place;
+  substitutes[namedVariable(declared->getCombinerOut())] = original(item);
+  privates.merges.push_back(statement(declared->getCombiner()));
+  privates.others[namedVariable(item)] = place;
   return true;
 }
 
@@ -95,20 +140,24 @@ bool FunctionExporter::makeReductions(const OMPReductionClause* clause, bool may
        llvm::zip(clause->children(), clause->privates(), clause->lhs_exprs(), clause->rhs_exprs(),
                  clause->reduction_ops())) {
     const auto* name = llvm::cast<Expr>(item);
+    if (const OMPDeclareReductionDecl* declared = declaredReduction(merge)) {
+      if (!makeDeclaredReduction(name, namedVariable(copy), declared, privates)) return false;
+      continue;
+    }
     const SourceLocation at = name->getExprLoc();
     const auto* section = dyn_cast<Section>(name->IgnoreParenImpCasts());
-    const VarDecl* original = namedVariable(section ? section->getBase() : name);
-    if (!original || !localIds.count(original) || isa<OMPCapturedExprDecl>(original) ||
-        !total->getType()->isArithmeticType() || total->getType()->isAnyComplexType() ||
+    const Expr* whole = (section ? section->getBase() : name)->IgnoreParenImpCasts();
+    const VarDecl* variable = namedVariable(whole);
+    if (!variable || !total->getType()->isArithmeticType() || total->getType()->isAnyComplexType() ||
         isa<CallExpr>(merge->IgnoreImplicit()))
       return false;
-    const QualType type = original->getType().getNonReferenceType();
+    const QualType type = whole->getType();
     const ConstantArrayType* array = context.getAsConstantArrayType(type);
     if (!section && !type->isArrayType()) {
       if (!type->isArithmeticType() || !makePrivate(name, copy, total, privates)) return false;
-      localIds[namedVariable(part)] = privates.others[original];
+      substitutes[namedVariable(part)] = privates.others[variable];
       if (mayCarrySums && type->isRealFloatingType() && isSum(merge))
-        privates.sums.push_back(Array{expression(name), privates.others[original]});
+        privates.sums.push_back(Array{original(name), privates.copies[variable]});
       else
         privates.merges.push_back(statement(merge));
       continue;
@@ -117,15 +166,15 @@ bool FunctionExporter::makeReductions(const OMPReductionClause* clause, bool may
     const Expr *first = section ? section->getLowerBound() : nullptr,
                *length = section ? section->getLength() : nullptr;
     const Expr* identity = namedVariable(part)->getInit();
-    if (!identity || original->getType()->isReferenceType() ||
-        !type->getPointeeOrArrayElementType()->isArithmeticType() ||
+    if (!identity || !type->getPointeeOrArrayElementType()->isArithmeticType() ||
         (array && array->getElementType()->isArrayType()) || (!length && (first || !array)))
       return false;
     const auto number = [&](int64_t value) { return node(context.LongTy, false, at, tagged("Int", value)); };
-    Json place = node(type, true, at, tagged("Local", localIds[original]));
+    Json place = original(whole);
     if (type->isPointerType()) place = node(type, false, at, tagged("Load", std::move(place)));
-    const int64_t own = privates.others[original] = locals.size();
-    locals.push_back(Object{{"name", text(original->getName())}, {"ty", tables.type(type)}});
+    const int64_t own = locals.size();
+    privates.others[variable] = node(type, true, at, tagged("Local", own));
+    locals.push_back(Object{{"name", text(variable->getName())}, {"ty", tables.type(type)}});
     privates.declarations.push_back(
         openMp("CopyArray",
                Object{{"copy", own},

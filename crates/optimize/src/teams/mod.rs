@@ -1,6 +1,7 @@
 //! Spares the way back of a team its atomic additions. Before a loop that all threads come to, each works out the
 //! addresses that it will add to, and `gradsmith/team_loop.h` picks a way: at once, by halves, or into copies.
 
+mod collective;
 mod ranges;
 
 use std::collections::BTreeMap;
@@ -13,20 +14,21 @@ use crate::origins::Origins;
 use ranges::{Bounds, Footprint};
 
 pub(crate) fn avoid_atomics(module: &Module, functions: &mut Functions, entry: FuncId) {
-    for id in callees_first(functions, [entry]) {
+    let (order, mut called) = (callees_first(functions, [entry]), Vec::new());
+    for &id in &order {
+        functions[id].body.walk(&mut |inst| {
+            called.extend(inst.is_team().then(|| inst.blocks[0].callees()).into_iter().flatten())
+        });
+    }
+    // A team within another shares its adjoints with threads that it knows nothing of.
+    let in_teams = callees_first(functions, called);
+    for id in order.into_iter().filter(|id| !in_teams.contains(id)) {
         let function = &functions[id];
         if !function.body.any(|inst| inst.is_team() && inst.blocks[0].any(|inner| inner.op == Op::ADD_SHARED))
         {
             continue;
         }
-        let mut collective = FxHashSet::default();
-        function.body.walk(&mut |inst| {
-            if inst.is_team() {
-                let mut own = FxHashSet::default();
-                inst.blocks[0].for_each_definition(&mut |value| _ = own.insert(value));
-                find_collective(&inst.blocks[0], &own, &mut collective);
-            }
-        });
+        let collective = collective::find(functions, function);
         let given = if id == entry { module.declarations[function.origin].all_parameters().len() } else { 0 };
         let planned = Planner {
             b: Builder::new(module),
@@ -39,27 +41,6 @@ pub(crate) fn avoid_atomics(module: &Module, functions: &mut Functions, entry: F
         }
         .run();
         functions[id] = checked("teams", planned);
-    }
-}
-
-/// The indices of the loops that every thread comes to, with no lock held, and that have no barrier.
-fn find_collective(block: &Block, own: &FxHashSet<Value>, found: &mut FxHashSet<Value>) {
-    let mut locks = 0;
-    for inst in &block.insts {
-        let synchronises = inst.blocks.iter().any(|nested| nested.any(|inner| inner.op.synchronises()));
-        match inst.op {
-            Op::Sync(SyncOp::Lock { .. } | SyncOp::Await) => locks += 1,
-            Op::Sync(SyncOp::Unlock) => locks -= 1,
-            _ if locks > 0 || inst.is_team() => {}
-            Op::For { .. } if !synchronises => _ = found.insert(inst.blocks[0].params[0]),
-            _ => {
-                let control = &inst.args[..inst.carried_start().0];
-                let is_uniform = inst.op != Op::Loop && control.iter().all(|value| !own.contains(value));
-                let has_barrier = |nested: &&Block| nested.insts.iter().any(|inner| inner.op == Op::BARRIER);
-                let entered_by_all = inst.blocks.iter().filter(|nested| is_uniform || has_barrier(nested));
-                entered_by_all.for_each(|nested| find_collective(nested, own, found));
-            }
-        }
     }
 }
 
