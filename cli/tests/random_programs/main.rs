@@ -24,10 +24,11 @@ use program::Program;
 use random::setting;
 use verdict::Kind;
 
-/// One test, as they share the judge.
+/// One test, as its parts share the judge.
 #[test]
 fn fixed_set() {
     let judge = Judge::trusting();
+    assert_each_verdict_is_given(&judge);
     assert_right(&judge, 0..80, Configuration::named("clang-O0-native/none"));
     assert_right(&judge, 80..100, Configuration::named("clang-sanitized/none"));
     assert_right(&judge, 100..110, Configuration::named("gcc-O2-native/none"));
@@ -83,4 +84,27 @@ fn assert_right(judge: &Judge, seeds: Range<u64>, configuration: Configuration) 
     assert!(failures.is_empty(), "docs/testing.md says how to shrink these:\n{failures}");
     let right = verdicts.iter().filter(|verdict| verdict.kind == Kind::Right).count();
     assert!(10 * right > 8 * programs.len(), "only {right} of {} could be checked", programs.len());
+}
+
+fn assert_each_verdict_is_given(judge: &Judge) {
+    let bodies = [
+        (Kind::Right, "return a * b * x[0];"),
+        (Kind::Unchecked, "return a + 1e-9 > a ? a : b;"),
+        (Kind::Invalid, "return undeclared;"),
+        (Kind::Invalid, "return sizeof(real) * a;"),
+        (Kind::Refused, "again: a *= b; if (--n > 0) goto again; return a;"),
+        (Kind::Wrong, "return hidden(a + b + x[0]);"),
+        (Kind::Crashed, "if (sizeof(real) == sizeof(double)) std::abort(); return a;"),
+    ];
+    let programs = bodies.map(|(_, body)| {
+        let text = format!(
+            "real carry;
+__attribute__((annotate(\"non_differentiable\"))) real hidden(real y) {{ return y; }}
+real f(real a, real b, const real* x, const real* data, int n) {{ {body} }}\n"
+        );
+        Program { seed: 0, text, listed: [true; 3], forward_input: 0 }
+    });
+    let verdicts = judge.verdicts(&programs, Configuration::named("clang-O0-native/none"));
+    let kinds: Vec<Kind> = verdicts.iter().map(|verdict| verdict.kind).collect();
+    assert_eq!(kinds, bodies.map(|(kind, _)| kind), "{verdicts:#?}");
 }

@@ -148,13 +148,13 @@ impl Writer<'_> {
     }
 
     fn shape(&mut self) {
-        match self.random.below(12) {
+        match self.random.below(14) {
             0 | 1 => self.stencil(),
-            2 => self.search(),
-            3 | 4 if !self.is_long => self.factorisation(),
-            5 | 6 if !self.is_long => self.independent_terms(),
-            3..=6 => self.gather_and_scatter(),
-            7 | 8 => self.recursion(),
+            2..=4 => self.search(),
+            5 | 6 if !self.is_long => self.factorisation(),
+            7 | 8 if !self.is_long => self.independent_terms(),
+            5..=8 => self.gather_and_scatter(),
+            9 | 10 => self.recursion(),
             _ => self.nest(),
         }
     }
