@@ -8,8 +8,10 @@ use crate::function::Writer;
 use crate::items::Section;
 use crate::spelling::{Declared, Speller};
 
-/// In bytes, for the stack and for the blocks: what a thread starts with if its need has no bound, and the most.
+/// In bytes, for the stack and for the blocks: what a thread starts with if its need has no bound, and the most. Only
+/// the threads that are running have local memory, so there they can have more.
 const USUAL_ROOM: u64 = 256;
+const USUAL_LOCAL_ROOM: u64 = 2 << 10;
 const LARGEST_ROOM: u64 = 32 << 10;
 /// As in `gradsmith/cuda_tape.h`.
 const ALIGNMENT: u64 = 16;
@@ -28,9 +30,9 @@ impl Need {
         Need(self.0.map(|bytes| if bytes == Some(0) { bytes } else { Some(bytes?.saturating_mul(count?)) }))
     }
 
-    fn rooms(self) -> [u64; 2] {
+    fn rooms(self, usual: u64) -> [u64; 2] {
         self.0.map(|bytes| {
-            bytes.filter(|&bytes| bytes <= LARGEST_ROOM).unwrap_or(USUAL_ROOM).next_multiple_of(ALIGNMENT)
+            bytes.filter(|&bytes| bytes <= LARGEST_ROOM).unwrap_or(usual).next_multiple_of(ALIGNMENT)
         })
     }
 
@@ -112,7 +114,7 @@ impl Writer<'_> {
             Role::ForwardPass => "kRecording",
             Role::Pullback => "kRetracing",
             _ => {
-                let [stack, blocks] = linkage.need(types, id, &mut Vec::new()).rooms();
+                let [stack, blocks] = linkage.need(types, id, &mut Vec::new()).rooms(USUAL_LOCAL_ROOM);
                 self.lines.push(format!("cuda::LocalRoom<{stack}, {blocks}> records;"));
                 self.lines.push("cuda::Tape tape(records);".into());
                 return None;
@@ -143,7 +145,7 @@ impl Writer<'_> {
         let records = match role {
             Role::ForwardPass if linkage.needs_tape(id) => {
                 let need = linkage.need(&speller.module.types, id, &mut Vec::new());
-                let [stack, blocks] = need.rooms();
+                let [stack, blocks] = need.rooms(USUAL_ROOM);
                 Some(format!(
                     "cuda::record({}, {records}, {launch}, {stack}, {blocks}, {})",
                     self.tape,

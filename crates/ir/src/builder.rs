@@ -165,10 +165,27 @@ impl<'m> Builder<'m> {
         {
             return known;
         }
+        // A loop that strides over the grid is counted only if its step is known before it.
+        if self.depth() > 0 && self.is_of_launch(op, args) {
+            return self.at_depth(0, |b| b.value(op, args, ty));
+        }
         let result = self.inst(op, args, &[ty], Vec::new())[0];
         self.available.insert(expression.clone(), (result, self.depth()));
         self.open.last_mut().expect("a block is open").shared.push(expression);
         result
+    }
+
+    /// Whether it is a size of the block or the grid, or a product of such.
+    pub(crate) fn is_of_launch(&self, op: Op, args: &[Value]) -> bool {
+        let is_too =
+            |&arg: &Value| self.definition(arg).is_some_and(|(op, args)| self.is_of_launch(op, args));
+        match op {
+            Op::Gpu(GpuOp::Coordinate(Coordinate::BlockDim | Coordinate::GridDim, _)) => true,
+            Op::Convert | Op::Binary(BinaryOp::Mul) => {
+                !self.ty(args[0]).is_float() && args.iter().all(is_too)
+            }
+            _ => false,
+        }
     }
 
     pub fn int(&mut self, ty: Ty, number: i64) -> Value {

@@ -10,7 +10,7 @@ impl Builder<'_> {
             Op::Binary(op) if ty.is_float() => self.fold_float(op, args[0], args[1], ty),
             Op::Binary(op) => self.fold_integer(op, args[0], args[1], ty),
             Op::Compare(comparison) => self.fold_comparison(comparison, args[0], args[1]),
-            Op::Convert => self.fold_conversion(args[0], ty),
+            Op::Convert => self.fold_conversion(args[0], ty).or_else(|| self.fold_grid_step(args[0], ty)),
             Op::Select => self.fold_select(args[0], args[1], args[2], ty),
             Op::Negate => match (self.values.constant(args[0]), self.definition(args[0])) {
                 (Some(&Const::Int(number)), _) => Some(self.int(ty, number.wrapping_neg())),
@@ -44,6 +44,17 @@ impl Builder<'_> {
             },
             _ => None,
         }
+    }
+
+    /// `i += blockDim.x * gridDim.x` adds as unsigned. As `int` it is the same for any index, and counts a loop.
+    fn fold_grid_step(&mut self, sum: Value, ty: Ty) -> Option<Value> {
+        let (Op::Binary(Add), &[widened, step]) = self.definition(sum)? else { return None };
+        let (Op::Convert, &[counter]) = self.definition(widened)? else { return None };
+        let (op, args) = self.definition(step)?;
+        (ty == Ty::INT && self.ty(counter) == ty && self.is_of_launch(op, args)).then(|| {
+            let step = self.convert(step, ty);
+            self.add(counter, step)
+        })
     }
 
     /// A view goes back to the whole object, so that equal addresses are one value.

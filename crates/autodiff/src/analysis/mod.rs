@@ -6,6 +6,7 @@ mod divergence;
 mod facts;
 mod memory;
 mod opaque;
+mod own_cells;
 mod points_to;
 mod rules;
 mod stability;
@@ -96,6 +97,8 @@ pub(crate) struct Facts {
     reaches_input: FxHashMap<(InstKey, usize), bool>,
     /// Reads of memory that other threads may be reading too.
     contended: FxHashSet<InstKey>,
+    /// Those of them that no other thread of a block with one dimension makes at the same place and time.
+    of_own_cell: FxHashSet<InstKey>,
     /// Stores that several threads may make to one place, of what should be the same value.
     written_by_many: FxHashSet<InstKey>,
     /// The barriers and locks that the way back has too.
@@ -162,7 +165,13 @@ impl Facts {
 
     /// What adds to the adjoint of the memory that the instruction reads.
     pub fn addition(&self, inst: &Inst) -> Op {
-        if self.contended.contains(&InstKey::of(inst)) { Op::ADD_SHARED } else { Op::Accumulate }
+        match InstKey::of(inst) {
+            key if self.of_own_cell.contains(&key) => {
+                Op::Runtime { name: "cuda::add_to_own", takes_tape: false }
+            }
+            key if self.contended.contains(&key) => Op::ADD_SHARED,
+            _ => Op::Accumulate,
+        }
     }
 
     pub fn is_written_by_many(&self, inst: &Inst) -> bool {

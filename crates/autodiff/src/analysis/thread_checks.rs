@@ -103,7 +103,10 @@ impl Checker<'_> {
         let Checker { scope, facts, .. } = *self;
         let inst = site.inst;
         let refuse = |message: String, help: &str| Some(Refusal::new(inst.pos.clone(), message, help));
-        let help = "order the threads with `__syncthreads` and `atomicAdd`, or with OpenMP's `barrier`, `critical` and `atomic`";
+        let help = match facts.is_on_gpu(site.function) {
+            true => "order the threads with `__syncthreads` and `atomicAdd`",
+            false => "order the threads with `barrier`, `critical` and `atomic`",
+        };
         match inst.op {
             Op::CallOriginal(id) => {
                 let (callee, rule) = (&scope.module.declarations[id], scope.module.rule(inst.op));

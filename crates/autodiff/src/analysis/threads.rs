@@ -69,6 +69,7 @@ pub(super) fn find(scope: &Scope, pointers: &Pointers, facts: &mut Facts) -> Thr
             facts.written_by_many.extend(is_same.then_some(key));
         }
     }
+    facts.of_own_cell = super::own_cells::find(scope, pointers, &threads.divergence, &facts.contended);
     threads
 }
 

@@ -64,6 +64,15 @@ __device__ Real add_atomically(Real* address, std::common_type_t<Real> amount) {
   return before;
 }
 
+// For a cell of shared memory that the thread's number along x has picked.
+template <class Real>
+__device__ void add_to_own(const Real* address, std::common_type_t<Real> amount) {
+  if (blockDim.y * blockDim.z == 1)
+    *const_cast<Real*>(address) += amount;
+  else
+    add_to_shared(const_cast<Real*>(address), amount);
+}
+
 template <class Real>
 __device__ Real take_atomically(Real* address) {
   std::conditional_t<sizeof(Real) == 4, unsigned, unsigned long long> bits = 0;
@@ -119,13 +128,17 @@ __device__ inline bool is_one_dimensional() {
          std::uint64_t{gridDim.x} * blockDim.x < std::uint64_t{1} << 31;
 }
 
-// For two arrays in which each thread has an element of `stride` bytes. With a stride of 0 all have the first
-// number.
-__device__ inline bool never_meet(const void* one, long stride, const void* other, long other_stride) {
-  const long threads = static_cast<long>(gridDim.x) * blockDim.x, number = sizeof(double);
+// For two arrays in which each thread has elements of `stride` bytes, within the grid or else below `end`.
+// With a stride of 0 all have the first number.
+__device__ inline bool never_meet(const void* one, long stride, long end, const void* other,
+                                  long other_stride, long other_end) {
+  const auto bytes = [](long size, long count) {
+    const long threads = static_cast<long>(gridDim.x) * blockDim.x;
+    return size == 0 ? static_cast<long>(sizeof(double)) : size * (count > threads ? count : threads);
+  };
   const long distance = reinterpret_cast<long>(other) - reinterpret_cast<long>(one);
-  return (distance == 0 && stride == other_stride) || distance >= threads * stride ||
-         -distance >= threads * other_stride + (other_stride == 0) * number;
+  return (distance == 0 && stride == other_stride) || distance >= bytes(stride, end) ||
+         -distance >= bytes(other_stride, other_end);
 }
 
 __device__ inline void clear_shadow(const volatile void* shadow, unsigned bytes) {

@@ -17,9 +17,18 @@ enum Pattern {
     Own {
         root: Value,
         stride: i64,
-        repeats: bool,
+        reach: Reach,
     },
     Other(Value),
+}
+
+/// How many elements the threads have among them.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Reach {
+    OneEach,
+    /// They stride over the grid up to this parameter or constant.
+    Below(Value),
+    Unknown,
 }
 
 impl Pattern {
@@ -140,9 +149,8 @@ impl Refiner<'_> {
         let count = |test: &dyn Fn(Value) -> bool| terms.keys().filter(|&&term| test(term)).count();
         let threads = count(&|term| self.is(term, Coordinate::ThreadIdx));
         let blocks = count(&|term| self.is_blocks_times(term, Coordinate::BlockIdx));
-        let grids = count(&|term| {
-            self.is_product(term, &|all| self.is_blocks_times(all, Coordinate::GridDim), &|_| true)
-        });
+        let is_grid = |all| self.is_blocks_times(all, Coordinate::GridDim);
+        let grids = count(&|term| self.is_product(term, &is_grid, &|_| true));
         let is_shared = self.shared_variable(root).is_some();
         if !is_shared && !self.map.old.body.params.contains(&root) {
             Pattern::Other(root)
@@ -153,10 +161,42 @@ impl Refiner<'_> {
             && terms.values().all(|&factor| factor == stride)
             && (0..stride).contains(&constant)
         {
-            Pattern::Own { root, stride, repeats: grids > 0 }
+            let end = terms.keys().find_map(|&term| self.end_of_strides(term)).filter(|_| grids == 1);
+            let reach = if grids == 0 { Reach::OneEach } else { end.map_or(Reach::Unknown, Reach::Below) };
+            Pattern::Own { root, stride, reach }
         } else {
             Pattern::Other(root)
         }
+    }
+
+    fn unconverted(&self, value: Value) -> Value {
+        match self.old.definition(value) {
+            Some((Op::Convert, &[inner])) if self.is_wide(value) && self.is_wide(inner) => {
+                self.unconverted(inner)
+            }
+            _ => value,
+        }
+    }
+
+    /// For `trip * step` in a loop that goes from the thread's number to an end in such steps: that end.
+    fn end_of_strides(&self, term: Value) -> Option<Value> {
+        let parts = |value, op| {
+            self.old.definition(self.unconverted(value)).filter(|own| own.0 == op).map(|own| own.1)
+        };
+        let (factors, mut trips) = (parts(term, Op::Binary(BinaryOp::Mul))?, None);
+        self.map.old.body.walk(&mut |inst| {
+            if matches!(inst.op, Op::For { .. }) && inst.blocks[0].params[0] == self.unconverted(factors[0]) {
+                trips = Some(inst.args[1]);
+            }
+        });
+        // As `loops.rs` counts them: start < end ? distance / step : 0.
+        let &[enters, count, _] = parts(trips?, Op::Select)? else { return None };
+        let &[start, end] = parts(enters, Op::Compare(Comparison::Lt))? else { return None };
+        let (start, end) = (Linear::of(&self.old, start), self.unconverted(end));
+        let is_number =
+            start.terms.keys().any(|&term| self.is(term, Coordinate::ThreadIdx)) && start.constant == 0;
+        let is_given = self.map.old.body.params.contains(&end) || self.old.values().is_constant(end);
+        (is_number && is_given && parts(count, Op::Binary(BinaryOp::Div)).is_some()).then_some(end)
     }
 
     fn test_who_is_alone(&mut self) {
@@ -176,7 +216,9 @@ impl Refiner<'_> {
         });
         for (memory, patterns) in memories.into_iter().filter(|_| is_all_known) {
             let is_bounded = |pattern: &Pattern| match *pattern {
-                Pattern::Own { repeats, .. } => patterns.len() == 1 || (!repeats && memory.is_none()),
+                Pattern::Own { reach, .. } => {
+                    patterns.len() == 1 || (reach != Reach::Unknown && memory.is_none())
+                }
                 Pattern::Same(..) => true,
                 Pattern::Other(_) => false,
             };
@@ -198,14 +240,16 @@ impl Refiner<'_> {
         }
     }
 
-    /// The first thread's address, and the stride.
-    fn place(&mut self, pattern: Pattern) -> [Value; 2] {
-        let (offset, stride) = match pattern {
-            Pattern::Own { stride, .. } => (0, stride),
-            Pattern::Same(_, offset) => (offset, 0),
+    /// The first thread's address, the stride, and a number that no index reaches if it is beyond the grid.
+    fn place(&mut self, pattern: Pattern) -> [Value; 3] {
+        let (offset, stride, reach) = match pattern {
+            Pattern::Own { stride, reach, .. } => (0, stride, reach),
+            Pattern::Same(_, offset) => (offset, 0, Reach::OneEach),
             Pattern::Other(_) => unreachable!("it is not bounded"),
         };
+        let end = if let Reach::Below(end) = reach { self.get(end) } else { self.b.int(Ty::LONG, 0) };
         let root = self.get(pattern.root());
-        [if offset == 0 { root } else { self.b.view(root, offset, Ty::CHAR) }, self.b.int(Ty::LONG, stride)]
+        let first = if offset == 0 { root } else { self.b.view(root, offset, Ty::CHAR) };
+        [first, self.b.int(Ty::LONG, stride), self.b.convert(end, Ty::LONG)]
     }
 }
