@@ -162,7 +162,9 @@ impl Speller<'_> {
     fn field(&self, record: &Expr, index: u32) -> Expr {
         let field = self.module.types.field(record.ty.pointee(), index);
         let ty = record.ty.pointer_to_part(field.ty);
-        if field.reachable && !field.name.starts_with("_M_") && !field.name.starts_with("__") {
+        // A sanitizer would look for the virtual table, which a shadow or a half-built object lacks.
+        let is_dynamic = self.module.types.record(record.ty.pointee()).is_some_and(|class| class.is_dynamic);
+        if field.reachable && !is_dynamic && !field.name.starts_with("_M_") && !field.name.starts_with("__") {
             return self.address_of(Expr::atom(record.member(&field.name), field.ty), ty);
         }
         self.within(record, field.offset as i64, ty)
