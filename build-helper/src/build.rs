@@ -172,6 +172,10 @@ impl Build {
             &generation.include_dir,
             &folder,
         )?;
+        // A unit that was compiled with a newer source than it was made from has the wrong derivatives.
+        if let Some(path) = generation.snapshot.changed_file() {
+            return Err(gradsmith_project::Error::ChangedMeanwhile(path.to_owned()).into());
+        }
         bindings::write(&generation.plain_functions, &out_dir.join(format!("{library}.rs")))?;
         cargo::rerun_if_created(generation.snapshot.absent_files(), &folder.join("absent"), &out_dir)?;
         cargo::rerun_if_changed(

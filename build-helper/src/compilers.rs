@@ -50,6 +50,10 @@ impl Compiler {
         tool.to_command()
     }
 
+    pub fn is_clang(&self) -> bool {
+        self.tool.as_ref().is_some_and(cc::Tool::is_like_clang) && self.nvcc().is_none()
+    }
+
     fn nvcc(&self) -> Option<&String> {
         let is_nvcc = |word: &&String| word.rsplit('/').next().is_some_and(|name| name.starts_with("nvcc"));
         self.words.iter().take_while(|word| !word.starts_with('-')).find(is_nvcc)

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use gradsmith_project::{as_operand, read_depfile};
+use gradsmith_project::{DEEP_BRACKETS, as_operand, is_source, read_depfile};
 use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
 
@@ -27,7 +27,9 @@ pub(crate) fn build(
     fs::create_dir_all(&folder).map_err(Error::io("create", &folder))?;
     for (number, input) in inputs.iter().enumerate() {
         let object = folder.join(format!("{number}-{}.o", input.file_name().unwrap_or_default().display()));
-        let mut command = compilers.for_file(input)?.command();
+        let compiler = compilers.for_file(input)?;
+        let mut command = compiler.command();
+        command.args((compiler.is_clang() && is_source(input)).then_some(DEEP_BRACKETS));
         command
             .arg("-I")
             .arg(include_dir)

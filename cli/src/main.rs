@@ -22,6 +22,7 @@ use crate::arguments::{Arguments, Command};
 use crate::terminal::Report;
 
 fn main() -> ExitCode {
+    gradsmith_project::children::survive_file_size_limit();
     let report = match Arguments::parse().command {
         Command::Generate(pass) => generate::generate(&pass),
         Command::Build { program, launcher, pass } => {

@@ -183,8 +183,8 @@ fn each_request_that_names_no_one_plain_function_is_an_error() {
         ("nowhere", "the function `nowhere`, whose derivative is requested, was not found"),
         ("hvp of fill", "a.cpp:8:6: error: `fill` does not return a floating-point number"),
         ("jvp of sign", "a.cpp:9:5: error: `sign` does not return a floating-point number"),
-        ("a=inner::hidden(y)", "`inner::hidden` has no parameter `y`"),
-        ("b=inner::hidden(x, 0)", "lists the parameter `x` twice"),
+        ("a=inner::hidden(y)", "`inner::hidden` has no parameter named `y`, in `a=inner::hidden(y)`"),
+        ("b=inner::hidden(x, 0)", "the parameter `x` is listed twice"),
     ];
     let options: String = requests.iter().map(|(request, _)| format!(" --gradient '{request}'")).collect();
     let errors = folder.run(&format!("generate{options}"), 1).stderr;

@@ -266,6 +266,8 @@ fn a_precompiled_header_serves_other_output_folders_and_follows_its_inputs() {
     folder.edit("a.cpp", "x * x", "x");
     build("second", 0);
     assert_eq!(folder.output_of("a"), "2");
+    let remade = fs::read_dir(folder.path("kept/.gradsmith")).unwrap().flatten();
+    assert_eq!(remade.filter(|entry| entry.metadata().unwrap().len() > 1 << 20).count(), 2);
     folder.edit("a.cpp", "kFactor", "kAbsent");
     assert!(build("second", 1).stderr.starts_with("a.cpp:2:29: error:"));
 }

@@ -79,6 +79,9 @@ function(_gradsmith_declare_unit target unit original)
         endif()
       endforeach()
     endif()
+    # Each early exit and each `case` of the original may nest a unit's code further, and Clang stops at 256.
+    set_property(${it} APPEND PROPERTY COMPILE_OPTIONS
+      "$<$<COMPILE_LANG_AND_ID:CXX,Clang,AppleClang>:-fbracket-depth=20000>")
     # The runtime headers are no byproducts, so Ninja would learn of their change one build late.
     set_property(${it} APPEND PROPERTY OBJECT_DEPENDS "${folder}/${one}/runtime.digest")
     if(is_multi_config)
@@ -247,7 +250,8 @@ function(_gradsmith_add_detached_units target owner)
         set(flags "--options-file=${path}.flags")
       endif()
       set_source_files_properties("${path}" TARGET_DIRECTORY ${target}
-        PROPERTIES COMPILE_OPTIONS "${flags}" SKIP_PRECOMPILE_HEADERS ON SKIP_LINTING ON CXX_SCAN_FOR_MODULES OFF)
+        PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_LINTING ON CXX_SCAN_FOR_MODULES OFF)
+      set_property(SOURCE "${path}" TARGET_DIRECTORY ${target} APPEND PROPERTY COMPILE_OPTIONS "${flags}")
       set_property(SOURCE "${path}" TARGET_DIRECTORY ${target} APPEND PROPERTY OBJECT_DEPENDS "${path}.flags")
     endforeach()
     set_property(TARGET ${target} APPEND PROPERTY SOURCES "${entry}")

@@ -184,7 +184,9 @@ fn a_crate_that_uses_the_cmake_crate_is_right_after_each_edit() {
     assert_eq!(sample.output(), "[-5.0, 10.0, -5.0]");
 
     sample.edit("cpp/CMakeLists.txt", "(positions)", "(places)");
-    assert!(sample.errors().contains("cpp/chain.cpp:5:8: error: `chain_energy` has no parameter `places`"));
+    assert!(
+        sample.errors().contains("cpp/chain.cpp:5:8: error: `chain_energy` has no parameter named `places`")
+    );
     sample.edit("cpp/chain.cpp", "positions", "places");
     assert_eq!(sample.output(), "[-5.0, 10.0, -5.0]");
     sample.assert_fresh();

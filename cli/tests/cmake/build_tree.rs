@@ -18,7 +18,11 @@ pub struct BuildTree {
 
 impl BuildTree {
     pub fn empty() -> Self {
-        Self { folder: TempDir::with_prefix("with space").unwrap(), config: None }
+        Self::named("with space")
+    }
+
+    pub fn named(start: &str) -> Self {
+        Self { folder: TempDir::with_prefix(start).unwrap(), config: None }
     }
 
     pub fn copy_of(sample: &str) -> Self {

@@ -93,7 +93,7 @@ fn the_watch_target_regenerates_and_ends_when_the_requests_change() {
 
 #[test]
 fn a_library_without_the_call_is_differenced_only_if_that_is_asked_for() {
-    let tree = BuildTree::empty();
+    let tree = BuildTree::named("it's $5 (é)");
     let targets =
         "add_library(plain plain.cpp)\nadd_executable(app app.cpp)\ntarget_link_libraries(app plain)\n";
     tree.write("CMakeLists.txt", &format!("{HEADING}{targets}add_gradients(app GRADIENTS f)\n"));

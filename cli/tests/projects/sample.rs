@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
+use std::process::Command;
 
 use walkdir::WalkDir;
 
@@ -17,6 +18,16 @@ int main() {
   clad::gradient(model).execute(x, &dx);
   CHECK_SLOPE(dx, x, model(x));
   return check::done();
+}
+"#;
+
+/// Prints the slope of `model` at 1. It needs `--gradient model`, and is quick to build, as it includes nothing.
+pub const SLOPE_PRINTER: &str = r#"extern "C" int printf(const char*, ...);
+extern "C" void model_grad(double, double*);
+int main() {
+  double slope = 0;
+  model_grad(1, &slope);
+  printf("%g", slope);
 }
 "#;
 
@@ -68,4 +79,12 @@ pub fn units(folder: &Folder, out: &str) -> BTreeMap<PathBuf, String> {
         .filter(|path| path.extension() == Some("cpp".as_ref()))
         .filter_map(|path| Some((path.strip_prefix(&out).ok()?.to_owned(), fs::read_to_string(&path).ok()?)))
         .collect()
+}
+
+/// The command as a program such as `prlimit` would run it.
+pub fn through(program: &[&str], command: &Command) -> Command {
+    let mut outer = Command::new(program[0]);
+    outer.args(&program[1..]).arg(command.get_program()).args(command.get_args());
+    outer.current_dir(command.get_current_dir().unwrap());
+    outer
 }

@@ -7,28 +7,17 @@
 #include "clang/Lex/Preprocessor.h"
 #include "clang/Sema/Sema.h"
 #include "clang/Tooling/Tooling.h"
+#include "deep_stack.h"
+#include "excess.h"
 #include "exporter.h"
 #include "inputs.h"
-#include "llvm/Support/thread.h"
+#include "macros.h"
 #include "packed.h"
 #include "pragmas.h"
 #include "signatures.h"
 
 namespace gradsmith {
 namespace {
-
-// The macros in force at the end of the source, where derivatives will stand.
-Array definedMacros(Preprocessor& preprocessor) {
-  std::vector<std::string> names;
-  for (const auto& entry : preprocessor.macros()) {
-    const MacroInfo* macro = preprocessor.getMacroInfo(entry.first);
-    if (macro && !preprocessor.getSourceManager().isInSystemHeader(macro->getDefinitionLoc()) &&
-        entry.first->getName().substr(0, 2) != "__")
-      names.push_back(entry.first->getName().str());
-  }
-  llvm::sort(names);
-  return Array(names);
-}
 
 struct Findings {
   llvm::IntrusiveRefCntPtr<RecordingFileSystem> files;
@@ -115,6 +104,7 @@ class Recording : public Base {
     compiler.getPreprocessor().addPPCallbacks(
         std::make_unique<LineMacroFinder>(compiler.getSourceManager(), findings));
     handlePragmas(compiler.getPreprocessor());
+    followTokens(compiler);
     return Base::BeginSourceFileAction(compiler);
   }
 
@@ -167,7 +157,9 @@ bool exportSource(const std::string& source, llvm::ArrayRef<char*> flags) {
   Findings findings;
   findings.files = new RecordingFileSystem(source);
   const bool precompiles = !options.preambleOutput.empty();
-  std::vector<std::string> command = {"clang", "-fsyntax-only"};
+  // GCC has no limit on brackets, and Clang's own is only 256.
+  std::vector<std::string> command = {"clang", "-fsyntax-only",
+                                      "-fbracket-depth=" + std::to_string(kDeepestExpression)};
   command.insert(command.end(), flags.begin(), flags.end());
   command.push_back(precompiles ? findings.files->preamblePath() : source);
   std::unique_ptr<FrontendAction> action = std::make_unique<Export>(findings);
@@ -204,9 +196,7 @@ int main(int argc, char** argv) {
     llvm::errs() << "usage: gradsmith-exporter [OPTION...] -- SOURCE CLANG_FLAGS...\n";
     return 2;
   }
-  // Generated models have sums of thousands of terms, and the export recurses once for each.
-  const std::optional<unsigned> stackBytes = 512u << 20;
   bool parsed = false;
-  llvm::thread(stackBytes, [&] { parsed = gradsmith::exportSource(words[1], words.drop_front(2)); }).join();
+  gradsmith::runOnDeepStack([&] { parsed = gradsmith::exportSource(words[1], words.drop_front(2)); });
   return parsed ? 0 : 1;
 }

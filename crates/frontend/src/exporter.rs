@@ -4,10 +4,11 @@ use std::ffi::OsString;
 use std::fs::OpenOptions;
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Output};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::Tree;
 
@@ -19,6 +20,10 @@ const EXECUTABLE: &[u8] = include_bytes!(env!("GRADSMITH_EXPORTER"));
 
 /// How the dynamic loader exits when a shared library is missing.
 const LOADER_FAILED: i32 = 127;
+/// SIGHUP, SIGINT, SIGKILL, SIGTERM, SIGXCPU and SIGXFSZ: no fault of a program's own raises them.
+const SENT_FROM_OUTSIDE: [i32; 6] = [1, 2, 9, 15, 24, 25];
+/// What LLVM and the C++ library say before they abort for want of memory.
+const OUT_OF_MEMORY: [&str; 3] = ["out of memory", "std::bad_alloc", "pthread_create failed"];
 
 /// The exporter's executable, on disk and ready to run.
 #[derive(Debug)]
@@ -67,7 +72,7 @@ pub struct Export {
 }
 
 /// What a parse depends on, by the paths that Clang used.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ExportInputs {
     /// With the XXH64 of what was read.
     pub read: Vec<(String, u64)>,
@@ -78,14 +83,14 @@ pub struct ExportInputs {
 }
 
 impl Exporter {
-    /// Writes the executable into `folder`, which must not hold one yet and must outlive the result.
+    /// Writes the executable into `folder`, which must outlive the result. It may be tried again after a failure.
     pub fn install(folder: &Path) -> Result<Self, ExportError> {
         let headers = clang_builtin_headers();
         if !headers.is_dir() {
             return Err(ExportError::ClangMissing(format!("{} does not exist", headers.display())));
         }
         let executable = folder.join("gradsmith-exporter");
-        let file = OpenOptions::new().write(true).create_new(true).mode(0o700).open(&executable);
+        let file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o700).open(&executable);
         match file.and_then(|mut file| file.write_all(EXECUTABLE)) {
             Ok(()) => Ok(Self { executable }),
             Err(cause) => Err(ExportError::CannotRun { executable, cause }),
@@ -126,6 +131,11 @@ impl Exporter {
             Some(0) => Ok(read_export(&output.stdout)?),
             Some(1) if !stderr.is_empty() => Err(ExportError::Rejected(stderr)),
             Some(LOADER_FAILED) => Err(ExportError::ClangMissing(stderr)),
+            _ if output.status.signal().is_some_and(|signal| SENT_FROM_OUTSIDE.contains(&signal))
+                || OUT_OF_MEMORY.iter().any(|words| stderr.contains(words)) =>
+            {
+                Err(ExportError::Stopped(output.status))
+            }
             _ => Err(ExportError::Crashed { status: output.status, stderr }),
         }
     }
@@ -138,6 +148,11 @@ pub enum ExportError {
     Rejected(String),
     #[error("Clang crashed ({status})\n{stderr}")]
     Crashed { status: ExitStatus, stderr: String },
+    #[error(
+        "Clang was stopped ({0}), or ran out of memory\n\
+         help: run fewer tasks at once with -j, or raise the limits on memory and time"
+    )]
+    Stopped(ExitStatus),
     #[error("the exporter's output cannot be read: {0}")]
     Malformed(#[from] serde_json::Error),
     #[error(
@@ -148,7 +163,7 @@ pub enum ExportError {
     ClangMissing(String),
     #[error(
         "cannot set up and run {}: {cause}\n\
-         help: set TMPDIR to a folder in which programs may be written and run",
+         help: set TMPDIR to a folder that has room, and in which programs may be written and run",
         executable.display()
     )]
     CannotRun { executable: PathBuf, cause: io::Error },

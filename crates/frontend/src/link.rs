@@ -5,10 +5,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use gradsmith_ir::{CallSyntax, DeclId, GlobalAccess, REQUESTER, SourceId};
+use gradsmith_ir::{CallSyntax, DeclId, GlobalAccess, Location, REQUESTER, SourceId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::tree::{self, FunctionIndex, Mention, Tree, Type, TypeIndex};
+use crate::tree::{self, FunctionIndex, Mention, PositionIndex, Tree, Type, TypeIndex};
 
 /// A request, and one of the functions that it may be about.
 #[derive(Clone, Copy, Debug)]
@@ -18,6 +18,11 @@ pub struct RequestId {
 }
 
 impl Tree {
+    pub(crate) fn location(&self, at: PositionIndex) -> Location {
+        let (file, line, column) = self.positions[at];
+        Location { file: self.files[file].path.clone(), line, column }
+    }
+
     pub fn requests(&self) -> Vec<RequestId> {
         let each = |(index, request): (usize, &tree::Request)| -> Vec<RequestId> {
             let none = request.targets.is_empty().then_some(None);
@@ -79,7 +84,7 @@ pub(crate) struct Entity {
     pub is_pinned: bool,
     /// What it calls depends on the program, so its derivative cannot go in a unit that programs share.
     pub stays_with_requester: bool,
-    callers: Vec<usize>,
+    pub callers: Vec<usize>,
 }
 
 pub struct Linked {

@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_128_with_seed};
 
 use crate::Error;
 use crate::files::Stamp;
-use crate::output::write_by_rename;
+use crate::output::{is_draft, write_by_rename};
 
 pub(crate) const CACHE_FOLDER: &str = ".gradsmith";
 /// Entries that a pass did not use may serve again, after an undo or a change of branch.
@@ -51,7 +51,9 @@ impl Cache {
         fs::create_dir_all(&cache.folder).map_err(Error::io("create", &cache.folder))?;
         let lock =
             File::options().create(true).append(true).open(&path).and_then(|file| file.lock().map(|()| file));
-        Ok(Self { lock: Some(lock.map_err(Error::io("lock", &path))?), ..cache })
+        let lock = Some(lock.map_err(Error::io("lock", &path))?);
+        cache.entries().filter(|path| is_draft(path)).for_each(|path| _ = fs::remove_file(path));
+        Ok(Self { lock, ..cache })
     }
 
     pub fn read_only(out: &Path) -> Self {
@@ -72,7 +74,7 @@ impl Cache {
     pub fn load<T: DeserializeOwned>(&self, key: Digest, kind: &str) -> Option<T> {
         let bytes = fs::read(self.path(key, kind)).ok()?;
         let (checksum, payload) = bytes.split_first_chunk()?;
-        (*checksum == checksum_of(key, payload)).then(|| postcard::from_bytes(payload).ok())?
+        (*checksum == checksum_of(key, kind, payload)).then(|| postcard::from_bytes(payload).ok())?
     }
 
     pub fn store(&self, key: Digest, kind: &str, value: &impl Serialize) -> Result<(), Error> {
@@ -81,7 +83,7 @@ impl Cache {
         }
         let (path, payload) =
             (self.path(key, kind), postcard::to_stdvec(value).expect("entries are plain data"));
-        let bytes = [&checksum_of(key, &payload)[..], &payload].concat();
+        let bytes = [&checksum_of(key, kind, &payload)[..], &payload].concat();
         if fs::read(&path).is_ok_and(|old| old == bytes) {
             return Ok(());
         }
@@ -99,15 +101,46 @@ impl Cache {
             path.file_stem().is_some_and(|stem| stem.len() == 32)
                 && kinds.iter().any(|kind| path.extension() == Some(kind.as_ref()))
         };
-        let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path());
-        let mut spare: Vec<PathBuf> = entries.filter(|path| is_ours(path) && !used.contains(path)).collect();
+        let mut spare: Vec<PathBuf> =
+            self.entries().filter(|path| is_ours(path) && !used.contains(path)).collect();
         if spare.len() > kept {
             spare.sort_by_cached_key(|path| std::cmp::Reverse(Stamp::of(path).map(|stamp| stamp.modified)));
             spare[kept..].iter().for_each(|path| _ = fs::remove_file(path));
         }
     }
+
+    fn entries(&self) -> impl Iterator<Item = PathBuf> {
+        fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path())
+    }
 }
 
-fn checksum_of(key: Digest, payload: &[u8]) -> [u8; 16] {
-    (xxh3_128_with_seed(payload, *TOOL) ^ key).to_le_bytes()
+fn checksum_of(key: Digest, kind: &str, payload: &[u8]) -> [u8; 16] {
+    (xxh3_128_with_seed(payload, *TOOL) ^ digest(&(key, kind))).to_le_bytes()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fuzz::{damaged, each_round};
+
+    #[test]
+    fn a_damaged_or_misplaced_entry_is_absent() {
+        let out = tempfile::tempdir().unwrap();
+        let (cache, value) = (Cache::lock(out.path()).unwrap(), vec!["some".to_owned(), "words".repeat(9)]);
+        cache.store(1, "a", &value).unwrap();
+        let whole = fs::read(cache.path(1, "a")).unwrap();
+        let load = |key, kind, bytes: &[u8]| {
+            _ = fs::remove_file(cache.path(key, kind));
+            fs::write(cache.path(key, kind), bytes).unwrap();
+            cache.load::<Vec<String>>(key, kind)
+        };
+        assert_eq!(
+            [load(1, "a", &whole), load(2, "a", &whole), load(1, "b", &whole)],
+            [Some(value), None, None]
+        );
+        each_round(|random| {
+            let bytes = damaged(random, &whole);
+            assert_eq!(load(1, "a", &bytes).is_some(), bytes == whole);
+        });
+    }
 }

@@ -6,7 +6,7 @@ use std::process::{Child, Command, ExitStatus, Output, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::{Signal, killpg};
+use nix::sys::signal::{SigHandler, Signal, killpg, signal};
 use nix::unistd::Pid;
 
 /// For compilers to remove their temporary files, and for a child to stop groups of its own, as gradsmith does.
@@ -22,6 +22,13 @@ fn groups() -> MutexGuard<'static, Option<Vec<u32>>> {
 /// From now on each child leads a process group, which the terminal's Ctrl-C does not reach and `stop_all` does.
 pub fn take_charge() {
     groups().get_or_insert_default();
+}
+
+/// A limit on the size of files then gives an error that names the file, as a full disk does, and kills nobody.
+pub fn survive_file_size_limit() {
+    extern "C" fn carry_on(_: i32) {}
+    // SAFETY: the handler does nothing. Children would inherit an ignored signal, but not a handler.
+    _ = unsafe { signal(Signal::SIGXFSZ, SigHandler::Handler(carry_on)) };
 }
 
 /// No child starts while `then` runs, which is to end the process.

@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
@@ -13,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cache::{Digest, digest};
 use crate::compiler::Compiler;
+use crate::depfile::read_depfile;
 use crate::files::Stamp;
 use crate::flags::Flags;
 use crate::pass::Pass;
@@ -23,6 +23,10 @@ use crate::{Error, Problem, Progress, UnitFile, children};
 
 const RECORD: &str = "compiled";
 const OBJECT: &str = "o";
+const DEPFILE: &str = "d";
+
+/// For Clang, whose own limit is 256. Each early exit and each `case` of the original may nest a unit's code further.
+pub const DEEP_BRACKETS: &str = "-fbracket-depth=20000";
 
 const HEADER_EXTENSIONS: &[&str] =
     &["h", "hh", "hpp", "hxx", "hp", "HPP", "H", "h++", "tcc", "inl", "ipp", "tpp", "cu", "cuh"];
@@ -37,8 +41,12 @@ pub struct Compilation {
     pub compiled: usize,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Record {
+    /// How many runs were killed while they compiled this. Their compilers may still be at work, so the number is
+    /// part of the object's name.
+    abandoned: u64,
+    is_compiling: bool,
     command: Digest,
     object: Option<Stamp>,
     read: Vec<(OsString, Option<u64>)>,
@@ -48,6 +56,7 @@ struct Step<'a> {
     source: usize,
     input: &'a Path,
     settings: &'a Settings,
+    earlier: Record,
     object: PathBuf,
 }
 
@@ -82,12 +91,7 @@ impl Pass<'_> {
         };
         let mut steps = Vec::new();
         for (index, (source, settings)) in self.sources.list.iter().zip(&self.settings).enumerate() {
-            let step = |input, settings| Step {
-                source: index,
-                input,
-                settings,
-                object: self.cache.path(digest(&input), OBJECT),
-            };
+            let step = |input, settings| self.step(index, input, settings);
             let unit = units.iter().find(|unit| unit.source == source.path);
             steps.extend(unit.map(|unit| step(&unit.path, if unit.is_detached { &cxx } else { settings })));
             steps.extend(unit.is_none_or(|unit| unit.is_detached).then(|| step(&source.path, settings)));
@@ -118,8 +122,10 @@ impl Pass<'_> {
                 Err(problem) => compilation.problems.push(problem),
             }
         }
-        if compilation.problems.is_empty() {
+        // A unit that was compiled with a newer source than it was made from has the wrong derivatives.
+        if compilation.problems.is_empty() && self.files.find_changed().is_none() {
             self.cache.prune(&[RECORD, OBJECT]);
+            self.cache.prune_to(0, &[DEPFILE]);
             if let Some(folder) = program.parent() {
                 fs::create_dir_all(folder).map_err(Error::io("create", folder))?;
             }
@@ -138,11 +144,19 @@ impl Pass<'_> {
         Ok(compilation)
     }
 
+    fn step<'a>(&self, source: usize, input: &'a Path, settings: &'a Settings) -> Step<'a> {
+        let mut earlier: Record = self.cache.load(digest(&input), RECORD).unwrap_or_default();
+        earlier.abandoned += u64::from(earlier.is_compiling);
+        let object = self.cache.path(digest(&(input, earlier.abandoned)), OBJECT);
+        Step { source, input, settings, earlier, object }
+    }
+
     /// What the compiler printed, if it ran.
     fn compile_if_changed(
         &self,
-        Step { source, input, settings, object }: &Step,
+        Step { source, input, settings, earlier, object }: &Step,
     ) -> Result<Option<String>, Problem> {
+        let key = digest(input);
         let (compiler, launcher) = (&settings.compiler, &self.project.options.launcher);
         let elsewhere =
             compiler.nvcc.as_ref().map(|nvcc| &*nvcc.directory).filter(|dir| *dir != Path::new(""));
@@ -150,7 +164,7 @@ impl Pass<'_> {
             elsewhere.and_then(|_| std::path::absolute(path).ok()).unwrap_or_else(|| as_operand(path))
         };
         let (input, object) = (spell(input), spell(object));
-        let depfile = object.with_extension("d");
+        let depfile = object.with_extension(DEPFILE);
         let finish = |command: &mut Command| {
             // g++ warns of `#pragma clad`, and no pragma of the unit's can stop it.
             let has_pragmas = self.scanned[*source].has_clad && compiler.nvcc.is_none();
@@ -183,17 +197,18 @@ impl Pass<'_> {
             // A depfile may leave out what was precompiled.
             precompiled.as_ref().map(|precompiled| precompiled.version),
         ));
-        let key = digest(&input);
-        let is_current = |record: Record| {
-            (record.command, record.object) == (own, Stamp::of(&object))
-                && record
-                    .read
-                    .iter()
-                    .all(|(path, hash)| hash.is_some() && self.files.look(path).hash == *hash)
-        };
-        if self.cache.load(key, RECORD).is_some_and(is_current) {
+        let is_unchanged =
+            |(path, hash): &(OsString, _)| self.files.look(path).hash.is_some_and(|now| Some(now) == *hash);
+        if earlier.object.is_some()
+            && (earlier.command, earlier.object) == (own, Stamp::of(&object))
+            && earlier.read.iter().all(is_unchanged)
+        {
             return Ok(None);
         }
+        let mut record = Record { abandoned: earlier.abandoned, is_compiling: true, ..Record::default() };
+        self.cache.store(key, RECORD, &record)?;
+        // A launcher that fails quietly must not leave these to pass for its work.
+        [&object, &depfile].iter().for_each(|old| _ = fs::remove_file(old));
         let started = Stamp::now();
         let quickly = precompiled.and_then(|precompiled| {
             let mut command = self.command_with_precompiled(*source, &precompiled)?;
@@ -203,18 +218,21 @@ impl Pass<'_> {
         let printed = quickly.map_or_else(|| run(&mut command, &input), Ok);
         let rule = fs::read(&depfile);
         _ = fs::remove_file(&depfile);
+        record.is_compiling = false;
         if let (Ok(_), Ok(rule)) = (&printed, rule) {
-            // What was saved while the compiler ran may not be what it read.
+            // What was saved since this pass saw it, or while the compiler ran, may not be what that read.
             let hash = |path: &OsString| {
-                Some(self.files.look(path))
-                    .filter(|seen| seen.stamp.is_some_and(|stamp| stamp.is_before(started)))?
-                    .hash
+                let seen = self.files.look(path);
+                seen.hash.filter(|_| {
+                    seen.stamp.is_some_and(|stamp| stamp.is_before(started)) && self.files.is_as_seen(path)
+                })
             };
             let found = |path: OsString| elsewhere.unwrap_or(Path::new("")).join(path).into_os_string();
             let read =
-                prerequisites(&rule).into_iter().map(found).map(|path| (path.clone(), hash(&path))).collect();
-            self.cache.store(key, RECORD, &Record { command: own, object: Stamp::of(&object), read })?;
+                read_depfile(&rule).into_iter().map(found).map(|path| (path.clone(), hash(&path))).collect();
+            record = Record { command: own, object: Stamp::of(&object), read, ..record };
         }
+        self.cache.store(key, RECORD, &record)?;
         printed.map(Some)
     }
 
@@ -222,37 +240,10 @@ impl Pass<'_> {
         let mut command = settings.compiler.command(launcher);
         if self.toolchain(settings)?.profile.is_clang {
             // The user wrote one list of flags, and cannot help that each step ignores some.
-            command.arg("-Qunused-arguments");
+            command.args(["-Qunused-arguments", DEEP_BRACKETS]);
         }
         Ok(command)
     }
-}
-
-/// Of the one rule in a depfile.
-pub fn prerequisites(rule: &[u8]) -> Vec<OsString> {
-    let (mut words, mut rest) = (vec![Vec::new()], rule);
-    loop {
-        let (byte, after) = match rest {
-            [] => break,
-            [b'\\', escaped @ (b' ' | b'#' | b':'), after @ ..] | [b'$', escaped @ b'$', after @ ..] => {
-                (Some(*escaped), after)
-            }
-            [b'\\', b'\n', after @ ..] | [b' ' | b'\n', after @ ..] => (None, after),
-            [byte, after @ ..] => (Some(*byte), after),
-        };
-        match byte {
-            Some(byte) => words.last_mut().expect("there is one").push(byte),
-            None => words.push(Vec::new()),
-        }
-        rest = after;
-    }
-    // nvcc sets the colon apart.
-    words
-        .into_iter()
-        .filter(|word| !word.is_empty() && word != b":")
-        .skip(1)
-        .map(OsString::from_vec)
-        .collect()
 }
 
 /// Runs one step on behalf of `file`, and returns what it printed.
@@ -265,15 +256,5 @@ fn run(command: &mut Command, file: &Path) -> Result<String, Problem> {
         Some(0) => Ok(printed),
         Some(_) if !printed.trim().is_empty() => Err(Problem::from_compiler(&printed)),
         _ => Err(Problem::in_file(file, format!("`{program}` failed ({})\n{printed}", output.status))),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_depfiles_escapes_are_undone() {
-        assert_eq!(prerequisites(b"object: my\\ a.cpp \\\n /usr/b\\#$$.h\n"), ["my a.cpp", "/usr/b#$.h"]);
     }
 }

@@ -148,7 +148,9 @@ impl Compiler {
         let output = output.map_err(Error::io("run", self.program.as_ref()))?;
         let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
         if !output.status.success() {
-            return Err(Error::CompilerFailed { compiler: self.to_string(), output: stderr });
+            let output =
+                if stderr.trim().is_empty() { format!("it ended with {}", output.status) } else { stderr };
+            return Err(Error::CompilerFailed { compiler: self.to_string(), output });
         }
         Ok((String::from_utf8_lossy(&output.stdout).into_owned(), stderr))
     }

@@ -62,8 +62,7 @@ pub(crate) fn read_entries(path: &Path) -> Result<Vec<(PathBuf, Entry)>, Error> 
         let directory = path.with_file_name(directory);
         // CMake escapes a dollar sign for the shell and then for the build tool.
         let split = || shlex::split(&command?.replace("\\$$", "\\$"));
-        let mut words = (arguments.or_else(split).filter(|words| !words.is_empty()))
-            .ok_or_else(|| fault(format!("has no well-formed command for {}", file.display())))?;
+        let mut words = arguments.or_else(split).unwrap_or_default();
         let source = directory.join(&file);
         let is_source = |word: &String| {
             let is_same = |real: PathBuf| source.canonicalize().is_ok_and(|source| source == real);
@@ -73,6 +72,9 @@ pub(crate) fn read_entries(path: &Path) -> Result<Vec<(PathBuf, Entry)>, Error> 
         // A map of C++20 modules is written only as the build runs.
         let is_module_map = |word: &String| word.starts_with('@') && word.ends_with(".modmap");
         words.retain(|word| !is_source(word) && !is_module_map(word) && word != "--");
+        if words.is_empty() {
+            return Err(fault(format!("has no well-formed command for {}", file.display())));
+        }
         entries.push((source, Entry { directory, words }));
     }
     Ok(entries)
@@ -101,5 +103,28 @@ impl Database {
             let alike = within.filter(|(other, _)| Language::of(other) == Some(language));
             alike.min_by_key(|(other, _)| other.components().count()).map(|(_, entry)| entry)
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fuzz::{damaged, each_round};
+
+    #[test]
+    fn a_damaged_database_is_refused_or_gives_each_source_a_program() {
+        let text = br#"[{"directory": "/b", "file": "a.c", "command": "cc -o a.dir/a.o a.c"},
+                        {"directory": "/b", "file": "b.c", "arguments": ["cc", "b.c"]}]"#;
+        let folder = tempfile::tempdir().unwrap();
+        let path = database_path(folder.path());
+        each_round(|random| {
+            _ = fs::remove_file(&path);
+            fs::write(&path, damaged(random, text)).unwrap();
+            for (_, entry) in read_entries(&path).unwrap_or_default() {
+                assert!(!entry.words.is_empty() && entry.words_without_object().len() <= entry.words.len());
+            }
+        });
+        fs::write(&path, r#"[{"directory": "/b", "file": "b.c", "arguments": ["b.c"]}]"#).unwrap();
+        assert!(matches!(read_entries(&path), Err(Error::Database { .. })));
     }
 }

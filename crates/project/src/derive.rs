@@ -79,6 +79,9 @@ impl<'a> Deriver<'a> {
             Precision::Columns => Attempt::Refused(errors),
             _ => Attempt::NeedsPositions(Precision::Columns),
         };
+        if let Some(excess) = linked.excess() {
+            return Ok(refuse(vec![excess]));
+        }
         let program = match lower(linked, options) {
             Ok(program) => program,
             Err(error) => return Ok(refuse(vec![*error])),

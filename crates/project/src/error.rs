@@ -7,7 +7,7 @@ use gradsmith_frontend::ExportError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("cannot {action} {}: {cause}", path.display())]
+    #[error("cannot {action} {}: {cause}{}", path.display(), way_out(action, cause))]
     Io { action: &'static str, path: PathBuf, cause: io::Error },
     #[error(
         "{} is not a C, C++ or CUDA source\n\
@@ -32,6 +32,8 @@ pub enum Error {
          help: rename it to UTF-8 text without quotes, backslashes, control characters or `??`"
     )]
     Unincludable(PathBuf),
+    #[error("{} changed during the run\nhelp: run again once nothing is writing to it", .0.display())]
+    ChangedMeanwhile(PathBuf),
     #[error("the program would overwrite the source {}\nhelp: give -o another name", .0.display())]
     ProgramIsSource(PathBuf),
     #[error(
@@ -79,6 +81,8 @@ pub enum Error {
     UnclosedQuote(String),
     #[error("the response file {0} includes itself")]
     ResponseFileLoop(String),
+    #[error("the flags name more than {0} response files, if those are counted that name each other")]
+    TooManyResponseFiles(usize),
     #[error("`{compiler}` does not run with the given flags\n{output}")]
     CompilerFailed { compiler: String, output: String },
     #[error("`{0}` does not answer `-E -dM -v` as GCC and Clang do\nhelp: set CXX to one of those")]
@@ -89,6 +93,17 @@ pub enum Error {
     Exporter(#[from] ExportError),
     #[error("cannot start worker threads: {0}\nhelp: ask for fewer with -j")]
     Threads(#[from] rayon::ThreadPoolBuildError),
+}
+
+fn way_out(action: &str, cause: &io::Error) -> &'static str {
+    use io::ErrorKind::*;
+    match cause.kind() {
+        StorageFull | QuotaExceeded | FileTooLarge => "\nhelp: make room there, and run again",
+        PermissionDenied | ReadOnlyFilesystem if ["create", "lock", "write", "remove"].contains(&action) => {
+            "\nhelp: make that folder writable, or choose another"
+        }
+        _ => "",
+    }
 }
 
 impl Error {

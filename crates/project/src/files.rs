@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
-use std::sync::{Arc, RwLock};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock, RwLock};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use gradsmith_scan::{Outline, Tokens, read_outline, read_tokens};
@@ -69,6 +69,8 @@ pub(crate) struct Files {
     seen: RwLock<FxHashMap<OsString, Seen>>,
     tokens: RwLock<BTreeMap<u64, Arc<Tokens>>>,
     outlines: RwLock<BTreeMap<u64, Arc<Outline>>>,
+    /// A file that was saved during the pass, whose results may therefore mix two versions of it.
+    changed: OnceLock<PathBuf>,
 }
 
 impl Files {
@@ -78,6 +80,7 @@ impl Files {
             seen: RwLock::default(),
             tokens: RwLock::new(std::mem::take(&mut earlier.tokens)),
             outlines: RwLock::new(std::mem::take(&mut earlier.outlines)),
+            changed: OnceLock::new(),
             earlier,
         }
     }
@@ -90,12 +93,37 @@ impl Files {
         let stamp = Stamp::of(path);
         let hash = match (stamp, self.earlier.hashes.get(path.as_os_str())) {
             (Some(stamp), Some(&(earlier, hash))) if stamp == earlier => Some(hash),
-            (Some(stamp), _) if stamp != Stamp::default() => {
-                fs::read(path).ok().map(|bytes| xxh64(&bytes, 0))
-            }
+            (Some(stamp), _) if stamp != Stamp::default() => hash_of(path),
             _ => None,
         };
         *self.seen.write().unwrap().entry(path.into()).or_insert(Seen { stamp, hash })
+    }
+
+    /// Whether the disk still has what this pass saw there.
+    pub fn is_as_seen(&self, path: impl AsRef<Path>) -> bool {
+        let (path, seen) = (path.as_ref(), self.look(&path));
+        let is_told_by_stamp = seen.hash.is_none() || seen.stamp.is_none_or(|stamp| self.has_settled(stamp));
+        Stamp::of(path) == seen.stamp && (is_told_by_stamp || hash_of(path) == seen.hash)
+    }
+
+    /// Clang has read a file with this hash, or has found none. Returns whether this pass saw the same.
+    pub fn agrees_with_clang(&self, path: &str, hash: Option<u64>) -> bool {
+        let seen = self.look(path).hash;
+        if seen.is_some() && seen != hash {
+            self.changed.get_or_init(|| path.into());
+        }
+        seen == hash
+    }
+
+    /// Looks at everything again. Only the first such file is kept.
+    pub fn find_changed(&self) -> Option<&PathBuf> {
+        let paths: Vec<OsString> = self.seen.read().unwrap().keys().cloned().collect();
+        let changed = paths.into_iter().find(|path| !self.is_as_seen(path));
+        changed.map(|path| self.changed.get_or_init(|| path.into())).or(self.changed.get())
+    }
+
+    fn has_settled(&self, stamp: Stamp) -> bool {
+        stamp.changed.0 + SECONDS_TO_SETTLE < self.started
     }
 
     /// A folder counts, for Clang looks for no header in one that is missing.
@@ -146,7 +174,7 @@ impl Files {
         let mut memory = FileMemory::default();
         for (path, seen) in self.seen.read().unwrap().iter() {
             let Some((stamp, hash)) = seen.stamp.zip(seen.hash) else { continue };
-            if stamp.changed.0 + SECONDS_TO_SETTLE < self.started {
+            if self.has_settled(stamp) {
                 memory.hashes.insert(path.clone(), (stamp, hash));
             }
             memory.tokens.extend(tokens.get(&hash).map(|tokens| (hash, Arc::clone(tokens))));
@@ -154,4 +182,8 @@ impl Files {
         }
         memory
     }
+}
+
+fn hash_of(path: &Path) -> Option<u64> {
+    fs::read(path).ok().map(|bytes| xxh64(&bytes, 0))
 }

@@ -5,7 +5,11 @@ use std::path::{Path, PathBuf};
 
 use crate::Error;
 use crate::nvcc::options as nvcc;
+use crate::response_file::read_words;
 use crate::sources::Language;
+
+/// GCC has the same limit.
+const MOST_RESPONSE_FILES: usize = 2000;
 
 /// Options whose value may be the next word.
 #[rustfmt::skip]
@@ -213,8 +217,10 @@ impl Flags {
             let path = directory.join(file);
             let text = fs::read_to_string(&path).map_err(Error::io("read", &path))?;
             self.response_files.push(path);
-            let inner = shlex::split(text.replace("\r\n", "\n").trim_start_matches('\u{feff}'));
-            let inner = inner.ok_or_else(|| Error::UnclosedQuote(file.to_owned()))?;
+            if self.response_files.len() > MOST_RESPONSE_FILES {
+                return Err(Error::TooManyResponseFiles(MOST_RESPONSE_FILES));
+            }
+            let inner = read_words(&text).ok_or_else(|| Error::UnclosedQuote(file.to_owned()))?;
             expanded.extend(self.expand_response_files(
                 &inner,
                 directory,
@@ -322,5 +328,41 @@ mod tests {
         assert_eq!(Flags::new(&words).unwrap().for_parse(Language::Cxx), ["-DNAME=a b"]);
         fs::write(&file, &words[0]).unwrap();
         assert!(matches!(Flags::new(&words), Err(Error::ResponseFileLoop(_))));
+    }
+
+    #[test]
+    fn response_files_that_multiply_are_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        for level in 0..60 {
+            fs::write(folder.path().join(level.to_string()), format!("@{0} @{0}", level + 1)).unwrap();
+        }
+        fs::write(folder.path().join("60"), "-O1").unwrap();
+        let read = Flags::in_directory(&["@0".to_owned()], folder.path());
+        assert!(matches!(read, Err(Error::TooManyResponseFiles(_))));
+    }
+
+    #[test]
+    fn any_flags_are_sorted_without_losing_or_parting_words() {
+        let pieces = [
+            "-", "-I", "-D", "-o", "-x", "-std=", "c++", "-include", "-Xclang", "-arch", "=", "é", " ", " -",
+        ];
+        crate::fuzz::each_round(|random| {
+            let line = crate::fuzz::text_of(random, &pieces).replace('@', "");
+            let words: Vec<String> = line.split(' ').map(str::to_owned).collect();
+            let flags = match Flags::new(&words) {
+                Ok(flags) => flags,
+                Err(error) => return assert!(matches!(error, Error::FlagWithoutValue(_)), "{line}"),
+            };
+            let kept: Vec<String> = flags.flags.iter().flat_map(|flag| flag.words.clone()).collect();
+            assert_eq!(kept, without_xclang_headers(words), "{line}");
+            // A step's own flags can be read again, and give that step the same.
+            for language in [Language::C, Language::Cxx] {
+                let own: Vec<String> = flags.for_compile(language).into_iter().map(str::to_owned).collect();
+                let again = Flags::new(&own).unwrap();
+                assert_eq!(again.for_compile(language), without_xclang_headers(own), "{line}");
+            }
+            let moved = flags.seen_from_elsewhere("/far".as_ref());
+            assert!(moved.paths("-I").all(|path| path.starts_with('/')), "{line}");
+        });
     }
 }

@@ -2,20 +2,21 @@
 //!
 //! Each file that we write starts with a marker line. A file without one is never replaced or removed.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use gradsmith_emit::{RUNTIME_HEADERS, UNIT_MARKER};
-
+use gradsmith_emit::UNIT_MARKER;
+use tempfile::NamedTempFile;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::Error;
 use crate::cache::CACHE_FOLDER;
+use crate::runtime::{HEADER_MARKER, RUNTIME_FILES};
 use crate::sources::{Source, is_skipped};
 
-const HEADER_MARKER: &str = "// A runtime header of gradsmith. Edits will be overwritten.\n";
+/// What a file is called until it is whole. A killed run leaves such files behind.
+pub(crate) const DRAFT_PREFIX: &str = ".gradsmith-draft-";
 
 pub(crate) struct OutputFolder {
     path: PathBuf,
@@ -30,14 +31,12 @@ impl OutputFolder {
         self.path.join("include")
     }
 
-    fn headers(&self) -> impl Iterator<Item = (PathBuf, String)> {
-        RUNTIME_HEADERS
-            .iter()
-            .map(|(name, text)| (self.include_dir().join(name), format!("{HEADER_MARKER}{text}")))
+    pub fn headers(&self) -> impl Iterator<Item = (PathBuf, &'static str)> {
+        RUNTIME_FILES.iter().map(|(name, text)| (self.include_dir().join(name), text.as_str()))
     }
 
     pub fn write_headers(&self) -> Result<(), Error> {
-        self.headers().try_for_each(|(path, text)| write_if_changed(&path, &text, HEADER_MARKER).map(drop))
+        self.headers().try_for_each(|(path, text)| write_if_changed(&path, text, HEADER_MARKER).map(drop))
     }
 
     pub fn has_current_headers(&self) -> bool {
@@ -55,15 +54,22 @@ impl OutputFolder {
 
     /// Those that are there now.
     pub fn units(&self) -> impl Iterator<Item = PathBuf> {
+        self.files().filter(|path| is_unit(path))
+    }
+
+    /// Only for the run that holds the folder's lock.
+    pub fn remove_drafts(&self) {
+        self.files().filter(|path| is_draft(path)).for_each(|path| _ = fs::remove_file(path));
+    }
+
+    fn files(&self) -> impl Iterator<Item = PathBuf> {
         let is_another_output =
             |entry: &DirEntry| entry.file_type().is_dir() && entry.path().join(CACHE_FOLDER).exists();
-        let is_ours =
-            move |entry: &DirEntry| entry.depth() == 0 || !(is_skipped(entry) || is_another_output(entry));
+        let is_ours = move |entry: &DirEntry| {
+            entry.depth() == 0 || is_draft(entry.path()) || !(is_skipped(entry) || is_another_output(entry))
+        };
         let files = WalkDir::new(&self.path).sort_by_file_name().into_iter().filter_entry(is_ours).flatten();
-        files
-            .filter(|entry| entry.file_type().is_file())
-            .map(DirEntry::into_path)
-            .filter(|path| is_unit(path))
+        files.filter(|entry| entry.file_type().is_file()).map(DirEntry::into_path)
     }
 
     /// With the folders that it leaves empty, unless they may be the user's.
@@ -94,7 +100,17 @@ pub(crate) fn is_unit(path: &Path) -> bool {
 }
 
 pub(crate) fn read_unit(path: &Path) -> Option<String> {
-    fs::read_to_string(path).ok().filter(|text| text.starts_with(UNIT_MARKER))
+    let bytes = fs::read(path).ok().filter(|bytes| has_marker(bytes, UNIT_MARKER))?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// An editor or Git may have given the file a byte-order mark, or other line ends.
+pub(crate) fn has_marker(bytes: &[u8], marker: &str) -> bool {
+    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).starts_with(marker.trim_end().as_bytes())
+}
+
+pub(crate) fn is_draft(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(DRAFT_PREFIX.as_bytes()))
 }
 
 pub(crate) fn has_lost_its_source(unit: &Path) -> bool {
@@ -133,8 +149,9 @@ pub(crate) fn write_if_changed(path: &Path, text: &str, marker: &str) -> Result<
         let old = metadata.is_file().then(|| fs::read(path)).transpose().map_err(Error::io("read", path))?;
         match old {
             Some(old) if old == text.as_bytes() => return Ok(false),
-            // A crash or a full disk can leave a file of ours cut short.
-            Some(old) if old.starts_with(marker.as_bytes()) || marker.as_bytes().starts_with(&old) => {}
+            Some(old) if has_marker(&old, marker) => {}
+            // A power cut can leave a file of ours cut short, or filled with zeros.
+            Some(old) if marker.as_bytes().starts_with(&old) || old.iter().all(|&byte| byte == 0) => {}
             _ => return Err(Error::ForeignFile(path.to_owned())),
         }
     }
@@ -143,13 +160,21 @@ pub(crate) fn write_if_changed(path: &Path, text: &str, marker: &str) -> Result<
 }
 
 pub(crate) fn write_by_rename(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut draft = draft_of(path)?;
+    // Its own errors would name the draft.
+    draft.as_file_mut().write_all(bytes)?;
+    draft.persist(path)?;
+    Ok(())
+}
+
+/// An empty file with the same ending, to be renamed to `path`. No child of an earlier run can be writing to it.
+pub(crate) fn draft_of(path: &Path) -> io::Result<NamedTempFile> {
     let folder = path.parent().unwrap_or(Path::new("."));
     fs::create_dir_all(folder)?;
-    // A temporary file is private by default; this one is to be as any other, less the umask.
-    let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-    file.write_all(bytes)?;
-    file.persist(path)?;
-    Ok(())
+    let ending = Path::new("draft").with_extension(path.extension().unwrap_or_default());
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(DRAFT_PREFIX).suffix(&ending);
+    builder.make_in(folder, |draft| File::create_new(draft))
 }
 
 #[cfg(test)]

@@ -102,9 +102,7 @@ impl Pass<'_> {
     /// `on_clang` is called if the cache does not serve.
     pub fn parse(&self, index: usize, demand: &Demand, on_clang: impl FnOnce()) -> Result<Parsed, Problem> {
         let source = &self.sources.list[index];
-        if self.files.look(&source.location).hash.is_none() {
-            return Err(self.unreadable(index));
-        }
+        self.check_readable(index)?;
         let toolchain = self.toolchain(&self.settings[index])?;
         let mut flags = self.clang_arguments(index, &toolchain);
         if demand.only_signatures {
@@ -153,11 +151,12 @@ impl Pass<'_> {
             ExportError::Crashed { .. } | ExportError::Malformed(_) => {
                 Problem::internal(&source.path, &error.to_string())
             }
+            ExportError::Stopped(_) => Problem::in_file(&source.path, error),
             ExportError::ClangMissing(_) | ExportError::CannotRun { .. } => Error::from(error).into(),
         })?;
         let tree = Arc::new(tree.expect("a tree was ordered"));
         wanted.retain(|symbol| tree.offers(symbol));
-        inputs.absent.iter().for_each(|path| _ = self.files.look(path));
+        inputs.absent.iter().for_each(|path| _ = self.files.agrees_with_clang(path, None));
         let record =
             Record { command, wanted, read: self.describe(&inputs, &toolchain), absent: inputs.absent, tree };
         self.cache.store(key, TREE, &record)?;
@@ -166,7 +165,7 @@ impl Pass<'_> {
 
     fn describe(&self, inputs: &ExportInputs, toolchain: &Toolchain) -> Vec<Input> {
         let input = |(path, hash): &(String, u64)| {
-            let is_as_clang_read_it = self.files.look(path).hash == Some(*hash);
+            let is_as_clang_read_it = self.files.agrees_with_clang(path, Some(*hash));
             let is_users = !toolchain.system_dirs().any(|dir| Path::new(path).starts_with(dir));
             let tokens =
                 (is_as_clang_read_it && is_users).then(|| self.files.tokens(path.as_ref())).flatten();

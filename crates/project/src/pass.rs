@@ -13,7 +13,7 @@ use crate::plan::History;
 use crate::project::Observer;
 use crate::scan::{Scanned, scan};
 use crate::settings::{Settings, settings_of};
-use crate::sources::{Language, Sources};
+use crate::sources::{Language, Source, Sources};
 use crate::toolchain::{Toolchain, ToolchainMemory, Toolchains};
 use crate::{Error, Problem, Project};
 
@@ -92,10 +92,14 @@ impl<'a> Pass<'a> {
         Ok(Arc::clone(settings.toolchain.get_or_init(|| toolchain)))
     }
 
-    pub fn unreadable(&self, source: usize) -> Problem {
-        let path = &self.sources.list[source].path;
-        let cause = File::open(path).err().map_or("it changed meanwhile".into(), |cause| cause.to_string());
-        Problem::in_file(path, format!("cannot be read: {cause}"))
+    pub fn check_readable(&self, source: usize) -> Result<(), Problem> {
+        let Source { path, location, .. } = &self.sources.list[source];
+        let cause = match self.files.tokens(location) {
+            Some(tokens) if !tokens.is_wide_text => return Ok(()),
+            Some(_) => "it is saved as UTF-16 or UTF-32\nhelp: save it as UTF-8".into(),
+            None => File::open(path).err().map_or("it changed meanwhile".into(), |cause| cause.to_string()),
+        };
+        Err(Problem::in_file(path, format!("cannot be read: {cause}")))
     }
 
     pub fn save_index(&mut self) -> Result<(), Error> {

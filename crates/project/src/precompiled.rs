@@ -3,19 +3,20 @@
 //!
 //! All of this only saves time: whoever fails with a precompiled header tries again without.
 
-use std::path::{Path, PathBuf};
+use std::env;
+use std::path::PathBuf;
 use std::process::Command;
-use std::{env, fs};
 
-use gradsmith_emit::RUNTIME_HEADERS;
 use gradsmith_frontend::{Export, ExportInputs, Order, Preamble};
 use gradsmith_scan::opening_include;
-use serde::{Deserialize, Serialize};
+use tempfile::TempPath;
 
 use crate::cache::{Cache, Digest, digest};
 use crate::children;
+use crate::files::Stamp;
 use crate::output::{self, OutputFolder};
 use crate::pass::Pass;
+use crate::runtime::RUNTIME_FILES;
 use crate::sources::Language;
 use crate::toolchain::runtime_flags;
 
@@ -23,19 +24,13 @@ const REQUEST_HEADER: &str = "clad/Differentiator/Differentiator.h";
 const MARKER: &str = "// Precompiled by gradsmith.\n";
 
 const INPUTS: &str = "inputs";
+/// The stamp of a precompiled file as it was made. Neither compiler checks that it is undamaged.
+const SEAL: &str = "seal";
 const FOR_EXPORTER: &str = "pch";
 /// Both compilers look for this ending beside a header that `-include` names.
 const FOR_COMPILER: &str = "gch";
 /// Each takes tens of megabytes.
 const SPARE_FILES: usize = 16;
-
-/// What the header is made from, under one source's flags.
-#[derive(Serialize, Deserialize)]
-struct Inputs {
-    read: Vec<(String, u64)>,
-    absent: Vec<String>,
-    lines_in_use: Option<Vec<String>>,
-}
 
 pub(crate) struct Precompiled {
     /// It changes with the flags, and with any file that the header is made from.
@@ -46,7 +41,8 @@ pub(crate) struct Precompiled {
     /// It includes the request header, and nothing else.
     stub: PathBuf,
     file: PathBuf,
-    inputs: Inputs,
+    /// What the header is made from, under one source's flags.
+    inputs: ExportInputs,
 }
 
 impl Pass<'_> {
@@ -57,7 +53,7 @@ impl Pass<'_> {
             return None;
         }
         let cache = Cache::lock(&folder).ok()?;
-        let runtime = OutputFolder::at(&folder.join(format!("{:016x}", digest(&RUNTIME_HEADERS) as u64)));
+        let runtime = OutputFolder::at(&folder.join(format!("{:016x}", digest(&*RUNTIME_FILES) as u64)));
         let include_dir = runtime.include_dir();
         let (stub, text) = (include_dir.join("requests.h"), format!("{MARKER}#include <{REQUEST_HEADER}>\n"));
         runtime.write_headers().and_then(|()| output::write_if_changed(&stub, &text, MARKER)).ok()?;
@@ -65,23 +61,21 @@ impl Pass<'_> {
         let settings = &self.settings[source];
         let flags = self.toolchain(settings).ok()?.clang_arguments(&settings.compiler, &include_dir);
         let key = digest(&(&flags, env::current_dir().ok(), env::var_os("CPATH")));
-        let version_of = |inputs: &Inputs| digest(&(key, &inputs.read));
-        let is_current = |inputs: &Inputs| {
+        let version_of = |inputs: &ExportInputs| digest(&(key, &inputs.read));
+        let is_current = |inputs: &ExportInputs| {
             inputs.read.iter().all(|(path, hash)| self.files.look(path).hash == Some(*hash))
                 && !inputs.absent.iter().any(|path| self.files.exists(path))
-                && cache.path(version_of(inputs), FOR_EXPORTER).exists()
+                && is_sealed(&cache, version_of(inputs), FOR_EXPORTER)
         };
         let inputs = cache.load(key, INPUTS).filter(is_current).or_else(|| {
-            let draft = cache.path(key, FOR_EXPORTER);
+            let draft = output::draft_of(&cache.path(key, FOR_EXPORTER)).ok()?.into_temp_path();
             let preamble = Preamble::Write { bytes: text.len(), file: &draft };
             let order = Order { flags: &flags, preamble, ..Order::default() };
-            let ExportInputs { read, absent, lines_in_use } =
-                self.project.scratch.export(&stub, order).ok()?.inputs;
-            let inputs = Inputs { read, absent, lines_in_use };
-            fs::rename(draft, cache.path(version_of(&inputs), FOR_EXPORTER)).ok()?;
+            let inputs = self.project.scratch.export(&stub, order).ok()?.inputs;
+            seal(&cache, draft, version_of(&inputs), FOR_EXPORTER)?;
             cache.store(key, INPUTS, &inputs).ok()?;
             cache.prune_to(SPARE_FILES, &[FOR_EXPORTER, FOR_COMPILER]);
-            cache.prune(&[INPUTS]);
+            cache.prune(&[INPUTS, SEAL]);
             Some(inputs)
         })?;
         let version = version_of(&inputs);
@@ -113,8 +107,7 @@ impl Pass<'_> {
         let Precompiled { file, inputs, .. } = self.precompiled_for(source)?;
         let order = Order { preamble: Preamble::Read { bytes: 0, file: &file }, ..order };
         let mut export = self.project.scratch.export(&self.sources.list[source].path, order).ok()?;
-        let Inputs { read, absent, lines_in_use } = inputs;
-        crate::preamble::add_inputs(&mut export, &ExportInputs { read, absent, lines_in_use });
+        crate::preamble::add_inputs(&mut export, &inputs);
         Some(export)
     }
 
@@ -130,14 +123,19 @@ impl Pass<'_> {
             .clone()
             .without(|flag| flag.starts_with("-include") || flag.starts_with("-imacros"));
         let unforced = unforced.for_compile(Language::Cxx);
-        let file = cache.path(digest(&(version, compiler.identity(), &flags)), FOR_COMPILER);
-        if !file.exists() {
+        let key = digest(&(version, compiler.identity(), &flags));
+        let file = cache.path(key, FOR_COMPILER);
+        if !is_sealed(&cache, key, FOR_COMPILER) {
             let mut command = self.command(settings, &[]).ok()?;
             command.args(runtime_flags(include_dir)).args(&flags).args(["-x", "c++-header"]).arg(stub);
             // The user's templates must wait, as the source may add overloads for them.
             let may_instantiate = self.toolchain(settings).ok()?.profile.is_clang && unforced == flags;
             command.args(may_instantiate.then_some("-fpch-instantiate-templates"));
-            precompile(command, &file)?;
+            let draft = output::draft_of(&file).ok()?.into_temp_path();
+            let output = children::output(command.arg("-o").arg(&draft)).ok()?;
+            // A warning would be lost, so it counts as a failure.
+            (output.status.success() && output.stderr.is_empty())
+                .then(|| seal(&cache, draft, key, FOR_COMPILER))??;
         }
         let mut command = self.command(settings, &[]).ok()?;
         command.args(runtime_flags(&self.runtime_dir)).args(unforced);
@@ -146,9 +144,12 @@ impl Pass<'_> {
     }
 }
 
-/// A warning would be lost, so it counts as a failure.
-fn precompile(mut command: Command, file: &Path) -> Option<()> {
-    let draft = file.with_file_name("draft");
-    let output = children::output(command.arg("-o").arg(&draft)).ok()?;
-    (output.status.success() && output.stderr.is_empty()).then(|| fs::rename(draft, file).ok())?
+fn seal(cache: &Cache, draft: TempPath, key: Digest, kind: &str) -> Option<()> {
+    let file = cache.path(key, kind);
+    draft.persist(&file).ok()?;
+    cache.store(key, SEAL, &Stamp::of(&file)?).ok()
+}
+
+fn is_sealed(cache: &Cache, key: Digest, kind: &str) -> bool {
+    Stamp::of(&cache.path(key, kind)).is_some_and(|stamp| cache.load(key, SEAL) == Some(stamp))
 }

@@ -25,6 +25,8 @@ use crate::{Compilation, Error, PlainFunction, Plan, Problem, Snapshot, UnitFile
 
 /// The differentiator recurses over trees as deep as the source nests. Untouched stack costs no memory.
 const STACK_BYTES: usize = 512 << 20;
+/// A pass is made again if a file was saved during it, but not for ever.
+pub(crate) const MOST_PASSES: usize = 4;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -113,6 +115,21 @@ impl Generation {
             None => self.error = other.error,
         }
     }
+
+    /// Counts in the work of a pass that this one has had to repeat.
+    fn repeating(mut self, earlier: Self) -> Self {
+        self.parsed += earlier.parsed;
+        self.derived += earlier.derived;
+        for unit in &mut self.units {
+            unit.written |= earlier.units.iter().any(|other| other.written && other.path == unit.path);
+        }
+        self.removed.extend(earlier.removed.into_iter().filter(|unit| !unit.exists()));
+        if let (Some(own), Some(earlier)) = (&mut self.compilation, earlier.compilation) {
+            own.compiled += earlier.compiled;
+            own.warnings.insert_str(0, &earlier.warnings);
+        }
+        self
+    }
 }
 
 impl Project {
@@ -135,7 +152,19 @@ impl Project {
 
     /// Brings the folder `out` up to date, and then builds `program` if there is one.
     pub fn generate(&self, out: &Path, program: Option<&Path>, observer: Observer) -> Generation {
-        self.generate_from(find_sources(&self.options.paths), out, program, observer)
+        let pass = || self.generate_from(find_sources(&self.options.paths), out, program, observer);
+        let mut generation = pass();
+        // Watch mode makes its next pass by itself.
+        if !self.options.is_watched {
+            for _ in 1..MOST_PASSES {
+                if generation.snapshot.changed_meanwhile.is_some() {
+                    generation = pass().repeating(generation);
+                }
+            }
+            let unsteady = generation.snapshot.changed_meanwhile.clone().map(Error::ChangedMeanwhile);
+            generation.error = generation.error.or(unsteady);
+        }
+        generation
     }
 
     pub(crate) fn generate_from(
@@ -151,7 +180,7 @@ impl Project {
             snapshot: Snapshot {
                 paths: self.options.paths.clone(),
                 sources: sources.clone(),
-                stamps: Vec::new(),
+                ..Snapshot::default()
             },
             ..Generation::default()
         };
@@ -162,6 +191,7 @@ impl Project {
                 Pass::new(self, sources, Cache::lock(out)?, generation.include_dir.clone(), observer);
             let result = pass.generate(&OutputFolder::at(out), program, &mut generation);
             generation.snapshot.stamps = pass.files.stamps();
+            generation.snapshot.changed_meanwhile = pass.files.find_changed().cloned();
             result
         })
         .err();
@@ -210,9 +240,7 @@ impl Pass<'_> {
         problems: &mut Vec<Problem>,
     ) -> Result<(Outcome, Assembly), Error> {
         self.scan()?;
-        let is_unreadable =
-            |&source: &usize| self.files.look(&self.sources.list[source].location).hash.is_none();
-        problems.extend((0..self.scanned.len()).filter(is_unreadable).map(|source| self.unreadable(source)));
+        problems.extend((0..self.scanned.len()).filter_map(|source| self.check_readable(source).err()));
         // Without the header, sources that include it would only add errors of their own.
         let faults = self.prepare_plain_functions()?;
         let mut outcome = if faults.is_empty() { schedule::run(self) } else { Outcome::default() };
@@ -229,6 +257,7 @@ impl Pass<'_> {
         program: Option<&Path>,
         generation: &mut Generation,
     ) -> Result<(), Error> {
+        folder.remove_drafts();
         folder.write_headers()?;
         let (outcome, assembly) = self.derive_all(folder, &mut generation.problems)?;
         generation.parsed = outcome.parsed_by_clang.len();

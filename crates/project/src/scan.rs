@@ -65,6 +65,6 @@ impl Signs {
     fn add(&mut self, tokens: &Tokens, is_system: bool) {
         self.has_clad |= tokens.names_clad;
         self.has_request |= tokens.names_request || tokens.pastes_tokens;
-        self.is_unknown |= tokens.has_computed_include && !is_system;
+        self.is_unknown |= tokens.is_wide_text || (tokens.has_computed_include && !is_system);
     }
 }

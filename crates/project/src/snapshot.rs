@@ -13,12 +13,20 @@ pub struct Snapshot {
     pub(crate) sources: Sources,
     /// Also of what was looked for in vain.
     pub(crate) stamps: Vec<(OsString, Option<Stamp>)>,
+    /// A file that was saved during the pass.
+    pub(crate) changed_meanwhile: Option<PathBuf>,
 }
 
 impl Snapshot {
+    /// One that is no longer as the pass saw it.
+    pub fn changed_file(&self) -> Option<&Path> {
+        let since = || self.stamps.iter().find(|(path, stamp)| Stamp::of(path.as_ref()) != *stamp);
+        self.changed_meanwhile.as_deref().or_else(|| Some(since()?.0.as_ref()))
+    }
+
     /// Also learns of new folders.
     pub fn is_outdated(&mut self) -> bool {
-        if self.stamps.iter().any(|(path, stamp)| Stamp::of(path.as_ref()) != *stamp) {
+        if self.changed_file().is_some() {
             return true;
         }
         let now = find_sources(&self.paths);

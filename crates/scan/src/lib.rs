@@ -13,4 +13,4 @@ mod tokens;
 
 pub use includes::{Include, leading_includes, opening_include};
 pub use outline::{Definition, Outline, read_outline};
-pub use tokens::{Digest, Tokens, macro_names, mentions, read_tokens};
+pub use tokens::{Digest, Tokens, identifiers, macro_names, mentions, read_tokens};

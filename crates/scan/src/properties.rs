@@ -15,6 +15,12 @@ impl Random {
     }
 }
 
+/// `GRADSMITH_TEST_ROUNDS` chooses a longer run.
+fn rounds(usual: usize) -> usize {
+    std::env::var("GRADSMITH_TEST_ROUNDS")
+        .map_or(usual, |text| text.parse().expect("it must be a whole number"))
+}
+
 const TOKENS: &[&str] = &[
     "a",
     "R",
@@ -33,7 +39,7 @@ const GAPS: &[&str] = &[" ", "\n\n", "\r\n", " /* ' \n */", " // \" \\\n c\n", "
 #[test]
 fn meaning_follows_tokens_and_not_gaps() {
     let mut random = Random(1);
-    for _ in 0..2000 {
+    for _ in 0..rounds(2000) {
         let mut tokens: Vec<_> = (0..12).map(|_| random.pick(TOKENS)).collect();
         let meaning = read_tokens(tokens.join(" ").as_bytes()).meaning;
         let spread: String = tokens.iter().flat_map(|token| [token, random.pick(GAPS)]).collect();
@@ -57,7 +63,7 @@ fn no_bytes_cause_a_panic() {
             .split('|')
             .collect();
     let mut random = Random(2);
-    for round in 0..6000 {
+    for round in 0..rounds(6000) {
         let length = random.below(40);
         let bytes: Vec<u8> = match round % 4 {
             0 => (0..length).map(|_| random.below(256) as u8).collect(),
@@ -67,5 +73,30 @@ fn no_bytes_cause_a_panic() {
         read_outline(&bytes);
         mentions(&bytes, "f");
         assert!(leading_includes(&bytes).iter().all(|&(_, end)| end <= bytes.len()));
+    }
+}
+
+#[test]
+fn line_ends_and_a_byte_order_mark_change_nothing() {
+    let pieces = [
+        "double f(double x)",
+        " {",
+        "}",
+        ";",
+        "\n",
+        "\\\n",
+        "// \u{e9}\n",
+        "/*\n*/",
+        "\n#if 0\n",
+        "\n#endif\n",
+        "\n#include <a>\n",
+    ];
+    let mut random = Random(3);
+    for _ in 0..rounds(500) {
+        let text: String = (0..random.below(16)).map(|_| random.pick(&pieces)).collect();
+        let saved =
+            random.pick(&["", "\u{feff}"]).to_owned() + &text.replace('\n', random.pick(&["\r\n", "\r"]));
+        let read = |text: &str| (read_tokens(text.as_bytes()), read_outline(text.as_bytes()));
+        assert_eq!(read(&saved), read(&text), "{saved:?}");
     }
 }

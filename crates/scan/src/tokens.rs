@@ -29,10 +29,14 @@ pub struct Tokens {
     pub names_clad: bool,
     /// A `#define` in it uses `##`, so it can make any name.
     pub pastes_tokens: bool,
+    /// It is UTF-16 or UTF-32, so the rest tells nothing.
+    pub is_wide_text: bool,
 }
 
 pub fn read_tokens(bytes: &[u8]) -> Tokens {
-    let mut tokens = Tokens::default();
+    let is_wide_text =
+        matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0, _, 0, ..] | [_, 0, _, 0, ..]);
+    let mut tokens = Tokens { is_wide_text, ..Tokens::default() };
     let mut transcript = Transcript { meaning: Vec::with_capacity(bytes.len()), ..Default::default() };
     let mut branch = Branch::default();
     let mut directive = Vec::new();
@@ -62,6 +66,12 @@ pub fn read_tokens(bytes: &[u8]) -> Tokens {
 /// Whether the identifier occurs outside comments, strings and literal `#if 0` branches.
 pub fn mentions(bytes: &[u8], identifier: &str) -> bool {
     live_tokens(bytes).any(|token| token.kind == Kind::Identifier && token.text() == identifier.as_bytes())
+}
+
+/// Those outside comments, strings and literal `#if 0` branches.
+pub fn identifiers(bytes: &[u8]) -> BTreeSet<String> {
+    let words = live_tokens(bytes).filter(|token| token.kind == Kind::Identifier);
+    words.map(|token| String::from_utf8_lossy(&token.text()).into_owned()).collect()
 }
 
 /// The names that it `#define`s, outside literal `#if 0` branches.

@@ -2,15 +2,17 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
-use gradsmith_emit::{RUNTIME_HEADERS, UNIT_MARKER};
+use gradsmith_emit::UNIT_MARKER;
 
 use super::manifest::Manifest;
-use crate::cache::digest;
+use crate::cache::{Cache, digest};
+use crate::depfile::depfile_text;
 use crate::flags::Flags;
-use crate::output::{write_by_rename, write_unit};
+use crate::output::{OutputFolder, write_by_rename, write_unit};
+use crate::response_file::words_as_text;
+use crate::runtime::RUNTIME_FILES;
 use crate::sources::{Language, Sources};
 use crate::{Error, Generation};
 
@@ -20,9 +22,10 @@ pub(super) fn write_the_rest(
     sources: &Sources,
     generation: &Generation,
 ) -> Result<Vec<PathBuf>, Error> {
+    let _turn = Cache::lock(&manifest.out)?;
     let is_idle = |unit: &Path| generation.units.iter().all(|written| written.path != unit);
     let mut paths = vec![manifest.out.join("runtime.digest")];
-    replace(&paths[0], format!("{:032x}\n", digest(&RUNTIME_HEADERS)).as_bytes())?;
+    replace(&paths[0], format!("{:032x}\n", digest(&*RUNTIME_FILES)).as_bytes())?;
     for (source, unit) in &manifest.own().swapped {
         if is_idle(unit) {
             write_unit(unit, source, &format!("{UNIT_MARKER}#include \"{}\"\n", source.display()))?;
@@ -70,13 +73,8 @@ fn flags_text(unit: &Path, sources: &Sources) -> String {
         return flags.filter(|words| is_folder(words)).map(line).collect();
     }
     let kept = flags.filter(|words| is_folder(words) || (!is_unwanted(&words[0]) && is_shared(words)));
-    let escape =
-        |one: char| (one.is_whitespace() || "\\'\"".contains(one)).then_some('\\').into_iter().chain([one]);
     // Warnings would be of macros that both targets define.
-    kept.flatten()
-        .flat_map(|word| word.chars().flat_map(escape).chain(['\n']))
-        .chain("-w\n".chars())
-        .collect()
+    words_as_text(kept.flatten().map(String::as_str).chain(["-w"]))
 }
 
 /// `products` are what `write_the_rest` returned.
@@ -101,7 +99,7 @@ pub(super) fn write_depfile(
             inputs.insert(input);
         }
     }
-    inputs.extend(RUNTIME_HEADERS.iter().map(|(name, _)| generation.include_dir.join(name)));
+    inputs.extend(OutputFolder::at(&manifest.out).headers().map(|(path, _)| path));
     if manifest.are_byproducts_untracked {
         inputs.extend(products);
         inputs.extend(
@@ -112,26 +110,14 @@ pub(super) fn write_depfile(
                 .map(|_| generation.include_dir.join(super::header_of(manifest))),
         );
     }
-    let mut rule = [escaped(stamp), b":".into()].concat();
-    inputs.iter().for_each(|input| rule.extend([b" \\\n  ".into(), escaped(input)].concat()));
-    rule.push(b'\n');
     let path = PathBuf::from(format!("{}.d", manifest.out.display()));
-    write_by_rename(&path, &rule).map_err(Error::io("write", &path))
+    write_by_rename(&path, &depfile_text(stamp, inputs)).map_err(Error::io("write", &path))
 }
 
 /// Build tools would cancel a `..` against the name before it, even if that is a link.
 fn plainly(path: &Path) -> PathBuf {
     let is_roundabout = path.is_relative() || path.components().any(|part| part == Component::ParentDir);
     is_roundabout.then(|| path.canonicalize().ok()).flatten().unwrap_or_else(|| path.components().collect())
-}
-
-fn escaped(path: &Path) -> Vec<u8> {
-    let escape = |&byte: &u8| match byte {
-        b' ' | b'#' => vec![b'\\', byte],
-        b'$' => vec![byte, byte],
-        _ => vec![byte],
-    };
-    path.as_os_str().as_bytes().iter().flat_map(escape).collect()
 }
 
 fn replace(path: &Path, bytes: &[u8]) -> Result<(), Error> {

@@ -108,4 +108,16 @@ mod tests {
         assert_eq!(Vec::from_iter(manifest.linked().map(|target| &target.name)), ["fit", "exact"]);
         assert!(Manifest::parse(&text.replace("format 1", "format 2")).is_none());
     }
+
+    #[test]
+    fn a_damaged_manifest_is_refused_or_has_its_own_target() {
+        let text = b"format 1\nout o\ntarget a\nsource s\nunit u\nobject o\ntarget b\ndetached d\nlink a b\nshared b\n";
+        crate::fuzz::each_round(|random| {
+            if let Some(manifest) =
+                Manifest::parse(&String::from_utf8_lossy(&crate::fuzz::damaged(random, text)))
+            {
+                assert!(manifest.linked().count() > 0 && !manifest.is_behind_shared_library(manifest.own()));
+            }
+        });
+    }
 }

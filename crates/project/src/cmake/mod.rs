@@ -13,7 +13,7 @@ use self::manifest::Manifest;
 use crate::cache::digest;
 use crate::files::Stamp;
 use crate::output::write_if_changed;
-use crate::project::Observer;
+use crate::project::{MOST_PASSES, Observer};
 use crate::sources::Sources;
 use crate::{Error, Generation, Options, Project, Tuning};
 
@@ -65,17 +65,27 @@ impl Step {
     pub fn run(&self, project: &Project) -> Generation {
         let stamp = self.manifest.out.join("stamp");
         _ = fs::remove_file(&stamp);
+        let mut passes = 0;
         loop {
             let (mut generation, products) = self.pass(project, &|_| {});
-            let Some(products) = products else { return generation };
-            generation.error = files::write_depfile(&self.manifest, &generation, &stamp, products)
-                .and_then(|()| fs::write(&stamp, "").map_err(Error::io("write", &stamp)))
-                .err();
-            // The stamp would vouch for a file that was saved during the pass.
-            if generation.error.is_some() || !generation.snapshot.is_outdated() {
-                return generation;
+            passes += 1;
+            let stamped = products.map(|products| self.stamp(&generation, &stamp, products));
+            let unsteady = || generation.snapshot.changed_meanwhile.clone().map(Error::ChangedMeanwhile);
+            match stamped.map_or_else(unsteady, Result::err) {
+                Some(Error::ChangedMeanwhile(_)) if passes < MOST_PASSES => {}
+                error => return Generation { error: generation.error.take().or(error), ..generation },
             }
-            _ = fs::remove_file(&stamp);
+        }
+    }
+
+    /// The stamp vouches for every file that is older than it. So it takes its name only once those prove unchanged.
+    fn stamp(&self, generation: &Generation, stamp: &Path, products: Vec<PathBuf>) -> Result<(), Error> {
+        files::write_depfile(&self.manifest, generation, stamp, products)?;
+        let draft = stamp.with_extension("draft");
+        fs::write(&draft, "").map_err(Error::io("write", &draft))?;
+        match generation.snapshot.changed_file() {
+            Some(path) => Err(Error::ChangedMeanwhile(path.to_owned())),
+            None => fs::rename(draft, stamp).map_err(Error::io("write", stamp)),
         }
     }
 

@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 
 use gradsmith_emit::{Wrapper, is_keyword};
-use gradsmith_frontend::{Declared, Pattern, Returned, Shape, Signature, SignatureParameter};
+use gradsmith_frontend::{
+    Declared, Fault, ParameterNames, Pattern, Returned, Shape, Signature, SignatureParameter,
+};
 
 use super::BuildRequest;
 use super::kind::Kind;
@@ -39,9 +41,6 @@ enum Role {
     Adjoint,
     Weight,
 }
-
-/// A message and a way out.
-type Fault = (String, String);
 
 impl PlainFunction {
     pub(super) fn new(
@@ -234,29 +233,15 @@ fn listed_parameters(request: &BuildRequest, signature: &Signature) -> Result<Ve
         };
         return Some(numeric).filter(|numeric| !numeric.is_empty()).ok_or_else(none);
     };
-    let mut indices = Vec::new();
-    for item in listed {
-        let index = (item.parse().ok().filter(|&index| index < parameters.len()))
-            .or_else(|| parameters.iter().position(|one| one.name == *item))
-            .or_else(|| parameters.iter().position(|one| one.other_names.contains(item)));
-        let Some(index) = index else {
-            let names = parameters.iter().enumerate().map(|(index, one)| format!("`{}` ({index})", one.name));
-            let help = match names.collect::<Vec<_>>().join(", ") {
-                names if names.is_empty() => "it has no parameters".into(),
-                names => format!("its parameters are {names}"),
-            };
-            return Err((
-                format!("`{function}` has no parameter `{item}`, which `{}` lists", request.written),
-                help,
-            ));
-        };
-        if indices.contains(&index) {
-            let message =
-                format!("`{}` lists the parameter `{}` twice", request.written, parameters[index].name);
-            return Err((message, "list each parameter once".into()));
-        }
-        indices.push(index);
-    }
-    indices.sort_unstable();
-    Ok(indices)
+    let names = ParameterNames { function, names: parameters.iter().map(|one| one.name.as_str()).collect() };
+    let position = |item: &String| {
+        // Another declaration may give it another name.
+        let elsewhere = |fault| parameters.iter().position(|one| one.other_names.contains(item)).ok_or(fault);
+        names.by_position(item).unwrap_or_else(|| names.by_name(item).or_else(elsewhere))
+    };
+    let positions = listed.iter().map(position).collect::<Result<Vec<_>, _>>().and_then(|mut positions| {
+        positions.sort_unstable();
+        names.check_each_is_listed_once(&positions).map(|()| positions)
+    });
+    positions.map_err(|(message, help)| (format!("{message}, in `{}`", request.written), help))
 }

@@ -53,7 +53,7 @@ impl Pass<'_> {
 
     pub(super) fn remove_header(&self) -> Result<(), Error> {
         let path = self.header_path();
-        if self.cache.is_writable() && fs::read_to_string(&path).is_ok_and(|text| text.starts_with(MARKER)) {
+        if self.cache.is_writable() && fs::read(&path).is_ok_and(|text| output::has_marker(&text, MARKER)) {
             fs::remove_file(&path).map_err(Error::io("remove", &path))?;
             self.files.forget(&path);
         }

@@ -191,6 +191,21 @@ mod tests {
     }
 
     #[test]
+    fn any_text_is_refused_or_means_the_same_when_written_plainly() {
+        let pieces =
+            ["f", "x", "1", "é", " ", "::", "=", "(", ")", ",", "hvp of ", "of", "vjp", "(x, 0)", "int"];
+        crate::fuzz::each_round(|random| {
+            let written = crate::fuzz::text_of(random, &pieces);
+            let Ok(request) = read(&written) else { return };
+            let list =
+                request.listed.as_ref().map_or(String::new(), |items| format!("({})", items.join(",")));
+            let again =
+                read(&format!("{}={} of {}{list}", request.name, request.kind.word(), request.original));
+            assert_eq!(again.map(|again| BuildRequest { written, ..again }), Ok(request));
+        });
+    }
+
+    #[test]
     fn the_header_stays_in_the_include_folder() {
         assert!(check_header_name("fit/gradients.h").is_ok());
         for name in ["", "../a.h", "/a.h", "a/", "gradsmith/tape.h"] {
