@@ -63,10 +63,11 @@ impl Instances {
         for (id, declaration) in &program.module.declarations {
             let with_body = |rule: DeclId| Some((rule, program.module.declarations[rule].body.clone().ok()?));
             let bodies = match declaration.body {
-                Err(Missing::Replaced(Rule::Pullback { pullback, original, .. })) => {
-                    [original.map(|body| (id, body)), pullback.and_then(with_body)]
+                Err(Missing::Replaced(Rule::Pullback { forward, pullback, original, .. })) => {
+                    let given = if let RuleForward::Given(rule) = forward { with_body(rule) } else { None };
+                    [original.map(|body| (id, body)), pullback.and_then(with_body), given]
                 }
-                Err(Missing::Replaced(Rule::Pushforward(rule))) => [with_body(rule), None],
+                Err(Missing::Replaced(Rule::Pushforward(rule))) => [with_body(rule), None, None],
                 _ => continue,
             };
             for (id, body) in bodies.into_iter().flatten() {

@@ -84,11 +84,14 @@ impl Pointers {
 
     /// The rule, or the annotation, answers for all that the function does to derivatives.
     pub(super) fn call_with_rule(&mut self, scope: &Scope, site: Site) -> Footprint {
-        let Op::CallOriginal(callee) = site.inst.op else { unreachable!("it has a rule") };
-        let (callee, types) = (&scope.module.declarations[callee], &scope.module.types);
+        let Op::CallOriginal(callee_id) = site.inst.op else { unreachable!("it has a rule") };
+        let (callee, types) = (&scope.module.declarations[callee_id], &scope.module.types);
         let op = site.inst.op;
-        let writes_beyond =
-            *self.writes_beyond.entry(op).or_insert_with(|| super::rules::writes_beyond(scope, op));
+        let writes_beyond = self
+            .writes_beyond
+            .entry(op)
+            .or_insert_with(|| super::rules::writes_beyond(scope, callee_id))
+            .clone();
         let (mut footprint, mut arguments) = (Footprint::default(), Vec::new());
         for (index, parameter) in callee.all_parameters().iter().enumerate() {
             let (mut near, mut far) = (Vec::new(), Vec::new());
@@ -107,7 +110,7 @@ impl Pointers {
                     || callee.result.ty.is_pointer()
                     || callee.makes_object();
                 footprint.reads.extend(near.iter().chain(&far).filter(|_| matters));
-                let beyond = far.iter().filter(|_| writes_beyond);
+                let beyond = far.iter().filter(|_| writes_beyond[index]);
                 footprint
                     .writes
                     .extend(near.iter().chain(beyond).filter(|_| !parameter.ty.points_to_const()));

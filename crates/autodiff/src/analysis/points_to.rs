@@ -38,7 +38,7 @@ pub(super) struct Pointers {
     /// For each call that has a rule, and each argument.
     pub rule_arguments: FxHashMap<InstKey, Vec<Reach>>,
     /// For each such callee: it may write through the pointers that its arguments hold.
-    pub writes_beyond: FxHashMap<Op, bool>,
+    pub writes_beyond: FxHashMap<Op, Vec<bool>>,
     changed: bool,
 }
 

@@ -1,6 +1,8 @@
 //! A pullback sees its arguments as they were before the call. Those that the call or later code changes are copied,
 //! and refused if they cannot be.
 
+use std::cell::LazyCell;
+
 use gradsmith_ir::*;
 use gradsmith_optimize::{Access, Definitions, Finished};
 
@@ -48,6 +50,7 @@ pub(super) fn plan_snapshots(
         };
         let made = usize::from(module.declarations[callee].makes_object());
         let spoiled = spoiled_by_call(scope, pointers, site, callee, pullback);
+        let read = LazyCell::new(|| touched(scope, pullback, false));
         let mut snapshots = vec![None; parameters.len()];
         for (index, parameter) in
             parameters.iter().enumerate().skip(made).filter(|(_, own)| own.ty.is_pointer())
@@ -63,6 +66,10 @@ pub(super) fn plan_snapshots(
                 }),
             };
             let is_lost = needs_copy && snapshots[index].is_none();
+            // Any other object may have a copy constructor that reads what it owns.
+            let is_plain =
+                module.types.record(parameter.ty.pointee()).is_some_and(|record| record.copies_bitwise);
+            let far_lasts = far_lasts || (is_plain && read[index - made][1] == Access::NONE);
             let needs = format!("the pullback of `{name}` needs what `{}` points to", parameter.name);
             if far_spoiled || (is_lost && near_spoiled) {
                 errors.push(report(
@@ -125,15 +132,23 @@ fn spoiled_by_call(
     (0..parameters.len()).map(|index| [0, 1].map(|depth| index >= made && is_spoiled(index, depth))).collect()
 }
 
-/// Whether the call, or the pushforward that runs in its place, may write beyond what its arguments point to.
-pub(super) fn writes_beyond(scope: &Scope, call: Op) -> bool {
-    let (Op::CallOriginal(callee), Some(rule)) = (call, scope.module.rule(call)) else { return true };
-    let runs = match rule {
-        Rule::Pushforward(rule) => rule,
-        Rule::Pullback { forward: RuleForward::Original, .. } => callee,
-        _ => return true,
-    };
-    touched(scope, runs, true).iter().any(|&[_, far]| far != Access::NONE)
+/// For each argument: whether the call, or the rule that runs in its place, may write beyond what that points to.
+pub(super) fn writes_beyond(scope: &Scope, callee: DeclId) -> Vec<bool> {
+    let declaration = &scope.module.declarations[callee];
+    let (made, count) = (usize::from(declaration.makes_object()), declaration.all_parameters().len());
+    let written = |function| touched(scope, function, true).into_iter().map(|[_, far]| far != Access::NONE);
+    match scope.module.rule(Op::CallOriginal(callee)) {
+        Some(Rule::Pullback { forward: RuleForward::Original, .. }) => written(callee).collect(),
+        Some(Rule::Pushforward(rule) | Rule::Pullback { forward: RuleForward::Given(rule), .. }) => {
+            // The rule takes the arguments, and then their duals.
+            let is_tagged = declaration.syntax == CallSyntax::Constructor;
+            let first = usize::from(scope.module.declarations[rule].makes_object()) + usize::from(is_tagged);
+            let written: Vec<bool> = written(rule).skip(first).collect();
+            let own = (0..count - made).map(|index| written[index] || written[index + count - made]);
+            std::iter::repeat_n(true, made).chain(own).collect()
+        }
+        _ => vec![true; count],
+    }
 }
 
 /// What a function writes, or else reads, through each parameter. With no body, that is anything.

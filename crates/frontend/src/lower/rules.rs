@@ -87,8 +87,13 @@ impl Chooser<'_> {
                 !has_body && declaration.symbol.as_ref().is_some_and(|symbol| numerical.contains(symbol));
             return Ok((is_allowed && is_of_numbers).then_some(Rule::Numerical));
         };
+        // The rules of a pushforward are for higher orders.
+        let is_unused = declaration.name.ends_with("_pushforward")
+            && !form.is_second_order_reverse()
+            && !matches!(form, Form::Derivative { order: 2.. });
         let found = |rule: &Option<Match>| match rule {
             None => Ok(None),
+            Some(Match::Mismatch { .. }) if is_unused => Ok(None),
             Some(Match::Found(index)) => self.callable(self.linked.id((source, *index))).map(Some),
             Some(Match::Mismatch { expected, at }) => Err(Missing::UnusableRule {
                 problem: format!(
