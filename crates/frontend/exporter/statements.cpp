@@ -30,6 +30,14 @@ bool isSameEveryTime(const Stmt* stmt) {
          llvm::all_of(stmt->children(), [](const Stmt* child) { return child && isSameEveryTime(child); });
 }
 
+Json label(const LabelDecl* decl) {
+  return Object{{"name", text(decl->getName())}, {"id", decl->getLocation().getRawEncoding()}};
+}
+
+bool holdsLabel(const Stmt* stmt) {
+  return stmt && (isa<LabelStmt>(stmt) || llvm::any_of(stmt->children(), holdsLabel));
+}
+
 // A block with `case` labels of its own can join the switch's body, unless its end destroys something.
 bool canDissolve(const CompoundStmt* block) {
   bool hasLabel = false;
@@ -67,11 +75,12 @@ Json FunctionExporter::statement(const Stmt* stmt) {
     case Stmt::CompoundStmtClass: {
       Array statements;
       for (const Stmt* child : llvm::cast<CompoundStmt>(stmt)->body()) {
-        // Only a variable of the outermost block is sure to be returned, and so never destroyed here.
+        // Only a variable of the outermost block is sure to be returned, and so never destroyed here,
+        // unless a jump goes back past it.
         if (const auto* declaration = dyn_cast<DeclStmt>(child); declaration && stmt == function->getBody())
           for (const Decl* decl : declaration->decls())
             if (const auto* variable = dyn_cast<VarDecl>(decl);
-                variable && variable->isNRVOVariable() && variable->getType()->isRecordType())
+                variable && variable->isNRVOVariable() && variable->getType()->isRecordType() && !holdsLabel(stmt))
               returnedInPlace = variable;
         const bool isLong = statements.size() >= kStatementsLeftUnpacked;
         statements.push_back(isLong ? packed(statement(child)) : statement(child));
@@ -128,11 +137,16 @@ Json FunctionExporter::statement(const Stmt* stmt) {
     }
     case Stmt::CXXTryStmtClass:
       return tryStatement(llvm::cast<CXXTryStmt>(stmt));
-    case Stmt::LabelStmtClass:
-      return statement(llvm::cast<LabelStmt>(stmt)->getSubStmt());
+    case Stmt::LabelStmtClass: {
+      const auto* labelled = llvm::cast<LabelStmt>(stmt);
+      return tagged("Sequence",
+                    Array{tagged("Label", label(labelled->getDecl())), statement(labelled->getSubStmt())});
+    }
     case Stmt::GotoStmtClass:
+      if (isInTeam) return unsupportedStatement(stmt->getBeginLoc(), "`goto` in an OpenMP region");
+      return tagged("Goto", label(llvm::cast<GotoStmt>(stmt)->getLabel()));
     case Stmt::IndirectGotoStmtClass:
-      return unsupportedStatement(stmt->getBeginLoc(), "`goto`");
+      return unsupportedStatement(stmt->getBeginLoc(), "a computed `goto`");
     case Stmt::GCCAsmStmtClass:
       return unsupportedStatement(stmt->getBeginLoc(), "inline assembly");
     default:

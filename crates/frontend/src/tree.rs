@@ -339,6 +339,8 @@ pub(crate) enum Stmt {
     Break,
     Continue,
     Return(Option<Expr>),
+    Label(Label),
+    Goto(Label),
     OpenMp {
         construct: Box<OpenMp>,
         at: PositionIndex,
@@ -394,6 +396,13 @@ pub(crate) enum OpenMp {
         part: LocalIndex,
         merge: Stmt,
     },
+}
+
+/// GNU C's local labels may share a name.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Label {
+    pub name: String,
+    pub id: u32,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

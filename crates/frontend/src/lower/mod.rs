@@ -10,6 +10,7 @@ mod forms;
 mod given;
 mod hooks;
 mod inputs;
+mod jumps;
 mod library;
 mod objects;
 mod openmp;
@@ -123,6 +124,7 @@ struct Lowerer<'a> {
     /// Where `return` puts its value.
     result: Option<Value>,
     exits: ExitFlags,
+    jumps: jumps::Jumps<'a>,
     /// What ends with the current full expression, and the depth of the block that this started in.
     temporaries: Vec<Cleanup>,
     expression_depth: usize,
@@ -153,6 +155,7 @@ impl<'a> Lowerer<'a> {
         b.pos = Pos::at(translation.spot(source.at));
         Lowerer {
             exits: ExitFlags::new(&mut b, source.system),
+            jumps: jumps::Jumps::default(),
             linked,
             source_id: defined.0,
             translation,
@@ -217,6 +220,7 @@ impl<'a> Lowerer<'a> {
         let returned = declaration.returned().map(|ty| self.variable(ty, None)).transpose()?;
         self.result = self.result.or(returned);
 
+        self.declare_labels(body);
         self.statements(std::slice::from_ref(body))?;
         let results = returned.map(|slot| self.b.load(slot)).into_iter().collect();
         Ok(self.b.finish(declaration.name.clone(), self.origin, params, results))

@@ -25,7 +25,7 @@ impl ExitFlags {
     }
 }
 
-fn lowered_flag(b: &mut Builder, name: &str) -> Value {
+pub(super) fn lowered_flag(b: &mut Builder, name: &str) -> Value {
     let flag = b.local(Ty::BOOL, Some(name.into()));
     let no = b.bool(false);
     b.store(flag, no);
@@ -33,15 +33,15 @@ fn lowered_flag(b: &mut Builder, name: &str) -> Value {
 }
 
 /// The ways in which a statement may be left early.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Exits {
-    flags: Vec<Value>,
+    pub flags: Vec<Value>,
     /// It never reaches its end.
-    always: bool,
+    pub always: bool,
 }
 
 impl Exits {
-    fn include(&mut self, other: &Exits) {
+    pub(super) fn include(&mut self, other: &Exits) {
         for flag in &other.flags {
             if !self.flags.contains(flag) {
                 self.flags.push(*flag);
@@ -49,7 +49,7 @@ impl Exits {
         }
     }
 
-    fn without(&self, flag: Value) -> Exits {
+    pub(super) fn without(&self, flag: Value) -> Exits {
         Exits { flags: self.flags.iter().copied().filter(|&other| other != flag).collect(), always: false }
     }
 
@@ -72,6 +72,9 @@ impl<'a> Lowerer<'a> {
     pub(super) fn statements(&mut self, statements: &'a [Stmt]) -> Lowered<Exits> {
         let mut flat = Vec::new();
         flatten(statements, &mut flat);
+        if let Some(exits) = self.scope_with_labels(&flat)? {
+            return Ok(exits);
+        }
         let outer = std::mem::take(&mut self.scoped);
         let mut guards: Vec<(Value, Vec<Cleanup>)> = Vec::new();
         let mut exits = Exits::default();
@@ -99,16 +102,21 @@ impl<'a> Lowerer<'a> {
         Ok(exits)
     }
 
-    fn still_running(&mut self, exits: &Exits) -> Value {
-        let mut left = self.b.bool(false);
-        for &flag in &exits.flags {
+    pub(super) fn any_set(&mut self, flags: &[Value]) -> Value {
+        let mut any = self.b.bool(false);
+        for &flag in flags {
             let set = self.b.load(flag);
-            left = self.b.binary(BinaryOp::Or, left, set);
+            any = self.b.binary(BinaryOp::Or, any, set);
         }
+        any
+    }
+
+    pub(super) fn still_running(&mut self, exits: &Exits) -> Value {
+        let left = self.any_set(&exits.flags);
         self.b.not(left)
     }
 
-    fn statement(&mut self, statement: &'a Stmt) -> Lowered<Exits> {
+    pub(super) fn statement(&mut self, statement: &'a Stmt) -> Lowered<Exits> {
         match statement {
             Stmt::Block(inner) | Stmt::Sequence(inner) => return self.statements(inner),
             Stmt::If { condition, then, otherwise } => return self.if_statement(condition, then, otherwise),
@@ -116,6 +124,8 @@ impl<'a> Lowerer<'a> {
             Stmt::Switch { value, sections } => return self.switch(value, sections),
             Stmt::Break => return self.exit(self.exits.broke),
             Stmt::Continue => return self.exit(self.exits.continued),
+            Stmt::Goto(label) => return self.exit(self.label_flag(label)),
+            Stmt::Label(label) => self.arrive(label),
             Stmt::Return(value) => {
                 match (value, self.result) {
                     (Some(value), Some(result)) => {
@@ -199,7 +209,9 @@ impl<'a> Lowerer<'a> {
     }
 
     fn if_statement(&mut self, condition: &'a Expr, then: &'a Stmt, otherwise: &'a Stmt) -> Lowered<Exits> {
-        let test = self.condition(condition)?;
+        let [into_then, into_other] = [then, otherwise].map(|arm| self.is_entered(std::slice::from_ref(arm)));
+        let is_entered = self.b.binary(BinaryOp::Or, into_then, into_other);
+        let test = self.choose(is_entered, |_| Ok(into_then), |this| this.condition(condition))?;
         if let Some(truth) = self.b.values.as_int(test) {
             return self.statement(if truth != 0 { then } else { otherwise });
         }
@@ -224,20 +236,23 @@ impl<'a> Lowerer<'a> {
         };
         let cleanups = std::mem::take(&mut self.scoped);
         self.clean_up(cleanups);
-        let mut body = self.b.close(Vec::new(), vec![again]);
+        let body = self.b.close(Vec::new(), vec![again]);
         (self.exits, self.scoped) = outer;
-
-        // No trip starts with a flag set. Saying so keeps the flags from being carried around the loop.
         let exits = exits.without(broke);
+        self.b.pos = self.pos(source.at);
+        self.finish_loop(body, &exits);
+        Ok(exits)
+    }
+
+    /// No trip starts with a flag set. Saying so keeps the flags from being carried around the loop.
+    pub(super) fn finish_loop(&mut self, mut body: Block, exits: &Exits) {
         let no = self.b.bool(false);
         let resets = self.b.block(|b| {
             exits.flags.iter().for_each(|&flag| b.store(flag, no));
             Vec::new()
         });
         body.insts.splice(0..0, resets.insts);
-        self.b.pos = self.pos(source.at);
         self.b.inst(Op::Loop, &[], &[], vec![body]);
-        Ok(exits)
     }
 
     fn loop_condition(&mut self, source: &'a tree::Loop) -> Lowered<Value> {
@@ -263,7 +278,8 @@ impl<'a> Lowerer<'a> {
     }
 
     fn test_then_body(&mut self, source: &'a tree::Loop, continued: Value) -> Lowered<(Value, Exits)> {
-        let test = self.loop_condition(source)?;
+        let is_entered = self.is_entered(std::slice::from_ref(&source.body));
+        let test = self.choose(is_entered, |_| Ok(is_entered), |this| this.loop_condition(source))?;
         self.b.open();
         let exits = self.loop_body(source)?.without(continued);
         if let Some(step) = &source.step {
@@ -297,21 +313,29 @@ impl<'a> Lowerer<'a> {
 
     /// A row of `if`s: a section runs if its label matches, or if the one before ran to its end.
     fn switch(&mut self, value: &'a Expr, sections: &'a [tree::Section]) -> Lowered<Exits> {
-        let selector = self.full_expression(|this| this.value(value))?;
+        let entries: Vec<Value> = sections.iter().map(|section| self.is_entered(&section.body)).collect();
+        let none = self.b.bool(false);
+        let is_entered = entries.iter().fold(none, |any, &one| self.b.binary(BinaryOp::Or, any, one));
+        let selector = self.choose(
+            is_entered,
+            |this| Ok(this.b.int(this.types[value.ty], 0)),
+            |this| this.full_expression(|this| this.value(value)),
+        )?;
         let matches: Vec<Value> =
             sections.iter().map(|section| self.matches(selector, section)).collect::<Lowered<_>>()?;
         let broke = lowered_flag(&mut self.b, "broke");
         let outer = self.exits.broke.replace(broke);
         let mut exits = Exits::default();
         let mut falls_through = self.b.bool(false);
-        for (section, &labelled) in sections.iter().zip(&matches) {
-            let mut runs = self.b.binary(BinaryOp::Or, falls_through, labelled);
+        for ((section, &labelled), entry) in sections.iter().zip(&matches).zip(entries) {
+            let mut chosen = labelled;
             if section.is_default {
-                let none = self.b.bool(false);
                 let any = matches.iter().fold(none, |any, &one| self.b.binary(BinaryOp::Or, any, one));
                 let unmatched = self.b.not(any);
-                runs = self.b.binary(BinaryOp::Or, runs, unmatched);
+                chosen = self.b.binary(BinaryOp::Or, chosen, unmatched);
             }
+            let chosen = self.b.select(is_entered, entry, chosen);
+            let runs = self.b.binary(BinaryOp::Or, falls_through, chosen);
             let (body, own) = self.nested(&section.body)?;
             self.b.branch(runs, body, Block::default());
             let reached_end = if own.always { self.b.bool(false) } else { self.still_running(&own) };
