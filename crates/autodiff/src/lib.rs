@@ -65,7 +65,8 @@ struct Context<'a> {
 fn sweep_once(program: &Program) -> Result<Derivative, Vec<Diagnostic>> {
     let Program { module, request, .. } = program;
     let (mut out, mut roles) = (Functions::new(), SecondaryMap::new());
-    let instances = Instances::new(program, request)?;
+    let mut instances = Instances::new(program, request)?;
+    analysis::drop_impossible_targets(module, request, &mut instances);
     let facts = analysis::analyse(module, request, &instances)?;
 
     // Recursion needs each function's id before any body exists.

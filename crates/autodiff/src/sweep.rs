@@ -122,6 +122,11 @@ impl<'a> Sweep<'a> {
                 self.b.runtime("cuda::synchronize", false, &[], Ty::VOID);
             }
             Op::Free(_) if facts.is_on_tape(inst) => {}
+            Op::Free(_) if facts.is_watched(inst) => {
+                let block = self.get(inst.args[0]);
+                self.b.effect(Op::Disown, &[block]);
+                self.copy(inst);
+            }
             Op::CallOriginal(callee) if facts.is_ruled(inst) => self.call_with_rule(inst, callee),
             Op::CopyBytes { .. } | Op::FillBytes if facts.road(inst).is_some() => {
                 let args = [self.dual(inst.args[0]), self.dual(inst.args[1]), self.get(inst.args[2])];
@@ -151,6 +156,10 @@ impl<'a> Sweep<'a> {
                     self.set(inst.result(), block);
                 } else {
                     self.copy(inst);
+                    if let (Op::Allocate(allocator), true) = (inst.op, facts.is_watched(inst)) {
+                        let block = self.get(inst.result());
+                        self.b.effect(Op::Own(allocator), &[block]);
+                    }
                 }
                 if let Some(&result) = inst.results.first().filter(|&&result| self.has_dual(result)) {
                     let dual = if self.ty(result).is_pointer() {

@@ -121,7 +121,7 @@ impl<'a> Router<'a> {
                     callee => (callee.source, callee.name.as_str()),
                 }
             }
-            Op::Allocate(Allocator::Eigen) | Op::Free(Allocator::Eigen) => {
+            Op::Allocate(Allocator::Eigen) | Op::Own(Allocator::Eigen) | Op::Free(Allocator::Eigen) => {
                 let user = module.declarations.values().find(|declaration| {
                     declaration.qualified_name.starts_with("Eigen::internal::aligned_")
                 })?;
@@ -132,7 +132,7 @@ impl<'a> Router<'a> {
                     "eigen_memory",
                 )
             }
-            Op::Throw { .. } | Op::VirtualBase => {
+            Op::Throw { .. } | Op::VirtualBase if inst.args.len() == 1 => {
                 let ty = self.map.old.values.ty(*inst.args.first()?);
                 let source = module.types.sources_naming(ty).min_by_key(|&source| source != self.source)?;
                 (source, if inst.op == Op::VirtualBase { "base" } else { "raise" })

@@ -283,6 +283,7 @@ impl<'a> Writer<'a> {
             Op::Allocate(Allocator::New) => format!("::operator new({})", number(0)),
             Op::Allocate(Allocator::NewArray) => format!("::operator new[]({})", number(0)),
             Op::Allocate(Allocator::Endless) => format!("gradsmith::endless_array<{}>()", number(0)),
+            Op::Allocate(Allocator::Exception) => format!("gradsmith::throwing::allocate({})", number(0)),
             Op::Allocate(Allocator::Tape) => format!("{tape}.allocate({})", number(0)),
             Op::Allocate(Allocator::Shadow) => format!("{tape}.shadow({})", number(0)),
             Op::Allocate(Allocator::Cuda(space)) => {
@@ -310,6 +311,16 @@ impl<'a> Writer<'a> {
             Op::Free(Allocator::Malloc) => format!("std::free({})", block(0)),
             Op::Free(Allocator::New) => format!("::operator delete({})", block(0)),
             Op::Free(_) => format!("::operator delete[]({})", block(0)),
+            Op::Own(allocator) => {
+                let release = match allocator {
+                    Allocator::Malloc => "std::free",
+                    Allocator::New => "::operator delete",
+                    Allocator::Eigen => "::Eigen::internal::aligned_free",
+                    _ => "::operator delete[]",
+                };
+                format!("{tape}.own({}, {release})", block(0))
+            }
+            Op::Disown => format!("{tape}.disown({})", block(0)),
             Op::Reallocate => format!("std::realloc({}, {})", block(0), number(1)),
             Op::Regrow => format!("{tape}.regrow({}, {})", block(0), number(1)),
             Op::BlockSize => format!("Tape::shadow_size({})", block(0)),
@@ -323,6 +334,7 @@ impl<'a> Writer<'a> {
                 )
             }
             Op::FillBytes => format!("std::memset({}, {}, {})", raw(0), number(1), number(2)),
+            Op::Throw { .. } if args.len() > 1 => format!("gradsmith::throwing::raise({})", list(args)),
             Op::Throw { object: true } => format!("throw gradsmith::take({})", args[0].text),
             Op::Throw { .. } => format!(
                 "throw {}",

@@ -11,6 +11,7 @@ pub(crate) enum Header {
     Endless,
     Lanes,
     Team,
+    Throwing,
     Watch,
 }
 
@@ -31,6 +32,7 @@ impl Header {
         function.body.walk(&mut |inst| {
             needed.extend(match inst.op {
                 Op::Allocate(Allocator::Endless) => Some(Header::Endless),
+                Op::Allocate(Allocator::Exception) => Some(Header::Throwing),
                 Op::Lanes(_) => Some(Header::Lanes),
                 Op::Sync(_) if !is_on_gpu => Some(Header::Team),
                 Op::Gpu(_)

@@ -9,6 +9,7 @@ mod forms;
 mod function;
 mod gpu;
 mod headers;
+mod guards;
 mod items;
 mod literals;
 mod names;
@@ -72,4 +73,5 @@ pub const RUNTIME_HEADERS: &[(&str, &str)] = headers![
     "gradsmith/team.h",
     "gradsmith/team_loop.h",
     "gradsmith/team_range.h",
+    "gradsmith/throwing.h",
 ];

@@ -28,7 +28,9 @@ impl Speller<'_> {
             return Expr::atom(format!("gradsmith::function_cast<{}>(&{name})", self.ty(ty)), ty);
         }
         let CallSyntax::Free(name) = &declaration.syntax else {
-            return Expr::atom(format!("gradsmith::stand_in_for<{}, {}>()", id.as_u32(), self.ty(ty)), ty);
+            // Not every unit can name the type, and all must agree on the address.
+            let address = format!("gradsmith::stand_in_for<{}, void (*)()>()", id.as_u32());
+            return Expr::atom(format!("gradsmith::function_cast<{}>({address})", self.ty(ty)), ty);
         };
         let address = Expr::new(format!("&{name}"), Precedence::Prefix, ty);
         let is_unambiguous = !declaration.overloaded && !declaration.system && declaration.pointer == ty;

@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::expression::{Expr, Form, Precedence};
 use crate::function::Writer;
+use crate::guards::Guards;
 use crate::placement::Placement;
 
 pub(crate) struct Variable {
@@ -33,13 +34,14 @@ struct Site<'s> {
 impl<'a> Writer<'a> {
     pub fn statements(&mut self, block: &'a Block, scope: &mut Scope) {
         let placement = Placement::new(block, self.values, &self.uses);
+        let mut guards = Guards::find(self.speller.module, block);
         for (at, inst) in block.insts.iter().enumerate() {
             let mut site = Site { scope, placement: &placement, at };
             let variables = match inst.op {
                 Op::If => self.branch(inst, &mut site),
                 Op::For { .. } | Op::Loop => self.repeat(inst, &mut site),
                 _ => {
-                    self.simple(inst, placement.is_inlined(at));
+                    self.guarded(inst, placement.is_inlined(at), at, &mut guards);
                     continue;
                 }
             };

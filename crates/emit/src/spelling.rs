@@ -147,20 +147,26 @@ impl<'a> Speller<'a> {
         let place = match &global.access {
             GlobalAccess::Named(spelling) => spelling.clone(),
             GlobalAccess::Copied { member, initialiser } => {
-                let write =
-                    |name: &str| format!("const struct {{ {member}; }} {name} = {{{initialiser}}};\n");
+                let write = |name: &str| {
+                    format!("const struct {{ {member}; }} {name} = {{{}}};\n", initialiser.replace('@', name))
+                };
                 let copy = self.declare_once(what, Section::Data, &format!("{}_copy", global.name), write);
                 let element = types.element(ty.pointee());
-                if types.portable(element) != element {
+                if types.portable(element) != element || element.is_pointer() || !ty.points_to_const() {
                     return self.at_offset(&format!("&{copy}"), 0, ty);
                 }
                 format!("{copy}.value")
             }
             GlobalAccess::Linked(symbol) => {
-                let write = |name: &str| {
-                    format!("extern char {name}[] __asm__({});\n", string_literal(symbol.as_bytes()))
-                };
+                let write = |name: &str| linked_variable(name, symbol);
                 return self.at_offset(&self.declare_once(what, Section::Linked, &global.name, write), 0, ty);
+            }
+            GlobalAccess::TableEntry { symbol, offsets } => {
+                let offsets: Vec<String> = offsets.iter().map(i64::to_string).collect();
+                let table = self.declare(Section::Linked, symbol, |name| linked_variable(name, symbol));
+                let write =
+                    |name: &str| format!("GRADSMITH_TABLE_ENTRY({name}, {table}, {});\n", offsets.join(", "));
+                format!("{}.function", self.declare_once(what, Section::Data, &global.name, write))
             }
             GlobalAccess::Vtable { symbol, slot, .. } => {
                 let write = |name: &str| {
@@ -199,4 +205,8 @@ impl<'a> Speller<'a> {
         let spell = |parameter: &Parameter| self.ty(self.module.types.portable(parameter.ty));
         (spell(&callee.result), callee.all_parameters().iter().map(spell).collect())
     }
+}
+
+fn linked_variable(name: &str, symbol: &str) -> String {
+    format!("extern char {name}[] __asm__({});\n", string_literal(symbol.as_bytes()))
 }

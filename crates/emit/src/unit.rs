@@ -216,7 +216,8 @@ fn choose_names(items: &[Placed]) -> Vec<(u128, String)> {
     taken.into_iter().for_each(|word| names.reserve(word));
     let name = |placed: &Placed| match placed.item() {
         Item { section: Section::Shared | Section::Linked, stem, .. } => {
-            format!("{stem}_{:012x}", placed.identity() >> 80)
+            // The members of one recursion differ only in their lowest bits.
+            format!("{stem}_{:012x}", placed.identity() & ((1 << 48) - 1))
         }
         Item { stem, .. } => names.declare(Some(stem)),
     };

@@ -59,7 +59,12 @@ Json FunctionExporter::atomic(const AtomicExpr* expr) {
   if (isExchange) operands.insert(operands.end(), {expr->getVal2(), expr->getWeak()});
   operands.push_back(expr->getOrder());
   if (isExchange) operands.push_back(expr->getOrderFail());
-  return tagged("Intrinsic", Object{{"name", name.str()}, {"arguments", arguments(operands)}});
+  Array exported = arguments(operands);
+  // Analysis takes a call to write through every pointer that allows it.
+  if (name == "__atomic_load_n")
+    exported.front() = node(context.getPointerType(expr->getPtr()->getType()->getPointeeType().withConst()),
+                            false, expr->getExprLoc(), tagged("Convert", std::move(exported.front())));
+  return tagged("Intrinsic", Object{{"name", name.str()}, {"arguments", std::move(exported)}});
 }
 
 Json FunctionExporter::threeWay(const BinaryOperator* expr) {

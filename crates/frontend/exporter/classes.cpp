@@ -77,10 +77,23 @@ int64_t Tables::vtable(const CXXRecordDecl* whole, const CXXRecordDecl* part, Ch
   std::string symbol;
   llvm::raw_string_ostream out(symbol);
   llvm::cast<ItaniumMangleContext>(*mangler).mangleCXXVTable(whole, out);
-  const auto [entry, isNew] = vtableIds.try_emplace(out.str() + "+" + std::to_string(slot), globals.size());
+  return classTable(whole, "_vtable", out.str(), slot);
+}
+
+int64_t Tables::typeInfo(const CXXRecordDecl* record) {
+  std::string symbol;
+  llvm::raw_string_ostream out(symbol);
+  mangler->mangleCXXRTTI(typeOf(record), out);
+  return classTable(record, "_type", out.str(), 0);
+}
+
+// What the compiler writes out for a class, if the program needs it.
+int64_t Tables::classTable(const CXXRecordDecl* record, const char* suffix, const std::string& symbol,
+                           int64_t slot) {
+  const auto [entry, isNew] = vtableIds.try_emplace(symbol + "+" + std::to_string(slot), globals.size());
   if (isNew) {
-    Object access{{"symbol", text(symbol)}, {"slot", slot}, {"is_internal", !whole->isExternallyVisible()}};
-    globals.push_back(Object{{"name", text(whole->getName().str() + "_vtable")},
+    Object access{{"symbol", text(symbol)}, {"slot", slot}, {"is_internal", !record->isExternallyVisible()}};
+    globals.push_back(Object{{"name", text(record->getName().str() + suffix)},
                              {"access", tagged("Vtable", std::move(access))},
                              {"address", intern(context.VoidPtrTy)},
                              {"constant", true},
@@ -103,6 +116,22 @@ void FunctionExporter::installVtables(const CXXRecordDecl* record, Array& out) {
       out.push_back(
           tagged("InstallVtable", Object{{"offset", part.offset.getQuantity()},
                                          {"vtable", tables.vtable(record, part.record, part.offset)}}));
+}
+
+// A class with no spelling is thrown by its symbol, if generated code also knows how to end the object.
+Json FunctionExporter::thrown(const Expr* value) {
+  const CXXRecordDecl* record = value ? value->getType()->getAsCXXRecordDecl() : nullptr;
+  if (record && !spellName(record) && record->isExternallyVisible() && !isHiddenFromLinker(record) &&
+      record->getNumVBases() == 0) {
+    const bool isStandard = llvm::any_of(partsOf(record), [](const Part& part) {
+      return part.offset.isZero() && part.record->isInStdNamespace() && part.record->getName() == "exception";
+    });
+    if (isStandard || record->hasTrivialDestructor())
+      return tagged("ThrowUnnamed", Object{{"value", expression(value)},
+                                           {"type_info", tables.typeInfo(record)},
+                                           {"is_standard", isStandard}});
+  }
+  return tagged("Throw", value ? discarded(value) : nullptr);
 }
 
 // A cast down to a derived class is a static one, once the compiled code has said that the object is of that

@@ -65,9 +65,6 @@ Spelling spellType(QualType type, const ASTContext& context);
 Spelling spellName(const NamedDecl* decl);
 Spelling spellMemberName(const CXXMethodDecl* method);
 Spelling spellConstant(const APValue& value, QualType type, const ASTContext& context);
-// A type with the same layout, that needs no declaration.
-Spelling spellMirror(QualType type, const std::string& declarator, const ASTContext& context);
-Spelling spellInitialiser(const VarDecl* variable);
 std::string spellFloat(const llvm::APFloat& value);
 
 // A variant of an enum, as serde writes it.
@@ -104,6 +101,7 @@ class Tables {
   std::string mangled(const NamedDecl* decl) { return symbols.getName(decl); }
   // The global that stands for the virtual table of the part of a class at this offset.
   int64_t vtable(const CXXRecordDecl* whole, const CXXRecordDecl* part, CharUnits offset);
+  int64_t typeInfo(const CXXRecordDecl* record);
   void noteVirtualCall(const CXXMethodDecl* method);
   // What has been mentioned since the last call.
   Array takeMentions();
@@ -131,6 +129,8 @@ class Tables {
   Json describeEnum(const EnumDecl* decl);
   int64_t intern(QualType type);
   Json typeKey(QualType type);
+  int64_t classTable(const CXXRecordDecl* record, const char* suffix, const std::string& symbol,
+                     int64_t slot);
   int64_t mention(llvm::StringRef kind, int64_t id);
 
   ASTNameGenerator symbols;
@@ -288,6 +288,7 @@ class FunctionExporter {
   Json atomic(const AtomicExpr* expr);
   Json threeWay(const BinaryOperator* expr);
   Json view(const CastExpr* expr, const CXXRecordDecl* derived, int direction);
+  Json thrown(const Expr* value);
   Json dynamicCast(const CastExpr* expr);
   void installVtables(const CXXRecordDecl* record, Array& out);
   std::optional<Json> complex(const Expr* expr);

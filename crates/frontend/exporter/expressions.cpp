@@ -138,8 +138,7 @@ Json FunctionExporter::kind(const Expr* expr) {
   if (const auto* e = dyn_cast<ConstantExpr>(expr)) return tagged("Same", expression(e->getSubExpr()));
   if (const auto* e = dyn_cast<CXXDefaultInitExpr>(expr))
     return tagged("MemberDefault", expression(e->getExpr()));
-  if (const auto* e = dyn_cast<CXXThrowExpr>(expr))
-    return tagged("Throw", e->getSubExpr() ? discarded(e->getSubExpr()) : nullptr);
+  if (const auto* e = dyn_cast<CXXThrowExpr>(expr)) return thrown(e->getSubExpr());
   if (isa<CXXThisExpr>(expr)) return thisPointer(expr);
   if (isa<ArrayInitIndexExpr>(expr)) return "ElementIndex";
   if (isa<CXXNullPtrLiteralExpr, GNUNullExpr, ImplicitValueInitExpr, CXXScalarValueInitExpr>(expr))
@@ -209,6 +208,8 @@ Json FunctionExporter::reference(const ValueDecl* decl, const Expr* expr) {
     tables.noteAddressTaken(named);
     return tagged("Function", tables.function(named));
   }
+  if (const auto* enumerator = dyn_cast<EnumConstantDecl>(decl))
+    return tagged("Int", enumerator->getInitVal().extOrTrunc(64).getSExtValue());
   const auto* variable = dyn_cast<VarDecl>(decl);
   if (!variable) return unsupported("a pointer to a member");
   if (!actsAsLocal(variable)) return tagged("Global", tables.global(variable));
@@ -341,7 +342,8 @@ Json FunctionExporter::member(const MemberExpr* expr) {
   if (!named)
     return tagged("Comma",
                   Object{{"left", discarded(expr->getBase())},
-                         {"right", node(expr->getType(), true, at, reference(expr->getMemberDecl(), expr))}});
+                         {"right", node(expr->getType(), !isa<EnumConstantDecl>(expr->getMemberDecl()), at,
+                                        reference(expr->getMemberDecl(), expr))}});
   Json place = field(expr->isArrow() ? pointee(expr->getBase()) : discarded(expr->getBase()), named, at);
   if (!named->getType()->isReferenceType())
     return tagged(expr->isGLValue() ? "Same" : "Load", std::move(place));

@@ -1,7 +1,7 @@
 // A function's signature, and the parts of its body that C++ leaves unwritten.
 #include "clang/AST/Attr.h"
-#include "exporter.h"
 #include "packed.h"
+#include "statics.h"
 
 namespace gradsmith {
 namespace {
@@ -79,7 +79,9 @@ Json FunctionExporter::run() {
       {"rule", exportRule(tables, function)},
       {"has_no_address_of_its_own", isSystem(function) || (method && method->isLambdaStaticInvoker())},
       {"is_weak", function->hasAttr<WeakAttr>()},
-      {"is_annotated", isNonDifferentiable(function) || (method && isNonDifferentiable(method->getParent()))},
+      {"is_annotated", isNonDifferentiable(function) ||
+                           (method && isNonDifferentiable(method->getParent())) ||
+                           onlyHandsOutStatic(function)},
       {"body", packed(body())}};
   described["threading"] = threading();
   described["locals"] = std::move(locals);

@@ -1,6 +1,6 @@
 // What a source offers to others: its definitions, and the functions that it may pass them pointers to.
 #include "clang/AST/Attr.h"
-#include "exporter.h"
+#include "statics.h"
 
 namespace gradsmith {
 namespace {
@@ -75,6 +75,7 @@ Array exportDefinitions(Tables& tables, const Survey& found) {
                                  {"strength", kind},
                                  {"function", isExported ? Json(tables.function(function)) : nullptr}});
   }
+  exportFunctionTables(tables, definitions);
   return definitions;
 }
 

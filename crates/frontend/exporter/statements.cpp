@@ -1,11 +1,11 @@
 // Statements, reduced to blocks, one kind of loop, `if`, `switch` and exits.
 #include "clang/AST/Attr.h"
-#include "clang/Basic/Builtins.h"
 #include <deque>
 
 #include "exporter.h"
 #include "packed.h"
 #include "pragmas.h"
+#include "statics.h"
 
 namespace gradsmith {
 namespace {
@@ -15,19 +15,6 @@ constexpr size_t kStatementsLeftUnpacked = 16;
 const Stmt* withoutAttributes(const Stmt* stmt) {
   while (const auto* attributed = dyn_cast<AttributedStmt>(stmt)) stmt = attributed->getSubStmt();
   return stmt;
-}
-
-bool isSameEveryTime(const Stmt* stmt) {
-  if (const auto* name = dyn_cast<DeclRefExpr>(stmt)) {
-    if (const auto* callee = dyn_cast<FunctionDecl>(name->getDecl()))
-      return callee->isConstexpr() || callee->hasAttr<ConstAttr>() ||
-             callee->getASTContext().BuiltinInfo.isConstWithoutErrnoAndExceptions(callee->getBuiltinID());
-    const auto* variable = dyn_cast<VarDecl>(name->getDecl());
-    return !variable || (!variable->hasLocalStorage() && variable->getType().isConstQualified() &&
-                         variable->getType()->isArithmeticType());
-  }
-  return !isa<CXXThisExpr, LambdaExpr>(stmt) &&
-         llvm::all_of(stmt->children(), [](const Stmt* child) { return child && isSameEveryTime(child); });
 }
 
 Json label(const LabelDecl* decl) {
@@ -79,8 +66,9 @@ Json FunctionExporter::statement(const Stmt* stmt) {
         // unless a jump goes back past it.
         if (const auto* declaration = dyn_cast<DeclStmt>(child); declaration && stmt == function->getBody())
           for (const Decl* decl : declaration->decls())
-            if (const auto* variable = dyn_cast<VarDecl>(decl);
-                variable && variable->isNRVOVariable() && variable->getType()->isRecordType() && !holdsLabel(stmt))
+            if (const auto* variable = dyn_cast<VarDecl>(decl); variable && variable->isNRVOVariable() &&
+                                                                variable->getType()->isRecordType() &&
+                                                                !holdsLabel(stmt))
               returnedInPlace = variable;
         const bool isLong = statements.size() >= kStatementsLeftUnpacked;
         statements.push_back(isLong ? packed(statement(child)) : statement(child));
@@ -143,7 +131,6 @@ Json FunctionExporter::statement(const Stmt* stmt) {
                     Array{tagged("Label", label(labelled->getDecl())), statement(labelled->getSubStmt())});
     }
     case Stmt::GotoStmtClass:
-      if (isInTeam) return unsupportedStatement(stmt->getBeginLoc(), "`goto` in an OpenMP region");
       return tagged("Goto", label(llvm::cast<GotoStmt>(stmt)->getLabel()));
     case Stmt::IndirectGotoStmtClass:
       return unsupportedStatement(stmt->getBeginLoc(), "a computed `goto`");

@@ -1,7 +1,8 @@
 // Positions, types and globals, each written once and referred to by index.
 #include "clang/AST/Attr.h"
 #include "clang/AST/RecordLayout.h"
-#include "exporter.h"
+#include "llvm/ADT/StringExtras.h"
+#include "statics.h"
 
 namespace gradsmith {
 
@@ -215,17 +216,16 @@ int64_t Tables::global(const VarDecl* variable) {
   const auto [entry, isNew] = declIds.try_emplace(variable->getCanonicalDecl(), globals.size());
   if (!isNew) return mention("Global", entry->second);
   const QualType declared = variable->getType();
-  const CXXRecordDecl* record = declared->getBaseElementTypeUnsafe()->getAsCXXRecordDecl();
-  const bool constant = context.getBaseElementType(declared).isConstQualified() &&
-                        !(record && record->hasDefinition() && record->hasMutableFields());
-  const Spelling spelling = spellName(variable), mirror = spellMirror(declared, "value", context);
-  const Spelling initialiser = !spelling && constant && mirror ? spellInitialiser(variable) : std::nullopt;
+  const Spelling spelling = spellName(variable);
+  const std::optional<Copy> copy = spelling ? std::nullopt : spellCopy(variable);
+  const bool constant =
+      copy || (context.getBaseElementType(declared).isConstQualified() && keepsItsValue(variable));
   const bool isLinkable = options.isDetached && !variable->isStaticLocal() && !declared->isReferenceType() &&
                           variable->getTLSKind() == VarDecl::TLS_None && symbol(variable) &&
                           !isHiddenFromLinker(variable);
-  Json access = spelling ? tagged("Named", text(spelling))
-                : initialiser
-                    ? tagged("Copied", Object{{"member", text(mirror)}, {"initialiser", text(initialiser)}})
+  Json access = spelling     ? tagged("Named", text(spelling))
+                : copy       ? tagged("Copied", Object{{"member", text(llvm::join(copy->members, "; "))},
+                                                       {"initialiser", text(llvm::join(copy->initialisers, ", "))}})
                 : isLinkable ? tagged("Linked", text(symbol(variable)))
                              : "Unreachable";
   globals.push_back(Object{{"name", text(variable->getName())},
@@ -233,6 +233,7 @@ int64_t Tables::global(const VarDecl* variable) {
                            {"access", std::move(access)},
                            {"address", intern(context.getPointerType(declared.getNonReferenceType()))},
                            {"constant", constant},
+                           {"is_function_table", isFunctionTable(variable)},
                            {"static_local", variable->isStaticLocal()}});
   return mention("Global", globals.size() - 1);
 }

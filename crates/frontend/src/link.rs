@@ -77,6 +77,23 @@ pub enum Found {
 
 pub(crate) type FunctionRef = (SourceId, FunctionIndex);
 
+/// A function that a pointer may lead to.
+#[derive(Clone)]
+pub(crate) struct Target {
+    pub callee: DeclId,
+    /// Generated code can write its address, or one that stands for it.
+    pub has_address: bool,
+    /// Where tables hold it.
+    pub entries: Vec<TableEntry>,
+}
+
+#[derive(Clone)]
+pub(crate) struct TableEntry {
+    pub function: FunctionRef,
+    pub access: GlobalAccess,
+    pub member: Option<String>,
+}
+
 pub(crate) struct Entity {
     pub declared: FunctionRef,
     pub defined: FunctionRef,
@@ -96,7 +113,8 @@ pub struct Linked {
     pub(crate) entities: Vec<Entity>,
     ids: FxHashMap<FunctionRef, usize>,
     /// For each source and signature, what a call through a pointer may reach.
-    targets: FxHashMap<(SourceId, TypeIndex), Vec<usize>>,
+    targets: FxHashMap<(SourceId, TypeIndex), Vec<Target>>,
+    pub(crate) table_entries: Vec<TableEntry>,
     pub(crate) dispatches: BTreeMap<DeclId, Vec<Dispatch>>,
 }
 
@@ -109,6 +127,7 @@ pub fn link(key: usize, tree: Arc<Tree>, request: RequestId, finder: &mut dyn Fi
         entities: Vec::new(),
         ids: FxHashMap::default(),
         targets: FxHashMap::default(),
+        table_entries: Vec::new(),
         dispatches: BTreeMap::new(),
     };
     let mut uses = Uses::default();
@@ -131,6 +150,9 @@ pub fn link(key: usize, tree: Arc<Tree>, request: RequestId, finder: &mut dyn Fi
         for &(caller, method) in &uses.virtual_calls {
             linked.add_overrides(caller, method, &uses.vtables, finder);
         }
+        if !uses.indirect_calls.is_empty() {
+            std::mem::take(&mut uses.tables).into_iter().for_each(|table| linked.read_table(table, finder));
+        }
         for &(caller, source, signature) in &uses.indirect_calls {
             linked.add_targets(caller, source, signature, &uses.addresses);
         }
@@ -146,6 +168,8 @@ struct Uses {
     indirect_calls: BTreeSet<(usize, SourceId, TypeIndex)>,
     virtual_calls: Vec<(Option<usize>, FunctionRef)>,
     vtables: FxHashSet<(SourceId, usize)>,
+    /// The tables of functions that have yet to be read, as globals.
+    tables: Vec<(SourceId, usize)>,
 }
 
 impl Linked {
@@ -162,7 +186,11 @@ impl Linked {
                     uses.indirect_calls.extend(user.map(|user| (user, source, signature)))
                 }
                 Mention::VirtualCall(method) => uses.virtual_calls.push((user, (source, method))),
-                Mention::Global(index) => _ = uses.vtables.insert((source, index)),
+                Mention::Global(index) => {
+                    let is_new = uses.vtables.insert((source, index));
+                    let is_table = self.trees[source].globals[index].is_function_table;
+                    uses.tables.extend((is_new && is_table).then_some((source, index)));
+                }
                 Mention::Type(_) | Mention::WholeRule(_) => {}
             }
         }
@@ -174,6 +202,26 @@ impl Linked {
             self.trees.push(tree);
             self.keys.len() - 1
         })
+    }
+
+    fn read_table(&mut self, (source, index): (SourceId, usize), finder: &mut dyn Finder) {
+        let user = Arc::clone(&self.trees[source]);
+        let tree::Global { name, symbol: Some(symbol), .. } = &user.globals[index] else { return };
+        // The requester's own functions are all listed.
+        if self.trees[REQUESTER].definition(symbol).is_some() {
+            return;
+        }
+        // The scan lists no variables, so it is looked for as thoroughly as what overrides a weak function.
+        let wanted = Reference { symbol, name, scope: None, is_promising: true, is_weak: true };
+        let Found::Definition { key, tree, .. } = finder.definition(&wanted) else { return };
+        let owner = self.source_for(key, Arc::clone(&tree));
+        for entry in tree.definition(symbol).into_iter().flat_map(|table| &table.entries) {
+            let access = GlobalAccess::TableEntry { symbol: symbol.clone(), offsets: entry.offsets.clone() };
+            if self.table_entries.iter().all(|known| known.access != access) {
+                let (function, member) = ((owner, entry.function), entry.member.clone());
+                self.table_entries.push(TableEntry { function, access, member });
+            }
+        }
     }
 
     fn add_overrides(
@@ -232,8 +280,8 @@ impl Linked {
         DeclId::from_u32(self.ids[&function] as u32)
     }
 
-    pub(crate) fn targets(&self, source: SourceId, signature: TypeIndex) -> Vec<DeclId> {
-        self.targets[&(source, signature)].iter().map(|&id| DeclId::from_u32(id as u32)).collect()
+    pub(crate) fn targets(&self, source: SourceId, signature: TypeIndex) -> &[Target] {
+        &self.targets[&(source, signature)]
     }
 
     /// The caller's key of the source that defines a function.
@@ -295,13 +343,28 @@ impl Linked {
             usable.map(move |taken| (other, taken.function))
         });
         let mut seen = FxHashSet::default();
-        let found: Vec<FunctionRef> = listed
+        // A pointer to a function with no name is recognised only if generated code made it, or a table has it.
+        let has_address = |target: &FunctionRef| {
+            let function = self.function(*target);
+            function.syntax != CallSyntax::Unreachable
+                || function.has_no_address_of_its_own
+                || addresses.contains(target)
+        };
+        let found: Vec<(FunctionRef, bool)> = listed
+            .filter(has_address)
             .chain(addresses.iter().copied())
+            .chain(self.table_entries.iter().map(|entry| entry.function))
             .filter(|&target| key(target.0, self.function(target).signature) == key(source, signature))
             .filter(|&target| seen.insert(self.function(target).symbol.as_ref().ok_or(target)))
+            .map(|target| (target, has_address(&target)))
             .collect();
-        self.entities[caller].stays_with_requester |= found.iter().any(|&(other, _)| other != source);
-        let targets = found.into_iter().map(|target| self.add(target, Some(caller))).collect();
+        self.entities[caller].stays_with_requester |= found.iter().any(|&((other, _), _)| other != source);
+        let target = |(function, has_address)| Target {
+            callee: DeclId::from_u32(self.add(function, Some(caller)) as u32),
+            has_address,
+            entries: self.table_entries.iter().filter(|entry| entry.function == function).cloned().collect(),
+        };
+        let targets = found.into_iter().map(target).collect();
         self.targets.insert((source, signature), targets);
     }
 

@@ -56,6 +56,18 @@ pub struct Definition {
     pub strength: Strength,
     /// None if it has not been exported.
     pub function: Option<FunctionIndex>,
+    /// For a table of functions, of which `function` is any one.
+    #[serde(default)]
+    pub(crate) entries: Vec<TableEntry>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct TableEntry {
+    pub function: FunctionIndex,
+    /// From the table's variable: where each pointer on the way to the function lies.
+    pub offsets: Vec<i64>,
+    /// The name of the member that holds the last of them.
+    pub member: Option<String>,
 }
 
 /// In the order in which the linker prefers them.
@@ -174,6 +186,8 @@ pub(crate) struct Global {
     pub address: TypeIndex,
     pub constant: bool,
     pub static_local: bool,
+    #[serde(default)]
+    pub is_function_table: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -578,6 +592,12 @@ pub(crate) enum Kind {
         is_array: bool,
     },
     Throw(Option<Expr>),
+    /// Of a class with no spelling. `type_info` is a global, and `is_standard` says that it is a `std::exception`.
+    ThrowUnnamed {
+        value: Expr,
+        type_info: usize,
+        is_standard: bool,
+    },
     Statement(Stmt),
     Unsupported(String),
 }

@@ -93,13 +93,20 @@ pub struct Global {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum GlobalAccess {
     Named(String),
-    /// A constant with no name to use. `member` declares a `value` of the same layout.
+    /// A constant with no name to use. `member` declares a `value` of the same layout, and what that points to.
+    /// In `initialiser`, `@` stands for the copy.
     Copied {
         member: String,
         initialiser: String,
     },
     /// By the linker's name.
     Linked(String),
+    /// Holds the address of a function with no name, as a table had it when the program started. The offsets lead
+    /// there from the table's symbol, pointer by pointer.
+    TableEntry {
+        symbol: String,
+        offsets: Vec<i64>,
+    },
     /// What an object's pointer to this virtual table holds.
     Vtable {
         symbol: String,

@@ -42,6 +42,10 @@ pub enum Op {
     Allocate(Allocator),
     /// pointer, [alignment]
     Free(Allocator),
+    /// pointer: the tape frees this block if the call ends before `Disown`.
+    Own(Allocator),
+    /// pointer
+    Disown,
     /// pointer, bytes
     Reallocate,
     /// address
@@ -64,7 +68,8 @@ pub enum Op {
     CallVirtual(DeclId),
     /// function pointer, scalar or reference arguments; the declaration gives the signature.
     CallIndirect(DeclId),
-    /// [the value, or the address of an object if `object`]
+    /// [the value, or the address of an object if `object`]. An object in an `Exception` block is followed by its
+    /// type's information, and by whether it is a `std::exception`.
     Throw {
         object: bool,
     },
@@ -193,6 +198,8 @@ pub enum Allocator {
     New,
     NewArray,
     Eigen,
+    /// For an object that is built where it is thrown from.
+    Exception,
     /// Lives until the derivative returns, and is never freed by itself.
     Tape,
     /// The same, zeroed.
@@ -362,6 +369,8 @@ impl Op {
                 | Mark
                 | Release
                 | Regrow
+                | Own(_)
+                | Disown
                 | Remember
                 | Restart
                 | Notes(_)

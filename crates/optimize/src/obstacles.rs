@@ -120,14 +120,6 @@ fn in_value(module: &Module, values: &Values, value: Value) -> Option<(String, &
                 )
             })
         }
-        constant @ Const::Function(id)
-            if module.is_stand_in(constant) && !module.declarations[*id].has_no_address_of_its_own =>
-        {
-            Some((
-                "the address of a function that is private to its class or source".into(),
-                "use a named, public function",
-            ))
-        }
         _ => None,
     }
 }

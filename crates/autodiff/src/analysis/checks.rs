@@ -64,8 +64,8 @@ impl Checker<'_> {
                     .any(|&cell| pointers.object_of(cell) == STAND_IN) =>
             {
                 refuse(
-                    "cannot pass a lambda's address, or a `std::function` that holds one, to a function that is not differentiated",
-                    "give gradsmith that function's definition, or pass a named function",
+                    "cannot pass the address of a lambda or a private function, or what holds one, to a function that is not differentiated",
+                    "give gradsmith that function's definition, or pass a named, public function",
                 )
             }
             Op::CallVirtual(_) if scope.module.is_fallback(inst.op) => None,
@@ -260,8 +260,8 @@ impl Checker<'_> {
             && pointers.objects(address).any(|object| outside().contains(&object))
         {
             return Some((
-                "cannot keep a lambda's address, or a `std::function` that holds one, beyond the differentiated code",
-                "keep it in a local, or use a named function",
+                "cannot keep the address of a lambda or a private function, or what holds one, beyond the differentiated code",
+                "keep it in a local, or use a named, public function",
             ));
         }
         let is_callers = origins()

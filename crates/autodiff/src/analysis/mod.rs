@@ -1,6 +1,7 @@
 //! What the transforms need to know about a request, found over all its instances at once.
 
 mod activity;
+mod callbacks;
 mod checks;
 mod divergence;
 mod facts;
@@ -13,6 +14,7 @@ mod stability;
 mod stages;
 mod thread_checks;
 mod threads;
+mod unwinding;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use gradsmith_ir::*;
@@ -20,6 +22,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::instances::Instances;
 use crate::refusal::Refusal;
+pub(crate) use callbacks::drop_impossible_targets;
 use rules::Snapshot;
 
 pub(crate) fn analyse(
@@ -35,6 +38,9 @@ pub(crate) fn analyse(
     let errors = checks::refusals(&scope, &pointers, &activity, &facts, &threads);
     if !errors.is_empty() {
         return Err(errors);
+    }
+    if request.recipe.stage.is_none_or(|stage| stage.is_last) {
+        unwinding::watch_allocations(&scope, &pointers, &mut facts);
     }
     if request.mode == Mode::Gradient {
         stability::find(&scope, &pointers, &activity, &mut facts);
@@ -80,6 +86,8 @@ pub(crate) struct Facts {
     steady_loops: FxHashMap<InstKey, usize>,
     /// Allocations that the tape takes over, and the frees that this makes needless.
     on_tape: FxHashSet<InstKey>,
+    /// Allocations that the tape frees if an exception passes, and the frees that may end them before.
+    watched: FxHashSet<InstKey>,
     /// Stores to memory that holds now a pointer and now a number, whose shadow must be cleared in between.
     mixed: FxHashSet<InstKey>,
     /// Stores of integers that a rule may look for in an adjoint, and so go to the shadow too.
@@ -180,6 +188,10 @@ impl Facts {
 
     pub fn is_on_gpu(&self, function: FuncId) -> bool {
         self.on_gpu.contains(&function)
+    }
+
+    pub fn is_watched(&self, inst: &Inst) -> bool {
+        self.watched.contains(&InstKey::of(inst))
     }
 
     /// Whether a call of the original will not do.

@@ -122,7 +122,11 @@ impl Pointers {
                     Some(Const::String(_) | Const::Function(_)) => CONSTANT,
                     _ => continue,
                 };
-                self.targets[scope.node(id, value)].push(Target::anywhere_in(object));
+                let offset = match function.values.constant(value) {
+                    Some(&Const::Function(target)) => super::callbacks::place_of(scope.module, target),
+                    _ => Offset::ANY,
+                };
+                self.targets[scope.node(id, value)].push(Target { offset, ..Target::anywhere_in(object) });
             }
         }
     }

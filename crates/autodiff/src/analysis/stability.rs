@@ -54,13 +54,17 @@ pub(super) fn find(scope: &Scope, pointers: &Pointers, activity: &Activity, fact
 }
 
 /// For each object: the caller or code that we cannot see may know it, perhaps under another name.
-fn foreign_objects(scope: &Scope, pointers: &Pointers) -> Vec<bool> {
+pub(super) fn foreign_objects(scope: &Scope, pointers: &Pointers) -> Vec<bool> {
     let calls = scope.sites().filter(|site| site.inst.op.is_call());
     let known_to = |site: Site| {
         let footprint = pointers.footprint(site.inst);
         if scope.module.rule(site.inst.op).is_some() { &footprint.writes } else { &footprint.reads }
     };
     let passed = calls.flat_map(known_to).map(|&cell| pointers.object_of(cell));
+    // An exception may take them along.
+    let last = scope.sites().filter(|site| scope.module.never_continues(site.inst.op));
+    let thrown = last.flat_map(|site| (0..site.inst.args.len()).map(move |index| scope.arg(site, index)));
+    let passed = passed.chain(thrown.flat_map(|argument| pointers.objects(argument)));
     let mut is_foreign = vec![false; pointers.memory.objects.len()];
     for object in pointers.memory.reachable(passed.chain(pointers.inputs.iter().copied()).chain([OUTSIDE])) {
         is_foreign[object] = pointers.memory.origin(object) != Origin::Constant;

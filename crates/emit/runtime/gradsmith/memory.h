@@ -89,6 +89,18 @@ class AddressTable {
     highest_ = address > highest_ ? address : highest_;
   }
 
+  void assign(std::uintptr_t address, void* value) {
+    if (!find(address)) return insert(address, value);
+    entry_for(address).value = value;
+  }
+
+  template <class Visit>
+  void for_each(Visit visit) const {
+    if (count_ == 0) return;
+    for (const Entry *entry = first_in(entries_), *end = entry + capacity(); entry != end; ++entry)
+      if (entry->value) visit(entry->address, entry->value);
+  }
+
   void clear() {
     if (count_ == 0) return;
     // One large call must not make every later one slow.
@@ -129,6 +141,36 @@ class AddressTable {
   Block entries_;
   std::size_t count_ = 0;
   std::uintptr_t lowest_ = UINTPTR_MAX, highest_ = 0;
+};
+
+// Heap blocks that are still to be freed, each with the function that does it.
+class OwnedBlocks {
+ public:
+  using Release = void (*)(void*);
+
+  void add(void* block, Release release) {
+    if (block) table_.assign(number(block), reinterpret_cast<void*>(number(release)));
+  }
+
+  void remove(void* block) {
+    if (table_.find(number(block))) table_.assign(number(block), this);
+  }
+
+  void free_all() {
+    table_.for_each([this](std::uintptr_t block, void* release) {
+      if (release != this) reinterpret_cast<Release>(number(release))(reinterpret_cast<void*>(block));
+    });
+    table_.clear();
+  }
+
+ private:
+  template <class Pointer>
+  static std::uintptr_t number(Pointer pointer) {
+    return reinterpret_cast<std::uintptr_t>(pointer);
+  }
+
+  // `this` marks a block that has been freed.
+  AddressTable table_;
 };
 
 // Blocks that never move, and are given back last first.

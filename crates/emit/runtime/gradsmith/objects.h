@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdlib>
+#include <initializer_list>
 #include <memory>
 #include <new>
 #include <type_traits>
@@ -55,6 +56,23 @@ GRADSMITH_ANYWHERE void destroy_exactly(const Object* object) {
   object->Object::~Object();
 }
 
+// Ends an object when told to, or when an exception passes.
+template <class Object>
+class Guard {
+ public:
+  explicit Guard(const Object* object) : object_(object) {}
+  Guard(const Guard&) = delete;
+  Guard& operator=(const Guard&) = delete;
+  ~Guard() { end(); }
+
+  void end() {
+    if (object_) destroy_exactly(std::exchange(object_, nullptr));
+  }
+
+ private:
+  const Object* object_;
+};
+
 // Moves an object out of its storage, and ends its life there.
 template <class Object>
 std::remove_const_t<Object> take(Object* object) {
@@ -78,6 +96,19 @@ Pointer stand_in_for() {
   static char unique;
   return function_cast<Pointer>(&unique);
 }
+
+// The address of a function that only a table knows. It is read before any of the program's own code can
+// change the table.
+struct TableEntry {
+  TableEntry(void* table, std::initializer_list<std::ptrdiff_t> offsets) : function(table) {
+    for (const std::ptrdiff_t offset : offsets)
+      std::memcpy(&function, at<char>(function, offset), sizeof function);
+  }
+
+  void* function;
+};
+#define GRADSMITH_TABLE_ENTRY(name, table, ...) \
+  const gradsmith::TableEntry name __attribute__((init_priority(101))) = {table, {__VA_ARGS__}}
 
 // GCC's address sanitizer would take the table for one byte, but it leaves widely aligned variables alone.
 #if defined(__SANITIZE_ADDRESS__) && !defined(__clang__)

@@ -49,6 +49,7 @@ class Workspace {
       stack_used = static_cast<std::size_t>(top - stack.room().next);
       return;
     }
+    owned.free_all();
     clear();
     spare().reset(this);
   }
@@ -66,6 +67,7 @@ class Workspace {
   // What the table and the journal point to, which outlasts the blocks of a trip that is run again.
   Arena lasting;
   Notes notes;
+  OwnedBlocks owned;
   Overwritten* journal = nullptr;
   // Take the derivatives of memory that holds nothing active. The way back must not spoil the zero that an
   // earlier sweep's tangent reads.
@@ -141,6 +143,9 @@ class Tape {
 
   void* allocate(std::size_t bytes) { return workspace_->blocks.uninitialised(bytes); }
   void* shadow(std::size_t bytes) { return workspace_->blocks.zeroed(bytes); }
+
+  void own(void* block, memory::OwnedBlocks::Release release) { workspace_->owned.add(block, release); }
+  void disown(void* block) { workspace_->owned.remove(block); }
 
   void* mark() const { return workspace_->blocks.mark(); }
   void release(void* mark) { workspace_->blocks.release_to(mark); }

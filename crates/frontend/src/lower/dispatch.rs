@@ -3,7 +3,7 @@
 use gradsmith_ir::*;
 
 use super::{Lowered, Lowerer, tables};
-use crate::link::Dispatch;
+use crate::link::{Dispatch, TableEntry, Target};
 use crate::tree::{Expr, Kind};
 
 impl<'a> Lowerer<'a> {
@@ -73,7 +73,12 @@ impl<'a> Lowerer<'a> {
         let pointer = self.value(target)?;
         let args: Vec<Value> = result.into_iter().chain(self.arguments(arguments, false)?).collect();
         let returned = if result.is_some() { self.types[expr.ty] } else { self.result_type(expr) };
-        let targets = self.linked.targets(self.source_id, *signature);
+        // What only a table holds is called through the same member, or else through a variable.
+        let member = self.member_read_by(target);
+        let is_in_reach = |entry: &TableEntry| member.is_none() || entry.member.as_deref() == member;
+        let all = self.linked.targets(self.source_id, *signature).iter();
+        let targets: Vec<&Target> =
+            all.filter(|own| own.has_address || own.entries.iter().any(is_in_reach)).collect();
         let parameters =
             parameters.iter().map(|&(ty, passing)| tables::parameter("", self.types[ty], passing));
         let result = tables::parameter("result", returned, *result_passing);
@@ -85,10 +90,62 @@ impl<'a> Lowerer<'a> {
         Ok(self.dispatch(pointer, &targets, &args, fallback)?.pop())
     }
 
+    /// The name of the member, if the pointer is read from a constant struct.
+    fn member_read_by(&self, pointer: &Expr) -> Option<&'a str> {
+        match &*pointer.kind {
+            Kind::Same(inner) | Kind::Load(inner) | Kind::Deref(inner) | Kind::AddressOf(inner)
+                if !matches!(&*pointer.kind, Kind::Deref(_))
+                    || self.b.types().is_function(self.types[pointer.ty]) =>
+            {
+                self.member_read_by(inner)
+            }
+            Kind::Field { object, index } => {
+                let Kind::Deref(table) = &*object.kind else { return None };
+                let field = self.b.module.types.field(self.types[object.ty], *index);
+                self.types[table.ty].points_to_const().then_some(field.name.as_str())
+            }
+            _ => None,
+        }
+    }
+
+    fn leads_to(&mut self, pointer: Value, target: &Target) -> Value {
+        let (module, mut addresses) = (self.b.module, Vec::new());
+        if target.has_address {
+            addresses.push(self.b.values.intern(self.b.ty(pointer), Const::Function(target.callee)));
+        }
+        let has_no_name = module.is_stand_in(&Const::Function(target.callee));
+        for (id, global) in &module.globals {
+            if has_no_name && target.entries.iter().any(|entry| entry.access == global.access) {
+                let entry = self.b.values.intern(global.address, Const::Global(id));
+                let address = self.b.load(entry);
+                addresses.push(self.b.convert(address, self.b.ty(pointer)));
+            }
+        }
+        let none = self.b.bool(false);
+        addresses.into_iter().fold(none, |any, address| {
+            let is_this_one = self.b.compare(Comparison::Eq, pointer, address);
+            self.b.binary(BinaryOp::Or, any, is_this_one)
+        })
+    }
+
+    /// What stands for a function with no name is not equal to its real address.
+    pub(super) fn may_be_stand_in(&self, pointer: Value) -> bool {
+        let (module, ty) = (self.b.module, self.b.ty(pointer));
+        let stands_in = |(id, own): (DeclId, &Declaration)| {
+            module.is_stand_in(&Const::Function(id))
+                && !own.has_no_address_of_its_own
+                && own.pointer.unqualified() == ty.unqualified()
+        };
+        ty.is_pointer()
+            && module.types.is_function(ty.pointee())
+            && self.b.values.as_int(pointer).is_none()
+            && module.declarations.iter().any(stands_in)
+    }
+
     fn dispatch(
         &mut self,
         pointer: Value,
-        targets: &[DeclId],
+        targets: &[&Target],
         args: &[Value],
         fallback: (DeclId, Option<Ty>),
     ) -> Lowered<Vec<Value>> {
@@ -96,11 +153,10 @@ impl<'a> Lowerer<'a> {
             let args = [&[pointer], args].concat();
             return Ok(self.b.inst(Op::CallIndirect(fallback.0), &args, fallback.1.as_slice(), Vec::new()));
         };
-        let address = self.b.values.intern(self.b.ty(pointer), Const::Function(first));
-        let is_it = self.b.compare(Comparison::Eq, pointer, address);
+        let is_it = self.leads_to(pointer, first);
         self.choose_list(
             is_it,
-            |this| Ok(this.call_with(first, args.to_vec())?.into_iter().collect()),
+            |this| Ok(this.call_with(first.callee, args.to_vec())?.into_iter().collect()),
             |this| this.dispatch(pointer, rest, args, fallback),
         )
     }

@@ -76,6 +76,17 @@ impl<'a> Lowerer<'a> {
                 let args = thrown.collect::<Lowered<Vec<_>>>()?;
                 self.b.effect(Op::Throw { object }, &args);
             }
+            Kind::ThrowUnnamed { value, type_info, is_standard } => {
+                let one = self.b.int(Ty::SIZE, 1);
+                let object = self.allocate(Allocator::Exception, self.types[value.ty], one);
+                self.initialise(object, value)?;
+                let args = [
+                    self.b.convert(object, Ty::VOID.pointer()),
+                    self.vtable(self.source_id, *type_info),
+                    self.b.bool(*is_standard),
+                ];
+                self.b.effect(Op::Throw { object: true }, &args);
+            }
             Kind::Statement(statement) => {
                 if !self.statements(std::slice::from_ref(statement))?.is_empty() {
                     return self.unsupported("a jump out of an expression");
@@ -257,6 +268,9 @@ impl<'a> Lowerer<'a> {
     fn arithmetic(&mut self, op: &str, left: Value, right: Value, ty: Ty) -> Lowered<Value> {
         if let Some(comparison) = Comparison::from_symbol(op) {
             let right = self.b.convert(right, self.b.ty(left));
+            if self.may_be_stand_in(left) && self.may_be_stand_in(right) {
+                return self.unsupported("a comparison of pointers that may lead to a private function");
+            }
             return Ok(self.b.compare(comparison, left, right));
         }
         let Some(op) = BinaryOp::from_symbol(op) else { return self.unsupported("this operator") };

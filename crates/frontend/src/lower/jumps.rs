@@ -91,7 +91,7 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    /// None for a label inside an expression.
+    /// None for a label inside an expression or an OpenMP region.
     pub(super) fn label_flag(&self, label: &Label) -> Option<Value> {
         self.jumps.flags.get(label).copied()
     }

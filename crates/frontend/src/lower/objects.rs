@@ -126,7 +126,7 @@ impl<'a> Lowerer<'a> {
                 }
                 self.b.store(field, chosen);
             }
-            Kind::Throw(_) => drop(self.evaluate(expr)?),
+            Kind::Throw(_) | Kind::ThrowUnnamed { .. } => drop(self.evaluate(expr)?),
             Kind::Call(call) => drop(self.call(call, Some(address))?),
             Kind::CallIndirect { .. } => drop(self.call_indirect(expr, Some(address))?),
             Kind::Construct(construct) => self.construct(address, construct)?,

@@ -124,6 +124,9 @@ impl<'a> Lowerer<'a> {
             Stmt::Switch { value, sections } => return self.switch(value, sections),
             Stmt::Break => return self.exit(self.exits.broke),
             Stmt::Continue => return self.exit(self.exits.continued),
+            Stmt::Goto(label) if self.label_flag(label).is_none() => {
+                return self.unsupported("`goto` within an OpenMP region or an expression");
+            }
             Stmt::Goto(label) => return self.exit(self.label_flag(label)),
             Stmt::Label(label) => self.arrive(label),
             Stmt::Return(value) => {

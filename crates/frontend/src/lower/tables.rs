@@ -61,6 +61,16 @@ pub(super) fn module(linked: &Linked) -> (Module, Vec<Translation>) {
             _ => {}
         }
     }
+    for entry in &linked.table_entries {
+        module.globals.push(Global {
+            name: format!("{}_address", linked.function(entry.function).name),
+            source: entry.function.0,
+            access: entry.access.clone(),
+            address: Ty::VOID.pointer().qualified_pointer(true, false),
+            constant: true,
+            static_local: false,
+        });
+    }
     let (table, merged) = types.finish();
     module.types = table;
     translations.iter_mut().zip(merged).for_each(|(translation, types)| translation.types = types);

@@ -1,0 +1,88 @@
+//! Which heap blocks the tape frees if an exception leaves the derivative, as no destructor then does.
+
+use gradsmith_ir::*;
+use gradsmith_optimize::Obstacles;
+use rustc_hash::FxHashSet;
+
+use super::memory::ObjectId;
+use super::points_to::Pointers;
+use super::stability::foreign_objects;
+use super::{Facts, InstKey, Scope, Site};
+
+/// A block qualifies if nobody else can know it, and generated code sees every `free` of it. The functions that
+/// allocate and free it for generated code become generated code too.
+pub(super) fn watch_allocations(scope: &Scope, pointers: &Pointers, facts: &mut Facts) {
+    // Each thread has a tape of its own, and one may free what another has allocated.
+    let has_threads = !facts.on_gpu.is_empty()
+        || scope.sites().any(|site| matches!(site.inst.op, Op::Sync(_) | Op::Gpu(_) | Op::Runtime { .. }));
+    if has_threads || !scope.sites().any(|site| may_throw(scope, facts, site)) {
+        return;
+    }
+    let (is_foreign, original) = (foreign_objects(scope, pointers), staying_original(scope, facts));
+    let blocks = |site: Site| {
+        let pointer =
+            if let Op::Allocate(_) = site.inst.op { scope.result(site) } else { scope.arg(site, 0) };
+        pointers.objects(pointer)
+    };
+    let (root, is_free) = (scope.instances.root, |site: &Site| matches!(site.inst.op, Op::Free(_)));
+    let mut watched: FxHashSet<ObjectId> = scope
+        .sites()
+        .filter(|site| is_free(site) && (site.function == root || facts.is_derived(site.function)))
+        .flat_map(blocks)
+        .filter(|&object| !is_foreign[object])
+        .collect();
+    for site in scope.sites() {
+        if site.inst.op == Op::Reallocate || (is_free(&site) && original.contains(&site.function)) {
+            blocks(site).for_each(|object| _ = watched.remove(&object));
+        }
+    }
+    for site in scope.sites().filter(|site| !original.contains(&site.function)) {
+        let is_heap = match site.inst.op {
+            Op::Allocate(Allocator::New) => site.inst.args.len() == 1,
+            op => matches!(
+                op,
+                Op::Free(_) | Op::Allocate(Allocator::Malloc | Allocator::NewArray | Allocator::Eigen)
+            ),
+        };
+        if is_heap && blocks(site).any(|object| watched.contains(&object)) {
+            facts.watched.insert(InstKey::of(site.inst));
+            facts.derived.insert(site.function);
+        }
+    }
+    super::facts::mark_functions(scope, facts);
+}
+
+/// Running out of memory does not count, or every container would.
+fn may_throw(scope: &Scope, facts: &Facts, site: Site) -> bool {
+    let is_about_memory = |name: &str| {
+        ["bad_alloc", "bad_array_new_length", "length_error"].iter().any(|own| name.ends_with(own))
+    };
+    let types = &scope.module.types;
+    let object = |index| {
+        let ty = scope.types[scope.arg(site, index)];
+        ty.is_pointer().then(|| types.record(ty.pointee())).flatten()
+    };
+    match site.inst.op {
+        Op::Throw { object: true } => object(0).is_none_or(|class| !is_about_memory(&class.name)),
+        Op::Throw { .. } => true,
+        Op::CallOriginal(callee) => match &scope.module.declarations[callee] {
+            Declaration { system: false, .. } => true,
+            Declaration { never_returns: true, name, .. } => name.contains("throw") && !is_about_memory(name),
+            _ => (0..site.inst.args.len()).any(|index| object(index).is_some()),
+        },
+        Op::CallVirtual(_) | Op::CallIndirect(_) => !facts.is_forbidden(site.inst),
+        _ => false,
+    }
+}
+
+/// The instances that are not derived and that generated code could not stand in for, and all that they call.
+fn staying_original(scope: &Scope, facts: &Facts) -> FxHashSet<FuncId> {
+    let (functions, order) = (&scope.instances.functions, scope.instances.callees_first());
+    let obstacles = Obstacles::find(scope.module, functions, &order);
+    let stays = |&id: &FuncId| {
+        id != scope.instances.root
+            && !facts.is_derived(id)
+            && (obstacles.of(id).is_some() || functions[id].body.any(|inst| facts.is_forbidden(inst)))
+    };
+    callees_first(functions, order.iter().copied().filter(stays)).into_iter().collect()
+}

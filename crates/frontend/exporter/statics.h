@@ -1,0 +1,30 @@
+// What a source does with its own static variables, and which functions its tables hand to other sources.
+#pragma once
+
+#include "exporter.h"
+
+namespace gradsmith {
+
+// True of a constant, and of a variable that only this source can reach and that it only reads.
+bool keepsItsValue(const VarDecl* variable);
+// Whether nothing but the initialiser of `owner` can name it.
+bool isKnownOnlyTo(const VarDecl* variable, const VarDecl* owner);
+// Whether a call would give the same, or an initialiser compute the same, whenever it ran.
+bool isSameEveryTime(const Stmt* stmt);
+// As in `const Grid& standard() { static const Grid grid(64); return grid; }`: all it gives is a global's
+// address.
+bool onlyHandsOutStatic(const FunctionDecl* function);
+
+// A variable of the user's that other sources can name, and that holds or leads to pointers to functions.
+bool isFunctionTable(const VarDecl* variable);
+// Adds those that this source defines to its definitions.
+void exportFunctionTables(Tables& tables, Array& definitions);
+
+// The members and the initialiser of a struct whose member `value` is a copy of the variable. The other
+// members are what that points to. In the initialiser `@` stands for the struct's variable.
+struct Copy {
+  std::vector<std::string> members, initialisers;
+};
+std::optional<Copy> spellCopy(const VarDecl* variable);
+
+}  // namespace gradsmith
