@@ -295,6 +295,12 @@ const SOURCE_IS_NO_HEADER: &str = "#if defined(__GNUC__) && !defined(__clang__)
 #endif
 ";
 
+const NULL_IS_NOT_USED: &str = "#ifdef __clang__
+#pragma clang diagnostic ignored \"-Wnull-pointer-arithmetic\"
+#pragma clang diagnostic ignored \"-Wnull-dereference\"
+#endif
+";
+
 /// The second line names the source, in quotes.
 fn heading(source: &UnitSource, generated: &str, has_requests: bool, headers: &BTreeSet<Header>) -> String {
     let mut text = String::from(UNIT_MARKER);
@@ -321,6 +327,10 @@ fn heading(source: &UnitSource, generated: &str, has_requests: bool, headers: &B
         // Its tests for null become tests of a local's address when they are inlined.
         text +=
             "#pragma GCC diagnostic ignored \"-Waddress\"\n#pragma GCC diagnostic ignored \"-Wnonnull\"\n";
+    }
+    if generated.contains(">(nullptr)") {
+        // An empty container's null pointer shows in branches that never run.
+        text += NULL_IS_NOT_USED;
     }
     let headers =
         headers.iter().map(|header| header.stem()).chain(["math", "objects", "tape"].map(String::from));

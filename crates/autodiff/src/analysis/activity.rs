@@ -138,6 +138,10 @@ impl Activity {
         self.opaque.get(&InstKey::of(inst)).is_some_and(|&node| self.is_active_float(node))
     }
 
+    pub fn is_given_varied(&self, inst: &Inst) -> bool {
+        self.opaque.get(&InstKey::of(inst)).is_some_and(|&node| self.varied[node])
+    }
+
     /// Whether the instruction may overwrite something of these kinds that has a derivative.
     pub fn overwrites_active(&self, pointers: &Pointers, inst: &Inst, kinds: Access) -> bool {
         let memory = &pointers.memory;
@@ -233,9 +237,7 @@ impl Activity {
         while before.replace(self.handled.len()) != Some(self.handled.len()) {
             for site in &candidates {
                 let (key, inst) = (InstKey::of(site.inst), site.inst);
-                if self.opaque.get(&key).is_some_and(|&node| self.varied[node])
-                    || self.overwrites_active(pointers, inst, Access::FLOATS)
-                {
+                if self.is_given_varied(inst) || self.overwrites_active(pointers, inst, Access::FLOATS) {
                     self.handled.insert(key);
                     pointers.footprint(inst).reads.iter().for_each(|&cell| self.is_watched[cell] = true);
                 }

@@ -75,7 +75,12 @@ impl Checker<'_> {
                 let returns_shadowed = !inst.results.is_empty() && activity.is_shadowed(scope.result(site));
                 let is_in_the_way = activity.flows_through(inst)
                     || activity.overwrites_active(pointers, inst, Access::ALL)
-                    || returns_shadowed;
+                    || returns_shadowed
+                    || (activity.is_given_varied(inst)
+                        && super::opaque::hides_numbers(
+                            &scope.module.declarations[callee],
+                            &scope.module.types,
+                        ));
                 is_in_the_way.then(|| {
                     refusal::without_body(
                         scope.module,

@@ -39,6 +39,21 @@ fn is_link(ty: Ty, types: &Types) -> bool {
         .is_some_and(|record| record.fields.iter().any(|field| field.ty.unqualified() == ty.pointer()))
 }
 
+/// Whether a library function may pass on the numbers it is given where we cannot follow: as bits, behind a handle
+/// such as a texture's, or to another process.
+pub(super) fn hides_numbers(callee: &Declaration, types: &Types) -> bool {
+    const HINTS: [&str; 4] = ["cudaMemPrefetch", "cudaMemAdvise", "cudaPointerGet", "cudaHost"];
+    const BITS: [&str; 6] = ["_as_", "2hiint", "2loint", "_cvt_", "cvtss_sh", "cvtps_ph"];
+    let (name, result) = (&callee.name, callee.result.ty.innermost());
+    let is_packed = |record: &Record| ["__half", "__nv_"].iter().any(|start| record.name.starts_with(start));
+    let owner = callee.this.map(Ty::innermost);
+    let is_runtime = ["cuda", "MPI_"].iter().any(|start| name.starts_with(start))
+        && !HINTS.iter().any(|start| name.starts_with(start));
+    let makes_bits = (name.starts_with('_') && BITS.iter().any(|part| name.contains(part)))
+        || [Some(result), owner].into_iter().flatten().any(|ty| types.record(ty).is_some_and(is_packed));
+    (callee.system && is_runtime) || makes_bits
+}
+
 impl Pointers {
     /// Whether a call to an unknown target stops the program, as it could write numbers that we track.
     pub(super) fn is_fenced(&self, scope: &Scope, site: Site) -> bool {
@@ -218,7 +233,9 @@ impl Pointers {
             let far_kinds = if reaches_float { Access::ALL } else { Access::ALL.without(Access::FLOATS) };
             let (near, far) = self.near_and_far(arg, size, [kinds, far_kinds]);
 
-            let is_writable = !ty.points_to_const() || record.is_some_and(|record| record.has_mutable);
+            let is_writable = !ty.points_to_const()
+                || record.is_some_and(|record| record.has_mutable)
+                || (index == 0 && callee.name.starts_with("cudaMemcpyToSymbol"));
             footprint.writes.extend(near.iter().filter(|_| is_writable));
             footprint.writes.extend(far.iter().filter(|_| is_writable || is_users));
             footprint.reads.extend(near.into_iter().chain(far));

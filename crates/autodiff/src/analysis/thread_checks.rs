@@ -79,7 +79,7 @@ impl Checker<'_> {
             }
             _ if is_on_gpu && facts.road(inst) == Some(Road::Table) => refuse(
                 "this may be a differentiated value, in memory of the GPU's that has no adjoint",
-                "list each array that is written in the request, or allocate it in the differentiated function",
+                "list each array that is written in the request, or take it from `cudaMalloc` in the differentiated function",
             ),
             Op::ATOMIC_ADD if inst.results.iter().any(|&before| facts.is_active(site.function, before)) => {
                 refuse(

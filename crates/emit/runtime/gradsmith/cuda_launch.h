@@ -52,9 +52,13 @@ inline Launch with_dynamic_shadow(Launch launch) {
 }
 
 #ifdef __CUDACC__
+// A reference stays one: a copy would be in the host's memory.
+template <class Type>
+using Undeduced = std::enable_if_t<true, Type>;
+
 template <class... Parameters>
 cudaError_t try_launch(void (*kernel)(Parameters...), const Launch& launch,
-                       std::common_type_t<Parameters>... arguments) {
+                       Undeduced<Parameters>... arguments) {
   // Beyond 48 KiB, static memory included, a kernel has to ask.
   if (launch.shared_bytes > 0) {
     const cudaError_t status = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
@@ -67,14 +71,13 @@ cudaError_t try_launch(void (*kernel)(Parameters...), const Launch& launch,
 }
 
 template <class... Parameters>
-void launch(void (*kernel)(Parameters...), const Launch& launch,
-            std::common_type_t<Parameters>... arguments) {
+void launch(void (*kernel)(Parameters...), const Launch& launch, Undeduced<Parameters>... arguments) {
   check(try_launch<Parameters...>(kernel, launch, arguments...));
 }
 
 // The way back does one thing at a time, so it needs none of the original's streams and events.
 template <class... Parameters>
-void launch_back(void (*kernel)(Parameters...), Launch launch, std::common_type_t<Parameters>... arguments) {
+void launch_back(void (*kernel)(Parameters...), Launch launch, Undeduced<Parameters>... arguments) {
   synchronize();
   launch.stream = nullptr;
   check(try_launch<Parameters...>(kernel, launch, arguments...));

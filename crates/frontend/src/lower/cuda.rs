@@ -169,6 +169,31 @@ impl<'a> Lowerer<'a> {
             ("__fdividef" | "__fdiv_rn" | "__ddiv_rn", &[left, right]) => {
                 b.binary(BinaryOp::Div, left, right)
             }
+            ("__frcp_rn" | "__drcp_rn", &[x]) => {
+                let one = b.number(ty, 1);
+                b.binary(BinaryOp::Div, one, x)
+            }
+            ("__double2float_rn", &[x]) => b.convert(x, ty),
+            ("__saturatef", &[x]) => {
+                let [zero, one] = [0, 1].map(|number| b.number(ty, number));
+                let raised = self.math(Math::Fmax, &[x, zero], ty);
+                self.math(Math::Fmin, &[raised, one], ty)
+            }
+            ("sinpi" | "sinpif" | "cospi" | "cospif", &[turns]) => {
+                let pi = b.float(ty, std::f64::consts::PI);
+                let angle = b.mul(pi, turns);
+                self.math(if name.starts_with('s') { Math::Sin } else { Math::Cos }, &[angle], ty)
+            }
+            ("normcdf" | "normcdff", &[x]) => {
+                let [scale, half] = [-std::f64::consts::FRAC_1_SQRT_2, 0.5].map(|number| b.float(ty, number));
+                let scaled = b.mul(scale, x);
+                let twice = self.math(Math::Erfc, &[scaled], ty);
+                self.b.mul(half, twice)
+            }
+            ("norm3d" | "norm3df", &[x, y, z]) => {
+                let in_plane = self.math(Math::Hypot, &[x, y], ty);
+                self.math(Math::Hypot, &[in_plane, z], ty)
+            }
             _ => return None,
         })
     }
