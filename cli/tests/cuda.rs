@@ -81,37 +81,27 @@ fn nvccs_own_commands_are_read_from_a_compilation_database() {
     assert_eq!(build_and_check(&mut build, folder.path()), 0);
 }
 
+/// nvcc builds each case for its default architecture, and the stand-in runs it.
+fn check_cases(paths: &[PathBuf], nvcc: PathBuf) {
+    let mut command = Command::new(in_repository("fixtures/run-cases"));
+    command.env("GRADSMITH", GRADSMITH).env("NVCC", nvcc).env("CXX", GCC);
+    command.env("GRADSMITH_PRECOMPILED", precompiled()).args(["--cuda", "both", "-v"]).args(paths);
+    run(&mut command).unwrap_or_else(|failure| panic!("{failure}"));
+}
+
 #[test]
-fn what_runs_on_the_gpu_is_refused_at_the_users_line() {
-    let Some(nvcc) = nvcc_for("the refusal of kernels") else { return };
-    let folder = TempDir::new().unwrap();
-    let source = r#"#include "clad/Differentiator/Differentiator.h"
-__global__ void square(double* x) { *x *= *x; }
-double launch(double* x) {
-  square<<<1, 1>>>(x);
-  return *x;
+fn the_cases_build_with_nvcc_and_pass_on_the_stand_in() {
+    let Some(nvcc) = nvcc_for("the CUDA cases") else { return };
+    let entries = fs::read_dir(in_repository("fixtures/cases/cuda")).unwrap();
+    let cases = entries.map(|entry| entry.unwrap().path()).filter(|path| !path.ends_with("thrust"));
+    check_cases(&Vec::from_iter(cases), nvcc);
 }
-double fetch(const double* x) {
-  double copy;
-  cudaMemcpy(&copy, x, sizeof copy, cudaMemcpyDefault);
-  return copy;
-}
-void request(double* x) {
-  clad::gradient(square).execute_kernel(dim3(1), dim3(1), x, x);
-  clad::gradient(launch);
-  clad::gradient(fetch);
-}
-"#;
-    fs::write(folder.path().join("gpu.cu"), source).unwrap();
-    let home = nvcc.ancestors().nth(2).unwrap();
-    let failure = run(gradsmith(folder.path()).env("CUDA_HOME", home).arg("generate")).unwrap_err();
-    for expected in [
-        "gpu.cu:2:17: error: cannot differentiate a CUDA kernel",
-        "gpu.cu:4:3: error: cannot differentiate the launch of a CUDA kernel",
-        "gpu.cu:9:3: error: no derivative is known for `cudaMemcpy`",
-    ] {
-        assert!(failure.contains(expected), "{failure}");
-    }
+
+#[test]
+#[ignore = "compiling Thrust takes two minutes"]
+fn thrust_and_the_benchmark_build_with_nvcc_and_pass_on_the_stand_in() {
+    let Some(nvcc) = nvcc_for("the Thrust cases and the GPU benchmark") else { return };
+    check_cases(&["fixtures/cases/cuda/thrust", "fixtures/bench/gpu"].map(in_repository), nvcc);
 }
 
 #[test]
