@@ -26,8 +26,7 @@ fn cases_are_clean() {
     let cases = in_repository("fixtures/cases");
     if env::var_os("GRADSMITH_TEST_SANITIZE_ALL").is_none() {
         check(&cases.join("classes/virtual_calls.cpp"), CLANG, ADDRESSES);
-        check(&cases.join("classes/downcasts.cpp"), GCC, ADDRESSES);
-        return check(&cases.join("reported/real_jumps.cpp"), GCC, ADDRESSES);
+        return check(&cases.join("classes/downcasts.cpp"), GCC, ADDRESSES);
     }
     for group in fs::read_dir(cases).unwrap().map(|entry| entry.unwrap().path()) {
         if group.is_dir() && !group.ends_with("cuda") && !group.ends_with("openmp") {
