@@ -144,7 +144,7 @@ impl Writer<'_> {
             9 if is_unsigned => {
                 format!("{start}, by = n % 2 ? {stride} : -{stride}; {i} < {bound}; {i} += by")
             }
-            8 => format!("{last}, by = 1 + n % 3; {i} >= {start}; {i} -= by"),
+            8 => format!("{last}, by = 1 + n % 3; {i} >= int({start}); {i} -= by"),
             9 => format!("{start}, by = 1 + n % 3; {i} < {bound}; {i} += by"),
             _ => format!("0; {i} != {bound}; {i}++"),
         };
