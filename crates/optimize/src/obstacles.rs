@@ -59,7 +59,9 @@ impl Obstacles {
     ) -> Option<(String, &'static str)> {
         let is_hidden = |callee: DeclId| module.declarations[callee].syntax == CallSyntax::Unreachable;
         let is_unnamed = |value: &Value| {
-            module.types.record(values.ty(*value).pointee()).is_some_and(|record| record.spelling.is_none())
+            let ty = values.ty(*value);
+            ty.is_pointer()
+                && module.types.record(ty.pointee()).is_some_and(|record| record.spelling.is_none())
         };
         let hidden_call = |callee: DeclId| {
             let declaration = &module.declarations[callee];
