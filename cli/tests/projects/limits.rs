@@ -20,6 +20,33 @@ fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
 }
 
 #[test]
+fn a_function_that_is_too_deep_or_too_large_is_refused() {
+    let source = format!(
+        "double sum(double x) {{ return x{}; }}\n\
+         double branches(double x, int n) {{ {} return x; }}\n\
+         double loops(double x, int n) {{ {} x *= x; return x; }}\n\
+         double large(double x) {{ {} return x; }}\n",
+        " + x".repeat(20_000),
+        "if (n--) x *= x; else ".repeat(1001) + ";",
+        "while (n--) ".repeat(101),
+        "x = x * x + x * x + x * x + x * x;".repeat(81_000),
+    );
+    assert_in_order(
+        &refusal(&source, &["sum", "branches", "loops", "large"]),
+        &[
+            "a.cpp:1:",
+            "nested more than 20,000 operators deep",
+            "a.cpp:2:",
+            "branches that are nested more than 1,000 deep",
+            "a.cpp:3:",
+            "loops that are nested more than 100 deep",
+            "a.cpp:4:8: ",
+            "a function of more than 2,000,000 ",
+        ],
+    );
+}
+
+#[test]
 fn nesting_that_clang_cannot_read_is_refused() {
     for nest in ["- ".repeat(1_000_000), "if (1) ".repeat(100_000)] {
         let stderr = refusal(&format!("double f(double x) {{\n  {nest}x;\n  return x;\n}}\n"), &["f"]);

@@ -312,6 +312,7 @@ class FunctionExporter {
   llvm::DenseMap<const ValueDecl*, std::optional<Json>> substitutes;
   FieldDecl* capturedThis = nullptr;
   const VarDecl* returnedInPlace = nullptr;
+  size_t unpackedExpressions = 0;
 };
 
 inline Json unsupported(llvm::StringRef what) { return tagged("Unsupported", what.str()); }

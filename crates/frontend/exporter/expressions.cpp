@@ -1,9 +1,12 @@
 // Names, casts and operators. A reference is written as a pointer that is loaded and followed.
 #include "clang/AST/RecordLayout.h"
 #include "exporter.h"
+#include "packed.h"
 
 namespace gradsmith {
 namespace {
+
+constexpr size_t kExpressionsLeftUnpacked = 2000;
 
 // Nodes that only record how the source was written.
 const Expr* withoutSugar(const Expr* expr) {
@@ -61,9 +64,14 @@ Json stringBytes(const StringLiteral* literal) {
 Json FunctionExporter::expression(const Expr* expr) {
   const SourceLocation at = expr->getExprLoc();
   expr = withoutSugar(expr);
+  const size_t before = unpackedExpressions++;
   std::optional<Json> adapted = context.getLangOpts().CPlusPlus ? std::nullopt : asInCxx(expr);
-  return node(expr->getType(), expr->isGLValue() || expr->getType()->isFunctionType(),
-              at.isValid() ? at : function->getLocation(), adapted ? std::move(*adapted) : kind(expr));
+  Json described =
+      node(expr->getType(), expr->isGLValue() || expr->getType()->isFunctionType(),
+           at.isValid() ? at : function->getLocation(), adapted ? std::move(*adapted) : kind(expr));
+  if (unpackedExpressions - before < kExpressionsLeftUnpacked) return described;
+  unpackedExpressions = before;
+  return packed(described);
 }
 
 // C converts no condition to `bool`.

@@ -1,5 +1,6 @@
 // A function's signature, and the parts of its body that C++ leaves unwritten.
 #include "clang/AST/Attr.h"
+#include "excess.h"
 #include "packed.h"
 #include "statics.h"
 
@@ -156,6 +157,7 @@ bool FunctionExporter::staysCompiled() const {
 
 Json FunctionExporter::body() {
   if (!function->doesThisDeclarationHaveABody() || !function->getBody() || staysCompiled()) return nullptr;
+  if (const auto excess = excessOf(function)) return unsupportedStatement(excess->at, excess->what);
   const SourceLocation at = function->getLocation();
   if (!function->hasWrittenPrototype() && function->getNumParams() > 0 && !context.getLangOpts().CPlusPlus)
     return unsupportedStatement(at, "a K&R function definition");

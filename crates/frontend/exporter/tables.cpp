@@ -2,6 +2,7 @@
 #include "clang/AST/Attr.h"
 #include "clang/AST/RecordLayout.h"
 #include "llvm/ADT/StringExtras.h"
+#include "packed.h"
 #include "statics.h"
 
 namespace gradsmith {
@@ -254,7 +255,7 @@ size_t Tables::exportPending() {
     takeMentions();
     Json described = FunctionExporter(*this, wanted[functions.size()]).run();
     (*described.getAsObject())["mentions"] = takeMentions();
-    functions.push_back(std::move(described));
+    functions.push_back(packed(described));
   }
   return functions.size();
 }
