@@ -34,16 +34,16 @@ using namespace mine;
 using namespace std;
 using namespace clad;
 
-double model(const double* numbers, mine::Tape Tape, double gradsmith, int length) {
+double model(const double* list_, mine::Tape Tape, double gradsmith, int result_) {
   double std = 0, tape = Tape.t2, lanes = mine::lanes::load;
-  for (int k = 0; k < length; ++k) std += ::std::exp(numbers[k]) * lanes;
+  for (int k = 0; k < result_; ++k) std += ::std::exp(list_[k]) * lanes;
   while (tape < 10) tape *= gradsmith;
   return std + tape * mine::tape + chain(gradsmith);
 }
 
 int main() {
   double zeros[N] = {}, slopes[N] = {}, slope = 0, bend = 0;
-  gradient(model, "numbers, gradsmith").execute(zeros, mine::Tape{2}, 3, N, slopes, &slope);
+  gradient(model, "list_, gradsmith").execute(zeros, mine::Tape{2}, 3, N, slopes, &slope);
   hessian(model, "gradsmith").execute(zeros, mine::Tape{2}, 3, N, &bend);
   printf("%g %g %g", slopes[N - 1], slope, bend);
 }
