@@ -150,8 +150,7 @@ pub struct FieldShape {
 impl Tree {
     /// `signature` must be one of this tree's.
     pub fn location_of(&self, signature: &Signature) -> Location {
-        let (file, line, column) = self.positions[signature.at];
-        Location { file: self.files[file].path.clone(), line, column }
+        self.location(signature.at)
     }
 
     /// Adds a request after the source's own, as if by a call of the function `mode`. Returns false if the tree has

@@ -2,7 +2,7 @@
 
 use gradsmith_ir::*;
 
-use super::requests::Fault;
+use crate::parameter_names::{Fault, ParameterNames};
 
 /// A Hessian of more would not fit in memory.
 const LONGEST_RANGE: u32 = 1 << 20;
@@ -13,7 +13,15 @@ pub(super) fn read(
     form: Form,
     types: &Types,
 ) -> Result<Vec<Input>, Fault> {
-    let reader = Reader { function, form, types, choices: choices(function, form, types) };
+    let choices = choices(function, form, types);
+    let names = choices.iter().map(|choice| choice.name.as_str()).collect();
+    let reader = Reader {
+        function,
+        form,
+        types,
+        choices: &choices,
+        names: ParameterNames { function: &function.name, names },
+    };
     let mut inputs: Vec<Input> = match written {
         ArgumentList::All if !form.picks_numbers() && function.parameters.is_empty() => Vec::new(),
         ArgumentList::All => (0..reader.choices.len())
@@ -28,18 +36,11 @@ pub(super) fn read(
         Some(&Step::Field(index)) if input.parameter == 0 && function.this.is_some() => index,
         _ => 0,
     };
-    inputs.sort_by_key(|input| (input.parameter, field(input)));
     let key = |input: &Input| (input.parameter, field(input));
-    match inputs.windows(2).find(|pair| key(&pair[0]) == key(&pair[1])) {
-        Some(pair) => {
-            let twice = reader.choices.iter().find(|choice| key(&choice.input) == key(&pair[0]));
-            Err((
-                format!("the parameter `{}` is listed twice", twice.map_or("", |choice| &choice.name)),
-                "list each parameter once".into(),
-            ))
-        }
-        None => Ok(inputs),
-    }
+    inputs.sort_by_key(key);
+    let position = |input| choices.partition_point(|choice| key(&choice.input) < key(input));
+    reader.names.check_each_is_listed_once(&inputs.iter().map(position).collect::<Vec<_>>())?;
+    Ok(inputs)
 }
 
 /// What a name or an index in the list may stand for.
@@ -77,7 +78,8 @@ struct Reader<'a> {
     function: &'a Declaration,
     form: Form,
     types: &'a Types,
-    choices: Vec<Choice>,
+    choices: &'a [Choice],
+    names: ParameterNames<'a>,
 }
 
 impl Reader<'_> {
@@ -96,25 +98,11 @@ impl Reader<'_> {
     }
 
     fn choice<'t>(&self, item: &'t str) -> Result<(&Choice, &'t str), Fault> {
-        let names: Vec<String> =
-            self.choices.iter().enumerate().map(|(index, own)| format!("`{}` ({index})", own.name)).collect();
-        let help = if names.is_empty() {
-            "it has no parameters".into()
-        } else {
-            format!("its parameters are {}", names.join(", "))
-        };
-        let function = &self.function.name;
-        if let Ok(index) = item.parse::<i64>() {
-            let found = usize::try_from(index).ok().and_then(|index| Some((self.choices.get(index)?, "")));
-            return found.ok_or((format!("`{function}` has no parameter with index {index}"), help));
+        if let Some(position) = self.names.by_position(item) {
+            return Ok((&self.choices[position?], ""));
         }
         let (name, selector) = item.split_at(item.find(['[', '.']).unwrap_or(item.len()));
-        let name = name.trim_end();
-        if name.is_empty() {
-            return Err(("the list of parameters has an empty item".into(), help));
-        }
-        let found = self.choices.iter().find(|choice| choice.name == name);
-        Ok((found.ok_or((format!("`{function}` has no parameter named `{name}`"), help))?, selector))
+        Ok((&self.choices[self.names.by_name(name.trim_end())?], selector))
     }
 
     fn numbers(&self, choice: &Choice, selector: &str) -> Result<Input, Fault> {

@@ -7,8 +7,7 @@ use super::{forms, given, inputs};
 use crate::link::Linked;
 use crate::tree::{self, Arguments};
 
-/// A message and a way out.
-pub(super) type Fault = (String, String);
+pub(super) use crate::parameter_names::Fault;
 
 pub(super) fn resolve(
     linked: &Linked,
