@@ -18,6 +18,7 @@ const INSIDE: &str = "GRADSMITH_MACROS_ARE_HIDDEN";
 
 /// The libraries and the compiler may define these, and the runtime then means their macros.
 const LIBRARY_MACROS: &[&str] = &[
+    "EINTR",
     "EOF",
     "INFINITY",
     "NAN",

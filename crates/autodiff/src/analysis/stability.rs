@@ -56,6 +56,14 @@ pub(super) fn find(scope: &Scope, pointers: &Pointers, activity: &Activity, fact
 /// For each object: the caller or code that we cannot see may know it, perhaps under another name.
 pub(super) fn foreign_objects(scope: &Scope, pointers: &Pointers) -> Vec<bool> {
     let calls = scope.sites().filter(|site| site.inst.op.is_call());
+    foreign_by(calls, scope, pointers)
+}
+
+pub(super) fn foreign_by<'a>(
+    calls: impl Iterator<Item = Site<'a>>,
+    scope: &Scope,
+    pointers: &Pointers,
+) -> Vec<bool> {
     let known_to = |site: Site| {
         let footprint = pointers.footprint(site.inst);
         if scope.module.rule(site.inst.op).is_some() { &footprint.writes } else { &footprint.reads }

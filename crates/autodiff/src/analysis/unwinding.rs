@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::memory::ObjectId;
 use super::points_to::Pointers;
-use super::stability::foreign_objects;
+use super::stability::foreign_by;
 use super::{Facts, InstKey, Scope, Site};
 
 /// A block qualifies if nobody else can know it, and generated code sees every `free` of it. The functions that
@@ -18,7 +18,8 @@ pub(super) fn watch_allocations(scope: &Scope, pointers: &Pointers, facts: &mut 
     if has_threads || !scope.sites().any(|site| may_throw(scope, facts, site)) {
         return;
     }
-    let (is_foreign, original) = (foreign_objects(scope, pointers), staying_original(scope, facts));
+    let keeping = scope.sites().filter(|&site| site.inst.op.is_call() && !only_counts(scope, site));
+    let (is_foreign, original) = (foreign_by(keeping, scope, pointers), staying_original(scope, facts));
     let blocks = |site: Site| {
         let pointer =
             if let Op::Allocate(_) = site.inst.op { scope.result(site) } else { scope.arg(site, 0) };
@@ -50,6 +51,15 @@ pub(super) fn watch_allocations(scope: &Scope, pointers: &Pointers, facts: &mut 
         }
     }
     super::facts::mark_functions(scope, facts);
+}
+
+/// An atomic operation on an integer, as on a `shared_ptr`'s counts, keeps no address.
+fn only_counts(scope: &Scope, site: Site) -> bool {
+    let Op::CallOriginal(callee) = site.inst.op else { return false };
+    scope.module.declarations[callee].name.starts_with("__atomic_")
+        && (0..site.inst.args.len()).all(|index| {
+            scope.module.types.integer(scope.types[scope.arg(site, index)].innermost()).is_some()
+        })
 }
 
 /// Running out of memory does not count, or every container would.
