@@ -92,7 +92,7 @@ fn assert_each_verdict_is_given(judge: &Judge) {
         (Kind::Unchecked, "return a + 1e-9 > a ? a : b;"),
         (Kind::Invalid, "return undeclared;"),
         (Kind::Invalid, "return sizeof(real) * a;"),
-        (Kind::Refused, "again: a *= b; if (--n > 0) goto again; return a;"),
+        (Kind::Refused, "asm(\"\"); return a * b;"),
         (Kind::Wrong, "return hidden(a + b + x[0]);"),
         (Kind::Crashed, "if (sizeof(real) == sizeof(double)) std::abort(); return a;"),
     ];

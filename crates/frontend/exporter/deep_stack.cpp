@@ -69,9 +69,10 @@ void runOnDeepStack(llvm::function_ref<void()> work) {
   }).join();
 }
 
-void followTokens(clang::CompilerInstance& compiler) {
+void followTokens(clang::CompilerInstance& compiler, std::function<void(const clang::Token&)> alsoSee) {
   followedSources = &compiler.getSourceManager();
-  compiler.getPreprocessor().setTokenWatcher([&compiler](const clang::Token& token) {
+  compiler.getPreprocessor().setTokenWatcher([&compiler, alsoSee](const clang::Token& token) {
+    alsoSee(token);
     if (token.is(clang::tok::eof)) return;
     lastToken = token.getLocation();
     const clang::Scope* scope = compiler.hasSema() ? compiler.getSema().getCurScope() : nullptr;

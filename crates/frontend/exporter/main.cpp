@@ -103,8 +103,7 @@ class Recording : public Base {
   bool BeginSourceFileAction(CompilerInstance& compiler) override {
     compiler.getPreprocessor().addPPCallbacks(
         std::make_unique<LineMacroFinder>(compiler.getSourceManager(), findings));
-    handlePragmas(compiler.getPreprocessor());
-    followTokens(compiler);
+    followTokens(compiler, handlePragmas(compiler.getPreprocessor()));
     return Base::BeginSourceFileAction(compiler);
   }
 

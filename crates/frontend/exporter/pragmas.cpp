@@ -69,10 +69,10 @@ class CladPragma : public PragmaHandler {
 
 }  // namespace
 
-void handlePragmas(Preprocessor& preprocessor) {
+std::function<void(const Token&)> handlePragmas(Preprocessor& preprocessor) {
   auto* handler = new CladPragma(preprocessor);
   preprocessor.AddPragmaHandler(handler);
-  preprocessor.setTokenWatcher([handler](const Token& token) { handler->see(token); });
+  return [handler](const Token& token) { handler->see(token); };
 }
 
 bool isCheckpointed(const Stmt* loop, Preprocessor& preprocessor) {
