@@ -143,9 +143,10 @@ pub(super) fn writes_beyond(scope: &Scope, callee: DeclId) -> Vec<bool> {
             // The rule takes the arguments, and then their duals.
             let is_tagged = declaration.syntax == CallSyntax::Constructor;
             let first = usize::from(scope.module.declarations[rule].makes_object()) + usize::from(is_tagged);
-            let written: Vec<bool> = written(rule).skip(first).collect();
+            let all: Vec<bool> = written(rule).collect();
+            let (written, for_result) = (&all[first..], all.contains(&true));
             let own = (0..count - made).map(|index| written[index] || written[index + count - made]);
-            std::iter::repeat_n(true, made).chain(own).collect()
+            std::iter::repeat_n(for_result, made).chain(own).collect()
         }
         _ => vec![true; count],
     }
