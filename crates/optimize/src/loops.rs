@@ -234,7 +234,7 @@ impl<'a> Finder<'a> {
                 ([zero, self.b.value(Op::Distance, &ends, Ty::LONG)], false, false)
             }
             Some(1) if !self.may_start_below_zero(start, counted) => ([start, end], false, true),
-            Some(-1) if !self.is_largest(start) => {
+            Some(-1) if !self.is_largest(start) && self.starts_below_largest(inst, counted) => {
                 ([end, start].map(|bound| self.b.with_number(Add, bound, 1)), true, true)
             }
             _ => ([zero, self.trips([start, end], enters, counted)], false, false),
@@ -254,6 +254,22 @@ impl<'a> Finder<'a> {
         let is_small = self.b.values.as_int(start).is_some_and(|start| (0..1 << 31).contains(&start));
         let is_shifted = counted.probe.iter().any(|step| step.op == Op::Binary(Add));
         !self.b.types().is_signed(counted.counter.ty) && is_shifted && !is_small
+    }
+
+    /// A countdown's range ends one above its start, which must not wrap around. One that goes down to a small
+    /// constant is taken not to make billions of trips.
+    fn starts_below_largest(&self, inst: &Inst, counted: &Counted) -> bool {
+        let (values, start) = (self.old.values(), inst.initial()[counted.counter.index]);
+        let is_signed = self.old.types.is_signed(counted.counter.ty);
+        let is_lowered = self.old.definition(start).is_some_and(|made| match made {
+            (Op::Binary(Sub), &[_, by]) => values.as_int(by).is_some_and(|by| by > 0),
+            (Op::Binary(Add), &[_, by]) => values.as_int(by).is_some_and(|by| by < 0),
+            _ => false,
+        });
+        let ends_low = values
+            .as_int(counted.bound)
+            .is_some_and(|bound| (0..1 << 16).contains(&bound) || (is_signed && bound < 0));
+        values.as_int(start).is_some() || (is_signed && is_lowered) || ends_low
     }
 
     /// Whether it is a constant with no successor in its type.
