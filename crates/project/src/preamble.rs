@@ -59,9 +59,8 @@ impl Preambles {
     pub fn drop_outdated(&mut self, files: &Files, scratch: &Scratch) {
         self.ready.retain(|&key, inputs| {
             let changed = inputs.read.iter().filter(|(path, hash)| files.look(path).hash != Some(*hash));
-            let changed: Vec<&Path> = changed.map(|(path, _)| Path::new(path)).collect();
-            self.edited.extend(changed.iter().filter_map(|path| path.canonicalize().ok()));
-            let is_valid = changed.is_empty() && !inputs.absent.iter().any(|path| files.exists(path));
+            self.edited.extend(changed.filter_map(|(path, _)| fs::canonicalize(path).ok()));
+            let is_valid = are_unchanged(inputs, files);
             if !is_valid {
                 _ = fs::remove_file(pch_path(key, scratch));
             }
@@ -84,6 +83,11 @@ pub(crate) fn precompile_wanted(preambles: &Mutex<Preambles>, scratch: &Scratch)
     ready.retain(|&key, _| {
         wanted.iter().any(|start| start.key == key) || fs::remove_file(pch_path(key, scratch)).is_err()
     });
+}
+
+pub(crate) fn are_unchanged(inputs: &ExportInputs, files: &Files) -> bool {
+    inputs.read.iter().all(|(path, hash)| files.look(path).hash == Some(*hash))
+        && !inputs.absent.iter().any(|path| files.exists(path))
 }
 
 /// A tree also depends on all that its preamble was made from.

@@ -16,6 +16,7 @@ use crate::children;
 use crate::files::Stamp;
 use crate::output::{self, OutputFolder};
 use crate::pass::Pass;
+use crate::preamble::{add_inputs, are_unchanged};
 use crate::runtime::RUNTIME_FILES;
 use crate::sources::Language;
 use crate::toolchain::runtime_flags;
@@ -63,9 +64,7 @@ impl Pass<'_> {
         let key = digest(&(&flags, env::current_dir().ok(), env::var_os("CPATH")));
         let version_of = |inputs: &ExportInputs| digest(&(key, &inputs.read));
         let is_current = |inputs: &ExportInputs| {
-            inputs.read.iter().all(|(path, hash)| self.files.look(path).hash == Some(*hash))
-                && !inputs.absent.iter().any(|path| self.files.exists(path))
-                && is_sealed(&cache, version_of(inputs), FOR_EXPORTER)
+            are_unchanged(inputs, &self.files) && is_sealed(&cache, version_of(inputs), FOR_EXPORTER)
         };
         let inputs = cache.load(key, INPUTS).filter(is_current).or_else(|| {
             let draft = output::draft_of(&cache.path(key, FOR_EXPORTER)).ok()?.into_temp_path();
@@ -107,7 +106,7 @@ impl Pass<'_> {
         let Precompiled { file, inputs, .. } = self.precompiled_for(source)?;
         let order = Order { preamble: Preamble::Read { bytes: 0, file: &file }, ..order };
         let mut export = self.project.scratch.export(&self.sources.list[source].path, order).ok()?;
-        crate::preamble::add_inputs(&mut export, &inputs);
+        add_inputs(&mut export, &inputs);
         Some(export)
     }
 
