@@ -62,7 +62,7 @@ pub fn check(input: &Input, arguments: &[String]) -> Result<Report, Error> {
     Ok(report)
 }
 
-/// A line of `gradsmith/check.h`'s. The compiler may count a request's last line as its own.
+/// A line that `gradsmith/check_comparison.h` wrote. The compiler may count a request's last line as its own.
 fn note(requests: &mut [(&Location, Findings)], line: &str) -> Option<()> {
     let [verdict, weight, number, text, file] = line.splitn(5, '\t').collect::<Vec<_>>()[..] else {
         return None;

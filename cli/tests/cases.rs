@@ -27,7 +27,6 @@ macro_rules! groups {
     )*};
 }
 
-/// `ci/test` picks these out by the module's name.
 mod acceptance {
     groups!(
         scalar, control, memory, calls, refusals, forward, project, classes, library, custom, reported,

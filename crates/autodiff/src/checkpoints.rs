@@ -1,4 +1,5 @@
 //! Finds the loops whose stretches can run a second time, on the way back, from notes of what they touched.
+//! The forward sweep takes those notes.
 
 use gradsmith_ir::*;
 use gradsmith_optimize::Origins;
@@ -7,6 +8,7 @@ use rustc_hash::FxHashSet;
 use crate::Context;
 use crate::analysis::InstKey;
 use crate::refusal::Refusal;
+use crate::sweep::Sweep;
 
 const PASSES_MEMORY_ON: &str = "one trip may allocate memory that the next one uses";
 
@@ -145,5 +147,29 @@ fn may_free(context: Context, call: Op) -> bool {
             !callee.never_returns && (!callee.system || callee.all_parameters().iter().any(owns_floats))
         }
         _ => true,
+    }
+}
+
+impl<'a> Sweep<'a> {
+    /// The shadows of pointers and sizes are state too. Those of numbers belong to the way back.
+    pub fn note(&mut self, access: &Inst) {
+        let (address, facts) = (access.args[0], self.context.facts);
+        let has_state_in_shadow = facts.is_mirrored(access)
+            || (self.ty(address).pointee().is_pointer() && facts.road(access).is_some());
+        for address in
+            [Some(self.get(address)), has_state_in_shadow.then(|| self.dual(address))].into_iter().flatten()
+        {
+            self.b.effect(Op::Notes(NoteOp::Touch), &[address]);
+        }
+    }
+
+    pub fn noted_stretch(&mut self, block: &'a Block) -> Vec<Value> {
+        self.b.effect(Op::Notes(NoteOp::Begin), &[]);
+        let mark = self.b.value(Op::Mark, &[], Ty::VOID.pointer());
+        self.is_noting = true;
+        let yields = self.splice(block);
+        self.is_noting = false;
+        self.b.effect(Op::Release, &[mark]);
+        yields
     }
 }

@@ -1,6 +1,6 @@
 //! What the exporter writes. Entities refer to each other by their index in the tables of `Tree`.
 
-use gradsmith_ir::{CallSyntax, GlobalAccess, MemberIdentity};
+use gradsmith_ir::{CallSyntax, GlobalAccess, Location, MemberIdentity};
 use serde::{Deserialize, Serialize};
 
 pub(crate) type TypeIndex = usize;
@@ -34,6 +34,11 @@ pub struct Tree {
 }
 
 impl Tree {
+    pub(crate) fn location(&self, at: PositionIndex) -> Location {
+        let (file, line, column) = self.positions[at];
+        Location { file: self.files[file].path.clone(), line, column }
+    }
+
     /// Whether it has a definition or overrides of the symbol that have not been exported.
     pub fn withholds(&self, symbol: &str) -> bool {
         self.definition(symbol).is_some_and(|own| own.function.is_none())

@@ -3,6 +3,7 @@
 //! It does no I/O and knows nothing of Clang or build systems.
 
 mod builder;
+mod declaration;
 mod diagnostic;
 mod fingerprint;
 mod fold;
@@ -11,21 +12,29 @@ mod math;
 mod module;
 mod op;
 mod parallel;
+mod position;
 mod print;
 mod recipe;
+mod request;
 mod rewrite;
 mod types;
 mod verify;
 
 pub use builder::Builder;
+pub use declaration::{
+    CallSyntax, DeclId, Declaration, Global, GlobalAccess, GlobalId, Missing, Parameter, Passing, Rule,
+    RuleForward,
+};
 pub use diagnostic::{Diagnostic, Location, Note};
 pub use function::{Block, Const, FuncId, Function, Functions, Inst, Name, Value, Values, callees_first};
 pub use math::Math;
-pub use module::*;
+pub use module::{Module, Program, REQUESTER, SourceId, Tuning};
 pub use op::{Allocator, BinaryOp, Comparison, LaneOp, NoteOp, Op};
 pub use parallel::{Coordinate, GpuOp, LAUNCH_ARGUMENTS, Space, SyncOp, Venue, on_gpu};
+pub use position::{InlinedCall, Pos, SourceFile, Spot, SpotId};
 pub use print::print;
 pub use recipe::{Form, Hooks, Input, Recipe, Stage, Step};
+pub use request::{ArgumentList, MemberIdentity, Mode, Request, Role};
 pub use rewrite::{Rewrite, ValueMap};
 pub use types::{Field, Record, Ty, TypeDef, Types};
 pub use verify::verify;

@@ -27,32 +27,21 @@
 
 #include "../../gradsmith/request.h"
 #include "../../gradsmith/members.h"
-#include "../../gradsmith/forms.h"
-#include "../../gradsmith/sizes.h"
-#ifdef __CUDACC__
-#include "../../gradsmith/cuda_launch.h"
-#endif
 #include "ArrayRef.h"
 #include "BuiltinDerivatives.h"
+#include "CladFunction.h"
 #include "Matrix.h"
 #include "NumericalDiff.h"
 #include "Tape.h"
 
-// `gradsmith check` has each call of `execute` compared with finite differences first.
-#ifdef GRADSMITH_CHECK
-#include "../../gradsmith/check.h"
-#endif
+// `gradsmith check` needs the original function, and the place of the request.
 #if defined(GRADSMITH_CHECK) && !defined(__CUDA_ARCH__)
 #define GRADSMITH_FILE __builtin_FILE()
-#define GRADSMITH_EXAMINE(mode, list, ...)                                      \
-  gradsmith::check::examine(gradsmith::check::execution<Result, Parameters...>( \
-      derivative_, mode, list, [&] { return __VA_ARGS__; }, arguments...))
 #define GRADSMITH_NOTE_REQUEST(...)                                                               \
   (derivative.original = __VA_ARGS__, derivative.order = arguments.order, derivative.file = file, \
    derivative.line = line)
 #else
 #define GRADSMITH_FILE ""
-#define GRADSMITH_EXAMINE(...)
 #define GRADSMITH_NOTE_REQUEST(...) (static_cast<void>(file), static_cast<void>(line))
 #endif
 
@@ -77,331 +66,19 @@ enum opts : unsigned {
   disable_ua = 1u << 18,
 };
 
-namespace detail {
-
-template <class>
-using Untyped = void*;
-
-// Never defined.
-double refused_by_gradsmith();
-
-class DerivativeHandle {
- public:
-  GRADSMITH_FOR_ANY_TYPES
-  GRADSMITH_ANYWHERE explicit DerivativeHandle(const gradsmith::Derivative& derivative)
-      : derivative_(derivative) {}
-
-  GRADSMITH_ANYWHERE const char* getCode() const { return derivative_.code; }
-  void dump() const { std::printf("The code is: \n%s\n", getCode()); }
-  // Declared so that the refusal of the kernel is the only error.
-  template <class... Arguments>
-  void execute_kernel(Arguments&&...) const {
-    refused_by_gradsmith();
-  }
-
- protected:
-  gradsmith::Derivative derivative_;
-};
-
-// What a request that gradsmith refuses returns, so that the refusal is the only error.
-struct Refused {
-  template <class... Arguments>
-  double execute(Arguments&&...) const {
-    return refused_by_gradsmith();
-  }
-  template <class... Arguments>
-  double operator()(Arguments&&...) const {
-    return refused_by_gradsmith();
-  }
-  template <class... Arguments>
-  void execute_kernel(Arguments&&...) const {
-    refused_by_gradsmith();
-  }
-  template <class Object>
-  void setObject(Object&&) {}
-  void clearObject() {}
-  const char* getCode() const;
-  void dump() const;
-};
-
-template <class Callable>
-using RefusedUnlessKnown =
-    std::enable_if_t<!std::is_function<std::remove_pointer_t<std::decay_t<Callable>>>::value &&
-                         !gradsmith::IsMemberRequest<Callable>::value,
-                     Refused>;
-
-}  // namespace detail
-
 // The rounding error of a value. A function of the user's with this name and signature takes its place.
 template <class = void>
 double getErrorVal(double adjoint, double value, const char* /*name*/) {
   return std::fabs(adjoint * value * static_cast<double>(FLT_EPSILON));
 }
 
-template <gradsmith::Mode, class Original>
-class CladFunction;
-
-// A matrix, a product, or a gradient with something more.
-template <gradsmith::Mode Mode, class Result, class... Parameters>
-class CladFunction<Mode, Result(Parameters...)> : public detail::DerivativeHandle {
-  using Returned = std::conditional_t<Mode == gradsmith::Mode::value_and_gradient ||
-                                          Mode == gradsmith::Mode::jacobian_vector_product ||
-                                          Mode == gradsmith::Mode::vector_jacobian_product,
-                                      std::decay_t<Result>, void>;
-
- public:
-  using DerivativeHandle::DerivativeHandle;
-  using CladFunctionType = Returned (*)(gradsmith::Passed<Parameters>..., void* const*);
-
-  // It takes, after the original's arguments, an array of the further addresses.
-  CladFunctionType getFunctionPtr() const { return reinterpret_cast<CladFunctionType>(derivative_.function); }
-
-  template <class... Further>
-  Returned execute(Parameters... arguments, Further&&... further) const {
-    gradsmith::Given given[] = {gradsmith::describe(further)..., gradsmith::given(nullptr)};
-    const bool arrays[] = {std::is_pointer<Parameters>::value..., false};
-    void* list[2 * sizeof...(Parameters) + 2] = {};
-    std::size_t count = sizeof...(Further), slots = 0, next = 0;
-    while (derivative_.slots[slots].name) ++slots;
-    const int converted[] = {(gradsmith::point_to_base<Parameters...>(
-                                  given[next], derivative_.slots[next < slots ? next : slots], further),
-                              ++next, 0)...,
-                             0};
-    static_cast<void>(converted);
-    if (Mode == gradsmith::Mode::estimate_error) {
-      if (count == 0 || given[--count].shape != gradsmith::Shape::number)
-        gradsmith::refuse_given(derivative_, "no `double` at the end, for the error of", derivative_.name);
-      list[slots] = given[count].data.elements;
-      given[count] = gradsmith::given(nullptr);
-    }
-    if (Mode == gradsmith::Mode::jacobian)
-      gradsmith::list_matrices(derivative_, given, count, arrays, list);
-    else
-      gradsmith::list_addresses(derivative_, given, count, list);
-    for (std::size_t index = 0; Mode == gradsmith::Mode::vector && index != count; ++index)
-      if (derivative_.slots[index].is_used && arrays[derivative_.slots[index].parameter] &&
-          given[index].shape == gradsmith::Shape::pointer)
-        gradsmith::refuse_given(derivative_, "no `clad::array_ref` for the array",
-                                derivative_.slots[index].name);
-    const std::size_t lengths[] = {gradsmith::length_of(arguments, 0)..., 0},
-                      given_lengths[] = {gradsmith::length_of(further, 0)..., 0};
-    gradsmith::check_lengths(derivative_, lengths, given_lengths, count);
-    clear(std::integral_constant<bool, Mode == gradsmith::Mode::vector>(), further...);
-    GRADSMITH_EXAMINE(Mode, list, getFunctionPtr()(std::forward<Parameters>(arguments)..., list));
-    return getFunctionPtr()(std::forward<Parameters>(arguments)..., list);
-  }
-
-  template <class... Further>
-  Returned operator()(Parameters... arguments, Further&&... further) const {
-    return execute(std::forward<Parameters>(arguments)..., further...);
-  }
-
- private:
-  template <class... Further>
-  static void clear(std::true_type, Further&... further) {
-    const int cleared[] = {(gradsmith::clear_all(further, std::is_array<Further>()), 0)..., 0};
-    static_cast<void>(cleared);
-  }
-  template <class... Further>
-  static void clear(std::false_type, Further&...) {}
-};
-
-template <class Result, class... Parameters>
-class CladFunction<gradsmith::Mode::differentiate, Result(Parameters...)> : public detail::DerivativeHandle {
- public:
-  using DerivativeHandle::DerivativeHandle;
-  using CladFunctionType = std::decay_t<Result> (*)(gradsmith::Passed<Parameters>...);
-
-  GRADSMITH_ANYWHERE CladFunctionType getFunctionPtr() const {
-    return reinterpret_cast<CladFunctionType>(derivative_.function);
-  }
-  GRADSMITH_FOR_ANY_TYPES
-  GRADSMITH_ANYWHERE std::decay_t<Result> execute(Parameters... arguments) const {
-    GRADSMITH_EXAMINE(gradsmith::Mode::differentiate, nullptr,
-                      getFunctionPtr()(std::forward<Parameters>(arguments)...));
-    return getFunctionPtr()(std::forward<Parameters>(arguments)...);
-  }
-  GRADSMITH_FOR_ANY_TYPES
-  GRADSMITH_ANYWHERE std::decay_t<Result> operator()(Parameters... arguments) const {
-    return execute(std::forward<Parameters>(arguments)...);
-  }
-};
-
-template <class Result, class... Parameters>
-class CladFunction<gradsmith::Mode::gradient, Result(Parameters...)> : public detail::DerivativeHandle {
-  template <class... Adjoints>
-  using IfFewEnough = std::enable_if_t<sizeof...(Adjoints) <= sizeof...(Parameters)>;
-
- public:
-  using DerivativeHandle::DerivativeHandle;
-  using CladFunctionType = void (*)(gradsmith::Passed<Parameters>..., detail::Untyped<Parameters>...);
-
-  GRADSMITH_ANYWHERE CladFunctionType getFunctionPtr() const {
-    return reinterpret_cast<CladFunctionType>(derivative_.function);
-  }
-
-  // The original's arguments, then one pointer for each listed parameter.
-  GRADSMITH_FOR_ANY_TYPES
-  template <class... Adjoints>
-  GRADSMITH_ANYWHERE void execute(Parameters... arguments, Adjoints... adjoints) const {
-    static_assert(sizeof...(Adjoints) <= sizeof...(Parameters), "there are more adjoints than parameters");
-#ifdef __CUDACC__
-    if (derivative_.is_kernel) gradsmith::fail("the gradient of a kernel is run by `execute_kernel`");
-#endif
-    check_kinds<Adjoints...>();
-#ifndef __CUDA_ARCH__
-    if (gradsmith::any_of({false, std::is_class<std::remove_pointer_t<Adjoints>>::value...})) {
-      const std::size_t lengths[] = {gradsmith::length_of(arguments, 0)..., 0},
-                        given_lengths[] = {gradsmith::length_of(adjoints, 0)..., 0};
-      gradsmith::check_lengths(derivative_, lengths, given_lengths, sizeof...(Adjoints));
-    }
-#endif
-    const gradsmith::AdjointSlot* next = derivative_.slots;
-    void* const slots[sizeof...(Parameters) + 1] = {untyped(adjoints, next)...};
-    static_cast<void>(next);
-    GRADSMITH_EXAMINE(
-        gradsmith::Mode::gradient, slots,
-        call(slots, std::index_sequence_for<Parameters...>(), std::forward<Parameters>(arguments)...));
-    call(slots, std::index_sequence_for<Parameters...>(), std::forward<Parameters>(arguments)...);
-  }
-
-  GRADSMITH_FOR_ANY_TYPES
-  template <class... Adjoints>
-  GRADSMITH_ANYWHERE void operator()(Parameters... arguments, Adjoints... adjoints) const {
-    execute(std::forward<Parameters>(arguments)..., adjoints...);
-  }
-
-#ifdef __CUDACC__
-  // It does not wait for the kernel. It returns the runtime's last error, and leaves that set.
-  template <class... Adjoints, class = IfFewEnough<Adjoints...>>
-  cudaError_t execute_kernel(dim3 grid, dim3 block, std::size_t shared_bytes, cudaStream_t stream,
-                             Parameters... arguments, Adjoints... adjoints) const {
-    if (!derivative_.is_kernel) gradsmith::fail("the gradient of a host function is run by `execute`");
-    check_kinds<Adjoints...>();
-    const gradsmith::AdjointSlot* next = derivative_.slots;
-    void* const slots[sizeof...(Parameters) + 1] = {untyped(adjoints, next)...};
-    static_cast<void>(next);
-    return launch({grid, block, shared_bytes, stream}, slots, std::index_sequence_for<Parameters...>(),
-                  std::forward<Parameters>(arguments)...);
-  }
-
-  template <class... Adjoints, class = IfFewEnough<Adjoints...>>
-  cudaError_t execute_kernel(dim3 grid, dim3 block, Parameters... arguments, Adjoints... adjoints) const {
-    return execute_kernel<Adjoints...>(grid, block, std::size_t{0}, cudaStream_t{},
-                                       std::forward<Parameters>(arguments)..., adjoints...);
-  }
-#endif
-
- private:
-  GRADSMITH_ANYWHERE static constexpr gradsmith::Kind signature(const gradsmith::Kind* kinds,
-                                                                std::size_t count) {
-    gradsmith::Kind combined = 0;
-    for (std::size_t index = 0; index != count; ++index)
-      combined = gradsmith::extend_signature(combined, kinds[index]);
-    return combined;
-  }
-
-  template <class... Adjoints>
-  GRADSMITH_ANYWHERE void check_kinds() const {
-    static constexpr gradsmith::Kind kinds[] = {gradsmith::kind_of<Adjoints>()..., gradsmith::kMissing};
-    constexpr gradsmith::Kind given = signature(kinds, sizeof...(Adjoints));
-    if (given != derivative_.signature) gradsmith::check_adjoints(derivative_, kinds, sizeof...(Adjoints));
-  }
-
-#ifdef __CUDACC__
-  template <std::size_t... Indices>
-  cudaError_t launch(const gradsmith::cuda::Launch& shape, void* const* slots,
-                     std::index_sequence<Indices...>, Parameters&&... arguments) const {
-    using Launcher = cudaError_t (*)(const gradsmith::cuda::Launch&, gradsmith::Passed<Parameters>...,
-                                     detail::Untyped<Parameters>...);
-    static_cast<void>(slots);
-    return reinterpret_cast<Launcher>(derivative_.function)(shape, std::forward<Parameters>(arguments)...,
-                                                            slots[Indices]...);
-  }
-#endif
-
-  // The adjoint of a base class may be given as a pointer to a derived one.
-  template <class Adjoint>
-  GRADSMITH_ANYWHERE static void* untyped(Adjoint* adjoint, const gradsmith::AdjointSlot*& next) {
-    if (!next->name) return nullptr;
-    void* const choices[] = {gradsmith::as_base<Parameters>(adjoint)...};
-    const gradsmith::AdjointSlot& slot = *next++;
-    // Anything may hold the place of an integer's adjoint, but only its own type is written to.
-    using Integer = std::conditional_t<std::is_integral<Adjoint>::value, Adjoint, char>;
-    const bool is_placeholder = slot.length != 0 && (!std::is_integral<Adjoint>::value ||
-                                                     static_cast<long>(sizeof(Integer)) != slot.length);
-    return is_placeholder ? nullptr : choices[slot.parameter];
-  }
-  // `NULL` and `0` arrive as integers.
-  template <class Other,
-            class = std::enable_if_t<!std::is_pointer<Other>::value && !std::is_class<Other>::value>>
-  GRADSMITH_ANYWHERE static void* untyped(Other, const gradsmith::AdjointSlot*& next) {
-    next += next->name != nullptr;
-    return nullptr;
-  }
-  template <class Element>
-  static void* untyped(array_ref<Element> adjoint, const gradsmith::AdjointSlot*& next) {
-    return untyped(adjoint.ptr(), next);
-  }
-
-  GRADSMITH_FOR_ANY_TYPES
-  template <std::size_t... Indices>
-  GRADSMITH_ANYWHERE void call(void* const* slots, std::index_sequence<Indices...>,
-                               Parameters&&... arguments) const {
-    static_cast<void>(slots);
-    getFunctionPtr()(std::forward<Parameters>(arguments)..., slots[Indices]...);
-  }
-};
-
-// A derivative of a member function, with the object to call it on if that has been set.
-template <gradsmith::Mode Mode, class Class, class Signature>
-class MemberFunction;
-
-template <gradsmith::Mode Mode, class Class, class Result, class... Parameters>
-class MemberFunction<Mode, Class, Result(Parameters...)> {
-  template <class Object>
-  using IfObject = std::enable_if_t<std::is_base_of<Class, std::decay_t<Object>>::value>;
-  template <class... Adjoints>
-  using IfAdjoints =
-      std::enable_if_t<!gradsmith::any_of({gradsmith::IsObject<std::decay_t<Adjoints>>::value...})>;
-
- public:
-  MemberFunction(const gradsmith::Derivative& derivative, std::shared_ptr<const volatile Class> object)
-      : derivative_(derivative), object_(std::move(object)) {}
-
-  template <class Object, class... Adjoints, class = IfObject<Object>>
-  decltype(auto) execute(Object&& object, Parameters... arguments, Adjoints&&... adjoints) const {
-    const volatile Class* part = std::addressof(object);
-    return derivative_.execute(const_cast<Class*>(part), std::forward<Parameters>(arguments)..., adjoints...);
-  }
-
-  template <class... Adjoints, class = IfAdjoints<Adjoints...>>
-  decltype(auto) execute(Parameters... arguments, Adjoints&&... adjoints) const {
-    if (!object_)
-      gradsmith::fail(
-          "the derivative of a member function needs an object; pass it first, or call setObject");
-    return derivative_.execute(const_cast<Class*>(object_.get()), std::forward<Parameters>(arguments)...,
-                               adjoints...);
-  }
-
-  template <class... Arguments>
-  decltype(auto) operator()(Arguments&&... arguments) const {
-    return execute(std::forward<Arguments>(arguments)...);
-  }
-
-  void setObject(const volatile Class* object) { object_ = gradsmith::borrowed(object); }
-  void setObject(const volatile Class& object) { setObject(std::addressof(object)); }
-  void clearObject() { object_.reset(); }
-  const char* getCode() const { return derivative_.getCode(); }
-  void dump() const { derivative_.dump(); }
-  auto getFunctionPtr() const { return derivative_.getFunctionPtr(); }
-
- private:
-  CladFunction<Mode, Result(gradsmith::Self<Class>, Parameters...)> derivative_;
-  std::shared_ptr<const volatile Class> object_;
-};
-
 namespace detail {
+
+template <class Callable>
+using RefusedUnlessKnown =
+    std::enable_if_t<!std::is_function<std::remove_pointer_t<std::decay_t<Callable>>>::value &&
+                         !gradsmith::IsMemberRequest<Callable>::value,
+                     Refused>;
 
 template <gradsmith::Mode Mode, class Source, class Callable, class Member = gradsmith::MemberOf<Callable>>
 auto request_member(Callable&& callable, gradsmith::ArgumentList arguments, int line, const char* file) {
@@ -495,7 +172,6 @@ GRADSMITH_REQUEST(hessian_vector_product)
 
 #undef GRADSMITH_REQUEST
 #undef GRADSMITH_FILE
-#undef GRADSMITH_EXAMINE
 #undef GRADSMITH_NOTE_REQUEST
 
 #endif
