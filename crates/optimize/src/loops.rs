@@ -19,6 +19,7 @@ pub(crate) fn find_counted_loops(module: &Module, function: &Function, effects: 
         aliasing,
         test: None,
         hoisted: FxHashSet::default(),
+        indexes: FxHashSet::default(),
     }
     .run()
 }
@@ -31,6 +32,8 @@ struct Finder<'a> {
     /// The test of the loop being turned into a `For`, which is true on each of its trips.
     test: Option<Value>,
     hoisted: FxHashSet<Value>,
+    /// Those of the loops written so far.
+    indexes: FxHashSet<Value>,
 }
 
 /// A carried value that changes by the same amount on every trip.
@@ -256,8 +259,8 @@ impl<'a> Finder<'a> {
         !self.b.types().is_signed(counted.counter.ty) && is_shifted && !is_small
     }
 
-    /// A countdown's range ends one above its start, which must not wrap around. One that goes down to a small
-    /// constant is taken not to make billions of trips.
+    /// A countdown's range ends one above its start, which must not wrap around. No run lives to count from the
+    /// largest 64-bit number down to a small constant.
     fn starts_below_largest(&self, inst: &Inst, counted: &Counted) -> bool {
         let (values, start) = (self.old.values(), inst.initial()[counted.counter.index]);
         let is_signed = self.old.types.is_signed(counted.counter.ty);
@@ -269,7 +272,10 @@ impl<'a> Finder<'a> {
         let ends_low = values
             .as_int(counted.bound)
             .is_some_and(|bound| (0..1 << 16).contains(&bound) || (is_signed && bound < 0));
-        values.as_int(start).is_some() || (is_signed && is_lowered) || ends_low
+        values.as_int(start).is_some()
+            || (is_signed && is_lowered)
+            || self.map.get(start).is_some_and(|start| self.indexes.contains(&start))
+            || (ends_low && self.old.types.size(counted.counter.ty) == 8)
     }
 
     /// Whether it is a constant with no successor in its type.
@@ -391,6 +397,7 @@ impl<'a> Finder<'a> {
         } else {
             self.declare(&body.params[..1])[0]
         };
+        self.indexes.insert(index);
         let params = [index]
             .into_iter()
             .chain(kept.iter().flat_map(|&at| self.declare(&[inst.carried()[at]])))
