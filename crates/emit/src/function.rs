@@ -37,6 +37,7 @@ pub(crate) struct Writer<'a> {
     pub inlined: FxHashMap<Value, &'a [Value]>,
     pub variables: Vec<Variable>,
     pub variable_of: FxHashMap<Value, usize>,
+    pub guard_names: FxHashMap<Value, String>,
     pub lines: Vec<String>,
 }
 
@@ -63,6 +64,7 @@ pub(crate) fn write_function(
         inlined: FxHashMap::default(),
         variables: Vec::new(),
         variable_of: FxHashMap::default(),
+        guard_names: FxHashMap::default(),
         lines: Vec::new(),
     };
     let declared =

@@ -1,50 +1,63 @@
-//! Ends strings, streams and the like if an exception passes. Only their own compiled code touches them, so their
-//! destructor can run at any moment.
+//! Writes the destructors that run if an exception passes.
 
 use gradsmith_ir::*;
 use rustc_hash::FxHashMap;
 
 use crate::function::Writer;
+use crate::regions::Scope;
 
-/// The positions in a block at which an object is built, and those at which the same one is ended.
+/// The guards of one block that have a destructor to run.
 #[derive(Default)]
-pub(crate) struct Guards {
-    start_for_end: FxHashMap<usize, usize>,
-    names: FxHashMap<usize, String>,
+pub(crate) struct Guards<'a>(FxHashMap<Value, Guard<'a>>);
+
+struct Guard<'a> {
+    destructor: &'a Block,
+    dismissed_at: usize,
 }
 
-impl Guards {
-    pub fn find(module: &Module, block: &Block) -> Guards {
-        let (mut guards, mut built) = (Guards::default(), FxHashMap::default());
+impl<'a> Guards<'a> {
+    /// A guard is left out if a long block has been cut between its parts.
+    pub fn find(block: &'a Block) -> Guards<'a> {
+        let (mut guards, mut branches) = (Guards::default(), FxHashMap::default());
         for (at, inst) in block.insts.iter().enumerate() {
-            let Op::CallOriginal(callee) = inst.op else { continue };
-            let callee = &module.declarations[callee];
-            if callee.makes_object() || callee.syntax == CallSyntax::Constructor {
-                built.insert(inst.args[0], at);
-            } else if callee.syntax == CallSyntax::Destructor
-                && let Some(start) = built.remove(&inst.args[0])
-                && matches!(callee.body, Err(Missing::Definition))
+            if inst.op == Op::If && inst.results.is_empty() {
+                branches.insert(inst.args[0], &inst.blocks[0]);
+            } else if inst.op == Op::Dismiss
+                && let Some(destructor) = branches.get(&inst.args[0])
             {
-                guards.start_for_end.insert(at, start);
-                guards.names.insert(start, String::new());
+                guards.0.insert(inst.args[0], Guard { destructor, dismissed_at: at });
             }
         }
         guards
     }
+
+    /// Each destructor, and the last position at which it may run.
+    pub fn spans(&self) -> impl Iterator<Item = (&'a Block, usize)> {
+        self.0.values().map(|guard| (guard.destructor, guard.dismissed_at))
+    }
 }
 
 impl<'a> Writer<'a> {
-    /// Writes the instruction at this position of its block.
-    pub fn guarded(&mut self, inst: &'a Inst, is_inlined: bool, at: usize, guards: &mut Guards) {
-        if let Some(start) = guards.start_for_end.get(&at) {
-            return self.lines.push(format!("{}.end();", guards.names[start]));
+    /// Returns whether the instruction is part of a guard, and so has been written.
+    pub fn guard(&mut self, inst: &'a Inst, guards: &Guards<'a>) -> bool {
+        match (inst.op, inst.args.first().and_then(|arg| guards.0.get(arg))) {
+            (Op::Guard, _) => {
+                self.exprs.insert(inst.result(), self.speller.constant(&Const::Int(0), Ty::BOOL));
+            }
+            (Op::If, Some(guard)) => {
+                let (name, scope) = (self.names.declare(Some("guard")), self.names.open_scope());
+                self.lines.push(format!("auto {name} = gradsmith::on_exception([&] {{"));
+                self.statements(guard.destructor, &mut Scope::default());
+                self.lines.push("});".into());
+                self.names.close_scope(scope);
+                self.guard_names.insert(inst.args[0], name);
+            }
+            (Op::Dismiss, Some(_)) => {
+                self.lines.push(format!("{}.dismiss();", self.guard_names[&inst.args[0]]))
+            }
+            (Op::Dismiss, None) => {}
+            _ => return false,
         }
-        self.simple(inst, is_inlined);
-        if let Some(name) = guards.names.get_mut(&at) {
-            *name = self.names.declare(Some("guard"));
-            let object = self.expr(inst.args[0]);
-            let class = self.speller.ty(object.ty.pointee());
-            self.lines.push(format!("gradsmith::Guard<{class}> {name}{{{}}};", object.text));
-        }
+        true
     }
 }

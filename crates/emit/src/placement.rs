@@ -4,6 +4,8 @@ use cranelift_entity::SecondaryMap;
 use gradsmith_ir::*;
 use rustc_hash::FxHashMap;
 
+use crate::guards::Guards;
+
 /// In operations. A longer expression is split.
 const LONGEST_EXPRESSION: usize = 9;
 const DEEPEST_REPEATED_ADDRESS: usize = 4;
@@ -83,7 +85,12 @@ pub(crate) struct Placement {
 }
 
 impl Placement {
-    pub fn new(block: &Block, values: &Values, uses: &SecondaryMap<Value, usize>) -> Placement {
+    pub fn new(
+        block: &Block,
+        values: &Values,
+        uses: &SecondaryMap<Value, usize>,
+        guards: &Guards,
+    ) -> Placement {
         let (insts, end) = (&block.insts, block.insts.len());
         let users = sole_users(block, values, uses);
         let mut evaluated_at: Vec<usize> = (0..=end).collect();
@@ -105,6 +112,7 @@ impl Placement {
         for (inst, &at) in insts.iter().zip(&evaluated_at) {
             inst.for_each_use(&mut |value| note(value, at));
         }
+        guards.spans().for_each(|(destructor, last)| destructor.for_each_use(&mut |value| note(value, last)));
         block.yields.iter().for_each(|&value| note(value, end));
         Placement { evaluated_at, last_use }
     }

@@ -33,15 +33,16 @@ struct Site<'s> {
 
 impl<'a> Writer<'a> {
     pub fn statements(&mut self, block: &'a Block, scope: &mut Scope) {
-        let placement = Placement::new(block, self.values, &self.uses);
-        let mut guards = Guards::find(self.speller.module, block);
+        let guards = Guards::find(block);
+        let placement = Placement::new(block, self.values, &self.uses, &guards);
         for (at, inst) in block.insts.iter().enumerate() {
             let mut site = Site { scope, placement: &placement, at };
             let variables = match inst.op {
+                _ if self.guard(inst, &guards) => continue,
                 Op::If => self.branch(inst, &mut site),
                 Op::For { .. } | Op::Loop => self.repeat(inst, &mut site),
                 _ => {
-                    self.guarded(inst, placement.is_inlined(at), at, &mut guards);
+                    self.simple(inst, placement.is_inlined(at));
                     continue;
                 }
             };

@@ -227,6 +227,7 @@ class FunctionExporter {
   Array forwardedParameters();
   int64_t local(const VarDecl* variable);
   Json destructorOf(QualType type);
+  void destroyAtExit(Json place, QualType type, bool onlyOnException, Array& out);
 
   // statements.cpp
   Json statement(const Stmt* stmt);

@@ -30,6 +30,15 @@ bool ignoresVarargs(const FunctionDecl* function) {
   return function->isVariadic() && function->getBody() && !startsVarargs(function->getBody());
 }
 
+bool neverThrows(const FunctionDecl* function) {
+  const auto* type = function->getType()->getAs<FunctionProtoType>();
+  if (function->hasAttr<NoThrowAttr>()) return true;
+  // Clang works out an implicit specification only when it is asked for.
+  if (!type || isUnresolvedExceptionSpec(type->getExceptionSpecType()))
+    return isa<CXXDestructorDecl>(function);
+  return type->isNothrow();
+}
+
 }  // namespace
 
 const char* passing(QualType type) {
@@ -66,6 +75,7 @@ Json FunctionExporter::run() {
        (!overloads.empty() && !overloads.isSingleResult()) || function->getPrimaryTemplate() != nullptr},
       {"ignores_varargs", ignoresVarargs(function)},
       {"never_returns", function->isNoReturn()},
+      {"never_throws", neverThrows(function)},
       {"pointer", tables.type(method && method->isInstance() ? context.VoidPtrTy
                                                              : context.getPointerType(function->getType()))},
       {"this", method && method->isInstance() ? Json(tables.type(method->getThisType())) : nullptr},
@@ -211,7 +221,12 @@ void FunctionExporter::initialisers(const CXXConstructorDecl* constructor, Array
     const Expr* init = initialiser->getInit();
     if (const auto* defaulted = dyn_cast<CXXDefaultInitExpr>(init->IgnoreImplicit()))
       init = defaulted->getExpr();
-    out.push_back(tagged("Initialise", Object{{"place", std::move(target)}, {"value", expression(init)}}));
+    out.push_back(tagged("Initialise", Object{{"place", target}, {"value", expression(init)}}));
+    const QualType type = initialiser->isAnyMemberInitializer() ? initialiser->getAnyMember()->getType()
+                                                                : initialiser->getTypeSourceInfo()->getType();
+    if (!neverThrows(constructor) && !constructor->getParent()->isUnion() &&
+        !initialiser->isIndirectMemberInitializer())
+      destroyAtExit(std::move(target), type, true, out);
   }
   if (!hasVtables) installVtables(constructor->getParent(), out);
 }
@@ -219,15 +234,11 @@ void FunctionExporter::initialisers(const CXXConstructorDecl* constructor, Array
 void FunctionExporter::memberDestructors(const CXXRecordDecl* record, Array& out) {
   if (record->isUnion()) return;
   const SourceLocation at = function->getLocation();
-  auto destroyAtExit = [&](Json place, QualType type) {
-    if (Json destructor = destructorOf(type); destructor != nullptr)
-      out.push_back(tagged("DestroyAtExit",
-                           Object{{"place", std::move(place)}, {"destructor", std::move(destructor)}}));
-  };
   for (const CXXBaseSpecifier& specifier : record->bases())
-    destroyAtExit(base(self(at), record, specifier.getType(), at), specifier.getType());
+    destroyAtExit(base(self(at), record, specifier.getType(), at), specifier.getType(), false, out);
   for (const FieldDecl* member : record->fields())
-    if (!member->isAnonymousStructOrUnion()) destroyAtExit(field(self(at), member, at), member->getType());
+    if (!member->isAnonymousStructOrUnion())
+      destroyAtExit(field(self(at), member, at), member->getType(), false, out);
 }
 
 // The function's own parameters, as the arguments of a call that takes the same ones.
@@ -250,6 +261,13 @@ int64_t FunctionExporter::local(const VarDecl* variable) {
     locals.push_back(Object{{"name", text(variable->isImplicit() ? "" : variable->getName())},
                             {"ty", tables.type(variable->getType())}});
   return entry->second;
+}
+
+void FunctionExporter::destroyAtExit(Json place, QualType type, bool onlyOnException, Array& out) {
+  if (Json destructor = destructorOf(type); destructor != nullptr)
+    out.push_back(tagged("DestroyAtExit", Object{{"place", std::move(place)},
+                                                 {"destructor", std::move(destructor)},
+                                                 {"only_on_exception", onlyOnException}}));
 }
 
 Json FunctionExporter::destructorOf(QualType type) {

@@ -122,9 +122,7 @@ bool FunctionExporter::makeDeclaredReduction(const Expr* item, const VarDecl* co
     return false;
   if (start && isa<CallExpr>(declared->getInitializer()->IgnoreImplicit()))
     privates.declarations.push_back(statement(declared->getInitializer()));
-  if (Json destructor = destructorOf(type); destructor != nullptr)
-    privates.declarations.push_back(
-        tagged("DestroyAtExit", Object{{"place", place}, {"destructor", std::move(destructor)}}));
+  destroyAtExit(place, type, false, privates.declarations);
   substitutes[namedVariable(declared->getCombinerIn())] = place;
   substitutes[namedVariable(declared->getCombinerOut())] = original(item);
   privates.merges.push_back(statement(declared->getCombiner()));

@@ -225,9 +225,7 @@ void FunctionExporter::declare(const VarDecl* variable, Array& out) {
       value = node(type, false, at, tagged("Detach", std::move(value)));
     out.push_back(tagged("Initialise", Object{{"place", place}, {"value", std::move(value)}}));
   }
-  if (Json destructor = destructorOf(type); destructor != nullptr && variable != returnedInPlace)
-    out.push_back(
-        tagged("DestroyAtExit", Object{{"place", std::move(place)}, {"destructor", std::move(destructor)}}));
+  destroyAtExit(std::move(place), type, variable == returnedInPlace, out);
   if (const auto* decomposed = dyn_cast<DecompositionDecl>(variable))
     for (const BindingDecl* binding : decomposed->bindings())
       if (const VarDecl* holder = binding->getHoldingVar()) declare(holder, out);

@@ -270,6 +270,7 @@ pub(crate) struct Function {
     pub mentions: Vec<Mention>,
     pub overloaded: bool,
     pub never_returns: bool,
+    pub never_throws: bool,
     /// It takes `...`, and its body never looks at those arguments.
     pub ignores_varargs: bool,
     pub pointer: TypeIndex,
@@ -338,6 +339,8 @@ pub(crate) enum Stmt {
     DestroyAtExit {
         place: Expr,
         destructor: FunctionIndex,
+        /// Otherwise it outlives the scope, as a function's result or a constructor's members do.
+        only_on_exception: bool,
     },
     /// In `this`.
     InstallVtable {

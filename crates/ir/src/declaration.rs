@@ -166,6 +166,7 @@ pub struct Declaration {
     pub syntax: CallSyntax,
     pub overloaded: bool,
     pub never_returns: bool,
+    pub never_throws: bool,
     /// A virtual call of it has been tested against all known classes, so what is left of it is for the others.
     pub has_known_overrides: bool,
     /// Only the library's own code holds its address, so where it has no name any unique address will do.

@@ -73,6 +73,11 @@ pub enum Op {
     Throw {
         object: bool,
     },
+    /// An object, and all else that its destructor looks at. It gives false, and a branch on that holds the
+    /// destructor, which runs only if an exception passes before `Dismiss`.
+    Guard,
+    /// A guard's result, in the guard's own block.
+    Dismiss,
     /// message: stops the program.
     Fail,
 

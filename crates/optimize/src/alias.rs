@@ -199,6 +199,8 @@ impl<'a> Aliasing<'a> {
             }
             Op::CallVirtual(_) | Op::CallIndirect(_) | Op::CopyBytes { .. } | Op::FillBytes => Access::ALL,
             Op::Notes(NoteOp::Rewind | NoteOp::Finish) => Access::ALL,
+            // The destructor must look at memory as the exception finds it.
+            Op::Guard => Access::ALL,
             _ => Access::NONE,
         }
     }

@@ -1,4 +1,4 @@
-//! Which heap blocks the tape frees if an exception leaves the derivative, as no destructor then does.
+//! Which heap blocks the tape frees if an exception leaves the derivative, so that their owners need no guards.
 
 use gradsmith_ir::*;
 use gradsmith_optimize::Obstacles;
@@ -15,7 +15,9 @@ pub(super) fn watch_allocations(scope: &Scope, pointers: &Pointers, facts: &mut 
     // Each thread has a tape of its own, and one may free what another has allocated.
     let has_threads = !facts.on_gpu.is_empty()
         || scope.sites().any(|site| matches!(site.inst.op, Op::Sync(_) | Op::Gpu(_) | Op::Runtime { .. }));
-    if has_threads || !scope.sites().any(|site| may_throw(scope, facts, site)) {
+    let may_throw =
+        |site: Site| scope.module.may_throw(site.inst, scope.values(site)) && !facts.is_forbidden(site.inst);
+    if has_threads || !scope.sites().any(may_throw) {
         return;
     }
     let keeping = scope.sites().filter(|&site| site.inst.op.is_call() && !only_counts(scope, site));
@@ -60,29 +62,6 @@ fn only_counts(scope: &Scope, site: Site) -> bool {
         && (0..site.inst.args.len()).all(|index| {
             scope.module.types.integer(scope.types[scope.arg(site, index)].innermost()).is_some()
         })
-}
-
-/// Running out of memory does not count, or every container would.
-fn may_throw(scope: &Scope, facts: &Facts, site: Site) -> bool {
-    let is_about_memory = |name: &str| {
-        ["bad_alloc", "bad_array_new_length", "length_error"].iter().any(|own| name.ends_with(own))
-    };
-    let types = &scope.module.types;
-    let object = |index| {
-        let ty = scope.types[scope.arg(site, index)];
-        ty.is_pointer().then(|| types.record(ty.pointee())).flatten()
-    };
-    match site.inst.op {
-        Op::Throw { object: true } => object(0).is_none_or(|class| !is_about_memory(&class.name)),
-        Op::Throw { .. } => true,
-        Op::CallOriginal(callee) => match &scope.module.declarations[callee] {
-            Declaration { system: false, .. } => true,
-            Declaration { never_returns: true, name, .. } => name.contains("throw") && !is_about_memory(name),
-            _ => (0..site.inst.args.len()).any(|index| object(index).is_some()),
-        },
-        Op::CallVirtual(_) | Op::CallIndirect(_) => !facts.is_forbidden(site.inst),
-        _ => false,
-    }
 }
 
 /// The instances that are not derived and that generated code could not stand in for, and all that they call.

@@ -99,6 +99,7 @@ impl<'a> Sweep<'a> {
         match inst.op {
             Op::Checkpoint { .. } if self.context.request.recipe.stage.is_none_or(|stage| stage.is_last) => {}
             Op::Call(callee) => self.call(inst, callee),
+            Op::Guard => self.guard(inst),
             Op::Load => self.load(inst),
             Op::Store => self.store(inst),
             Op::ATOMIC_ADD => self.atomic_add(inst),
@@ -317,8 +318,20 @@ impl<'a> Sweep<'a> {
         self.b.append(Inst { op, args, results, blocks: Vec::new(), pos: inst.pos.clone() });
     }
 
+    /// The destructor looks at shadows too.
+    fn guard(&mut self, inst: &Inst) {
+        let mut watched = self.get_all(&inst.args);
+        watched.extend(inst.args.iter().filter_map(|arg| self.duals.get(arg)));
+        let guard = self.b.value(Op::Guard, &watched, Ty::BOOL);
+        self.set(inst.result(), guard);
+    }
+
     /// Whether the way back has anything to do in or for the instruction.
     pub fn goes_back(&self, inst: &Inst) -> bool {
+        let is_guard = |value| self.old.insts.get(value).is_some_and(|inst| inst.op == Op::Guard);
+        if inst.op == Op::If && inst.results.is_empty() && is_guard(&inst.args[0]) {
+            return false;
+        }
         let own = |inst: &Inst| {
             self.context.facts.goes_back(self.id, &self.map.old.values, inst)
                 || self.restored.stores.contains(&InstKey::of(inst))

@@ -56,22 +56,27 @@ GRADSMITH_ANYWHERE void destroy_exactly(const Object* object) {
   object->Object::~Object();
 }
 
-// Ends an object when told to, or when an exception passes.
-template <class Object>
+// Runs a destructor if an exception passes before it is dismissed.
+template <class Destructor>
 class Guard {
  public:
-  explicit Guard(const Object* object) : object_(object) {}
-  Guard(const Guard&) = delete;
-  Guard& operator=(const Guard&) = delete;
-  ~Guard() { end(); }
-
-  void end() {
-    if (object_) destroy_exactly(std::exchange(object_, nullptr));
+  explicit Guard(Destructor destructor) : destructor_(destructor) {}
+  Guard(Guard&& other) : destructor_(other.destructor_) { other.dismiss(); }
+  ~Guard() {
+    if (!is_dismissed_) destructor_();
   }
 
+  void dismiss() { is_dismissed_ = true; }
+
  private:
-  const Object* object_;
+  Destructor destructor_;
+  bool is_dismissed_ = false;
 };
+
+template <class Destructor>
+Guard<Destructor> on_exception(Destructor destructor) {
+  return Guard<Destructor>(destructor);
+}
 
 // Moves an object out of its storage, and ends its life there.
 template <class Object>

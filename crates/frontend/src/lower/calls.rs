@@ -121,6 +121,7 @@ impl<'a> Lowerer<'a> {
             syntax: CallSyntax::Unreachable,
             overloaded: false,
             never_returns: false,
+            never_throws: false,
             has_known_overrides: false,
             has_no_address_of_its_own: false,
             pointer: Ty::VOID.pointer(),

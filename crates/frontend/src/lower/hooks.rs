@@ -30,6 +30,7 @@ pub(super) fn declare(module: &mut Module, request: &Request) -> Hooks {
             is_pinned: false,
             overloaded: true,
             never_returns: false,
+            never_throws: false,
             has_known_overrides: false,
             has_no_address_of_its_own: false,
             pointer: Ty::VOID.pointer(),

@@ -8,10 +8,12 @@ mod dispatch;
 mod expressions;
 mod forms;
 mod given;
+mod guards;
 mod hooks;
 mod inputs;
 mod jumps;
 mod library;
+mod lifetimes;
 mod objects;
 mod openmp;
 mod requests;
@@ -29,7 +31,7 @@ use rustc_hash::FxHashMap;
 
 use crate::link::Linked;
 use crate::tree;
-use objects::Cleanup;
+use lifetimes::Cleanup;
 use statements::ExitFlags;
 use tables::Translation;
 
@@ -98,6 +100,7 @@ pub fn lower(linked: &Linked, options: LowerOptions) -> Result<Program, Box<Diag
             }
         });
     }
+    guards::drop_needless_guards(&module, &request, &mut functions);
     Ok(Program { module, functions, request })
 }
 

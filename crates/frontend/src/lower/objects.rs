@@ -1,73 +1,12 @@
-//! The making, copying and ending of objects.
+//! The making and copying of objects, `new` and `delete`.
 
 use gradsmith_ir::*;
 
+use super::lifetimes::destroy;
 use super::{Lowered, Lowerer};
 use crate::tree::{Construct, Expr, FunctionIndex, Kind};
 
-/// A destructor call that is owed.
-pub(super) struct Cleanup {
-    pub address: Value,
-    pub destructor: DeclId,
-    /// For an object made in one arm of a conditional: whether it was.
-    pub flag: Option<Value>,
-    pub pos: Pos,
-}
-
 impl<'a> Lowerer<'a> {
-    pub(super) fn full_expression<T>(&mut self, lower: impl FnOnce(&mut Self) -> Lowered<T>) -> Lowered<T> {
-        let outer = std::mem::take(&mut self.temporaries);
-        let outer_depth = std::mem::replace(&mut self.expression_depth, self.b.depth());
-        let result = lower(self)?;
-        let temporaries = std::mem::replace(&mut self.temporaries, outer);
-        self.expression_depth = outer_depth;
-        self.clean_up(temporaries);
-        Ok(result)
-    }
-
-    pub(super) fn clean_up(&mut self, cleanups: Vec<Cleanup>) {
-        for Cleanup { address, destructor, flag, pos } in cleanups.into_iter().rev() {
-            self.b.pos = pos;
-            match flag {
-                None => destroy(&mut self.b, address, destructor),
-                Some(flag) => {
-                    let made = self.b.load(flag);
-                    self.b.when(made, |b| destroy(b, address, destructor));
-                }
-            }
-        }
-    }
-
-    pub(super) fn temporary(
-        &mut self,
-        value: &'a Expr,
-        destructor: Option<FunctionIndex>,
-        extended: bool,
-    ) -> Lowered<Value> {
-        let address = self.variable(self.types[value.ty], None)?;
-        self.initialise(address, value)?;
-        if let Some(destructor) = destructor {
-            let flag = (self.b.depth() > self.expression_depth).then(|| self.made_flag());
-            let cleanup =
-                Cleanup { address, destructor: self.callee(destructor), flag, pos: self.b.pos.clone() };
-            if extended { self.scoped.push(cleanup) } else { self.temporaries.push(cleanup) }
-        }
-        Ok(address)
-    }
-
-    /// A flag that is true here, and false where the full expression takes another way.
-    fn made_flag(&mut self) -> Value {
-        let flag = self.b.local(Ty::BOOL, Some("made".into()));
-        let (no, yes) = (self.b.bool(false), self.b.bool(true));
-        let reset = self.b.block(|b| {
-            b.store(flag, no);
-            Vec::new()
-        });
-        self.b.insts_at(self.expression_depth).extend(reset.insts);
-        self.b.store(flag, yes);
-        flag
-    }
-
     /// Builds the value of `expr` at `address`. A place initialises a reference.
     pub(super) fn initialise(&mut self, address: Value, expr: &'a Expr) -> Lowered<()> {
         let here = self.pos(expr.at);
@@ -306,15 +245,4 @@ impl<'a> Lowerer<'a> {
         self.b.effect(Op::Free(if is_array { Allocator::NewArray } else { Allocator::New }), &[pointer]);
         Ok(())
     }
-}
-
-fn destroy(b: &mut Builder, address: Value, destructor: DeclId) {
-    let Some((_, length)) = b.types().array(b.ty(address).pointee()) else {
-        return b.effect(Op::CallOriginal(destructor), &[address]);
-    };
-    let (first, start, end) = (b.decay(address), b.int(Ty::LONG, 0), b.int(Ty::LONG, length as i64));
-    b.count(start, end, true, |b, index| {
-        let element = b.index(first, index);
-        destroy(b, element, destructor);
-    });
 }

@@ -3,7 +3,7 @@
 
 use gradsmith_ir::*;
 
-use super::objects::Cleanup;
+use super::lifetimes::Cleanup;
 use super::{Lowered, Lowerer};
 use crate::tree::{self, Expr, Stmt};
 
@@ -149,14 +149,9 @@ impl<'a> Lowerer<'a> {
                 let address = this.value(place)?;
                 this.initialise(address, value)
             })?,
-            Stmt::DestroyAtExit { place, destructor } => {
+            Stmt::DestroyAtExit { place, destructor, only_on_exception } => {
                 let address = self.value(place)?;
-                self.scoped.push(Cleanup {
-                    address,
-                    destructor: self.callee(*destructor),
-                    flag: None,
-                    pos: self.b.pos.clone(),
-                });
+                self.destroy_at_exit(address, *destructor, *only_on_exception);
             }
             Stmt::InstallVtable { offset, vtable } => {
                 let slot =

@@ -120,6 +120,7 @@ fn declaration(linked: &Linked, entity: &Entity, translations: &[Translation]) -
         },
         overloaded: function.overloaded,
         never_returns: function.never_returns,
+        never_throws: function.never_throws,
         has_known_overrides: false,
         has_no_address_of_its_own: function.has_no_address_of_its_own,
         pointer: types[function.pointer],

@@ -1,0 +1,105 @@
+//! When objects end: with their scope or their full expression, or as an exception passes.
+
+use gradsmith_ir::*;
+
+use super::{Lowered, Lowerer};
+use crate::tree::{Expr, FunctionIndex};
+
+/// A destructor call that is owed.
+pub(super) struct Cleanup {
+    object: Object,
+    guard: Value,
+    only_on_exception: bool,
+    pos: Pos,
+}
+
+#[derive(Clone, Copy)]
+struct Object {
+    address: Value,
+    destructor: DeclId,
+    /// For one made in an arm of a conditional: whether it was.
+    flag: Option<Value>,
+}
+
+impl Object {
+    fn end(self, b: &mut Builder) {
+        let Some(flag) = self.flag else { return destroy(b, self.address, self.destructor) };
+        let made = b.load(flag);
+        b.when(made, |b| destroy(b, self.address, self.destructor));
+    }
+
+    fn guard(self, b: &mut Builder) -> Cleanup {
+        let watched: Vec<Value> = [self.address].into_iter().chain(self.flag).collect();
+        let guard = b.value(Op::Guard, &watched, Ty::BOOL);
+        b.when(guard, |b| self.end(b));
+        Cleanup { object: self, guard, only_on_exception: false, pos: b.pos.clone() }
+    }
+}
+
+impl<'a> Lowerer<'a> {
+    pub(super) fn full_expression<T>(&mut self, lower: impl FnOnce(&mut Self) -> Lowered<T>) -> Lowered<T> {
+        let outer = std::mem::take(&mut self.temporaries);
+        let outer_depth = std::mem::replace(&mut self.expression_depth, self.b.depth());
+        let result = lower(self)?;
+        let temporaries = std::mem::replace(&mut self.temporaries, outer);
+        self.expression_depth = outer_depth;
+        self.clean_up(temporaries);
+        Ok(result)
+    }
+
+    pub(super) fn clean_up(&mut self, cleanups: Vec<Cleanup>) {
+        for Cleanup { object, guard, only_on_exception, pos } in cleanups.into_iter().rev() {
+            self.b.pos = pos;
+            self.b.effect(Op::Dismiss, &[guard]);
+            if !only_on_exception {
+                object.end(&mut self.b);
+            }
+        }
+    }
+
+    pub(super) fn destroy_at_exit(
+        &mut self,
+        address: Value,
+        destructor: FunctionIndex,
+        only_on_exception: bool,
+    ) {
+        let object = Object { address, destructor: self.callee(destructor), flag: None };
+        self.scoped.push(Cleanup { only_on_exception, ..object.guard(&mut self.b) });
+    }
+
+    pub(super) fn temporary(
+        &mut self,
+        value: &'a Expr,
+        destructor: Option<FunctionIndex>,
+        extended: bool,
+    ) -> Lowered<Value> {
+        let address = self.variable(self.types[value.ty], None)?;
+        self.initialise(address, value)?;
+        let Some(destructor) = destructor.map(|index| self.callee(index)) else { return Ok(address) };
+        let flag =
+            (self.b.depth() > self.expression_depth).then(|| self.b.local(Ty::BOOL, Some("made".into())));
+        let [no, yes] = [false, true].map(|truth| self.b.bool(truth));
+        let cleanup = self.b.at_depth(self.expression_depth, |b| {
+            flag.inspect(|&flag| b.store(flag, no));
+            Object { address, destructor, flag }.guard(b)
+        });
+        flag.inspect(|&flag| self.b.store(flag, yes));
+        if extended {
+            self.scoped.push(cleanup)
+        } else {
+            self.temporaries.push(cleanup)
+        }
+        Ok(address)
+    }
+}
+
+pub(super) fn destroy(b: &mut Builder, address: Value, destructor: DeclId) {
+    let Some((_, length)) = b.types().array(b.ty(address).pointee()) else {
+        return b.effect(Op::CallOriginal(destructor), &[address]);
+    };
+    let (first, start, end) = (b.decay(address), b.int(Ty::LONG, 0), b.int(Ty::LONG, length as i64));
+    b.count(start, end, true, |b, index| {
+        let element = b.index(first, index);
+        destroy(b, element, destructor);
+    });
+}
