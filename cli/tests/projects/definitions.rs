@@ -67,6 +67,30 @@ fn a_definition_that_a_flag_renames_is_found() {
 }
 
 #[test]
+fn a_definition_that_a_macro_names_is_found_for_a_static_callback() {
+    let model = "double twice(double (*step)(double), double x);
+        static double square(double x) { return x * x; }
+        double model(double x) { return twice(square, x); }";
+    let library = "#define API(name) name\ndouble API(twice)(double (*step)(double), double x) { return step(step(x)); }";
+    let main = MAIN.replace("double model", "extern \"C\" double model");
+    build_and_check(&project(&[("main.cpp", &main), ("model.c", model), ("library.c", library)]), "");
+}
+
+#[test]
+fn a_table_is_sought_first_where_its_name_is_spelled() {
+    let header = "struct Method { double (*step)(double); };\nextern const Method* quick;\n";
+    let table = "static double square(double x) { return x * x; }
+        static const Method own = {square};
+        const Method* quick = &own;";
+    let folder = project(&[
+        ("main.cpp", &format!("{MAIN}{header}double model(double x) {{ return quick->step(x); }}")),
+        ("quick.cpp", &format!("{header}{table}")),
+        ("other.cpp", "#define DEFINE(n) int other_##n() { return n; }\nDEFINE(1)\n"),
+    ]);
+    assert_eq!(build_and_check(&folder, "")[0], 2);
+}
+
+#[test]
 fn the_static_state_of_a_c_source_is_refused_with_the_way_out() {
     let source = "static double scale = 1;\nvoid set(double value) { scale = value; }\n\
                   double model(double x) { return scale * x; }\n";

@@ -61,8 +61,8 @@ impl Definitions {
         fitting.map(|&(source, _)| source).collect()
     }
 
-    /// Those in which a macro or an alias may hide the definition.
-    pub fn possible(&self, pass: &Pass, reference: &Reference) -> Vec<usize> {
+    /// Those in which a macro or an alias may hide the definition: the ones that spell its name, and all.
+    pub fn possible(&self, pass: &Pass, reference: &Reference) -> [Vec<usize>; 2] {
         let has_name =
             |path: &Path| pass.files.read(path).is_none_or(|bytes| mentions(&bytes, reference.name));
         let mut hiding_headers = FxHashMap::default();
@@ -81,7 +81,9 @@ impl Definitions {
                     })
                 })
         };
-        (0..self.has_main.len()).filter(&mut is_possible).collect()
+        let all: Vec<usize> = (0..self.has_main.len()).filter(&mut is_possible).collect();
+        let spells_name = |&source: &usize| has_name(&pass.sources.list[source].path);
+        [all.iter().copied().filter(spells_name).collect(), all]
     }
 
     /// The sources of the requester's program with a file that the requester does not see, and that has the name.

@@ -55,7 +55,7 @@ enum Event {
 struct Scheduler<'a> {
     pass: &'a Pass<'a>,
     definitions: Option<Definitions>,
-    possible_definers: FxHashMap<String, Vec<usize>>,
+    possible_definers: FxHashMap<String, [Vec<usize>; 2]>,
     /// By requester and name.
     overriders: FxHashMap<(usize, String), Vec<usize>>,
     queue: VecDeque<Task>,
@@ -263,17 +263,18 @@ impl<'a> Scheduler<'a> {
             }
             Found::Several(_) => false,
         };
-        match self.choose(id, reference, ranked) {
-            Some(found) if is_open(&found) => {
-                let definitions = self.definitions.as_ref().expect("they have been indexed");
-                let possible = self.possible_definers.entry(reference.name.to_owned());
-                let possible = possible.or_insert_with(|| definitions.possible(pass, reference));
-                let ranked = definitions.ranked(pass, id.0, possible.iter().copied().chain(likely));
-                self.choose(id, reference, ranked)
+        let mut found = self.choose(id, reference, ranked);
+        for circle in 0..2 {
+            if !found.as_ref().is_some_and(is_open) {
+                break;
             }
-            found => found,
+            let definitions = self.definitions.as_ref().expect("they have been indexed");
+            let possible = self.possible_definers.entry(reference.name.to_owned());
+            let possible = possible.or_insert_with(|| definitions.possible(pass, reference));
+            let ranked = definitions.ranked(pass, id.0, possible[circle].iter().chain(&likely).copied());
+            found = self.choose(id, reference, ranked);
         }
-        .unwrap_or(Found::Nothing)
+        found.unwrap_or(Found::Nothing)
     }
 
     /// None if the job has to wait.
