@@ -70,6 +70,15 @@ fn a_graph_that_is_too_deep_or_too_large_is_refused() {
 }
 
 #[test]
+fn a_class_with_too_many_members_is_refused() {
+    let classes = lines(26, |n| format!("struct S{} {{ S{n} a, b; }};", n + 1));
+    let source = format!(
+        "struct S0 {{ double v; }};\n{classes}S26 *one, *other;\ndouble f(double x) {{ *one = *other; return x; }}"
+    );
+    assert_in_order(&refusal(&source, &["f"]), &["a.cpp:29:8: error: ", "more than 50000 members"]);
+}
+
+#[test]
 fn clangs_own_limit_on_brackets_holds_for_neither_source_nor_unit() {
     let exits = lines(260, |n| format!("if (calls == {n}) return x; calls += 2;"));
     let horner = format!("{}x{}", "(x * ".repeat(299), ")".repeat(299));

@@ -64,7 +64,8 @@ int64_t Shapes::record(QualType type) {
 }
 
 // Whether a C struct of the same fields is laid out and passed as it is.
-bool Shapes::isPlain(const RecordDecl* record) const {
+bool Shapes::isPlain(const RecordDecl* record) {
+  if (plain.contains(record)) return true;
   const auto* cxx = dyn_cast<CXXRecordDecl>(record);
   if (record->isInvalidDecl() || record->isUnion() || record->field_empty() ||
       (cxx && !(cxx->isTriviallyCopyable() && cxx->canPassInRegisters() && cxx->getNumBases() == 0)))
@@ -85,6 +86,7 @@ bool Shapes::isPlain(const RecordDecl* record) const {
       return false;
     end = offset + info.Width;
   }
+  plain.insert(record);
   return true;
 }
 

@@ -35,10 +35,11 @@ class Shapes {
 
  private:
   int64_t record(QualType type);
-  bool isPlain(const RecordDecl* record) const;
+  bool isPlain(const RecordDecl* record);
 
   const ASTContext& context;
   llvm::DenseMap<const Decl*, int64_t> ids;
+  llvm::DenseSet<const RecordDecl*> plain;
   std::deque<Json> records;
 };
 
