@@ -77,6 +77,17 @@ fn a_definition_that_a_macro_names_is_found_for_a_static_callback() {
 }
 
 #[test]
+fn a_definition_that_a_macro_names_is_found_though_no_error_names_it() {
+    let header = "typedef struct { double* data; } View;\n#define API(name) name\n";
+    let model = "View view_of(double* data);
+        double model(double x) { double own[2] = {x, x * x}; return view_of(own).data[1]; }";
+    let library = "View API(view_of)(double* data) { View view = {data}; return view; }";
+    let main = MAIN.replace("double model", "extern \"C\" double model");
+    let [model, library] = [model, library].map(|code| format!("{header}{code}"));
+    build_and_check(&project(&[("main.cpp", &main), ("model.c", &model), ("library.c", &library)]), "");
+}
+
+#[test]
 fn a_table_is_sought_first_where_its_name_is_spelled() {
     let header = "struct Method { double (*step)(double); };\nextern const Method* quick;\n";
     let table = "static double square(double x) { return x * x; }

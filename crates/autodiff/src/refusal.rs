@@ -17,12 +17,6 @@ impl Refusal {
         Refusal { pos, inside: None, message: message.into(), help: help.into(), undefined: None, note: None }
     }
 
-    /// Lets the search for the callee's definition go on, if it has none so far.
-    pub fn unless_defined(self, callee: &Declaration) -> Refusal {
-        let is_undefined = matches!(callee.body, Err(Missing::Definition));
-        Refusal { undefined: callee.symbol.clone().filter(|_| is_undefined), ..self }
-    }
-
     /// `chain` leads from the requested function to the one that holds the position.
     pub fn diagnostic(self, module: &Module, request: &Request, chain: &[(DeclId, Pos)]) -> Diagnostic {
         let mut calls = Vec::new();
@@ -122,6 +116,9 @@ pub(crate) fn without_body(module: &Module, callee: DeclId, pos: Pos, is_virtual
             "give gradsmith the source that defines it (in CMake, call add_gradients on its target); a function with no definition is taken to read and write all that its arguments reach, and every mutable global",
         ),
     };
-    let refusal = Refusal::new(pos, message, help);
-    if is_virtual { refusal } else { refusal.unless_defined(declaration) }
+    let is_undefined = matches!(declaration.body, Err(Missing::Definition)) && !is_virtual;
+    Refusal {
+        undefined: declaration.symbol.clone().filter(|_| is_undefined),
+        ..Refusal::new(pos, message, help)
+    }
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use gradsmith_autodiff::differentiate;
 use gradsmith_emit::{Code, write_code};
 use gradsmith_frontend::{Linked, LowerOptions, lower};
-use gradsmith_ir::{ArgumentList, Diagnostic, Location, Program};
+use gradsmith_ir::{ArgumentList, Declaration, Diagnostic, Location, Missing, Parameter, Program, Ty};
 use gradsmith_optimize::{optimize_program, prepare_for_compiler};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -31,7 +31,7 @@ pub(crate) struct Derivation {
 #[derive(Clone, Serialize, Deserialize)]
 enum Known {
     Derived(Arc<Derivation>),
-    /// With the symbols whose definitions might help. The errors are found anew, as they hold positions.
+    /// With the symbols that its errors miss. The errors are found anew, as they hold positions.
     Refused(BTreeSet<String>),
 }
 
@@ -94,18 +94,24 @@ impl<'a> Deriver<'a> {
 
         let slot = Arc::clone(self.known.lock().unwrap().entry(fingerprint).or_default());
         let mut slot = slot.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let suspects = undefined_with_pointers(&program);
+        let unsearched = |missed: BTreeSet<String>| {
+            [missed, suspects.clone()].into_iter().find(|symbols| !symbols.is_subset(searched))
+        };
         let derivation = match slot.clone().or_else(|| self.cache.load(fingerprint, DERIVATIVE)) {
             Some(Known::Derived(known)) if known.lines.is_none_or(|known| known == lines) => known,
-            Some(Known::Refused(symbols)) if !symbols.is_subset(searched) => {
-                return Ok(Attempt::NeedsDefinitions(symbols));
-            }
-            _ => {
+            known => {
+                if let Some(Known::Refused(missed)) = known
+                    && let Some(symbols) = unsearched(missed)
+                {
+                    return Ok(Attempt::NeedsDefinitions(symbols));
+                }
                 let derived = derive(program, lines).map(Arc::new);
-                let undefined = |errors: &[Diagnostic]| {
+                let missed = |errors: &[Diagnostic]| {
                     errors.iter().filter_map(|error| error.undefined.clone()).collect::<BTreeSet<_>>()
                 };
                 let known = derived.as_ref().map_or_else(
-                    |errors| Known::Refused(undefined(errors)),
+                    |errors| Known::Refused(missed(errors)),
                     |new| Known::Derived(Arc::clone(new)),
                 );
                 self.cache.store(fingerprint, DERIVATIVE, slot.insert(known))?;
@@ -114,8 +120,10 @@ impl<'a> Deriver<'a> {
                         self.derived.lock().unwrap().insert(fingerprint);
                         derivation
                     }
-                    Err(errors) if undefined(&errors).is_subset(searched) => return Ok(refuse(errors)),
-                    Err(errors) => return Ok(Attempt::NeedsDefinitions(undefined(&errors))),
+                    Err(errors) => {
+                        let symbols = unsearched(missed(&errors));
+                        return Ok(symbols.map_or_else(|| refuse(errors), Attempt::NeedsDefinitions));
+                    }
                 }
             }
         };
@@ -125,6 +133,18 @@ impl<'a> Deriver<'a> {
         let sources = linked.keys.clone();
         Ok(Attempt::Answered(Box::new(Answer { derivation, sources, written, at, fingerprint, functions })))
     }
+}
+
+/// Such a function may keep or hand out any address, so it can cause errors that do not name it.
+fn undefined_with_pointers(program: &Program) -> BTreeSet<String> {
+    let takes_pointer =
+        |parameter: &Parameter| parameter.ty.is_pointer() && parameter.ty.innermost() != Ty::CHAR;
+    let is_suspect = |own: &&Declaration| {
+        matches!(own.body, Err(Missing::Definition))
+            && !own.system
+            && own.all_parameters().iter().chain([&own.result]).any(takes_pointer)
+    };
+    program.module.declarations.values().filter(is_suspect).filter_map(|own| own.symbol.clone()).collect()
 }
 
 fn derive(mut program: Program, lines: Digest) -> Result<Derivation, Vec<Diagnostic>> {

@@ -67,10 +67,6 @@ impl Checker<'_> {
                     "cannot pass the address of a lambda or a private function, or what holds one, to a function that is not differentiated",
                     "give gradsmith that function's definition, or pass a named, public function",
                 )
-                .map(|refusal| match op {
-                    Op::CallOriginal(callee) => refusal.unless_defined(&scope.module.declarations[callee]),
-                    _ => refusal,
-                })
             }
             Op::CallVirtual(_) if scope.module.is_fallback(inst.op) => None,
             Op::CallOriginal(callee) if scope.module.rule(inst.op).is_some() => self.check_rule(site, callee),
