@@ -1,6 +1,6 @@
 //! The one table of partial derivatives, for forward and reverse mode alike.
 //!
-//! At a kink: `fabs` has slope 1 at 0, a tie in `fmin` or `fmax` goes to the first argument, `fdim(x, x)` and
+//! At a kink: `fabs` and `copysign` have slope 1 at 0, a tie in `fmin` or `fmax` goes to the first argument, `fdim(x, x)` and
 //! `hypot(0, 0)` have slope 0, and `pow(0, y)` has slope 0 in `y`.
 
 use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LN_10};
@@ -104,7 +104,8 @@ fn math_slope(math: Math, index: usize) -> Option<Slope> {
         (Lgamma, _) => call(Digamma, [x()]),
         (Tgamma, _) => result() * call(Digamma, [x()]),
         (Fabs, _) => select(compare(Comparison::Lt, x(), 0.0.into()), (-1.0).into(), 1.0.into()),
-        (Copysign, 0) => sign(x()) * sign(y()),
+        // At 0 it is used to choose the sign of that zero, and nothing else.
+        (Copysign, 0) => select(compare(Comparison::Eq, x(), 0.0.into()), 1.0.into(), sign(x()) * sign(y())),
         (Fdim, _) => select(
             compare(Comparison::Gt, x(), y()),
             (if index == 0 { 1.0 } else { -1.0 }).into(),
