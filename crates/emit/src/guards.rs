@@ -16,7 +16,6 @@ struct Guard<'a> {
 }
 
 impl<'a> Guards<'a> {
-    /// A guard is left out if a long block has been cut between its parts.
     pub fn find(block: &'a Block) -> Guards<'a> {
         let (mut guards, mut branches) = (Guards::default(), FxHashMap::default());
         for (at, inst) in block.insts.iter().enumerate() {

@@ -98,6 +98,14 @@ impl Frame {
         Some(b.index(arrays[array], index))
     }
 
+    fn copy<'a>(&self, cutter: &mut Cutter<'a, '_>, arrays: &[Value], piece: &'a [Inst]) {
+        for inst in piece {
+            inst.for_each_use(&mut |value| self.fetch(cutter, arrays, value));
+            cutter.copy(inst);
+            inst.results.iter().for_each(|&result| self.put(cutter, arrays, result));
+        }
+    }
+
     fn put(&self, cutter: &mut Cutter, arrays: &[Value], old: Value) {
         if let Some(address) = self.address(&mut cutter.b, arrays, old) {
             let value = cutter.get(old);
@@ -146,23 +154,28 @@ impl<'a> Rewrite<'a> for Cutter<'a, '_> {
 impl<'a> Cutter<'a, '_> {
     fn call_pieces(&mut self, insts: &'a [Inst], yields: &[Value]) {
         let (module, old) = (self.b.module, self.map.old);
-        let pieces: Vec<&[Inst]> = insts.chunks(PIECE).collect();
+        let guards: FxHashSet<Value> =
+            insts.iter().filter(|inst| inst.op == Op::Guard).map(Inst::result).collect();
+        // A guard would end with its piece.
+        let stays = |inst: &Inst| inst.results.iter().chain(&inst.args).any(|value| guards.contains(value));
+        let runs = insts.chunk_by(|one, next| stays(one) == stays(next));
+        let pieces: Vec<&[Inst]> = runs.flat_map(|run| run.chunks(PIECE)).collect();
         let frame = Frame::new(&module.types, &old.values, &pieces, yields);
         let array = |&(ty, length): &(Ty, u32)| self.b.value(Op::Array(length), &[], ty.pointer());
         let arrays: Vec<Value> = frame.arrays.iter().map(array).collect();
         arrays.iter().for_each(|&array| self.b.values.suggest_name(array, Some("kept".into())));
         frame.given.iter().for_each(|&value| frame.put(self, &arrays, value));
         for piece in pieces {
+            if stays(&piece[0]) {
+                frame.copy(self, &arrays, piece);
+                continue;
+            }
             let mut inner =
                 Cutter { b: Builder::new(module), map: ValueMap::new(old), functions: self.functions };
             let param = |array: &(Ty, u32)| inner.b.values.add(array.0.pointer(), Some("kept".into()));
             let params: Vec<Value> = frame.arrays.iter().map(param).collect();
             inner.b.effect(Op::Piece, &[]);
-            for inst in piece {
-                inst.for_each_use(&mut |value| frame.fetch(&mut inner, &params, value));
-                inner.copy(inst);
-                inst.results.iter().for_each(|&result| frame.put(&mut inner, &params, result));
-            }
+            frame.copy(&mut inner, &params, piece);
             let function = inner.b.finish(format!("{}_piece", old.name), old.origin, params, Vec::new());
             let id = self.functions.push(crate::checked("pieces", function));
             self.b.effect(Op::Call(id), &arrays);
