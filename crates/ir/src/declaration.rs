@@ -180,6 +180,37 @@ pub struct Declaration {
 }
 
 impl Declaration {
+    /// One that no source declares. It has no body, and no way to be called yet.
+    pub fn made_up(
+        name: &str,
+        at: SpotId,
+        source: SourceId,
+        parameters: Vec<Parameter>,
+        result: Parameter,
+    ) -> Declaration {
+        Declaration {
+            name: name.into(),
+            qualified_name: name.into(),
+            at,
+            system: false,
+            symbol: None,
+            source,
+            home: source,
+            is_pinned: false,
+            syntax: CallSyntax::Unreachable,
+            overloaded: false,
+            never_returns: false,
+            never_throws: false,
+            has_known_overrides: false,
+            has_no_address_of_its_own: false,
+            pointer: Ty::VOID.pointer(),
+            this: None,
+            parameters,
+            result,
+            body: Err(Missing::Definition),
+        }
+    }
+
     /// Its parameters as the IR passes them: the result's storage, `this`, and the declared ones.
     pub fn all_parameters(&self) -> Vec<Parameter> {
         let result = (self.result.passing == Passing::Object).then(|| self.result.clone());

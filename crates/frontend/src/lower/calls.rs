@@ -109,27 +109,7 @@ impl<'a> Lowerer<'a> {
     }
 
     pub(super) fn made_up(&self, name: &str, parameters: Vec<Parameter>, result: Parameter) -> Declaration {
-        Declaration {
-            name: name.into(),
-            qualified_name: name.into(),
-            at: self.b.pos.spot,
-            system: false,
-            symbol: None,
-            source: self.source_id,
-            home: self.source_id,
-            is_pinned: false,
-            syntax: CallSyntax::Unreachable,
-            overloaded: false,
-            never_returns: false,
-            never_throws: false,
-            has_known_overrides: false,
-            has_no_address_of_its_own: false,
-            pointer: Ty::VOID.pointer(),
-            this: None,
-            parameters,
-            result,
-            body: Err(Missing::Definition),
-        }
+        Declaration::made_up(name, self.b.pos.spot, self.source_id, parameters, result)
     }
 
     /// Returns its id, and the type of a call's result.

@@ -19,25 +19,18 @@ pub(super) fn declare(module: &mut Module, request: &Request) -> Hooks {
         let parameter = |&ty: &Ty| Parameter { name: String::new(), ty, passing: Passing::Value };
         let qualified_name = format!("gradsmith::watch::{name}");
         module.declarations.push(Declaration {
-            name: name.into(),
             syntax: CallSyntax::Free(qualified_name.clone()),
             qualified_name,
-            at: request.at,
             system: true,
-            symbol: None,
-            source: REQUESTER,
-            home: REQUESTER,
-            is_pinned: false,
             overloaded: true,
-            never_returns: false,
-            never_throws: false,
-            has_known_overrides: false,
-            has_no_address_of_its_own: false,
-            pointer: Ty::VOID.pointer(),
-            this: None,
-            parameters: parameters.iter().map(parameter).collect(),
-            result: parameter(&result),
             body: Err(body),
+            ..Declaration::made_up(
+                name,
+                request.at,
+                REQUESTER,
+                parameters.iter().map(parameter).collect(),
+                parameter(&result),
+            )
         })
     };
     for ty in FLOATS {
