@@ -45,7 +45,8 @@ bool holdsFloats(QualType type, llvm::DenseSet<const Type*>& seen) {
 bool isNodeContainer(const RecordDecl* record) {
   llvm::StringRef name = record->getName();
   for (const char* prefix : {"unordered_", "multi", "forward_"}) name.consume_front(prefix);
-  return record->isInStdNamespace() && llvm::is_contained({"deque", "list", "map", "set"}, name);
+  return record->isInStdNamespace() &&
+         llvm::is_contained(std::initializer_list<llvm::StringRef>{"deque", "list", "map", "set"}, name);
 }
 
 bool isNumeric(QualType type) {

@@ -148,7 +148,7 @@ class Precompile : public Recording<GeneratePCHAction> {
 
   void EndSourceFileAction() override {
     findings.linesInUse =
-        filesWithLinesInUse(findings.lineMacros, {}, {}, getCompilerInstance().getSourceManager());
+        filesWithLinesInUse(findings.lineMacros, {}, Survey(), getCompilerInstance().getSourceManager());
   }
 };
 
