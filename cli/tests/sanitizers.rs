@@ -18,7 +18,11 @@ fn threads_share_a_gradient() {
 
 #[test]
 fn an_exception_leaks_nothing() {
-    check(&in_repository("fixtures/sanitizers/exceptions.cpp"), GCC, ADDRESSES);
+    check(
+        &in_repository("fixtures/sanitizers/exceptions.cpp"),
+        GCC,
+        &format!("{ADDRESSES} -Wall -Wextra -Werror"),
+    );
 }
 
 #[test]

@@ -130,6 +130,11 @@ function(_gradsmith_add_step target)
     string(APPEND manifest "byproducts untracked\n")
   endif()
   file(GENERATE OUTPUT "${out}.txt" CONTENT "${manifest}" TARGET ${target})
+  # If the folder is deleted, the next build configures again, which brings the manifest back.
+  if(NOT EXISTS "${folder}/configured")
+    file(WRITE "${folder}/configured" "")
+  endif()
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${folder}/configured")
 
   # Make has no `restat`, so the one output is a stamp, and what may stay untouched is a byproduct.
   add_custom_command(OUTPUT "${out}/stamp"

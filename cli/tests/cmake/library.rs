@@ -65,6 +65,9 @@ fn build_and_edit(tree: &BuildTree) -> Model {
     let units = tree.path("build/fit.gradsmith").join(tree.config.unwrap_or("out")).join("units");
     fs::remove_file(units.join("apps/fit.grad.cpp")).unwrap();
     assert_eq!(tree.build(), ["fit", "fit.grad.cpp.o"]);
+    fs::remove_dir_all(tree.path("build/probe.gradsmith")).unwrap();
+    tree.build();
+    model.check(tree);
     assert_eq!(tree.build(), NOTHING);
     model
 }

@@ -109,6 +109,25 @@ fn a_compiler_that_outlives_a_killed_run_cannot_spoil_the_next() {
 }
 
 #[test]
+fn a_linker_that_outlives_a_killed_run_cannot_spoil_the_next() {
+    let folder = parabola();
+    folder.write(
+        "late",
+        "#!/bin/sh\nc++ \"$@\" || exit\ncase \" $* \" in *' -c '*) ;; *'.o '*)\n\
+         for output; do :; done; cp \"$output\" old; echo \"$output\" >output; kill -9 $PPID;; esac\n",
+    );
+    run(Command::new("chmod").arg("+x").arg(folder.path("late")), 0);
+    let killed =
+        folder.gradsmith(BUILD).env("CXX", folder.path("late")).env("TMPDIR", folder.path("")).status();
+    assert_eq!(killed.unwrap().code(), None);
+    folder.edit("factor.h", "1", "3");
+    folder.run(BUILD, 0);
+    let output = fs::read_to_string(folder.path("output")).unwrap();
+    fs::copy(folder.path("old"), folder.path(output.trim_end())).unwrap();
+    assert_eq!(folder.output_of("program"), "6");
+}
+
+#[test]
 fn a_save_between_deriving_and_compiling_is_not_built_into_the_program() {
     let folder = parabola();
     let build = |status| folder.run(&format!("{BUILD} --launcher 'sh editor'"), status);

@@ -78,13 +78,15 @@ fn math_slope(math: Math, index: usize) -> Option<Slope> {
         (Asin, _) => 1.0 / call(Sqrt, [(1.0 - x()) * (1.0 + x())]),
         (Acos, _) => -1.0 / call(Sqrt, [(1.0 - x()) * (1.0 + x())]),
         (Atan, _) => 1.0 / (1.0 + square(x())),
-        (Atan2, 0) => y() / (square(x()) + square(y())),
-        (Atan2, _) => -x() / (square(x()) + square(y())),
+        // Squares would overflow a `float` from 2e19 on.
+        (Atan2, _) => {
+            (if index == 0 { y() } else { -x() }) / call(Hypot, [x(), y()]) / call(Hypot, [x(), y()])
+        }
         (Sinh, _) => call(Cosh, [x()]),
         (Cosh, _) => call(Sinh, [x()]),
         (Tanh, _) => 1.0 - square(result()),
         (Asinh, _) => 1.0 / call(Hypot, [x(), 1.0.into()]),
-        (Acosh, _) => 1.0 / call(Sqrt, [(x() - 1.0) * (x() + 1.0)]),
+        (Acosh, _) => 1.0 / (call(Sqrt, [x() - 1.0]) * call(Sqrt, [x() + 1.0])),
         (Atanh, _) => 1.0 / ((1.0 - x()) * (1.0 + x())),
         (Exp, _) => result(),
         (Exp2, _) => result() * ln_2,

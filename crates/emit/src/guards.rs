@@ -30,6 +30,11 @@ impl<'a> Guards<'a> {
         guards
     }
 
+    fn uses(&self, guard: Value, watched: Value) -> bool {
+        let is_user = |inst: &Inst| inst.op.is_call() && inst.args.contains(&watched);
+        self.0.get(&guard).is_some_and(|guard| guard.destructor.any(is_user))
+    }
+
     /// Each destructor, and the last position at which it may run.
     pub fn spans(&self) -> impl Iterator<Item = (&'a Block, usize)> {
         self.0.values().map(|guard| (guard.destructor, guard.dismissed_at))
@@ -41,6 +46,10 @@ impl<'a> Writer<'a> {
     pub fn guard(&mut self, inst: &'a Inst, guards: &Guards<'a>) -> bool {
         match (inst.op, inst.args.first().and_then(|arg| guards.0.get(arg))) {
             (Op::Guard, _) => {
+                // The compiler would warn of a variable that only the guard names.
+                for &watched in inst.args.iter().filter(|&&watched| !guards.uses(inst.result(), watched)) {
+                    self.lines.push(format!("gradsmith::ignore({});", self.expr(watched).text));
+                }
                 self.exprs.insert(inst.result(), self.speller.constant(&Const::Int(0), Ty::BOOL));
             }
             (Op::If, Some(guard)) => {

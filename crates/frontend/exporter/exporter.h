@@ -236,6 +236,7 @@ class FunctionExporter {
             const Stmt* stmt);
   Json switchStatement(const SwitchStmt* stmt);
   Json tryStatement(const CXXTryStmt* stmt);
+  Json statementExpression(const StmtExpr* expr);
   void declare(const VarDecl* variable, Array& out);
   Json unsupportedStatement(SourceLocation location, llvm::StringRef what);
 
@@ -283,6 +284,11 @@ class FunctionExporter {
   Json thisPointer(const Expr* expr);
   Json shared(const OpaqueValueExpr* value, Json body);
 
+  // variable_arrays.cpp
+  std::optional<Json> onVariableArray(const Expr* expr);
+  // `count` times the number of fixed elements in `type`.
+  Json timesLength(Json count, QualType type, SourceLocation at);
+
   // objects.cpp
   Json call(const CallExpr* expr);
   Array arguments(llvm::ArrayRef<const Expr*> args);
@@ -315,6 +321,9 @@ class FunctionExporter {
   const VarDecl* returnedInPlace = nullptr;
   size_t unpackedExpressions = 0;
 };
+
+// The type without its variable dimensions.
+QualType fixedElement(QualType type, const ASTContext& context);
 
 inline Json unsupported(llvm::StringRef what) { return tagged("Unsupported", what.str()); }
 

@@ -122,9 +122,10 @@ Json FunctionExporter::kind(const Expr* expr) {
   if (std::optional<Json> constant = folded(expr)) return std::move(*constant);
   if (std::optional<Json> coordinate = cudaCoordinate(expr)) return std::move(*coordinate);
   if (std::optional<Json> operation = complex(expr)) return std::move(*operation);
+  if (std::optional<Json> operation = onVariableArray(expr)) return std::move(*operation);
   if (const auto* e = dyn_cast<AtomicExpr>(expr)) return atomic(e);
   // The library asks only for `std::function::target` and its kin.
-  if (isa<CXXTypeidExpr>(expr) && isSystem(function)) return "TypeInfo";
+  if (isa<CXXTypeidExpr>(expr)) return isSystem(function) ? "TypeInfo" : unsupported("`typeid`");
   if (const auto* e = dyn_cast<DeclRefExpr>(expr)) return reference(e->getDecl(), e);
   if (const auto* e = dyn_cast<CastExpr>(expr)) return cast(e);
   if (const auto* e = dyn_cast<UnaryOperator>(expr)) return unary(e);
@@ -188,8 +189,7 @@ Json FunctionExporter::kind(const Expr* expr) {
   if (const auto* e = dyn_cast<CXXInheritedCtorInitExpr>(expr))
     return tagged("Construct", Object{{"constructor", tables.function(e->getConstructor())},
                                       {"arguments", forwardedParameters()}});
-  if (const auto* e = dyn_cast<StmtExpr>(expr); e && e->getType()->isVoidType())
-    return tagged("Statement", statement(e->getSubStmt()));
+  if (const auto* e = dyn_cast<StmtExpr>(expr)) return statementExpression(e);
   return unsupported(isa<VAArgExpr>(expr) ? "a C variable argument list" : "this kind of expression");
 }
 

@@ -25,6 +25,16 @@ bool holdsLabel(const Stmt* stmt) {
   return stmt && (isa<LabelStmt>(stmt) || llvm::any_of(stmt->children(), holdsLabel));
 }
 
+// Whether it declares something that the end of its scope may destroy.
+bool needsScope(const Stmt* stmt) {
+  const auto* declarations = dyn_cast<DeclStmt>(stmt);
+  return declarations && llvm::any_of(declarations->decls(), [](const Decl* decl) {
+           const auto* variable = dyn_cast<VarDecl>(decl);
+           return variable &&
+                  (variable->getType().isDestructedType() || variable->getType()->isReferenceType());
+         });
+}
+
 // A block with `case` labels of its own can join the switch's body, unless its end destroys something.
 bool canDissolve(const CompoundStmt* block) {
   bool hasLabel = false;
@@ -32,11 +42,7 @@ bool canDissolve(const CompoundStmt* block) {
     const auto* inner = dyn_cast<CompoundStmt>(child);
     hasLabel |= isa<SwitchCase>(child) || (inner && canDissolve(inner));
     while (const auto* label = dyn_cast<SwitchCase>(child)) child = label->getSubStmt();
-    if (const auto* declarations = dyn_cast<DeclStmt>(child))
-      for (const Decl* decl : declarations->decls())
-        if (const auto* variable = dyn_cast<VarDecl>(decl);
-            variable && (variable->getType().isDestructedType() || variable->getType()->isReferenceType()))
-          return false;
+    if (needsScope(child)) return false;
   }
   return hasLabel;
 }
@@ -195,10 +201,30 @@ Json FunctionExporter::switchStatement(const SwitchStmt* stmt) {
       tagged("Switch", Object{{"value", expression(stmt->getCond())}, {"sections", std::move(sections)}}));
 }
 
-// The library's handlers tidy up after a failure. Without them the exception leaves the derivative.
+// The library's handlers tidy up and throw again, as a destructor would. Any others are left out.
 Json FunctionExporter::tryStatement(const CXXTryStmt* stmt) {
-  return isSystem(function) ? statement(stmt->getTryBlock())
-                            : unsupportedStatement(stmt->getBeginLoc(), "`try` and `catch`");
+  if (!isSystem(function)) return unsupportedStatement(stmt->getBeginLoc(), "`try` and `catch`");
+  const CXXCatchStmt* handler = stmt->getHandler(0);
+  const auto* block = llvm::cast<CompoundStmt>(handler->getHandlerBlock());
+  const auto* again = dyn_cast_or_null<CXXThrowExpr>(block->body_back());
+  if (handler->getExceptionDecl() || !again || again->getSubExpr()) return statement(stmt->getTryBlock());
+  Array tidying;
+  for (const Stmt* part : llvm::drop_end(block->body())) tidying.push_back(statement(part));
+  return tagged("Block", Array{tagged("OnException", std::move(tidying)), statement(stmt->getTryBlock())});
+}
+
+// GNU's `({ ... })`, whose value is that of its last statement.
+Json FunctionExporter::statementExpression(const StmtExpr* expr) {
+  const CompoundStmt* block = expr->getSubStmt();
+  if (expr->getType()->isVoidType()) return tagged("Statement", statement(block));
+  const auto* value = dyn_cast<Expr>(block->body_back());
+  if (!value || !expr->getType()->isScalarType() || llvm::any_of(block->body(), needsScope))
+    return unsupported("a statement expression that holds or gives an object");
+  Array before;
+  for (const Stmt* part : llvm::drop_end(block->body())) before.push_back(statement(part));
+  Json first = node(context.VoidTy, false, expr->getExprLoc(),
+                    tagged("Statement", tagged("Block", std::move(before))));
+  return tagged("Comma", Object{{"left", std::move(first)}, {"right", expression(value)}});
 }
 
 void FunctionExporter::declare(const VarDecl* variable, Array& out) {
@@ -214,11 +240,13 @@ void FunctionExporter::declare(const VarDecl* variable, Array& out) {
   Json place = node(type, true, at, tagged("Local", local(variable)));
   if (variableArray && destructorOf(type) != nullptr)
     return out.push_back(unsupportedStatement(at, "a variable-length array of objects with destructors"));
-  out.push_back(
-      tagged("Declare", Object{{"local", local(variable)},
-                               {"length", variableArray ? expression(variableArray->getSizeExpr()) : nullptr},
-                               {"is_result", variable == returnedInPlace},
-                               {"at", tables.position(at)}}));
+  out.push_back(tagged("Declare",
+                       Object{{"local", local(variable)},
+                              {"length", variableArray ? timesLength(expression(variableArray->getSizeExpr()),
+                                                                     variableArray->getElementType(), at)
+                                                       : nullptr},
+                              {"is_result", variable == returnedInPlace},
+                              {"at", tables.position(at)}}));
   if (variable->hasInit()) {
     Json value = expression(variable->getInit());
     if (type->isRealFloatingType() && isNonDifferentiable(variable))

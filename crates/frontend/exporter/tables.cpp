@@ -98,14 +98,13 @@ Json Tables::describeType(QualType described) {
   if (described == context.LongDoubleTy) return tagged("LongDouble", context.getTypeSize(described) / 8);
   if (described->isPointerType()) {
     const QualType element = context.getBaseElementType(described->getPointeeType());
-    return tagged("Pointer", Object{{"to", intern(described->getPointeeType())},
+    return tagged("Pointer", Object{{"to", intern(fixedElement(described->getPointeeType(), context))},
                                     {"constant", element.isConstQualified()},
                                     {"volatile", element.isVolatileQualified()}});
   }
-  if (const ArrayType* array = context.getAsArrayType(described);
-      array && !array->getElementType()->isVariableArrayType()) {
+  if (const ArrayType* array = context.getAsArrayType(described)) {
     const auto* sized = dyn_cast<ConstantArrayType>(array);
-    return tagged("Array", Object{{"of", intern(array->getElementType())},
+    return tagged("Array", Object{{"of", intern(fixedElement(array->getElementType(), context))},
                                   {"length", sized ? sized->getSize().getZExtValue() : 0}});
   }
   if (described->isFunctionType())

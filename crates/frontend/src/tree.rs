@@ -342,6 +342,8 @@ pub(crate) enum Stmt {
         /// Otherwise it outlives the scope, as a function's result or a constructor's members do.
         only_on_exception: bool,
     },
+    /// It runs if an exception leaves the scope.
+    OnException(Vec<Stmt>),
     /// In `this`.
     InstallVtable {
         offset: i64,

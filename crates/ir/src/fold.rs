@@ -116,6 +116,9 @@ impl Builder<'_> {
             (And, Some(1), _) | (Or, _, Some(1)) if ty == Ty::BOOL => Some(right),
             (Or, Some(1), _) | (And, _, Some(1)) if ty == Ty::BOOL => Some(left),
             (And | Or, ..) if left == right => Some(left),
+            (And | Or, ..) if self.are_opposite(left, right) || self.are_opposite(right, left) => {
+                Some(self.bool(op == Or))
+            }
             (Sub, ..) if left == right => Some(self.int(ty, 0)),
             (Rem, _, Some(1)) => Some(self.int(ty, 0)),
             (Add | Sub, _, Some(outer)) => {
@@ -133,6 +136,10 @@ impl Builder<'_> {
             },
             _ => None,
         }
+    }
+
+    fn are_opposite(&self, condition: Value, other: Value) -> bool {
+        self.definition(other) == Some((Op::Not, &[condition]))
     }
 
     /// Splits `base + 3` or `base - 3` in two.

@@ -71,10 +71,15 @@ impl Obstacles {
             };
             let what =
                 format!("`{}`, which {reason} and cannot be named from outside", declaration.qualified_name);
-            Some((
-                what,
-                "make that a public function with types that have names, or move the call out of the differentiated code",
-            ))
+            let help = match declaration.system {
+                true => {
+                    "move this use of the library out of the differentiated code; for threads, use OpenMP"
+                }
+                false => {
+                    "make that a public function with types that have names, or move the call out of the differentiated code"
+                }
+            };
+            Some((what, help))
         };
         match inst.op {
             Op::CallOriginal(callee) | Op::CallVirtual(callee) if is_hidden(callee) => hidden_call(callee),

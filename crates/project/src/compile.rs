@@ -1,11 +1,11 @@
 //! Compiles the units and the other sources with the user's compilers, where they have changed, and links them.
 
 use std::ffi::OsString;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{fs, io};
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -136,8 +136,13 @@ impl Pass<'_> {
             if let Some(nvcc) = self.settings.iter().find_map(|settings| settings.compiler.nvcc.as_ref()) {
                 link = nvcc.link_command(&objects, &cxx.compiler.flags);
             }
-            match run(link.arg("-o").arg(as_operand(program)), program) {
-                Ok(warnings) => compilation.warnings += &warnings,
+            // A linker that outlives a killed run must not write over the next run's program.
+            let draft = self.project.scratch.path().join("program");
+            match run(link.arg("-o").arg(as_operand(&draft)), program) {
+                Ok(warnings) => {
+                    compilation.warnings += &warnings;
+                    install(&draft, program).map_err(Error::io("write", program))?;
+                }
                 Err(problem) => compilation.problems.push(problem),
             }
         }
@@ -244,6 +249,14 @@ impl Pass<'_> {
         }
         Ok(command)
     }
+}
+
+/// As a linker does, it unlinks an old program, which may be running, and writes through a device.
+fn install(draft: &Path, program: &Path) -> io::Result<()> {
+    if program.symlink_metadata().is_ok_and(|old| old.is_file() || old.is_symlink()) {
+        fs::remove_file(program)?;
+    }
+    children::while_none_starts(|| fs::copy(draft, program)).map(drop)
 }
 
 /// Runs one step on behalf of `file`, and returns what it printed.

@@ -10,6 +10,7 @@ mod opaque;
 mod own_cells;
 mod points_to;
 mod rules;
+mod side_channels;
 mod stability;
 mod stages;
 mod thread_checks;

@@ -28,7 +28,9 @@ fn kinds_in(ty: Ty, types: &Types) -> Access {
 /// Whether it has an array of bytes, in which objects of any type may be built.
 fn is_storage(ty: Ty, types: &Types) -> bool {
     types.contains(ty, &mut |part| {
-        types.array(part).is_some_and(|(element, _)| types.integer(element) == Some((8, false)))
+        types
+            .array(part)
+            .is_some_and(|(element, _)| element != Ty::CHAR && types.integer(element) == Some((8, false)))
     })
 }
 

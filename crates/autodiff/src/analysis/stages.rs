@@ -11,9 +11,9 @@ use crate::refusal::{self, Refusal};
 /// Parts of the names of library functions that give another answer each time.
 const STATEFUL: [&str; 11] =
     ["rand", "time", "clock", "::now", "scanf", "getc", "gets", "getline", "read", "istream", "entropy"];
-/// Parts of the names of those that only print, or only keep count.
-const HARMLESS: [&str; 9] =
-    ["ostream", "operator<<", "print", "put", "flush", "write", "endl", "ios", "widen"];
+/// Parts of the names of those that only print or lock.
+const HARMLESS: [&str; 10] =
+    ["ostream", "operator<<", "print", "put", "flush", "write", "endl", "ios", "widen", "pthread_mutex"];
 
 fn parameter_objects<'a>(
     scope: &Scope,
@@ -135,6 +135,21 @@ pub(super) fn check(
     }
 }
 
+/// The heap memory of a string or an exception counts as the outside's, but ends with its owner.
+fn writes_only_own_objects(scope: &Scope, pointers: &Pointers, site: Site, callee: &Declaration) -> bool {
+    let (types, parameters) = (&scope.module.types, callee.all_parameters());
+    let is_harmless = |(index, parameter): (usize, &Parameter)| {
+        let is_own =
+            || pointers.objects(scope.arg(site, index)).all(|object| !outlives_run(scope, pointers, object));
+        !parameter.ty.is_pointer()
+            || parameter.ty.points_to_const()
+            || (types.record(parameter.ty.pointee()).is_some()
+                && !types.reaches_float(parameter.ty)
+                && is_own())
+    };
+    parameters.len() == site.inst.args.len() && parameters.iter().enumerate().all(is_harmless)
+}
+
 /// Refuses what cannot be undone before the next column.
 fn check_repeat(scope: &Scope, pointers: &Pointers, site: Site) -> Option<Refusal> {
     if !scope.request.recipe.keeps_journal() {
@@ -165,7 +180,11 @@ fn check_repeat(scope: &Scope, pointers: &Pointers, site: Site) -> Option<Refusa
                         inst.op != Op::CallOriginal(id),
                     ));
                 }
-                None => is_among(&HARMLESS) || !(is_among(&STATEFUL) || writes_lasting()),
+                None => {
+                    is_among(&HARMLESS)
+                        || (!is_among(&STATEFUL)
+                            && (!writes_lasting() || writes_only_own_objects(scope, pointers, site, callee)))
+                }
             };
             (!is_safe).then(|| format!("call `{}`, whose effects cannot be undone", callee.qualified_name))?
         }

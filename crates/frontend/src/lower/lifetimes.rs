@@ -3,13 +3,13 @@
 use gradsmith_ir::*;
 
 use super::{Lowered, Lowerer};
-use crate::tree::{Expr, FunctionIndex};
+use crate::tree::{Expr, FunctionIndex, Stmt};
 
 /// A destructor call that is owed.
 pub(super) struct Cleanup {
-    object: Object,
+    /// None if something is owed only to an exception.
+    object: Option<Object>,
     guard: Value,
-    only_on_exception: bool,
     pos: Pos,
 }
 
@@ -32,7 +32,7 @@ impl Object {
         let watched: Vec<Value> = [self.address].into_iter().chain(self.flag).collect();
         let guard = b.value(Op::Guard, &watched, Ty::BOOL);
         b.when(guard, |b| self.end(b));
-        Cleanup { object: self, guard, only_on_exception: false, pos: b.pos.clone() }
+        Cleanup { object: Some(self), guard, pos: b.pos.clone() }
     }
 }
 
@@ -48,12 +48,10 @@ impl<'a> Lowerer<'a> {
     }
 
     pub(super) fn clean_up(&mut self, cleanups: Vec<Cleanup>) {
-        for Cleanup { object, guard, only_on_exception, pos } in cleanups.into_iter().rev() {
+        for Cleanup { object, guard, pos } in cleanups.into_iter().rev() {
             self.b.pos = pos;
             self.b.effect(Op::Dismiss, &[guard]);
-            if !only_on_exception {
-                object.end(&mut self.b);
-            }
+            object.inspect(|object| object.end(&mut self.b));
         }
     }
 
@@ -64,7 +62,21 @@ impl<'a> Lowerer<'a> {
         only_on_exception: bool,
     ) {
         let object = Object { address, destructor: self.callee(destructor), flag: None };
-        self.scoped.push(Cleanup { only_on_exception, ..object.guard(&mut self.b) });
+        let object_at_exit = (!only_on_exception).then_some(object);
+        self.scoped.push(Cleanup { object: object_at_exit, ..object.guard(&mut self.b) });
+    }
+
+    pub(super) fn on_exception(&mut self, handler: &'a [Stmt]) -> Lowered<()> {
+        let mut in_scope: Vec<Value> = self.addresses.values().copied().chain(self.this).collect();
+        in_scope.sort();
+        let (handler, exits) = self.nested(handler)?;
+        if !exits.is_empty() {
+            return self.unsupported("a jump out of a handler");
+        }
+        let guard = self.b.value(Op::Guard, &in_scope, Ty::BOOL);
+        self.b.branch(guard, handler, Block::default());
+        self.scoped.push(Cleanup { object: None, guard, pos: self.b.pos.clone() });
+        Ok(())
     }
 
     pub(super) fn temporary(

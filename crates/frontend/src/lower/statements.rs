@@ -153,6 +153,7 @@ impl<'a> Lowerer<'a> {
                 let address = self.value(place)?;
                 self.destroy_at_exit(address, *destructor, *only_on_exception);
             }
+            Stmt::OnException(handler) => self.on_exception(handler)?,
             Stmt::InstallVtable { offset, vtable } => {
                 let slot =
                     self.b.view(self.this.expect("it is a member function"), *offset, Ty::VOID.pointer());
@@ -200,7 +201,7 @@ impl<'a> Lowerer<'a> {
         Ok(self.b.convert(value, Ty::BOOL))
     }
 
-    fn nested(&mut self, statements: &'a [Stmt]) -> Lowered<(Block, Exits)> {
+    pub(super) fn nested(&mut self, statements: &'a [Stmt]) -> Lowered<(Block, Exits)> {
         self.b.open();
         let exits = self.statements(statements)?;
         Ok((self.b.close(Vec::new(), Vec::new()), exits))
