@@ -112,17 +112,23 @@ Json FunctionExporter::aggregate(const Expr* expr, llvm::ArrayRef<Expr*> inits, 
   const auto* list = dyn_cast<InitListExpr>(expr);
   const bool isArray = expr->getType()->isArrayType() && !(list && list->isStringLiteralInit());
   if (!record && !isArray) return inits.empty() ? "Zero" : tagged("Same", expression(inits.front()));
+  const auto part = [&](const Expr* init) {
+    Json destructor = init->isPRValue() ? destructorOf(init->getType()) : nullptr;
+    if (destructor == nullptr) return expression(init);
+    return node(init->getType(), false, expr->getExprLoc(),
+                tagged("Part", Object{{"value", expression(init)}, {"destructor", std::move(destructor)}}));
+  };
   Array listed;
   if (isArray) {
-    for (const Expr* init : inits) listed.push_back(expression(init));
+    for (const Expr* init : inits) listed.push_back(part(init));
     return tagged("Elements", Object{{"listed", std::move(listed)}, {"rest", optional(filler)}});
   }
   if (record->isUnion() && inits.empty()) return "Zero";
   if (llvm::any_of(record->fields(), [](const FieldDecl* one) { return one->isBitField(); }))
     return unsupported("a bit-field");
   for (const auto& [index, init] : llvm::enumerate(inits))
-    listed.push_back(Array{record->isUnion() ? tables.fieldIndex(unionField) : static_cast<int64_t>(index),
-                           expression(init)});
+    listed.push_back(
+        Array{record->isUnion() ? tables.fieldIndex(unionField) : static_cast<int64_t>(index), part(init)});
   return tagged("Fields", std::move(listed));
 }
 

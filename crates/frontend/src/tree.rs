@@ -579,6 +579,11 @@ pub(crate) enum Kind {
         extended: bool,
     },
     Fields(Vec<(u32, Expr)>),
+    /// One of the `Fields` or the listed `Elements`, which is destroyed if making a later one throws.
+    Part {
+        value: Expr,
+        destructor: FunctionIndex,
+    },
     Elements {
         listed: Vec<Expr>,
         rest: Option<Expr>,

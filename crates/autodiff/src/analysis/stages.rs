@@ -168,7 +168,8 @@ fn check_repeat(scope: &Scope, pointers: &Pointers, site: Site) -> Option<Refusa
         }
         Op::CallOriginal(id) | Op::CallVirtual(id) if !scope.module.is_fallback(inst.op) => {
             let callee = &scope.module.declarations[id];
-            let is_among = |parts: &[&str]| parts.iter().any(|part| callee.qualified_name.contains(part));
+            let name = callee.qualified_name.replace("runtime", "");
+            let is_among = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
             let is_safe = match scope.module.rule(inst.op) {
                 Some(_) => !writes_lasting(),
                 None if callee.never_returns => true,

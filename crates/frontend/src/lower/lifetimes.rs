@@ -3,7 +3,7 @@
 use gradsmith_ir::*;
 
 use super::{Lowered, Lowerer};
-use crate::tree::{Expr, FunctionIndex, Stmt};
+use crate::tree::{Expr, FunctionIndex, Kind, Stmt};
 
 /// A destructor call that is owed.
 pub(super) struct Cleanup {
@@ -64,6 +64,16 @@ impl<'a> Lowerer<'a> {
         let object = Object { address, destructor: self.callee(destructor), flag: None };
         let object_at_exit = (!only_on_exception).then_some(object);
         self.scoped.push(Cleanup { object: object_at_exit, ..object.guard(&mut self.b) });
+    }
+
+    /// What it returns must be cleaned up when the whole is finished.
+    pub(super) fn initialise_part(&mut self, address: Value, part: &'a Expr) -> Lowered<Option<Cleanup>> {
+        let Kind::Part { value, destructor } = &*part.kind else {
+            return self.initialise(address, part).map(|()| None);
+        };
+        self.initialise(address, value)?;
+        let object = Object { address, destructor: self.callee(*destructor), flag: None };
+        Ok(Some(Cleanup { object: None, ..object.guard(&mut self.b) }))
     }
 
     pub(super) fn on_exception(&mut self, handler: &'a [Stmt]) -> Lowered<()> {

@@ -71,10 +71,12 @@ impl<'a> Lowerer<'a> {
             Kind::Construct(construct) => self.construct(address, construct)?,
             Kind::Fields(fields) => {
                 let outer = self.aggregate.replace(address);
+                let mut finished = Vec::new();
                 for (index, value) in fields {
                     let field = self.b.field(address, *index);
-                    self.initialise(field, value)?;
+                    finished.extend(self.initialise_part(field, value)?);
                 }
+                self.clean_up(finished);
                 self.aggregate = outer;
             }
             Kind::Elements { .. } => {
@@ -101,11 +103,13 @@ impl<'a> Lowerer<'a> {
             Kind::Zero | Kind::Construct(_) => (&[][..], Some(expr)),
             _ => return self.unsupported("this kind of initialiser"),
         };
+        let mut finished = Vec::new();
         for (index, value) in listed.iter().enumerate() {
             let index = self.b.int(Ty::LONG, index as i64);
             let element = self.b.index(first, index);
-            self.initialise(element, value)?;
+            finished.extend(self.initialise_part(element, value)?);
         }
+        self.clean_up(finished);
         let Some(rest) = rest else { return Ok(()) };
         let start = self.b.int(Ty::LONG, listed.len() as i64);
         self.for_each_index(start, length, |this, index| {
