@@ -15,5 +15,6 @@ mod random;
 mod random_edits;
 mod sample;
 mod saved_files;
+mod side_effects;
 mod watch;
 mod watcher;

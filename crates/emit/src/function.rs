@@ -215,12 +215,14 @@ impl<'a> Writer<'a> {
         let (name, ty, types) =
             (self.new_name(address), self.values.ty(address).pointee(), &self.speller.module.types);
         let initialiser = if zeroed || types.size(ty) <= LARGEST_ZEROED_LOCAL { "{}" } else { "" };
+        let asked = self.speller.module.local_alignment;
+        let aligned = if asked > types.align(ty) { format!("alignas({asked}) ") } else { String::new() };
         let is_plain = |record: &Record| record.spelling.is_none() || (record.is_plain && !record.is_union);
         let expr = if types.record(types.element(ty)).is_none_or(is_plain) && types.size(ty) > 0 {
-            self.lines.push(format!("{}{initialiser};", self.speller.declarator(ty, &name)));
+            self.lines.push(format!("{aligned}{}{initialiser};", self.speller.declarator(ty, &name)));
             self.speller.address_of(Expr::atom(name, ty), ty.pointer())
         } else {
-            self.lines.push(format!("Storage<{}> {name}{initialiser};", self.speller.ty(ty)));
+            self.lines.push(format!("{aligned}Storage<{}> {name}{initialiser};", self.speller.ty(ty)));
             Expr::atom(format!("{name}.get()"), ty.pointer())
         };
         self.exprs.insert(address, expr);

@@ -268,6 +268,8 @@ class FunctionExporter {
   Json kind(const Expr* expr);
   Json optional(const Expr* expr) { return expr ? expression(expr) : nullptr; }
   Json discarded(const Expr* expr);
+  // `kind`, for `expr`, once `first` has had its effects. That may be null.
+  Json after(const Expr* first, const Expr* expr, Json kind);
   Json truth(const Expr* expr);
   std::optional<Json> asInCxx(const Expr* expr);
   Json node(QualType type, bool isPlace, SourceLocation location, Json kind);
@@ -288,6 +290,7 @@ class FunctionExporter {
   std::optional<Json> onVariableArray(const Expr* expr);
   // `count` times the number of fixed elements in `type`.
   Json timesLength(Json count, QualType type, SourceLocation at);
+  Json declaredLength(QualType array, SourceLocation at);
 
   // objects.cpp
   Json call(const CallExpr* expr);
@@ -319,11 +322,14 @@ class FunctionExporter {
   llvm::DenseMap<const ValueDecl*, std::optional<Json>> substitutes;
   FieldDecl* capturedThis = nullptr;
   const VarDecl* returnedInPlace = nullptr;
+  int64_t localAlignment = 0;
   size_t unpackedExpressions = 0;
 };
 
 // The type without its variable dimensions.
 QualType fixedElement(QualType type, const ASTContext& context);
+bool hasEffectInLength(QualType type, const ASTContext& context);
+constexpr const char* kEffectInLength = "a side effect or a call in the length of this array type";
 
 inline Json unsupported(llvm::StringRef what) { return tagged("Unsupported", what.str()); }
 

@@ -96,6 +96,14 @@ Json FunctionExporter::discarded(const Expr* expr) {
   return node(expr->getType(), true, expr->getExprLoc(), temporary(expr, false));
 }
 
+Json FunctionExporter::after(const Expr* first, const Expr* expr, Json kind) {
+  if (!first || !first->HasSideEffects(context)) return kind;
+  return tagged(
+      "Comma",
+      Object{{"left", discarded(first)},
+             {"right", node(expr->getType(), expr->isGLValue(), expr->getExprLoc(), std::move(kind))}});
+}
+
 Json FunctionExporter::node(QualType type, bool isPlace, SourceLocation location, Json kind) {
   return Object{{"ty", tables.type(type)},
                 {"is_place", isPlace},
@@ -220,6 +228,8 @@ Json FunctionExporter::reference(const ValueDecl* decl, const Expr* expr) {
     return tagged("Int", enumerator->getInitVal().extOrTrunc(64).getSExtValue());
   const auto* variable = dyn_cast<VarDecl>(decl);
   if (!variable) return unsupported("a pointer to a member");
+  if (isSystem(variable) && variable->getName() == "signgam")
+    return unsupported("`signgam` (`lgamma_r` works)");
   if (!actsAsLocal(variable)) return tagged("Global", tables.global(variable));
   const DeclContext* owner = variable->getParentFunctionOrMethod();
   while (isa_and_nonnull<CapturedDecl>(owner)) owner = owner->getParent();  // an OpenMP region
@@ -243,7 +253,7 @@ Json FunctionExporter::cast(const CastExpr* expr) {
     case CK_ToVoid:
       return tagged("Discard", discarded(operand));
     case CK_NullToPointer:
-      return "Zero";
+      return after(operand, expr, "Zero");
     case CK_FunctionToPointerDecay:
       return tagged("AddressOf", expression(operand));
     case CK_ArrayToPointerDecay:

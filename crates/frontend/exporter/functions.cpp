@@ -95,6 +95,7 @@ Json FunctionExporter::run() {
                            onlyHandsOutStatic(function)},
       {"body", packed(body())}};
   described["threading"] = threading();
+  described["local_alignment"] = localAlignment;
   described["locals"] = std::move(locals);
   return described;
 }
@@ -175,6 +176,9 @@ Json FunctionExporter::body() {
     return unsupportedStatement(at, "code for a target whose pointers do not have 64 bits");
   if (function->isVariadic() && !isSystem(function) && !ignoresVarargs(function))
     return unsupportedStatement(at, "a C variable argument list");
+  for (const ParmVarDecl* parameter : function->parameters())
+    if (hasEffectInLength(parameter->getOriginalType(), context))
+      return unsupportedStatement(parameter->getLocation(), kEffectInLength);
   Array statements;
   const auto* method = dyn_cast<CXXMethodDecl>(function);
   if (method && method->isLambdaStaticInvoker()) {
@@ -260,6 +264,11 @@ int64_t FunctionExporter::local(const VarDecl* variable) {
   if (isNew)
     locals.push_back(Object{{"name", text(variable->isImplicit() ? "" : variable->getName())},
                             {"ty", tables.type(variable->getType())}});
+  const QualType type = variable->getType().getCanonicalType();
+  if (!type->isReferenceType() && !type->isIncompleteType() && !isa<ParmVarDecl>(variable))
+    if (const CharUnits asked = context.getDeclAlign(variable, true);
+        asked > context.getTypeAlignInChars(type))
+      localAlignment = std::max(localAlignment, asked.getQuantity());
   return entry->second;
 }
 

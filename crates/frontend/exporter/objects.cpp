@@ -27,11 +27,19 @@ Json FunctionExporter::call(const CallExpr* expr) {
                                          {"arguments", arguments(args)}});
   }
 
+  if (callee->isImplicit() && callee->getIdentifier() && callee->getName().substr(0, 5) == "CMPLX")
+    return unsupported("`CMPLX`, which the C library hides from Clang (`x + y * I` works)");
+
   Json object = nullptr;
+  // That of a static member, which is evaluated all the same.
+  const Expr* unusedObject = nullptr;
   bool isVirtual = false;
   const auto* method = dyn_cast<CXXMethodDecl>(callee);
   if (method && isa<CXXOperatorCallExpr>(expr)) {
-    if (method->isInstance()) object = discarded(args.front());
+    if (method->isInstance())
+      object = discarded(args.front());
+    else
+      unusedObject = args.front();
     args = args.drop_front();
     isVirtual = method->isVirtual();
   } else if (method && method->isInstance()) {
@@ -39,6 +47,8 @@ Json FunctionExporter::call(const CallExpr* expr) {
     if (!access) return unsupported("a call through a pointer to a member");
     object = access->isArrow() ? pointee(access->getBase()) : discarded(access->getBase());
     isVirtual = method->isVirtual() && !access->hasQualifier();
+  } else if (const auto* access = dyn_cast<MemberExpr>(target->IgnoreParenImpCasts())) {
+    unusedObject = access->getBase();
   }
   if (method && method->isTrivial() && isa<CXXDestructorDecl>(method))
     return tagged("Discard", std::move(object));
@@ -57,12 +67,13 @@ Json FunctionExporter::call(const CallExpr* expr) {
   const bool ordered =
       asOperator && llvm::is_contained({OO_LessLess, OO_GreaterGreater, OO_Comma, OO_AmpAmp, OO_PipePipe},
                                        asOperator->getOperator());
-  return tagged("Call", Object{{"function", tables.function(callee)},
-                               {"object", std::move(object)},
-                               {"arguments", arguments(args)},
-                               {"is_virtual", isVirtual},
-                               {"ordered", ordered},
-                               {"assigns", asOperator && asOperator->isAssignmentOp()}});
+  Json made = tagged("Call", Object{{"function", tables.function(callee)},
+                                    {"object", std::move(object)},
+                                    {"arguments", arguments(args)},
+                                    {"is_virtual", isVirtual},
+                                    {"ordered", ordered},
+                                    {"assigns", asOperator && asOperator->isAssignmentOp()}});
+  return after(unusedObject, expr, std::move(made));
 }
 
 // An object passed by value is a temporary of the caller.
@@ -90,7 +101,7 @@ Json FunctionExporter::temporary(const Expr* init, bool extended) {
 
 Json FunctionExporter::construct(const CXXConstructExpr* expr) {
   const CXXConstructorDecl* constructor = expr->getConstructor();
-  if (expr->isElidable()) {
+  if (expr->isElidable() && context.getLangOpts().ElideConstructors) {
     const Expr* source = expr->getArg(0);
     while (const auto* qualified = dyn_cast<ImplicitCastExpr>(source)) source = qualified->getSubExpr();
     if (const auto* made = dyn_cast<MaterializeTemporaryExpr>(source))
@@ -112,6 +123,8 @@ Json FunctionExporter::aggregate(const Expr* expr, llvm::ArrayRef<Expr*> inits, 
   const auto* list = dyn_cast<InitListExpr>(expr);
   const bool isArray = expr->getType()->isArrayType() && !(list && list->isStringLiteralInit());
   if (!record && !isArray) return inits.empty() ? "Zero" : tagged("Same", expression(inits.front()));
+  if (list && list->hadArrayRangeDesignator())
+    return unsupported("a side effect or a call in a range's initialiser");
   const auto part = [&](const Expr* init) {
     Json destructor = init->isPRValue() ? destructorOf(init->getType()) : nullptr;
     if (destructor == nullptr) return expression(init);

@@ -72,9 +72,9 @@ Json FunctionExporter::statement(const Stmt* stmt) {
         // unless a jump goes back past it.
         if (const auto* declaration = dyn_cast<DeclStmt>(child); declaration && stmt == function->getBody())
           for (const Decl* decl : declaration->decls())
-            if (const auto* variable = dyn_cast<VarDecl>(decl); variable && variable->isNRVOVariable() &&
-                                                                variable->getType()->isRecordType() &&
-                                                                !holdsLabel(stmt))
+            if (const auto* variable = dyn_cast<VarDecl>(decl);
+                variable && variable->isNRVOVariable() && variable->getType()->isRecordType() &&
+                context.getLangOpts().ElideConstructors && !holdsLabel(stmt))
               returnedInPlace = variable;
         const bool isLong = statements.size() >= kStatementsLeftUnpacked;
         statements.push_back(isLong ? packed(statement(child)) : statement(child));
@@ -84,7 +84,11 @@ Json FunctionExporter::statement(const Stmt* stmt) {
     case Stmt::DeclStmtClass: {
       Array statements;
       for (const Decl* decl : llvm::cast<DeclStmt>(stmt)->decls())
-        if (const auto* variable = dyn_cast<VarDecl>(decl)) declare(variable, statements);
+        if (const auto* variable = dyn_cast<VarDecl>(decl))
+          declare(variable, statements);
+        else if (const auto* alias = dyn_cast<TypedefNameDecl>(decl);
+                 alias && hasEffectInLength(alias->getUnderlyingType(), context))
+          statements.push_back(unsupportedStatement(alias->getLocation(), kEffectInLength));
       return tagged("Sequence", std::move(statements));
     }
     case Stmt::IfStmtClass: {
@@ -236,17 +240,18 @@ void FunctionExporter::declare(const VarDecl* variable, Array& out) {
       out.push_back(unsupportedStatement(at, "a static local variable with a run-time initialiser"));
     return;
   }
+  if (variable->hasAttr<CleanupAttr>())
+    return out.push_back(unsupportedStatement(at, "the attribute `cleanup`"));
   const VariableArrayType* variableArray = context.getAsVariableArrayType(type);
   Json place = node(type, true, at, tagged("Local", local(variable)));
+  if (hasEffectInLength(variableArray ? variableArray->getElementType() : type, context))
+    return out.push_back(unsupportedStatement(at, kEffectInLength));
   if (variableArray && destructorOf(type) != nullptr)
     return out.push_back(unsupportedStatement(at, "a variable-length array of objects with destructors"));
-  out.push_back(tagged("Declare",
-                       Object{{"local", local(variable)},
-                              {"length", variableArray ? timesLength(expression(variableArray->getSizeExpr()),
-                                                                     variableArray->getElementType(), at)
-                                                       : nullptr},
-                              {"is_result", variable == returnedInPlace},
-                              {"at", tables.position(at)}}));
+  out.push_back(tagged("Declare", Object{{"local", local(variable)},
+                                         {"length", variableArray ? declaredLength(type, at) : nullptr},
+                                         {"is_result", variable == returnedInPlace},
+                                         {"at", tables.position(at)}}));
   if (variable->hasInit()) {
     Json value = expression(variable->getInit());
     if (type->isRealFloatingType() && isNonDifferentiable(variable))

@@ -43,6 +43,22 @@ QualType fixedElement(QualType type, const ASTContext& context) {
   return type;
 }
 
+bool hasEffectInLength(QualType type, const ASTContext& context) {
+  if (!type->isVariablyModifiedType()) return false;
+  const VariableArrayType* array = context.getAsVariableArrayType(type);
+  if (array && array->getSizeExpr() && array->getSizeExpr()->HasSideEffects(context)) return true;
+  const QualType inner =
+      type->isArrayType() ? context.getAsArrayType(type)->getElementType() : type->getPointeeType();
+  return !inner.isNull() && hasEffectInLength(inner, context);
+}
+
+// Under an alias, even the first length was fixed earlier.
+Json FunctionExporter::declaredLength(QualType array, SourceLocation at) {
+  const auto* written = dyn_cast<VariableArrayType>(array.IgnoreParens());
+  if (!written) return timesLength(node(context.LongTy, false, at, tagged("Int", 1)), array, at);
+  return timesLength(expression(written->getSizeExpr()), written->getElementType(), at);
+}
+
 Json FunctionExporter::timesLength(Json count, QualType type, SourceLocation at) {
   const auto asLong = [&](Json kind) { return node(context.LongTy, false, at, std::move(kind)); };
   count = asLong(tagged("Convert", std::move(count)));
@@ -75,6 +91,8 @@ std::optional<Json> FunctionExporter::onVariableArray(const Expr* expr) {
     const int64_t bytes = context.getTypeSizeInChars(fixedElement(type, context)).getQuantity();
     return tagged("Convert", timesLength(node(context.LongTy, false, at, tagged("Int", bytes)), type, at));
   }
+  if (isa<ExplicitCastExpr>(expr) && hasEffectInLength(expr->getType(), context))
+    return unsupported(kEffectInLength);
   const auto* one = dyn_cast<UnaryOperator>(expr);
   const auto* two = dyn_cast<BinaryOperator>(expr);
   if (two && two->isAdditiveOp() && pointsToRows(two->getType()) && pointsToRows(two->getLHS()->getType()))

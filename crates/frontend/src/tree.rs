@@ -281,6 +281,8 @@ pub(crate) struct Function {
     /// As `non_differentiable`.
     pub is_annotated: bool,
     pub threading: Threading,
+    /// The most that a local asks for beyond its type's own, or 0.
+    pub local_alignment: u64,
     pub locals: Vec<Local>,
     pub body: Option<Stmt>,
 }

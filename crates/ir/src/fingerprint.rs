@@ -9,7 +9,15 @@ impl Program {
     /// Everything but positions, and how the request's list was written.
     pub fn hash_structure(&self, hasher: &mut impl Hasher) {
         let Program { module, functions, request } = self;
-        (module.tuning, &module.types, &module.globals, &module.declarations, functions).hash(hasher);
+        (
+            module.tuning,
+            module.local_alignment,
+            &module.types,
+            &module.globals,
+            &module.declarations,
+            functions,
+        )
+            .hash(hasher);
         request.recipe.hash(hasher);
         (
             request.mode,

@@ -38,6 +38,8 @@ impl Default for Tuning {
 #[derive(Clone, Debug, Default)]
 pub struct Module {
     pub tuning: Tuning,
+    /// The most that any local asks for with `alignas`, or 0. All get it, as the passes do not keep them apart.
+    pub local_alignment: u64,
     pub types: Types,
     pub files: Vec<SourceFile>,
     pub spots: PrimaryMap<SpotId, Spot>,
@@ -49,6 +51,7 @@ impl Module {
     /// For spelling, without the positions: a type that the source cannot name has no name.
     pub fn seen_from(&self, source: SourceId) -> Module {
         Module {
+            local_alignment: self.local_alignment,
             types: self.types.seen_from(source),
             globals: self.globals.clone(),
             declarations: self.declarations.clone(),

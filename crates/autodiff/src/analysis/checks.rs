@@ -24,6 +24,7 @@ pub(super) fn refusals(
         scope.sites().filter_map(|site| Some((site.function, checker.check(site)?))).collect();
     found.extend(super::thread_checks::refusals(scope, facts, threads));
     found.extend(super::side_channels::tests_of_error_flags(scope, facts));
+    found.extend(super::side_channels::changes_of_rounding(scope));
     found.extend(super::side_channels::bytes_read_back(scope, pointers, activity));
     let obstacles = Obstacles::find(module, &instances.functions, &instances.callees_first());
     for id in instances.needing_code(module, facts) {

@@ -53,7 +53,8 @@ pub(super) fn hides_numbers(callee: &Declaration, types: &Types) -> bool {
         && !HINTS.iter().any(|start| name.starts_with(start));
     let makes_bits = (name.starts_with('_') && BITS.iter().any(|part| name.contains(part)))
         || [Some(result), owner].into_iter().flatten().any(|ty| types.record(ty).is_some_and(is_packed));
-    (callee.system && is_runtime) || makes_bits
+    let casts_bits = matches!(&callee.body, Err(Missing::Construct { what, .. }) if what == "a bit cast");
+    (callee.system && is_runtime) || makes_bits || casts_bits
 }
 
 impl Pointers {

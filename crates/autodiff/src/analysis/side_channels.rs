@@ -1,5 +1,5 @@
-//! Refuses the ways around the data flow by which a number can affect the result: `errno`, and raw bytes that the
-//! library keeps.
+//! Refuses the ways around the data flow by which a number can affect the result: `errno`, the rounding mode, and
+//! raw bytes that the library keeps.
 
 use gradsmith_ir::*;
 use gradsmith_optimize::Access;
@@ -47,6 +47,23 @@ pub(super) fn tests_of_error_flags(scope: &Scope, facts: &Facts) -> Vec<(FuncId,
         (read.function, Refusal::new(read.inst.pos.clone(), message, help))
     };
     reads.iter().filter(is_tested).map(refusal).collect()
+}
+
+/// A derivative moves arithmetic past calls, and does some of it again later.
+pub(super) fn changes_of_rounding(scope: &Scope) -> Vec<(FuncId, Refusal)> {
+    let changes = |&site: &Site| library_call(scope, site).is_some_and(|callee| callee.name == "fesetround");
+    let refusal = |site: Site| {
+        let message = "cannot differentiate code that changes the rounding mode";
+        (
+            site.function,
+            Refusal::new(
+                site.inst.pos.clone(),
+                message,
+                "set the mode before the call, or round with `floor` or `ceil`",
+            ),
+        )
+    };
+    scope.sites().filter(changes).map(refusal).collect()
 }
 
 /// Writing a number's bytes to a stream or a string is harmless until such bytes become a number again.

@@ -4,17 +4,21 @@
 
 #include <cmath>
 #include <limits>
+#include <type_traits>
 
 #include "chain.h"
 
 namespace gradsmith {
+
+// Where a flag has narrowed `long double`, the library's functions for it still take the wide one.
+using Widest = std::conditional_t<(sizeof(long double) > sizeof(double)), long double, double>;
 
 template <class Real>
 GRADSMITH_ANYWHERE Real digamma(Real argument) {
 #ifdef __CUDA_ARCH__
   using Wide = double;
 #else
-  using Wide = long double;
+  using Wide = Widest;
 #endif
   const Wide one = 1, pi = 4 * std::atan(one);
   Wide x = argument, sum = 0;
@@ -34,16 +38,16 @@ GRADSMITH_ANYWHERE Real digamma(Real argument) {
 // The derivative of `digamma` of some order above 0.
 template <class Real>
 Real polygamma(int order, Real argument) {
-  long double x = argument, sum = 0;
+  Widest x = argument, sum = 0;
   if (!(x > -1e6L) || (x <= 0 && x == std::floor(x))) return std::numeric_limits<Real>::quiet_NaN();
-  const long double n = order;
+  const Widest n = order;
   for (; x < 30; x += 1) sum += std::pow(x, -n - 1);
   // The rest of that sum by Euler and Maclaurin; these are B(2k) / (2k)!.
-  const long double terms[] = {1.0L / 12,       -1.0L / 720,     1.0L / 30240,
-                               -1.0L / 1209600, 1.0L / 47900160, -691.0L / 1307674368000};
-  long double factor = (n + 1) * std::pow(x, -n - 2), rising = n + 2;
+  const Widest terms[] = {1.0L / 12,       -1.0L / 720,     1.0L / 30240,
+                          -1.0L / 1209600, 1.0L / 47900160, -691.0L / 1307674368000};
+  Widest factor = (n + 1) * std::pow(x, -n - 2), rising = n + 2;
   sum += std::pow(x, -n) / n + std::pow(x, -n - 1) / 2;
-  for (const long double term : terms) {
+  for (const Widest term : terms) {
     sum += term * factor;
     factor *= rising * (rising + 1) / (x * x);
     rising += 2;

@@ -250,7 +250,8 @@ impl<'a> Lowerer<'a> {
     fn binary(&mut self, op: &str, left: &'a Expr, right: &'a Expr, ty: Ty) -> Lowered<Value> {
         // GCC puts a lone variable last in a sum or product, and so reads it after a call has changed it.
         let is_variable = matches!(&*left.kind, Kind::Load(place) if is_plain_variable(place));
-        if self.options.arguments_right_to_left && is_variable && matches!(op, "+" | "*") {
+        if self.options.arguments_right_to_left && is_variable && matches!(op, "+" | "*") && !ty.is_pointer()
+        {
             let (right, left) = (self.value(right)?, self.value(left)?);
             return self.arithmetic(op, left, right, ty);
         }

@@ -73,6 +73,12 @@ pub(super) fn module(linked: &Linked) -> (Module, Vec<Translation>) {
     }
     let (table, merged) = types.finish();
     module.types = table;
+    module.local_alignment = linked
+        .entities
+        .iter()
+        .map(|entity| linked.function(entity.defined).local_alignment)
+        .max()
+        .unwrap_or(0);
     translations.iter_mut().zip(merged).for_each(|(translation, types)| translation.types = types);
     module.declarations =
         linked.entities.iter().map(|entity| declaration(linked, entity, &translations)).collect();
