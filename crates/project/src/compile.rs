@@ -137,7 +137,7 @@ impl Pass<'_> {
                 link = nvcc.link_command(&objects, &cxx.compiler.flags);
             }
             // A linker that outlives a killed run must not write over the next run's program.
-            let draft = self.project.scratch.path().join("program");
+            let draft = self.project.scratch.path().join("linked");
             match run(link.arg("-o").arg(as_operand(&draft)), program) {
                 Ok(warnings) => {
                     compilation.warnings += &warnings;
