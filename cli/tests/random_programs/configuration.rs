@@ -15,13 +15,14 @@ pub struct Toolchain {
 const SANITIZERS: &[&str] =
     &["-fsanitize=address,undefined", "-fno-sanitize=vptr", "-fno-sanitize-recover=all"];
 
-const TOOLCHAINS: [Toolchain; 6] = [
+const TOOLCHAINS: [Toolchain; 7] = [
     Toolchain { name: "clang-O0", compiler: CLANG, flags: &[], batch_size: 200 },
     Toolchain { name: "gcc-O2-native", compiler: GCC, flags: &["-O2", "-march=native"], batch_size: 20 },
     Toolchain { name: "clang-sanitized", compiler: CLANG, flags: SANITIZERS, batch_size: 40 },
     Toolchain { name: "clang-O0-native", compiler: CLANG, flags: &["-march=native"], batch_size: 200 },
     Toolchain { name: "clang-O2", compiler: CLANG, flags: &["-O2"], batch_size: 20 },
     Toolchain { name: "gcc-O0", compiler: GCC, flags: &[], batch_size: 60 },
+    Toolchain { name: "gcc-O3", compiler: GCC, flags: &["-O3"], batch_size: 20 },
 ];
 
 const PASSES: [&str; 6] = ["replay", "snapshots", "rewind", "recursion", "extremes", "lanes"];

@@ -347,6 +347,7 @@ impl<'a> Writer<'a> {
             .trim_end()
             .into(),
             Op::Fail => format!("gradsmith::fail({})", list(args)),
+            Op::KeepOrder => "gradsmith::keep_order()".into(),
             Op::Mark => format!("{tape}.mark()"),
             Op::Release => format!("{tape}.release({})", block(0)),
             Op::Lanes(LaneOp::Count) => "lanes::kCount".into(),

@@ -127,6 +127,9 @@ pub enum Op {
     /// It stands first in a piece of a long function, which the compiler must not put back.
     Piece,
 
+    /// It stands first in a loop whose sums some compilers would vectorise wrongly.
+    KeepOrder,
+
     /// On several trips of a loop at once. Only the last pass makes these.
     Lanes(LaneOp),
 

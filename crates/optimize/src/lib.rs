@@ -20,6 +20,7 @@ mod pieces;
 mod promote;
 mod simplify;
 mod stretches;
+mod sums;
 mod teams;
 mod unread;
 mod unused;
@@ -87,6 +88,9 @@ pub fn prepare_for_compiler(module: &Module, functions: &mut Functions, entry: F
     lanes::use_lanes(module, functions, entry, &on_gpu);
     for id in callees_first(functions, [entry]) {
         pieces::cut_long_blocks(module, functions, id);
+    }
+    for id in callees_first(functions, [entry]).into_iter().filter(|id| !on_gpu.contains(id)) {
+        sums::keep_order_of_sums(&mut functions[id]);
     }
 }
 

@@ -10,6 +10,14 @@
 
 namespace gradsmith {
 
+// Keeps g++ from vectorising a loop: 12.2 may count some terms of a sum twice and lose others, and 14 does not.
+// Where it may reorder the sum, it gets it right.
+static inline __attribute__((always_inline)) void keep_order() {
+#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ < 14 && !defined(__ASSOCIATIVE_MATH__)
+  __asm__ volatile("");
+#endif
+}
+
 // Where a flag has narrowed `long double`, the library's functions for it still take the wide one.
 using Widest = std::conditional_t<(sizeof(long double) > sizeof(double)), long double, double>;
 
