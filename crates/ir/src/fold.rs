@@ -84,6 +84,10 @@ impl Builder<'_> {
                 let result = [a + b, a - b, a * b, a / b][op as usize];
                 Some(self.float(ty, result))
             }
+            (Sub, _, Some(shift)) if self.rounds_to_integer(left, right, shift, ty) => {
+                let rounded = self.value(Op::Detach, &[left], ty);
+                Some(self.sub(rounded, right))
+            }
             (Add | Sub, ..) => match self.definition(right) {
                 Some((Op::Negate, &[inner])) => {
                     Some(self.binary(if op == Add { Sub } else { Add }, left, inner))
@@ -92,6 +96,15 @@ impl Builder<'_> {
             },
             _ => None,
         }
+    }
+
+    /// Adding a number whose last digit is 1, and taking it away again, is how math libraries write `rint`.
+    fn rounds_to_integer(&self, sum: Value, added: Value, shift: f64, ty: Ty) -> bool {
+        let digits = if ty == Ty::FLOAT { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS };
+        let least = (1_u64 << (digits - 1)) as f64;
+        ty != Ty::LONG_DOUBLE
+            && [least, 1.5 * least].contains(&shift)
+            && matches!(self.definition(sum), Some((Op::Binary(Add), terms)) if terms.contains(&added))
     }
 
     fn fold_chain(&mut self, derivative: Value, slope: Value) -> Option<Value> {
