@@ -84,9 +84,11 @@ impl Builder<'_> {
                 let result = [a + b, a - b, a * b, a / b][op as usize];
                 Some(self.float(ty, result))
             }
-            (Sub, _, Some(shift)) if self.rounds_to_integer(left, right, shift, ty) => {
+            (Add | Sub, _, Some(shift))
+                if self.is_shifted_to_round(left, if op == Add { -shift } else { shift }) =>
+            {
                 let rounded = self.value(Op::Detach, &[left], ty);
-                Some(self.sub(rounded, right))
+                Some(self.binary(op, rounded, right))
             }
             (Add | Sub, ..) => match self.definition(right) {
                 Some((Op::Negate, &[inner])) => {
@@ -98,13 +100,20 @@ impl Builder<'_> {
         }
     }
 
-    /// Adding a number whose last digit is 1, and taking it away again, is how math libraries write `rint`.
-    fn rounds_to_integer(&self, sum: Value, added: Value, shift: f64, ty: Ty) -> bool {
-        let digits = if ty == Ty::FLOAT { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS };
-        let least = (1_u64 << (digits - 1)) as f64;
-        ty != Ty::LONG_DOUBLE
-            && [least, 1.5 * least].contains(&shift)
-            && matches!(self.definition(sum), Some((Op::Binary(Add), terms)) if terms.contains(&added))
+    /// Math libraries round, to integers or to a table's steps, by adding a huge number and taking it away again.
+    fn is_shifted_to_round(&self, sum: Value, shift: f64) -> bool {
+        // Numbers that would round a `float` more finely are ordinary offsets too.
+        let exponents = if self.ty(sum) == Ty::FLOAT { 23..=23 } else { 40..=63 };
+        let number = |value: Value| self.values.as_float(value);
+        let is_shifted = match self.definition(sum) {
+            Some((Op::Binary(Add), &[one, other])) => [number(one), number(other)].contains(&Some(shift)),
+            Some((Op::Binary(Sub), &[_, taken])) => number(taken) == Some(-shift),
+            _ => false,
+        };
+        is_shifted
+            && exponents
+                .into_iter()
+                .any(|power| [1.0, 1.5].contains(&(shift.abs() / (1_u64 << power) as f64)))
     }
 
     fn fold_chain(&mut self, derivative: Value, slope: Value) -> Option<Value> {
