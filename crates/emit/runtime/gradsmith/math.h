@@ -10,8 +10,8 @@
 
 namespace gradsmith {
 
-// Keeps g++ from vectorising a loop: 12.2 may count some terms of a sum twice and lose others, and 14 does not.
-// Where it may reorder the sum, it gets it right.
+// Keeps g++ from vectorising a loop: 12.2 may count some terms of a sum twice and lose others, and 14 does
+// not. Where it may reorder the sum, it gets it right.
 static inline __attribute__((always_inline)) void keep_order() {
 #if defined(__GNUC__) && !defined(__clang__) && __GNUC__ < 14 && !defined(__ASSOCIATIVE_MATH__)
   __asm__ volatile("");
