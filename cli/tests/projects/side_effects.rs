@@ -28,13 +28,18 @@ fn in_c() {
         ("int k = 1; double (*rows)[++k]; return x * k;", "the length of this array"),
         ("double size = lgamma(x); return size * signgam;", "`signgam`"),
         ("fesetround(FE_UPWARD); return x * rint(x);", "rounding mode"),
+        ("double _Complex z = {1, x}; return __imag__ z;", "`{real, imaginary}`"),
     ];
     assert_refused("a.c", preamble, &bodies, "");
 }
 
 #[test]
 fn in_cxx() {
-    let bodies =
-        [("return std::bit_cast<double>(std::bit_cast<unsigned long>(x) & ~(1ul << 63));", "a bit cast")];
-    assert_refused("a.cpp", "#include <bit>\n", &bodies, "-std=c++20");
+    let preamble = "#include <bit>\n\
+        struct Doubler { double& x; bool go; ~Doubler() { x *= 2; } operator bool() { return go; } };\n";
+    let bodies = [
+        ("return std::bit_cast<double>(std::bit_cast<unsigned long>(x) & ~(1ul << 63));", "a bit cast"),
+        ("for (int n = 0; Doubler d{x, n < 3}; x *= x) ++n; return x;", "the condition of a `for`"),
+    ];
+    assert_refused("a.cpp", preamble, &bodies, "-std=c++20");
 }

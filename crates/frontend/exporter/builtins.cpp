@@ -24,8 +24,12 @@ std::optional<Json> FunctionExporter::complex(const Expr* expr) {
       binary && binary->getOpcode() != BO_Assign && !binary->isCommaOp() &&
       (isComplex(binary->getLHS()) || isComplex(binary->getRHS())))
     return apply(binary->getOpcodeStr(), {binary->getLHS(), binary->getRHS()});
-  if (const auto* list = dyn_cast<InitListExpr>(expr); list && isComplex(list) && list->getNumInits() == 2)
+  if (const auto* list = dyn_cast<InitListExpr>(expr); list && isComplex(list) && list->getNumInits() == 2) {
+    // In C, GCC drops the second number and Clang takes it.
+    if (!context.getLangOpts().CPlusPlus)
+      return unsupported("a complex number written `{real, imaginary}` in C");
     return apply("complex", {list->getInit(0), list->getInit(1)});
+  }
   if (const auto* imaginary = dyn_cast<ImaginaryLiteral>(expr))
     return apply("imaginary", imaginary->getSubExpr());
   if (const auto* conversion = dyn_cast<CastExpr>(expr))

@@ -113,6 +113,11 @@ Json FunctionExporter::statement(const Stmt* stmt) {
     }
     case Stmt::ForStmtClass: {
       const auto* source = llvm::cast<ForStmt>(stmt);
+      // g++ 12 destroys it before the step, and Clang after.
+      if (const VarDecl* tested = source->getConditionVariable();
+          tested && source->getInc() && tested->needsDestruction(context))
+        return unsupportedStatement(
+            tested->getLocation(), "an object with a destructor in the condition of a `for` that has a step");
       return scoped({source->getInit()}, loop(source->getConditionVariableDeclStmt(), source->getCond(),
                                               source->getInc(), statement(source->getBody()), true, stmt));
     }
