@@ -30,7 +30,7 @@ pub enum Error {
     #[error("the compiler's command has a word that is not UTF-8: {0:?}")]
     NotText(std::ffi::OsString),
     #[error("cannot read the Cargo workspace: {0}")]
-    Workspace(#[from] cargo_metadata::Error),
+    Workspace(String),
     #[error("[package.metadata.gradsmith] in {}: {problem}", manifest.display())]
     Metadata { manifest: PathBuf, problem: String },
 }

@@ -1,8 +1,9 @@
 //! `[package.metadata.gradsmith]`.
 
+use std::env;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use cargo_metadata::MetadataCommand;
 use gradsmith_project::{Options, Tuning};
 use serde::Deserialize;
 
@@ -26,49 +27,50 @@ pub(crate) struct Table {
 }
 
 /// A Cargo workspace, for the `gradsmith` command.
+// The crate `cargo_metadata` would bring in `cargo-platform`, which asks every user for a very recent Rust.
 #[doc(hidden)]
+#[derive(Deserialize)]
 pub struct Workspace {
+    #[serde(rename = "workspace_root")]
     pub root: PathBuf,
+    #[serde(rename = "target_directory")]
     pub target_dir: PathBuf,
     pub packages: Vec<Package>,
 }
 
 #[doc(hidden)]
+#[derive(Deserialize)]
 pub struct Package {
     pub name: String,
+    #[serde(rename = "manifest_path")]
     pub manifest: PathBuf,
-    table: Option<serde_json::Value>,
+    metadata: serde_json::Value,
 }
 
 impl Workspace {
     /// It resolves no dependencies, so it needs no network, takes no lock and writes nothing.
     pub fn of(manifest: &Path) -> Result<Self, Error> {
-        let metadata = MetadataCommand::new()
-            .manifest_path(manifest)
-            .no_deps()
-            .other_options(["--offline".into()])
-            .exec()?;
-        let package = |package: cargo_metadata::Package| Package {
-            name: package.name.into_inner(),
-            manifest: package.manifest_path.into(),
-            table: package.metadata.get("gradsmith").cloned(),
-        };
-        Ok(Self {
-            root: metadata.workspace_root.into(),
-            target_dir: metadata.target_directory.into(),
-            packages: metadata.packages.into_iter().map(package).collect(),
-        })
+        let cargo = PathBuf::from(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+        let output = Command::new(&cargo)
+            .args(["metadata", "--format-version=1", "--no-deps", "--offline", "--manifest-path"])
+            .arg(manifest)
+            .output()
+            .map_err(Error::io("run", &cargo))?;
+        if !output.status.success() {
+            return Err(Error::Workspace(String::from_utf8_lossy(&output.stderr).trim().into()));
+        }
+        serde_json::from_slice(&output.stdout).map_err(|cause| Error::Workspace(cause.to_string()))
     }
 }
 
 impl Package {
     pub fn uses_gradsmith(&self) -> bool {
-        self.table.is_some()
+        self.metadata.get("gradsmith").is_some()
     }
 
     pub(crate) fn table(&self) -> Result<Table, Error> {
         let fault = |problem: String| Error::Metadata { manifest: self.manifest.clone(), problem };
-        let table = self.table.as_ref().filter(|table| table.is_object());
+        let table = self.metadata.get("gradsmith").filter(|table| table.is_object());
         Table::deserialize(table.ok_or_else(|| fault("there is no such table".into()))?)
             .map_err(|cause| fault(cause.to_string()))
     }

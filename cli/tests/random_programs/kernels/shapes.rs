@@ -31,7 +31,7 @@ impl Writer<'_> {
     /// For extremes.
     pub(super) fn search(&mut self) {
         let (array, element) = (self.array(), self.element());
-        let start = self.random.pick(&[&format!("{array}[2]"), "-9", "0.8 * a", "s"]).to_string();
+        let start = self.random.pick(&[format!("{array}[2]").as_str(), "-9", "0.8 * a", "s"]).to_string();
         let update = match self.random.below(6) {
             0 => format!("best = std::max(best, {element});"),
             1 => format!("best = {element} < best ? {element} : best;"),
