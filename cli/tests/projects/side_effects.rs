@@ -36,10 +36,14 @@ fn in_c() {
 #[test]
 fn in_cxx() {
     let preamble = "#include <bit>\n\
-        struct Doubler { double& x; bool go; ~Doubler() { x *= 2; } operator bool() { return go; } };\n";
+        struct Doubler { double& x; bool go; ~Doubler() { x *= 2; } operator bool() const { return go; } };\n\
+        struct Holder { const Doubler& held; operator bool() const { return held; } };\n";
     let bodies = [
         ("return std::bit_cast<double>(std::bit_cast<unsigned long>(x) & ~(1ul << 63));", "a bit cast"),
         ("for (int n = 0; Doubler d{x, n < 3}; x *= x) ++n; return x;", "the condition of a `for`"),
+        ("for (; const Doubler& d = Doubler{x, x < 9}; x *= x); return x;", "the condition of a `for`"),
+        ("for (; Holder h{Doubler{x, x < 9}}; x *= x); return x;", "the condition of a `for`"),
+        ("switch (x > 0) { { case 1: Holder h{Doubler{x, true}}; } x *= x; } return x;", "`case`"),
     ];
     assert_refused("a.cpp", preamble, &bodies, "-std=c++20");
 }

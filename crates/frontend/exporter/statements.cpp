@@ -25,13 +25,23 @@ bool holdsLabel(const Stmt* stmt) {
   return stmt && (isa<LabelStmt>(stmt) || llvm::any_of(stmt->children(), holdsLabel));
 }
 
+bool extendsDestructible(const Stmt* stmt) {
+  const auto* temporary = llvm::dyn_cast_or_null<MaterializeTemporaryExpr>(stmt);
+  return (temporary && temporary->getExtendingDecl() && temporary->getType().isDestructedType()) ||
+         (stmt && llvm::any_of(stmt->children(), extendsDestructible));
+}
+
+// Its own, or that of a temporary which it keeps alive.
+bool endsWithDestructor(const VarDecl* variable) {
+  return variable->getType().isDestructedType() || extendsDestructible(variable->getInit());
+}
+
 // Whether it declares something that the end of its scope may destroy.
 bool needsScope(const Stmt* stmt) {
   const auto* declarations = dyn_cast<DeclStmt>(stmt);
   return declarations && llvm::any_of(declarations->decls(), [](const Decl* decl) {
            const auto* variable = dyn_cast<VarDecl>(decl);
-           return variable &&
-                  (variable->getType().isDestructedType() || variable->getType()->isReferenceType());
+           return variable && (endsWithDestructor(variable) || variable->getType()->isReferenceType());
          });
 }
 
@@ -115,7 +125,7 @@ Json FunctionExporter::statement(const Stmt* stmt) {
       const auto* source = llvm::cast<ForStmt>(stmt);
       // g++ 12 destroys it before the step, and Clang after.
       if (const VarDecl* tested = source->getConditionVariable();
-          tested && source->getInc() && tested->needsDestruction(context))
+          tested && source->getInc() && endsWithDestructor(tested))
         return unsupportedStatement(
             tested->getLocation(), "an object with a destructor in the condition of a `for` that has a step");
       return scoped({source->getInit()}, loop(source->getConditionVariableDeclStmt(), source->getCond(),
