@@ -25,6 +25,7 @@
 #include "llvm/ADT/StringMap.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/JSON.h"
+#include "provenance.h"
 
 namespace gradsmith {
 
@@ -53,7 +54,6 @@ inline Options options;
 // Clang 22 has no such function for a class or an enum in particular.
 inline QualType typeOf(const TypeDecl* decl) { return decl->getASTContext().getTypeDeclType(decl); }
 
-bool isSystem(const Decl* decl);
 bool isInEigensInternals(const Decl* decl);
 inline bool isHiddenFromLinker(const NamedDecl* decl) {
   return options.isSharedLibrary && decl->getVisibility() == HiddenVisibility && !isSystem(decl);

@@ -7,12 +7,6 @@
 
 namespace gradsmith {
 
-bool isSystem(const Decl* decl) {
-  const SourceManager& sources = decl->getASTContext().getSourceManager();
-  return decl->getLocation().isInvalid() ||
-         sources.isInSystemHeader(sources.getExpansionLoc(decl->getLocation()));
-}
-
 int64_t Tables::mention(llvm::StringRef kind, int64_t id) {
   if (mentioned.insert({kind, id}).second) mentions.push_back(tagged(kind, id));
   return id;
