@@ -144,7 +144,8 @@ fn may_free(context: Context, call: Op) -> bool {
                     && !parameter.ty.points_to_const()
                     && module.types.reaches_float(parameter.ty)
             };
-            !callee.never_returns && (!callee.system || callee.all_parameters().iter().any(owns_floats))
+            !callee.never_returns
+                && (callee.effect == Effect::Unknown || callee.all_parameters().iter().any(owns_floats))
         }
         _ => true,
     }

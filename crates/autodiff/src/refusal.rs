@@ -17,6 +17,11 @@ impl Refusal {
         Refusal { pos, inside: None, message: message.into(), help: help.into(), undefined: None, note: None }
     }
 
+    /// The definition of this symbol, if a source has one, may lift it.
+    pub fn unless_defined(self, undefined: Option<String>) -> Refusal {
+        Refusal { undefined, ..self }
+    }
+
     /// `chain` leads from the requested function to the one that holds the position.
     pub fn diagnostic(self, module: &Module, request: &Request, chain: &[(DeclId, Pos)]) -> Diagnostic {
         let mut calls = Vec::new();
@@ -68,6 +73,8 @@ pub(crate) fn without_body(module: &Module, callee: DeclId, pos: Pos, is_virtual
         Err(Missing::Construct { what, at }) if !is_virtual => {
             let help = if what.contains("OpenMP") {
                 "use `for`, `single`, `critical`, `atomic` and `barrier`, with variables declared in the region".into()
+            } else if what == Missing::UNSEEN_MARK {
+                "put the mark in a header that both sources include, after `clad/Differentiator/Differentiator.h`".into()
             } else if declaration.system {
                 "compute this without that part of the library, or write a custom derivative".into()
             } else {
@@ -95,7 +102,7 @@ pub(crate) fn without_body(module: &Module, callee: DeclId, pos: Pos, is_virtual
             let note = at.map(|at| (at, "a rule of that name is declared here"));
             return Refusal { note, ..Refusal::new(pos, problem, help) };
         }
-        Err(Missing::Target { .. }) if module.is_system(declaration.at) => (
+        Err(Missing::Target { .. }) if module.is_standard(declaration.at) => (
             "cannot differentiate through a callable that was stored outside the differentiated code".into(),
             "make the function a template over the callable, or build the `std::function` inside it",
         ),
@@ -107,18 +114,18 @@ pub(crate) fn without_body(module: &Module, callee: DeclId, pos: Pos, is_virtual
             format!("`{name}` is defined in more than one source: {}", sources.join(", ")),
             "name only the sources of one program, or give each program a folder of its own",
         ),
-        _ if declaration.system => (
+        _ if declaration.standard => (
             format!("no derivative is known for `{name}`, which may read or write differentiated values"),
             "compute this with other functions, or keep differentiated values out of its reach",
         ),
         _ => (
             format!("cannot differentiate through `{name}`, as no source defines it"),
-            "give gradsmith the source that defines it (in CMake, call add_gradients on its target); a function with no definition is taken to read and write all that its arguments reach, and every mutable global",
+            "give gradsmith the source that defines it (in CMake, call add_gradients on its target); a function with no definition is taken to read and write all that its arguments reach, and every mutable global, unless it is marked `CLAD_NONDIFFERENTIABLE` or `__attribute__((const))`",
         ),
     };
-    let is_undefined = matches!(declaration.body, Err(Missing::Definition)) && !is_virtual;
-    Refusal {
-        undefined: declaration.symbol.clone().filter(|_| is_undefined),
-        ..Refusal::new(pos, message, help)
-    }
+    Refusal::new(pos, message, help).unless_defined(undefined_symbol(declaration).filter(|_| !is_virtual))
+}
+
+pub(crate) fn undefined_symbol(declaration: &Declaration) -> Option<String> {
+    declaration.symbol.clone().filter(|_| matches!(declaration.body, Err(Missing::Definition)))
 }

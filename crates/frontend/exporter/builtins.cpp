@@ -8,8 +8,11 @@ namespace gradsmith {
 std::optional<Json> FunctionExporter::complex(const Expr* expr) {
   const SourceLocation at = expr->getExprLoc();
   const auto isComplex = [](const Expr* one) { return one->getType()->isAnyComplexType(); };
+  const bool isUpdate = isa<CompoundAssignOperator>(expr);
   const auto apply = [&](llvm::StringRef name, llvm::ArrayRef<const Expr*> operands) {
-    return tagged("Complex", Object{{"function", name.str()}, {"operands", arguments(operands)}});
+    return tagged("Complex", Object{{"function", name.str()},
+                                    {"operands", arguments(operands)},
+                                    {"order", nameOf(isUpdate ? Order::Open : habits.ofUnusual(operands))}});
   };
   if (const auto* unary = dyn_cast<UnaryOperator>(expr); unary && isComplex(unary->getSubExpr())) {
     const UnaryOperatorKind op = unary->getOpcode();
@@ -43,10 +46,10 @@ std::optional<Json> FunctionExporter::complex(const Expr* expr) {
   const llvm::ArrayRef<const Expr*> operands(call->getArgs(), call->getNumArgs());
   // The library takes a short cut on the real axis, which has no slope in the imaginary part.
   const CXXRecordDecl* result = expr->getType()->getAsCXXRecordDecl();
-  if (name == "pow" && callee->isInStdNamespace() && result && result->getName() == "complex" &&
+  if (name == "pow" && isStandard(callee) && result && result->getName() == "complex" &&
       operands.back()->getType()->isRealFloatingType())
     return apply("cpow", operands);
-  const bool isLibrary = name.consume_front("__builtin_") || (isSystem(callee) && callee->isExternC());
+  const bool isLibrary = name.consume_front("__builtin_") || (isStandard(callee) && callee->isExternC());
   if (isLibrary && (isComplex(operands.front()) || isComplex(expr))) return apply(name, operands);
   return std::nullopt;
 }
@@ -80,6 +83,7 @@ Json FunctionExporter::threeWay(const BinaryOperator* expr) {
   return tagged("ThreeWay",
                 Object{{"left", expression(expr->getLHS())},
                        {"right", expression(expr->getRHS())},
+                       {"order", nameOf(habits.ofUnusual({expr->getLHS(), expr->getRHS()}))},
                        {"results", Array{number(category.getLess()), number(category.getEqualOrEquiv()),
                                          number(category.getGreater()), number(last)}}});
 }

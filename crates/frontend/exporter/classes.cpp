@@ -50,7 +50,7 @@ void addOverrides(Tables& tables, const CXXRecordDecl* whole, Array& overrides, 
                                  {"vtable", tables.vtable(whole, parts[index].record, parts[index].offset)},
                                  {"function", tables.function(overrider)},
                                  {"shift", (owner.offset - parts[index].offset).getQuantity()},
-                                 {"only_if_made", isSystem(whole) || whole->isAbstract()}});
+                                 {"only_if_made", isStandard(whole) || whole->isAbstract()}});
     }
 }
 
@@ -132,6 +132,19 @@ Json FunctionExporter::thrown(const Expr* value) {
                                            {"is_standard", isStandard}});
   }
   return tagged("Throw", value ? discarded(value) : nullptr);
+}
+
+Json FunctionExporter::typeInformation(const CXXTypeidExpr* expr) {
+  const QualType type =
+      expr->isTypeOperand() ? expr->getTypeOperand(context) : expr->getExprOperand()->getType();
+  const Spelling name = expr->isPotentiallyEvaluated() ? std::nullopt : spellType(type, context);
+  // The standard library asks only for `std::function::target` and its kin.
+  if (isStandard(function)) return "TypeInfo";
+  if (!name) return unsupported("`typeid` of a polymorphic object, or of a private or local class");
+  Json address = tagged("Intrinsic",
+                        Object{{"name", text("gradsmith::type_of<" + *name + ">")}, {"arguments", Array{}}});
+  return tagged("Deref",
+                node(context.getPointerType(expr->getType()), false, expr->getExprLoc(), std::move(address)));
 }
 
 // A cast down to a derived class is a static one, once the compiled code has said that the object is of that

@@ -19,6 +19,7 @@
 #include "clang/Basic/SourceManager.h"
 #include "clang/Basic/Version.h"
 #include "clang/Sema/Sema.h"
+#include "habits.h"
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SetVector.h"
@@ -101,6 +102,8 @@ class Tables {
   std::string mangled(const NamedDecl* decl) { return symbols.getName(decl); }
   // The global that stands for the virtual table of the part of a class at this offset.
   int64_t vtable(const CXXRecordDecl* whole, const CXXRecordDecl* part, CharUnits offset);
+  // Equal in two sources if they mean the same type.
+  Json typeKey(QualType type);
   int64_t typeInfo(const CXXRecordDecl* record);
   void noteVirtualCall(const CXXMethodDecl* method);
   // What has been mentioned since the last call.
@@ -128,7 +131,6 @@ class Tables {
   Json describeComplex(QualType type);
   Json describeEnum(const EnumDecl* decl);
   int64_t intern(QualType type);
-  Json typeKey(QualType type);
   int64_t classTable(const CXXRecordDecl* record, const char* suffix, const std::string& symbol,
                      int64_t slot);
   int64_t mention(llvm::StringRef kind, int64_t id);
@@ -160,6 +162,8 @@ struct Survey {
   // Declared with a name such as `f_grad`, and not defined.
   llvm::SetVector<const FunctionDecl*> namedDerivatives;
   llvm::SetVector<const CXXRecordDecl*> dynamicClasses;
+  // As `non_differentiable`.
+  llvm::SetVector<const NamedDecl*> annotated;
 };
 
 Survey survey(ASTContext& context);
@@ -168,6 +172,8 @@ const Expr* origin(const Expr* expr, int variablesLeft = 8);
 Array exportRequests(Tables& tables, const Survey& found);
 Array exportDefinitions(Tables& tables, const Survey& found);
 Array exportAddressTaken(Tables& tables, const Survey& found);
+// Those that other sources can refer to without seeing the mark.
+Array exportAnnotations(Tables& tables, const Survey& found);
 Array ruleNames(const ASTContext& context);
 // What the names of its rules start with.
 std::string ruleStem(const FunctionDecl* function);
@@ -220,6 +226,7 @@ class FunctionExporter {
   Json callSyntax() const;
   Json symbolSyntax() const;
   Json libraryName() const;
+  Json standardName() const;
   bool staysCompiled() const;
   Json body();
   void initialisers(const CXXConstructorDecl* constructor, Array& out);
@@ -227,7 +234,7 @@ class FunctionExporter {
   Array forwardedParameters();
   int64_t local(const VarDecl* variable);
   Json destructorOf(QualType type);
-  void destroyAtExit(Json place, QualType type, bool onlyOnException, Array& out);
+  void destroyAtExit(Json place, QualType type, llvm::StringRef when, Array& out);
 
   // statements.cpp
   Json statement(const Stmt* stmt);
@@ -299,6 +306,7 @@ class FunctionExporter {
   Json threeWay(const BinaryOperator* expr);
   Json view(const CastExpr* expr, const CXXRecordDecl* derived, int direction);
   Json thrown(const Expr* value);
+  Json typeInformation(const CXXTypeidExpr* expr);
   Json dynamicCast(const CastExpr* expr);
   void installVtables(const CXXRecordDecl* record, Array& out);
   std::optional<Json> complex(const Expr* expr);
@@ -321,7 +329,7 @@ class FunctionExporter {
   // The places that variables stand for under an OpenMP directive.
   llvm::DenseMap<const ValueDecl*, std::optional<Json>> substitutes;
   FieldDecl* capturedThis = nullptr;
-  const VarDecl* returnedInPlace = nullptr;
+  Habits habits;
   int64_t localAlignment = 0;
   size_t unpackedExpressions = 0;
 };

@@ -64,6 +64,7 @@ Json stringBytes(const StringLiteral* literal) {
 Json FunctionExporter::expression(const Expr* expr) {
   const SourceLocation at = expr->getExprLoc();
   expr = withoutSugar(expr);
+  habits.enter(expr);
   const size_t before = unpackedExpressions++;
   std::optional<Json> adapted = context.getLangOpts().CPlusPlus ? std::nullopt : asInCxx(expr);
   Json described =
@@ -132,8 +133,7 @@ Json FunctionExporter::kind(const Expr* expr) {
   if (std::optional<Json> operation = complex(expr)) return std::move(*operation);
   if (std::optional<Json> operation = onVariableArray(expr)) return std::move(*operation);
   if (const auto* e = dyn_cast<AtomicExpr>(expr)) return atomic(e);
-  // The library asks only for `std::function::target` and its kin.
-  if (isa<CXXTypeidExpr>(expr)) return isSystem(function) ? "TypeInfo" : unsupported("`typeid`");
+  if (const auto* e = dyn_cast<CXXTypeidExpr>(expr)) return typeInformation(e);
   if (const auto* e = dyn_cast<DeclRefExpr>(expr)) return reference(e->getDecl(), e);
   if (const auto* e = dyn_cast<CastExpr>(expr)) return cast(e);
   if (const auto* e = dyn_cast<UnaryOperator>(expr)) return unary(e);
@@ -161,9 +161,10 @@ Json FunctionExporter::kind(const Expr* expr) {
   if (isa<CXXNullPtrLiteralExpr, GNUNullExpr, ImplicitValueInitExpr, CXXScalarValueInitExpr>(expr))
     return "Zero";
   if (const auto* e = dyn_cast<ArraySubscriptExpr>(expr)) {
-    Json sum =
-        tagged("Binary",
-               Object{{"op", "+"}, {"left", expression(e->getBase())}, {"right", expression(e->getIdx())}});
+    Json sum = tagged("Binary", Object{{"op", "+"},
+                                       {"left", expression(e->getBase())},
+                                       {"right", expression(e->getIdx())},
+                                       {"order", nameOf(habits.of(e))}});
     return tagged("Deref", node(e->getBase()->getType(), false, e->getExprLoc(), std::move(sum)));
   }
   if (const auto* e = dyn_cast<AbstractConditionalOperator>(expr)) {
@@ -228,7 +229,7 @@ Json FunctionExporter::reference(const ValueDecl* decl, const Expr* expr) {
     return tagged("Int", enumerator->getInitVal().extOrTrunc(64).getSExtValue());
   const auto* variable = dyn_cast<VarDecl>(decl);
   if (!variable) return unsupported("a pointer to a member");
-  if (isSystem(variable) && variable->getName() == "signgam")
+  if (isStandard(variable) && variable->getName() == "signgam")
     return unsupported("`signgam` (`lgamma_r` works)");
   if (!actsAsLocal(variable)) return tagged("Global", tables.global(variable));
   const DeclContext* owner = variable->getParentFunctionOrMethod();
@@ -344,6 +345,7 @@ Json FunctionExporter::binary(const BinaryOperator* expr) {
     operands["right"] = node(expr->getRHS()->getType(), false, expr->getExprLoc(),
                              tagged("Detach", std::move(operands["right"])));
   if (op == BO_Comma) return tagged("Comma", std::move(operands));
+  operands["order"] = nameOf(habits.of(expr));
   if (op == BO_Assign) return tagged("Assign", std::move(operands));
   if (const auto* compound = dyn_cast<CompoundAssignOperator>(expr)) {
     operands["op"] = BinaryOperator::getOpcodeStr(BinaryOperator::getOpForCompoundAssignment(op));

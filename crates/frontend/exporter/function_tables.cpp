@@ -15,7 +15,7 @@ bool leadsToFunctions(QualType type, size_t pointersLeft) {
   if (element->isPointerType())
     return pointersLeft > 0 && leadsToFunctions(element->getPointeeType(), pointersLeft - 1);
   const RecordDecl* record = element->getAsRecordDecl();
-  return record && !isSystem(record) && (record = record->getDefinition()) &&
+  return record && !isStandard(record) && (record = record->getDefinition()) &&
          llvm::any_of(record->fields(), [&](const FieldDecl* field) {
            return leadsToFunctions(field->getType(), pointersLeft);
          });
@@ -78,7 +78,7 @@ class TableReader {
 
 void exportTablesIn(const DeclContext* scope, Tables& tables, Array& definitions) {
   for (const Decl* decl : scope->decls()) {
-    if (isa<NamespaceDecl, LinkageSpecDecl>(decl) && !isSystem(decl))
+    if (isa<NamespaceDecl, LinkageSpecDecl>(decl) && isWorthSurveying(decl))
       exportTablesIn(cast<DeclContext>(decl), tables, definitions);
     const auto* variable = dyn_cast<VarDecl>(decl);
     if (!variable || !variable->hasInit() || !isFunctionTable(variable) || variable->isInline()) continue;
@@ -97,7 +97,7 @@ void exportTablesIn(const DeclContext* scope, Tables& tables, Array& definitions
 }  // namespace
 
 bool isFunctionTable(const VarDecl* variable) {
-  return variable->isFileVarDecl() && variable->isExternallyVisible() && !isSystem(variable) &&
+  return variable->isFileVarDecl() && variable->isExternallyVisible() && !isStandard(variable) &&
          !variable->isTemplated() && variable->getTLSKind() == VarDecl::TLS_None &&
          !isHiddenFromLinker(variable) && leadsToFunctions(variable->getType(), kPointersToFunction);
 }

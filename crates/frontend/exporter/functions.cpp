@@ -11,7 +11,7 @@ namespace {
 bool isCompiledClass(QualType type) {
   if (type->isPointerType() || type->isReferenceType()) type = type->getPointeeType();
   const CXXRecordDecl* record = type->getAsCXXRecordDecl();
-  if (!record || !record->hasDefinition() || !record->isInStdNamespace() || !isSystem(record)) return false;
+  if (!record || !record->hasDefinition() || !record->isInStdNamespace() || !isStandard(record)) return false;
   // The blocks behind a `shared_ptr` are dynamic too, but hold the user's objects.
   return record->getName() == "basic_string" ||
          (record->isDynamicClass() && !record->getName().contains("_Sp_counted") &&
@@ -28,6 +28,11 @@ bool startsVarargs(const Stmt* stmt) {
 
 bool ignoresVarargs(const FunctionDecl* function) {
   return function->isVariadic() && function->getBody() && !startsVarargs(function->getBody());
+}
+
+bool isArithmeticBuiltin(const FunctionDecl* function) {
+  const unsigned id = function->getBuiltinID();
+  return id != 0 && function->getASTContext().BuiltinInfo.isConstWithoutErrnoAndExceptions(id);
 }
 
 bool neverThrows(const FunctionDecl* function) {
@@ -50,7 +55,8 @@ const char* passing(QualType type) {
 FunctionExporter::FunctionExporter(Tables& tables, const FunctionDecl* declared)
     : tables(tables),
       context(tables.context),
-      function(declared->getDefinition() ? declared->getDefinition() : declared) {
+      function(declared->getDefinition() ? declared->getDefinition() : declared),
+      habits(function, tables.sema.getPreprocessor()) {
   const auto* method = dyn_cast<CXXMethodDecl>(function);
   if (method && method->getParent()->isLambda() && method->getOverloadedOperator() == OO_Call)
     method->getParent()->getCaptureFields(captures, capturedThis);
@@ -68,7 +74,11 @@ Json FunctionExporter::run() {
       {"name", text(function->getNameAsString())},
       {"qualified_name", text(function->getQualifiedNameAsString())},
       {"at", tables.position(function->getLocation())},
-      {"system", isSystem(function) || (function->getBuiltinID() != 0 && !function->hasBody())},
+      {"system", isSystem(function) || isStandard(function)},
+      {"standard_name", standardName()},
+      {"purity", function->hasAttr<ConstAttr>() || isArithmeticBuiltin(function) ? "Const"
+                 : function->hasAttr<PureAttr>()                                 ? "Pure"
+                                                                                 : "Unknown"},
       {"library_name", libraryName()},
       {"syntax", callSyntax()},
       {"overloaded",
@@ -88,7 +98,7 @@ Json FunctionExporter::run() {
       {"virtual_key", method && method->isVirtual() ? text(tables.mangled(method)) : nullptr},
       {"rule_stem", text(ruleStem(function))},
       {"rule", exportRule(tables, function)},
-      {"has_no_address_of_its_own", isSystem(function) || (method && method->isLambdaStaticInvoker())},
+      {"has_no_address_of_its_own", isStandard(function) || (method && method->isLambdaStaticInvoker())},
       {"is_weak", function->hasAttr<WeakAttr>()},
       {"is_annotated", isNonDifferentiable(function) ||
                            (method && isNonDifferentiable(method->getParent())) ||
@@ -140,18 +150,30 @@ Json FunctionExporter::libraryName() const {
   if (isInEigensInternals(function) && !function->getPrimaryTemplate() && scope->isNamespace())
     return text("Eigen::" + function->getNameAsString());
   if (!scope->isTranslationUnit() && !scope->isStdNamespace()) return nullptr;
-  const bool isLibrary = isSystem(function) || function->isImplicit() ||
-                         (function->getBuiltinID() != 0 && !function->hasBody()) ||
-                         function->isReplaceableGlobalAllocationFunction();
-  if (!isLibrary) return nullptr;
+  if (!isStandard(function) && !function->isReplaceableGlobalAllocationFunction()) return nullptr;
   const std::string name = function->getNameAsString();
   llvm::StringRef plain = name;
   plain.consume_front("__builtin_");
   return text(plain);
 }
 
+// Without inline namespaces and template arguments, as in `std::basic_ostream::flush`.
+Json FunctionExporter::standardName() const {
+  if (!isStandard(function)) return nullptr;
+  const bool hasClassesName = isa<CXXConstructorDecl, CXXDestructorDecl, CXXConversionDecl>(function);
+  const std::string own = hasClassesName ? ruleStem(function) : function->getNameAsString();
+  llvm::StringRef plain = own;
+  plain.consume_front("__builtin_");
+  std::string name = isa<CXXDestructorDecl>(function) ? "destructor" : plain.str();
+  for (const DeclContext* scope = function->getDeclContext(); scope; scope = scope->getParent())
+    if (const auto* named = dyn_cast<NamedDecl>(scope);
+        named && named->getIdentifier() && !scope->isInlineNamespace())
+      name = named->getName().str() + "::" + name;
+  return text(name);
+}
+
 bool FunctionExporter::staysCompiled() const {
-  if (!isSystem(function)) return false;
+  if (!isStandard(function)) return false;
   if (function->isExternC()) return true;
   // Clang's versions of CUDA's functions are built on others that nvcc does not have.
   if (function->hasAttr<CUDADeviceAttr>() && !function->hasAttr<CUDAHostAttr>() &&
@@ -174,11 +196,13 @@ Json FunctionExporter::body() {
     return unsupportedStatement(at, "a K&R function definition");
   if (context.getTypeSize(context.VoidPtrTy) != 64)
     return unsupportedStatement(at, "code for a target whose pointers do not have 64 bits");
-  if (function->isVariadic() && !isSystem(function) && !ignoresVarargs(function))
+  if (function->isVariadic() && !ignoresVarargs(function))
     return unsupportedStatement(at, "a C variable argument list");
   for (const ParmVarDecl* parameter : function->parameters())
     if (hasEffectInLength(parameter->getOriginalType(), context))
       return unsupportedStatement(parameter->getLocation(), kEffectInLength);
+  if (isa<CXXConstructorDecl, CXXDestructorDecl>(function) && isa<CXXTryStmt>(function->getBody()))
+    return unsupportedStatement(function->getBody()->getBeginLoc(), "`try` and `catch`");
   Array statements;
   const auto* method = dyn_cast<CXXMethodDecl>(function);
   if (method && method->isLambdaStaticInvoker()) {
@@ -230,7 +254,7 @@ void FunctionExporter::initialisers(const CXXConstructorDecl* constructor, Array
                                                                 : initialiser->getTypeSourceInfo()->getType();
     if (!neverThrows(constructor) && !constructor->getParent()->isUnion() &&
         !initialiser->isIndirectMemberInitializer())
-      destroyAtExit(std::move(target), type, true, out);
+      destroyAtExit(std::move(target), type, "OnException", out);
   }
   if (!hasVtables) installVtables(constructor->getParent(), out);
 }
@@ -239,10 +263,10 @@ void FunctionExporter::memberDestructors(const CXXRecordDecl* record, Array& out
   if (record->isUnion()) return;
   const SourceLocation at = function->getLocation();
   for (const CXXBaseSpecifier& specifier : record->bases())
-    destroyAtExit(base(self(at), record, specifier.getType(), at), specifier.getType(), false, out);
+    destroyAtExit(base(self(at), record, specifier.getType(), at), specifier.getType(), "Always", out);
   for (const FieldDecl* member : record->fields())
     if (!member->isAnonymousStructOrUnion())
-      destroyAtExit(field(self(at), member, at), member->getType(), false, out);
+      destroyAtExit(field(self(at), member, at), member->getType(), "Always", out);
 }
 
 // The function's own parameters, as the arguments of a call that takes the same ones.
@@ -272,11 +296,11 @@ int64_t FunctionExporter::local(const VarDecl* variable) {
   return entry->second;
 }
 
-void FunctionExporter::destroyAtExit(Json place, QualType type, bool onlyOnException, Array& out) {
+void FunctionExporter::destroyAtExit(Json place, QualType type, llvm::StringRef when, Array& out) {
   if (Json destructor = destructorOf(type); destructor != nullptr)
-    out.push_back(tagged("DestroyAtExit", Object{{"place", std::move(place)},
-                                                 {"destructor", std::move(destructor)},
-                                                 {"only_on_exception", onlyOnException}}));
+    out.push_back(tagged(
+        "DestroyAtExit",
+        Object{{"place", std::move(place)}, {"destructor", std::move(destructor)}, {"when", when.str()}}));
 }
 
 Json FunctionExporter::destructorOf(QualType type) {

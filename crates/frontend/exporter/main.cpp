@@ -75,6 +75,7 @@ class Consumer : public ASTConsumer {
     tree["overrides"] = std::move(overrides);
     tree["unexported_methods"] = std::move(unexported);
     tree["rules"] = ruleNames(context);
+    tree["annotations"] = exportAnnotations(tables, found);
     tree["macros"] = definedMacros(compiler.getPreprocessor());
     tree["system_includes"] =
         options.isDetached && context.getLangOpts().CPlusPlus ? systemIncludes(sources) : Array();

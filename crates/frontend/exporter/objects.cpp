@@ -24,7 +24,8 @@ Json FunctionExporter::call(const CallExpr* expr) {
                                          {"signature", tables.signature(target->getType()->getPointeeType())},
                                          {"parameters", std::move(parameters)},
                                          {"result_passing", passing(expr->getCallReturnType(context))},
-                                         {"arguments", arguments(args)}});
+                                         {"arguments", arguments(args)},
+                                         {"order", nameOf(habits.of(expr).order)}});
   }
 
   if (callee->isImplicit() && callee->getIdentifier() && callee->getName().substr(0, 5) == "CMPLX")
@@ -54,7 +55,11 @@ Json FunctionExporter::call(const CallExpr* expr) {
     return tagged("Discard", std::move(object));
   if (method && method->isTrivial() &&
       (method->isCopyAssignmentOperator() || method->isMoveAssignmentOperator()))
-    return tagged("Assign", Object{{"left", std::move(object)}, {"right", expression(args.front())}});
+    return tagged("Assign", Object{{"left", std::move(object)},
+                                   {"right", expression(args.front())},
+                                   {"order", nameOf(isa<CXXOperatorCallExpr>(expr)
+                                                        ? habits.ofAssignment(expr->getArg(0), args.front())
+                                                        : Order::Forward)}});
   if (isVirtual) {
     const auto* member = dyn_cast<CXXMemberCallExpr>(expr);
     auto* known = const_cast<CXXMethodDecl*>(method)->getDevirtualizedMethod(
@@ -62,17 +67,13 @@ Json FunctionExporter::call(const CallExpr* expr) {
     isVirtual = known != method;
     if (isVirtual) tables.noteVirtualCall(method);
   }
-  // C++17 evaluates these from left to right, whatever the compiler does with other calls.
-  const auto* asOperator = dyn_cast<CXXOperatorCallExpr>(expr);
-  const bool ordered =
-      asOperator && llvm::is_contained({OO_LessLess, OO_GreaterGreater, OO_Comma, OO_AmpAmp, OO_PipePipe},
-                                       asOperator->getOperator());
+  const auto [order, includesObject] = habits.of(expr);
   Json made = tagged("Call", Object{{"function", tables.function(callee)},
                                     {"object", std::move(object)},
                                     {"arguments", arguments(args)},
                                     {"is_virtual", isVirtual},
-                                    {"ordered", ordered},
-                                    {"assigns", asOperator && asOperator->isAssignmentOp()}});
+                                    {"order", nameOf(order)},
+                                    {"is_object_an_operand", includesObject}});
   return after(unusedObject, expr, std::move(made));
 }
 
@@ -114,7 +115,7 @@ Json FunctionExporter::construct(const CXXConstructExpr* expr) {
   return tagged("Construct", Object{{"constructor", tables.function(constructor)},
                                     {"arguments", arguments({expr->getArgs(), expr->getNumArgs()})},
                                     {"zero_first", expr->requiresZeroInitialization()},
-                                    {"ordered", expr->isListInitialization()}});
+                                    {"order", nameOf(habits.of(expr))}});
 }
 
 Json FunctionExporter::aggregate(const Expr* expr, llvm::ArrayRef<Expr*> inits, const Expr* filler,

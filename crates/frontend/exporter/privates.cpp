@@ -122,7 +122,7 @@ bool FunctionExporter::makeDeclaredReduction(const Expr* item, const VarDecl* co
     return false;
   if (start && isa<CallExpr>(declared->getInitializer()->IgnoreImplicit()))
     privates.declarations.push_back(statement(declared->getInitializer()));
-  destroyAtExit(place, type, false, privates.declarations);
+  destroyAtExit(place, type, "Always", privates.declarations);
   substitutes[namedVariable(declared->getCombinerIn())] = place;
   substitutes[namedVariable(declared->getCombinerOut())] = original(item);
   privates.merges.push_back(statement(declared->getCombiner()));

@@ -65,7 +65,7 @@ class RuleFinder {
     if (const auto* own = dyn_cast<NamespaceDecl>(function->getDeclContext()); own && rules->Encloses(own))
       scopes.push_back(own);
     // The library's `std::sin` is the global one.
-    if (!method && isSystem(function) && function->isExternC())
+    if (!method && isStandard(function) && function->isExternC())
       scopes.push_back(innerNamespace(rules, "std"));
   }
 
@@ -297,6 +297,32 @@ bool isNonDifferentiable(const Decl* decl) {
   const TemplateArgument type(typeOf(record).getCanonicalType());
   const Decl* marked = tag->findSpecialization(type, position);
   return marked && hasAnnotation(marked, "non_differentiable");
+}
+
+Array exportAnnotations(Tables& tables, const Survey& found) {
+  Array marks;
+  const auto add = [&](llvm::StringRef kind, Json name, Json part = nullptr) {
+    if (name != nullptr) marks.push_back(tagged(kind, part == nullptr ? name : Array{name, std::move(part)}));
+  };
+  for (const NamedDecl* decl : found.annotated) {
+    const auto* owner = dyn_cast<FunctionDecl>(decl->getDeclContext());
+    const auto* parameter = dyn_cast<ParmVarDecl>(decl);
+    if (const auto* field = dyn_cast<FieldDecl>(decl))
+      add("Field", tables.typeKey(typeOf(field->getParent())), tables.fieldIndex(field));
+    else if (const auto* record = dyn_cast<RecordDecl>(decl))
+      add("Type", tables.typeKey(typeOf(record)));
+    else if (owner && isa<VarDecl>(decl) && !decl->isLocalExternDecl())
+      add("Within", text(tables.symbol(owner)),
+          parameter ? std::to_string(parameter->getFunctionScopeIndex()) : decl->getNameAsString());
+    else if (isa<FunctionDecl, VarDecl>(decl) && !parameter)
+      add(isa<VarDecl>(decl) ? "Global" : "Function", text(tables.symbol(decl)));
+  }
+  ClassTemplateDecl* tag = tagTemplate(tables.context);
+  if (!tag) return marks;
+  for (const ClassTemplateSpecializationDecl* marked : tag->specializations())
+    if (hasAnnotation(marked, "non_differentiable"))
+      add("Type", tables.typeKey(marked->getTemplateArgs()[0].getAsType()));
+  return marks;
 }
 
 bool isBehindAnnotation(const Expr* place) {

@@ -2,6 +2,7 @@
 
 #include "clang/AST/Attr.h"
 #include "llvm/Support/SaveAndRestore.h"
+#include "statics.h"
 
 namespace gradsmith {
 namespace {
@@ -177,9 +178,6 @@ Array describeCopies(const FunctionDecl* function, Tables& tables) {
     const CXXRecordDecl* record = parameter->getType()->getAsCXXRecordDecl();
     if (!record || !record->hasDefinition() || record->hasTrivialDestructor() || !record->getDestructor())
       continue;
-    const auto isSilent = [](const FunctionDecl* member) {
-      return isSystem(member) || member->isDefaulted();
-    };
     for (const CXXConstructorDecl* constructor : record->ctors())
       if (constructor->isCopyConstructor() && constructor->getNumParams() == 1 && constructor->hasBody() &&
           isSilent(constructor) && isSilent(record->getDestructor()))

@@ -25,6 +25,10 @@ bool holdsLabel(const Stmt* stmt) {
   return stmt && (isa<LabelStmt>(stmt) || llvm::any_of(stmt->children(), holdsLabel));
 }
 
+bool leavesEarly(const Stmt* stmt) {
+  return stmt && (isa<ReturnStmt, GotoStmt>(stmt) || llvm::any_of(stmt->children(), leavesEarly));
+}
+
 bool extendsDestructible(const Stmt* stmt) {
   const auto* temporary = llvm::dyn_cast_or_null<MaterializeTemporaryExpr>(stmt);
   return (temporary && temporary->getExtendingDecl() && temporary->getType().isDestructedType()) ||
@@ -78,14 +82,6 @@ Json FunctionExporter::statement(const Stmt* stmt) {
     case Stmt::CompoundStmtClass: {
       Array statements;
       for (const Stmt* child : llvm::cast<CompoundStmt>(stmt)->body()) {
-        // Only a variable of the outermost block is sure to be returned, and so never destroyed here,
-        // unless a jump goes back past it.
-        if (const auto* declaration = dyn_cast<DeclStmt>(child); declaration && stmt == function->getBody())
-          for (const Decl* decl : declaration->decls())
-            if (const auto* variable = dyn_cast<VarDecl>(decl);
-                variable && variable->isNRVOVariable() && variable->getType()->isRecordType() &&
-                context.getLangOpts().ElideConstructors && !holdsLabel(stmt))
-              returnedInPlace = variable;
         const bool isLong = statements.size() >= kStatementsLeftUnpacked;
         statements.push_back(isLong ? packed(statement(child)) : statement(child));
       }
@@ -145,8 +141,9 @@ Json FunctionExporter::statement(const Stmt* stmt) {
       return "Continue";
     case Stmt::ReturnStmtClass: {
       const auto* exit = llvm::cast<ReturnStmt>(stmt);
-      const bool inPlace = returnedInPlace && exit->getNRVOCandidate() == returnedInPlace;
-      return tagged("Return", inPlace ? nullptr : optional(exit->getRetValue()));
+      const VarDecl* named =
+          exit->getNRVOCandidate() ? exit->getNRVOCandidate() : habits.returnedVariable(exit);
+      return tagged("Return", named && habits.isResult(named) ? nullptr : optional(exit->getRetValue()));
     }
     case Stmt::CXXTryStmtClass:
       return tryStatement(llvm::cast<CXXTryStmt>(stmt));
@@ -220,13 +217,14 @@ Json FunctionExporter::switchStatement(const SwitchStmt* stmt) {
       tagged("Switch", Object{{"value", expression(stmt->getCond())}, {"sections", std::move(sections)}}));
 }
 
-// The library's handlers tidy up and throw again, as a destructor would. Any others are left out.
+// A handler that tidies up and throws again is as good as a destructor. Any other must never be reached.
 Json FunctionExporter::tryStatement(const CXXTryStmt* stmt) {
-  if (!isSystem(function)) return unsupportedStatement(stmt->getBeginLoc(), "`try` and `catch`");
   const CXXCatchStmt* handler = stmt->getHandler(0);
   const auto* block = llvm::cast<CompoundStmt>(handler->getHandlerBlock());
   const auto* again = dyn_cast_or_null<CXXThrowExpr>(block->body_back());
-  if (handler->getExceptionDecl() || !again || again->getSubExpr()) return statement(stmt->getTryBlock());
+  if (handler->getExceptionDecl() || !again || again->getSubExpr() || leavesEarly(block))
+    return tagged("Block", Array{tagged("Catch", tables.position(stmt->getBeginLoc())),
+                                 statement(stmt->getTryBlock())});
   Array tidying;
   for (const Stmt* part : llvm::drop_end(block->body())) tidying.push_back(statement(part));
   return tagged("Block", Array{tagged("OnException", std::move(tidying)), statement(stmt->getTryBlock())});
@@ -265,7 +263,7 @@ void FunctionExporter::declare(const VarDecl* variable, Array& out) {
     return out.push_back(unsupportedStatement(at, "a variable-length array of objects with destructors"));
   out.push_back(tagged("Declare", Object{{"local", local(variable)},
                                          {"length", variableArray ? declaredLength(type, at) : nullptr},
-                                         {"is_result", variable == returnedInPlace},
+                                         {"is_result", habits.isResult(variable)},
                                          {"at", tables.position(at)}}));
   if (variable->hasInit()) {
     Json value = expression(variable->getInit());
@@ -273,7 +271,15 @@ void FunctionExporter::declare(const VarDecl* variable, Array& out) {
       value = node(type, false, at, tagged("Detach", std::move(value)));
     out.push_back(tagged("Initialise", Object{{"place", place}, {"value", std::move(value)}}));
   }
-  destroyAtExit(std::move(place), type, variable == returnedInPlace, out);
+  // A variable of the outermost block is sure to be returned, unless a jump goes back past it.
+  const auto isOutermost = [&](const Stmt* stmt) {
+    return isa<DeclStmt>(stmt) && llvm::is_contained(llvm::cast<DeclStmt>(stmt)->decls(), variable);
+  };
+  const Stmt* whole = function->getBody();
+  const char* when = !habits.isResult(variable)                                           ? "Always"
+                     : llvm::any_of(whole->children(), isOutermost) && !holdsLabel(whole) ? "OnException"
+                                                                                          : "UnlessReturned";
+  destroyAtExit(std::move(place), type, when, out);
   if (const auto* decomposed = dyn_cast<DecompositionDecl>(variable))
     for (const BindingDecl* binding : decomposed->bindings())
       if (const VarDecl* holder = binding->getHoldingVar()) declare(holder, out);

@@ -20,8 +20,7 @@ class UseIndex : public RecursiveASTVisitor<UseIndex> {
   bool shouldVisitImplicitCode() const { return true; }
 
   bool TraverseDecl(Decl* decl) {
-    return !decl || (!isa<TranslationUnitDecl>(decl) && isSystem(decl)) ||
-           RecursiveASTVisitor::TraverseDecl(decl);
+    return !decl || !isWorthSurveying(decl) || RecursiveASTVisitor::TraverseDecl(decl);
   }
 
   bool VisitStmt(Stmt* stmt) {
@@ -46,7 +45,7 @@ class UseIndex : public RecursiveASTVisitor<UseIndex> {
 };
 
 bool isOwnVariable(const VarDecl* variable) {
-  return !isSystem(variable) && !variable->isStaticDataMember() && !variable->hasAttr<UsedAttr>() &&
+  return isWorthSurveying(variable) && !variable->isStaticDataMember() && !variable->hasAttr<UsedAttr>() &&
          (variable->isLocalVarDeclOrParm() ? !variable->isLocalExternDecl()
                                            : !variable->isExternallyVisible());
 }
@@ -164,7 +163,8 @@ class PurityProof {
     const auto* callee = dyn_cast<FunctionDecl>(decl);
     if (!callee) return isInCallee || !isa<BindingDecl>(decl);
     const unsigned builtin = callee->getBuiltinID();
-    if (callee->isTrivial() || callee->hasAttr<ConstAttr>() || (callee->isConstexpr() && isSystem(callee)) ||
+    if (callee->isTrivial() || callee->hasAttr<ConstAttr>() ||
+        (callee->isConstexpr() && isStandard(callee)) ||
         (builtin != 0 && callee->getASTContext().BuiltinInfo.isConstWithoutErrnoAndExceptions(builtin)))
       return true;
     const auto* method = dyn_cast<CXXMethodDecl>(callee);
@@ -181,7 +181,61 @@ class PurityProof {
   llvm::DenseSet<const Decl*> seen;
 };
 
+class SilenceProof {
+ public:
+  bool holdsFor(const FunctionDecl* function) {
+    const FunctionDecl* defined = function->getDefinition();
+    if (function->isTrivial() || function->isNoReturn()) return true;
+    if (!defined || !defined->getBody() || defined->isExternC()) return onlyManagesMemory(function);
+    if (!seen.insert(defined).second) return true;
+    const auto* constructor = dyn_cast<CXXConstructorDecl>(defined);
+    const auto isSilent = [&](const CXXCtorInitializer* one) { return holdsFor(one->getInit()); };
+    if (constructor && !llvm::all_of(constructor->inits(), isSilent)) return false;
+    if (const auto* destructor = dyn_cast<CXXDestructorDecl>(defined)) {
+      for (const FieldDecl* field : destructor->getParent()->fields())
+        if (!holdsForEnd(field->getType())) return false;
+      for (const CXXBaseSpecifier& base : destructor->getParent()->bases())
+        if (!holdsForEnd(base.getType())) return false;
+    }
+    return holdsFor(defined->getBody());
+  }
+
+ private:
+  static bool onlyManagesMemory(const FunctionDecl* function) {
+    const std::string written = function->getNameAsString();
+    llvm::StringRef name = written;
+    return isStandard(function) &&
+           (!function->isExternC() || name.consume_front("__builtin_") ||
+            llvm::is_contained(
+                {"malloc", "calloc", "aligned_alloc", "posix_memalign", "free", "memcpy", "memmove"}, name));
+  }
+
+  bool holdsForEnd(QualType type) {
+    const CXXRecordDecl* record = type->getBaseElementTypeUnsafe()->getAsCXXRecordDecl();
+    return !record || !record->hasDefinition() || !record->getDestructor() ||
+           holdsFor(record->getDestructor());
+  }
+
+  bool holdsFor(const Stmt* stmt) {
+    if (!stmt || isa<CXXThrowExpr>(stmt)) return true;
+    if (const auto* arithmetic = dyn_cast<BinaryOperator>(stmt))
+      if (arithmetic->getOpcode() != BO_Assign && arithmetic->getType()->isFloatingType()) return false;
+    const ValueDecl* used = nullptr;
+    if (const auto* name = dyn_cast<DeclRefExpr>(stmt)) used = name->getDecl();
+    if (const auto* member = dyn_cast<MemberExpr>(stmt)) used = member->getMemberDecl();
+    if (const auto* made = dyn_cast<CXXConstructExpr>(stmt)) used = made->getConstructor();
+    if (const auto* callee = dyn_cast_or_null<FunctionDecl>(used); callee && !holdsFor(callee)) return false;
+    if (const auto* variable = dyn_cast_or_null<VarDecl>(used))
+      if (variable->hasGlobalStorage() && !isStandard(variable) && !keepsItsValue(variable)) return false;
+    return llvm::all_of(stmt->children(), [&](const Stmt* child) { return holdsFor(child); });
+  }
+
+  llvm::DenseSet<const Decl*> seen;
+};
+
 }  // namespace
+
+bool isSilent(const FunctionDecl* member) { return SilenceProof().holdsFor(member); }
 
 bool keepsItsValue(const VarDecl* variable) {
   const ASTContext& context = variable->getASTContext();

@@ -11,6 +11,9 @@ bool keepsItsValue(const VarDecl* variable);
 bool isKnownOnlyTo(const VarDecl* variable, const VarDecl* owner);
 // Whether a call would give the same, or an initialiser compute the same, whenever it ran.
 bool isSameEveryTime(const Stmt* stmt);
+// Whether a copy constructor or a destructor changes no number and no global, so that one more copy goes
+// unnoticed.
+bool isSilent(const FunctionDecl* member);
 // As in `const Grid& standard() { static const Grid grid(64); return grid; }`: all it gives is a global's
 // address.
 bool onlyHandsOutStatic(const FunctionDecl* function);

@@ -33,7 +33,7 @@ class Surveyor : public RecursiveASTVisitor<Surveyor> {
   bool shouldVisitImplicitCode() const { return true; }
 
   bool TraverseDecl(Decl* decl) {
-    if (!decl || (!isa<TranslationUnitDecl>(decl) && isSystem(decl))) return true;
+    if (!decl || !isWorthSurveying(decl)) return true;
     const bool outer = inPattern;
     if (isa<FunctionDecl, VarDecl, FieldDecl>(decl)) inPattern = decl->isTemplated();
     const FunctionDecl* around = enclosing;
@@ -53,6 +53,12 @@ class Surveyor : public RecursiveASTVisitor<Surveyor> {
       found.definitions.push_back(function);
     if (!function->isDefined() && !function->isTemplated() && isNamedAsDerivative(function))
       found.namedDerivatives.insert(function->getCanonicalDecl());
+    return true;
+  }
+
+  bool VisitNamedDecl(NamedDecl* decl) {
+    if (decl->hasAttrs() && !inPattern && !decl->isTemplated() && isNonDifferentiable(decl))
+      found.annotated.insert(decl);
     return true;
   }
 

@@ -20,7 +20,6 @@ Spelling Tables::symbol(const NamedDecl* decl) {
   return (owner ? owner : decl)->isExternallyVisible() ? Spelling(symbols.getName(decl)) : std::nullopt;
 }
 
-// Equal in two sources if they mean the same type.
 Json Tables::typeKey(QualType type) {
   if (!isExternallyVisible(type->getLinkage()) || type->isVariablyModifiedType()) return nullptr;
   std::string key;
@@ -56,7 +55,8 @@ int64_t Tables::position(SourceLocation location) {
   const auto [file, isNewFile] = fileIds.try_emplace(sources.getFileID(location), files.size());
   if (isNewFile)
     files.push_back(Object{{"path", text(sources.getBufferName(location))},
-                           {"system", sources.isInSystemHeader(location)}});
+                           {"system", sources.isInSystemHeader(location)},
+                           {"standard", isStandard(location, sources)}});
   positions.push_back(Array{file->second, sources.getSpellingLineNumber(location),
                             sources.getSpellingColumnNumber(location)});
   return entry->second;
@@ -140,8 +140,10 @@ Json Tables::describeRecord(const RecordDecl* declared) {
   const RecordDecl* record = declared->getDefinition();
   const auto* cxx = dyn_cast_or_null<CXXRecordDecl>(record);
   const Spelling spelling = spellName(declared);
-  Object described{
-      {"name", text(declared->getName())}, {"spelling", text(spelling)}, {"key", typeKey(typeOf(declared))}};
+  Object described{{"name", text(declared->getName())},
+                   {"spelling", text(spelling)},
+                   {"key", typeKey(typeOf(declared))},
+                   {"is_standard", isStandard(declared)}};
   if (!record || record->isInvalidDecl()) return tagged("Record", std::move(described));
 
   const ASTRecordLayout& layout = context.getASTRecordLayout(record);
@@ -180,7 +182,7 @@ Json Tables::describeRecord(const RecordDecl* declared) {
   described["has_float_nodes"] = hasFloatNodes;
   described["may_hide_floats"] =
       hasFloatNodes ||
-      (!isSystem(record) && ((cxx && cxx->isDynamicClass()) || llvm::any_of(record->fields(), isUntyped)));
+      (!isStandard(record) && ((cxx && cxx->isDynamicClass()) || llvm::any_of(record->fields(), isUntyped)));
   described["is_union"] = record->isUnion();
   described["is_irregular"] = hasBitFields || (cxx && cxx->getNumVBases() > 0);
   described["has_mutable"] = cxx && cxx->hasMutableFields();

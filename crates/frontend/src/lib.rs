@@ -1,5 +1,6 @@
 //! From C++ source to IR: runs the Clang exporter, links the trees that it writes, and lowers them.
 
+mod effects;
 mod exporter;
 mod graph_limits;
 mod link;

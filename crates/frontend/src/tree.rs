@@ -24,6 +24,7 @@ pub struct Tree {
     pub(crate) unexported_methods: Vec<String>,
     /// The names of the functions in `clad::custom_derivatives`.
     pub(crate) rules: Vec<String>,
+    pub(crate) annotations: Vec<Annotation>,
     pub(crate) requests: Vec<Request>,
     /// Of the functions, in any scope, that have the own name of one that was sought.
     pub signatures: Vec<crate::Signature>,
@@ -104,6 +105,17 @@ pub(crate) struct Override {
     pub only_if_made: bool,
 }
 
+/// What a source marks as `non_differentiable`, by its symbol or its type's key.
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Annotation {
+    Function(String),
+    /// A function, and the position of a parameter or the name of a local.
+    Within(String, String),
+    Global(String),
+    Type(String),
+    Field(String, u32),
+}
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Rules {
@@ -136,6 +148,7 @@ pub(crate) enum Mention {
 pub(crate) struct File {
     pub path: String,
     pub system: bool,
+    pub standard: bool,
 }
 
 /// A reference is written as a pointer. Types of two sources are the same if they have the same `key`.
@@ -167,6 +180,7 @@ pub(crate) struct Record {
     pub align: u64,
     pub has_float_nodes: bool,
     pub may_hide_floats: bool,
+    pub is_standard: bool,
     pub is_union: bool,
     pub is_irregular: bool,
     pub has_mutable: bool,
@@ -251,6 +265,9 @@ pub(crate) struct Function {
     pub qualified_name: String,
     pub at: PositionIndex,
     pub system: bool,
+    /// For a function of the implementation's: its qualified name, without template arguments.
+    pub standard_name: Option<String>,
+    pub purity: Purity,
     /// For a function of the C or C++ library: its name without `std::` or `__builtin_`.
     pub library_name: Option<String>,
     pub syntax: CallSyntax,
@@ -285,6 +302,14 @@ pub(crate) struct Function {
     pub local_alignment: u64,
     pub locals: Vec<Local>,
     pub body: Option<Stmt>,
+}
+
+/// By the attribute of that name.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) enum Purity {
+    Const,
+    Pure,
+    Unknown,
 }
 
 /// What matters about a function when many threads run it.
@@ -341,9 +366,10 @@ pub(crate) enum Stmt {
     DestroyAtExit {
         place: Expr,
         destructor: FunctionIndex,
-        /// Otherwise it outlives the scope, as a function's result or a constructor's members do.
-        only_on_exception: bool,
+        when: Destruction,
     },
+    /// The scope is a `try` block, whose handlers are left out.
+    Catch(PositionIndex),
     /// It runs if an exception leaves the scope.
     OnException(Vec<Stmt>),
     /// In `this`.
@@ -371,6 +397,28 @@ pub(crate) enum Stmt {
         construct: Box<OpenMp>,
         at: PositionIndex,
     },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Destruction {
+    Always,
+    /// It outlives the scope, as a function's result or a constructor's members do.
+    OnException,
+    /// It is the function's result, if that is how the scope is left.
+    UnlessReturned,
+}
+
+/// In which the user's compiler evaluates operands.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Order {
+    /// That of the text.
+    #[default]
+    Forward,
+    Backward,
+    /// It cannot be told.
+    Open,
+    /// For `place = call(arguments)`: the arguments, the place, and then the call.
+    PlaceBeforeCall,
 }
 
 /// Private variables are plain locals, declared in the body.
@@ -506,6 +554,7 @@ pub(crate) enum Kind {
     Complex {
         function: String,
         operands: Vec<Expr>,
+        order: Order,
     },
     /// A built-in function on integers.
     Intrinsic {
@@ -516,6 +565,7 @@ pub(crate) enum Kind {
     ThreeWay {
         left: Expr,
         right: Expr,
+        order: Order,
         results: [i64; 4],
     },
     TypeInfo,
@@ -526,6 +576,8 @@ pub(crate) enum Kind {
         op: String,
         left: Expr,
         right: Expr,
+        #[serde(default)]
+        order: Order,
     },
     Comma {
         left: Expr,
@@ -534,12 +586,14 @@ pub(crate) enum Kind {
     Assign {
         left: Expr,
         right: Expr,
+        order: Order,
     },
     /// `left op= right`
     Update {
         op: String,
         left: Expr,
         right: Expr,
+        order: Order,
         computed_as: TypeIndex,
     },
     /// `++` or `--`: the prefix form is a place, the postfix form a value.
@@ -572,6 +626,7 @@ pub(crate) enum Kind {
         parameters: Vec<(TypeIndex, Passing)>,
         result_passing: Passing,
         arguments: Vec<Expr>,
+        order: Order,
     },
     Construct(Construct),
     /// Lives to the end of the full expression, or of the scope if `extended`.
@@ -627,12 +682,11 @@ pub(crate) struct Call {
     pub arguments: Vec<Expr>,
     #[serde(default)]
     pub is_virtual: bool,
-    /// The language evaluates the arguments from left to right.
     #[serde(default)]
-    pub ordered: bool,
-    /// An assignment operator: the language evaluates the right side first.
+    pub order: Order,
+    /// Otherwise the object comes before the arguments, whatever their order.
     #[serde(default)]
-    pub assigns: bool,
+    pub is_object_an_operand: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -642,5 +696,5 @@ pub(crate) struct Construct {
     #[serde(default)]
     pub zero_first: bool,
     #[serde(default)]
-    pub ordered: bool,
+    pub order: Order,
 }

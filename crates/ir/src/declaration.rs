@@ -2,7 +2,7 @@
 
 use cranelift_entity::entity_impl;
 
-use crate::{FuncId, SourceId, SpotId, Ty, Types};
+use crate::{Effect, FuncId, SourceId, SpotId, Ty, Types};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct DeclId(u32);
@@ -121,6 +121,11 @@ pub enum Missing {
     },
 }
 
+impl Missing {
+    /// As a `Construct`.
+    pub const UNSEEN_MARK: &str = "a use of what only another source marks `CLAD_NONDIFFERENTIABLE`";
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Rule {
     /// What it computes has no derivative.
@@ -148,13 +153,30 @@ pub enum RuleForward {
     Given(DeclId),
 }
 
+/// One operand may change what another uses, and the compiler may take them in either order.
+#[derive(Clone, Debug, Hash)]
+pub struct OrderConflict {
+    pub at: SpotId,
+    /// The symbol of a function with no definition, which is all that the conflict may come from.
+    pub undefined: Option<String>,
+}
+
 /// A C++ function.
 #[derive(Clone, Debug, Hash)]
 pub struct Declaration {
     pub name: String,
     pub qualified_name: String,
     pub at: SpotId,
+    /// It is in a system header. That bears on messages, names and inlining, and never on a result.
     pub system: bool,
+    /// It is the C or C++ library's, the compiler's or the CUDA toolkit's.
+    pub standard: bool,
+    /// Of a call, where it has no body.
+    pub effect: Effect,
+    /// A rule or an annotation stands in for it, and a second call may not do what the first did.
+    pub keeps_state: bool,
+    /// Only the compiled original is sure to run it in the right order.
+    pub order_conflict: Option<OrderConflict>,
     /// The linker's name, if other sources can refer to it.
     pub symbol: Option<String>,
     /// The source in which `syntax` means it.
@@ -193,6 +215,10 @@ impl Declaration {
             qualified_name: name.into(),
             at,
             system: false,
+            standard: false,
+            effect: Effect::Unknown,
+            keeps_state: false,
+            order_conflict: None,
             symbol: None,
             source,
             home: source,

@@ -5,6 +5,7 @@
 mod builder;
 mod declaration;
 mod diagnostic;
+mod effect;
 mod fingerprint;
 mod fold;
 mod function;
@@ -22,10 +23,11 @@ mod verify;
 
 pub use builder::Builder;
 pub use declaration::{
-    CallSyntax, DeclId, Declaration, Global, GlobalAccess, GlobalId, Missing, Parameter, Passing, Rule,
-    RuleForward,
+    CallSyntax, DeclId, Declaration, Global, GlobalAccess, GlobalId, Missing, OrderConflict, Parameter,
+    Passing, Rule, RuleForward,
 };
 pub use diagnostic::{Diagnostic, Location, Note};
+pub use effect::Effect;
 pub use function::{Block, Const, FuncId, Function, Functions, Inst, Name, Value, Values, callees_first};
 pub use math::Math;
 pub use module::{Module, Program, REQUESTER, SourceId, Tuning};

@@ -3,8 +3,8 @@
 use cranelift_entity::PrimaryMap;
 
 use crate::{
-    CallSyntax, Const, DeclId, Declaration, Functions, Global, GlobalId, Inst, Location, Missing, Op,
-    Request, Rule, SourceFile, Spot, SpotId, Types, Value, Values,
+    CallSyntax, Const, DeclId, Declaration, Effect, Functions, Global, GlobalId, Inst, Location, Missing, Op,
+    Record, Request, Rule, SourceFile, Spot, SpotId, Types, Value, Values,
 };
 
 /// One of the sources that a request reaches, each of which can name other things.
@@ -98,29 +98,29 @@ impl Module {
 
     /// Running out of memory does not count, or every container would. Nor does what a callee with a body throws.
     pub fn may_throw(&self, inst: &Inst, values: &Values) -> bool {
-        let is_about_memory = |name: &str| {
-            ["bad_alloc", "bad_array_new_length", "length_error"].iter().any(|own| name.ends_with(own))
+        let is_about_memory = |class: &Record| {
+            class.is_standard && ["bad_alloc", "bad_array_new_length", "length_error"].contains(&&*class.name)
         };
         let object = |&arg: &Value| {
             values.ty(arg).is_pointer().then(|| self.types.record(values.ty(arg).pointee())).flatten()
         };
         match inst.op {
-            Op::Throw { object: true } => {
-                object(&inst.args[0]).is_none_or(|class| !is_about_memory(&class.name))
-            }
+            Op::Throw { object: true } => object(&inst.args[0]).is_none_or(|class| !is_about_memory(class)),
             Op::Throw { .. } => true,
             Op::CallOriginal(callee) => match &self.declarations[callee] {
-                Declaration { never_throws: true, .. } => false,
-                Declaration { system: false, .. } => true,
-                Declaration { never_returns: true, name, .. } => {
-                    name.contains("throw") && !is_about_memory(name)
-                }
+                Declaration { never_throws: true, .. }
+                | Declaration { effect: Effect::RunsOutOfMemory, .. } => false,
+                Declaration { standard: false, .. } | Declaration { never_returns: true, .. } => true,
                 _ => inst.args.iter().any(|arg| object(arg).is_some()),
             },
             Op::CallVirtual(callee) => !self.declarations[callee].never_throws,
             Op::CallIndirect(_) => true,
             _ => false,
         }
+    }
+
+    pub fn is_standard(&self, spot: SpotId) -> bool {
+        self.files[self.spots[spot].file].standard
     }
 
     pub fn is_system(&self, spot: SpotId) -> bool {

@@ -19,7 +19,10 @@ impl Hash for SpotId {
 #[derive(Clone, Debug)]
 pub struct SourceFile {
     pub path: String,
+    /// Errors in it are reported at the line that calls it.
     pub system: bool,
+    /// It is a header of the C or C++ library, the compiler or the CUDA toolkit.
+    pub standard: bool,
 }
 
 /// A place in a source file.

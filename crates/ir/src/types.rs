@@ -145,6 +145,7 @@ pub struct Record {
     pub has_float_nodes: bool,
     /// Its fields may not show all the numbers that it holds.
     pub may_hide_floats: bool,
+    pub is_standard: bool,
     pub is_union: bool,
     /// Bit-fields or virtual bases: the fields do not account for every byte.
     pub is_irregular: bool,
@@ -339,9 +340,8 @@ impl Types {
 
     /// Whether a floating-point number may be stored in the type, or behind its pointers.
     pub fn reaches_float(&self, ty: Ty) -> bool {
-        // A class of the user's that is only declared here may be defined in another source.
-        let hides =
-            |record: &Record| record.may_hide_floats || (record.align == 0 && !record.name.starts_with('_'));
+        // A class that is only declared here may be defined in another source.
+        let hides = |record: &Record| record.may_hide_floats || (record.align == 0 && !record.is_standard);
         self.reaches(ty, |part| {
             part.is_float()
                 || matches!(self.def(part), Some(TypeDef::Other { may_hold_floats: true, .. }))

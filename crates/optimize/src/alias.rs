@@ -191,7 +191,7 @@ impl<'a> Aliasing<'a> {
                 let only_reads = |&arg: &Value| {
                     !values.ty(arg).is_pointer() || matches!(values.constant(arg), Some(Const::String(_)))
                 };
-                if callee.never_returns || (callee.system && inst.args.iter().all(only_reads)) {
+                if callee.never_returns || (callee.effect.is_confined() && inst.args.iter().all(only_reads)) {
                     Access::NONE
                 } else {
                     Access::ALL

@@ -1,4 +1,5 @@
-//! Finds the functions that generated code cannot hold a copy of, because they name what only they can name.
+//! Finds the functions that generated code cannot hold a copy of, because they name what only they can name, or
+//! depend on choices of the compiler's.
 
 use gradsmith_ir::*;
 use rustc_hash::FxHashMap;
@@ -9,6 +10,8 @@ pub struct Obstacle {
     /// Completes "it uses ...".
     pub what: String,
     pub help: &'static str,
+    /// The symbol of a function whose definition may remove it.
+    pub undefined: Option<String>,
 }
 
 #[derive(Default)]
@@ -35,16 +38,22 @@ impl Obstacles {
         let function = &functions[id];
         let returned =
             || function.body.yields.iter().find_map(|&value| in_value(module, &function.values, value));
-        let mut found = None;
+        let mut found = module.declarations[function.origin].order_conflict.as_ref().map(|conflict| Obstacle {
+            pos: Pos::at(conflict.at),
+            what: "operands of which one may change what another uses, in an order that the compiler chooses".into(),
+            help: "compute each operand in a statement of its own",
+            undefined: conflict.undefined.clone(),
+        });
         function.body.walk(&mut |inst| {
             if found.is_none() {
                 found = self
                     .in_inst(module, functions, &function.values, inst)
-                    .map(|(what, help)| Obstacle { pos: inst.pos.clone(), what, help });
+                    .map(|(what, help)| Obstacle { pos: inst.pos.clone(), what, help, undefined: None });
             }
         });
         let pos = Pos::at(module.declarations[function.origin].at);
-        if let Some(obstacle) = found.or_else(|| returned().map(|(what, help)| Obstacle { pos, what, help }))
+        if let Some(obstacle) =
+            found.or_else(|| returned().map(|(what, help)| Obstacle { pos, what, help, undefined: None }))
         {
             self.0.insert(id, obstacle);
         }

@@ -173,7 +173,7 @@ impl fmt::Display for Compiler {
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Profile {
     pub is_clang: bool,
-    pub arguments_right_to_left: bool,
+    pub gnu_version: u32,
     pub target: String,
     /// The value of `-std=` in effect, such as `gnu++17`.
     pub standard: String,
@@ -212,7 +212,7 @@ impl Profile {
         let is_clang = is_defined("__clang__");
         Some(Self {
             is_clang,
-            arguments_right_to_left: !is_clang && (is_defined("__x86_64__") || is_defined("__i386__")),
+            gnu_version: date("__GNUC__").unwrap_or(0),
             target: log.lines().find_map(|line| line.strip_prefix("Target: "))?.to_owned(),
             standard,
             system_dirs: list.lines().map(str::trim).map(classify).collect(),
@@ -258,7 +258,7 @@ mod tests {
             Profile::read("#define __x86_64__ 1\n#define __cplusplus 201703L\n", LOG, "/gcc/include");
         let expected = Profile {
             is_clang: false,
-            arguments_right_to_left: true,
+            gnu_version: 0,
             target: "x86_64-linux-gnu".to_owned(),
             standard: "gnu++17".to_owned(),
             system_dirs: vec![
@@ -275,7 +275,7 @@ mod tests {
         let macros = "#define __x86_64__ 1\n#define __clang__ 1\n#define __STRICT_ANSI__ 1\n\
                       #define __cplusplus 202101L\n";
         let profile = Profile::read(macros, LOG, "").unwrap();
-        assert!(profile.is_clang && !profile.arguments_right_to_left);
+        assert!(profile.is_clang);
         assert_eq!(profile.standard, "c++2b");
     }
 }

@@ -141,7 +141,7 @@ fn undefined_with_pointers(program: &Program) -> BTreeSet<String> {
         |parameter: &Parameter| parameter.ty.is_pointer() && parameter.ty.innermost() != Ty::CHAR;
     let is_suspect = |own: &&Declaration| {
         matches!(own.body, Err(Missing::Definition))
-            && !own.system
+            && !own.standard
             && own.all_parameters().iter().chain([&own.result]).any(takes_pointer)
     };
     program.module.declarations.values().filter(is_suspect).filter_map(|own| own.symbol.clone()).collect()

@@ -139,17 +139,11 @@ impl<'a> Scheduler<'a> {
                 })
             }
             Task::Derive(id, linked, precision) => {
-                let toolchain = pass.settings[id.0].toolchain.get().expect("the source has been parsed");
-                let arguments_right_to_left = toolchain.profile.arguments_right_to_left;
                 let needed = self.jobs[&id].needed.clone();
                 let numerical =
                     if pass.project.options.numerical_fallback { needed.clone() } else { BTreeSet::new() };
                 Box::new(move || {
-                    let options = LowerOptions {
-                        arguments_right_to_left,
-                        numerical: &numerical,
-                        tuning: pass.project.options.tuning,
-                    };
+                    let options = LowerOptions { numerical: &numerical, tuning: pass.project.options.tuning };
                     let result = catch_panic(|| {
                         deriver.attempt(&linked, options, precision, &needed).map_err(Problem::from)
                     });

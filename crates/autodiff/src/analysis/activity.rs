@@ -336,16 +336,15 @@ impl Activity {
     }
 }
 
-/// Whether the library copies or clears one of its unions, in objects whose shadows are ours.
+/// Whether it copies or clears a union, in objects whose shadows are ours.
 pub(super) fn copies_union(scope: &Scope, pointers: &Pointers, site: Site) -> bool {
     let is_ours = |object: ObjectId| {
         !pointers.is_bare[object] && matches!(pointers.memory.origin(object), Origin::Local(_) | Origin::Heap)
     };
     let is_union = |index: usize| {
         let pointer = scope.arg(site, index);
-        scope.module.types.record(scope.types[pointer].pointee()).is_some_and(|record| {
-            record.is_union && (record.name.starts_with('_') || scope.module.is_system(site.inst.pos.spot))
-        }) && pointers.objects(pointer).all(is_ours)
+        scope.module.types.record(scope.types[pointer].pointee()).is_some_and(|record| record.is_union)
+            && pointers.objects(pointer).all(is_ours)
     };
     match site.inst.op {
         Op::CopyBytes { .. } => is_union(0) && is_union(1),

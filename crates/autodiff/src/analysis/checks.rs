@@ -26,11 +26,13 @@ pub(super) fn refusals(
     found.extend(super::side_channels::tests_of_error_flags(scope, facts));
     found.extend(super::side_channels::changes_of_rounding(scope));
     found.extend(super::side_channels::bytes_read_back(scope, pointers, activity));
+    found.extend(super::text::numbers_read_back(scope, pointers, activity));
     let obstacles = Obstacles::find(module, &instances.functions, &instances.callees_first());
     for id in instances.needing_code(module, facts) {
         if let Some(obstacle) = obstacles.of(id) {
             let message = format!("cannot differentiate code that uses {}", obstacle.what);
-            found.push((id, Refusal::new(obstacle.pos.clone(), message, obstacle.help)));
+            let refusal = Refusal::new(obstacle.pos.clone(), message, obstacle.help);
+            found.push((id, refusal.unless_defined(obstacle.undefined.clone())));
         }
     }
     let mut errors: Vec<Diagnostic> =
@@ -73,17 +75,18 @@ impl Checker<'_> {
             }
             Op::CallVirtual(_) if scope.module.is_fallback(inst.op) => None,
             Op::CallOriginal(callee) if scope.module.rule(inst.op).is_some() => self.check_rule(site, callee),
-            Op::CopyBytes { .. } | Op::FillBytes if facts.road(inst).is_some() => None,
+            Op::CopyBytes { .. } | Op::FillBytes
+                if facts.road(inst).is_some() && !self.may_copy_pun(site) =>
+            {
+                None
+            }
             Op::CallOriginal(callee) | Op::CallVirtual(callee) => {
                 let returns_shadowed = !inst.results.is_empty() && activity.is_shadowed(scope.result(site));
                 let is_in_the_way = activity.flows_through(inst)
                     || activity.overwrites_active(pointers, inst, Access::ALL)
                     || returns_shadowed
                     || (activity.is_given_varied(inst)
-                        && super::opaque::hides_numbers(
-                            &scope.module.declarations[callee],
-                            &scope.module.types,
-                        ));
+                        && super::opaque::hides_numbers(&scope.module.declarations[callee]));
                 is_in_the_way.then(|| {
                     refusal::without_body(
                         scope.module,
@@ -98,7 +101,7 @@ impl Checker<'_> {
                     scope.module.declarations[signature].body,
                     Err(Missing::Target { any_known: false })
                 );
-                let may_be_set = !scope.module.is_system(inst.pos.spot)
+                let may_be_set = !scope.module.is_standard(inst.pos.spot)
                     || pointers.objects(scope.arg(site, 0)).next().is_some();
                 (is_hopeless && may_be_set && facts.is_derived(site.function))
                     .then(|| refusal::without_body(scope.module, signature, inst.pos.clone(), false))
@@ -210,6 +213,23 @@ impl Checker<'_> {
                     && (self.activity.holds_varied(other_id)
                         || (!cell.kinds.overlaps(Access::FLOATS) && self.points_to_varied(other_id)))
             })
+    }
+
+    /// Whether a union that is copied whole has a number at one end, and something else at the other.
+    fn may_copy_pun(&self, site: Site) -> bool {
+        let Checker { scope, pointers, activity, .. } = *self;
+        let (memory, footprint) = (&pointers.memory, pointers.footprint(site.inst));
+        let union = scope.module.types.record(scope.types[scope.arg(site, 0)].pointee());
+        let near = || {
+            footprint
+                .reads
+                .iter()
+                .chain(&footprint.writes)
+                .flat_map(|&cell| memory.overlapping(cell, Access::ALL))
+        };
+        !union.is_some_and(|union| union.is_standard)
+            && near().any(|cell| activity.holds_varied(cell))
+            && near().any(|cell| !memory.cells[cell].kinds.overlaps(Access::FLOATS))
     }
 
     /// Casts are the only way to have arrays of several types in dynamic shared memory. Numbers could lose their

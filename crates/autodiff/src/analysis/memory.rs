@@ -101,9 +101,9 @@ pub(super) struct Target {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Typing {
     Declared,
-    /// It does, but at other times it holds others: the library builds objects in unions and raw storage.
+    /// It does, but at other times it holds others: the standard library builds objects in unions and raw storage.
     Reused,
-    /// It may not: the pointer came through the user's cast or union.
+    /// It may not: the pointer came through another's cast or union.
     Cast,
 }
 

@@ -13,6 +13,7 @@ mod rules;
 mod side_channels;
 mod stability;
 mod stages;
+mod text;
 mod thread_checks;
 mod threads;
 mod unwinding;

@@ -1,7 +1,7 @@
 //! What is assumed of code that we cannot see into: calls with no body, and operations on bytes.
 //!
-//! A call may read and write all that its arguments reach, within what their types allow, and, unless a system
-//! header declares it, any mutable global. Library code that could not be lowered may hold the user's values
+//! A call may read and write all that its arguments reach, within what their types allow, and, unless its
+//! effect is known, any mutable global. Library code that could not be lowered may hold the user's values
 //! under any type and call the user's code, so it counts as the user's.
 
 use gradsmith_ir::*;
@@ -41,20 +41,10 @@ fn is_link(ty: Ty, types: &Types) -> bool {
         .is_some_and(|record| record.fields.iter().any(|field| field.ty.unqualified() == ty.pointer()))
 }
 
-/// Whether a library function may pass on the numbers it is given where we cannot follow: as bits, behind a handle
-/// such as a texture's, or to another process.
-pub(super) fn hides_numbers(callee: &Declaration, types: &Types) -> bool {
-    const HINTS: [&str; 4] = ["cudaMemPrefetch", "cudaMemAdvise", "cudaPointerGet", "cudaHost"];
-    const BITS: [&str; 6] = ["_as_", "2hiint", "2loint", "_cvt_", "cvtss_sh", "cvtps_ph"];
-    let (name, result) = (&callee.name, callee.result.ty.innermost());
-    let is_packed = |record: &Record| ["__half", "__nv_"].iter().any(|start| record.name.starts_with(start));
-    let owner = callee.this.map(Ty::innermost);
-    let is_runtime = ["cuda", "MPI_"].iter().any(|start| name.starts_with(start))
-        && !HINTS.iter().any(|start| name.starts_with(start));
-    let makes_bits = (name.starts_with('_') && BITS.iter().any(|part| name.contains(part)))
-        || [Some(result), owner].into_iter().flatten().any(|ty| types.record(ty).is_some_and(is_packed));
-    let casts_bits = matches!(&callee.body, Err(Missing::Construct { what, .. }) if what == "a bit cast");
-    (callee.system && is_runtime) || makes_bits || casts_bits
+/// Whether it may pass on the numbers it is given where we cannot follow: as bits, or to another process.
+pub(super) fn hides_numbers(callee: &Declaration) -> bool {
+    callee.effect == Effect::Hides
+        || matches!(&callee.body, Err(Missing::Construct { what, .. }) if what == "a bit cast")
 }
 
 impl Pointers {
@@ -202,20 +192,26 @@ impl Pointers {
         }
         let args: Vec<Node> =
             (usize::from(is_indirect)..inst.args.len()).map(|index| scope.arg(site, index)).collect();
-        let calls_back = args
-            .iter()
-            .any(|&arg| scope.types[arg].is_pointer() && types.is_function(scope.types[arg].pointee()));
-        let is_stream_manipulator = callee.this.is_some() && callee.name.starts_with("operator");
+        // What a stream is given to call is a manipulator, such as `std::endl`.
+        let is_stream = matches!(callee.effect, Effect::Writes | Effect::Reads);
+        let may_be_users = |&arg: &Value| match scope.values(site).constant(arg) {
+            Some(&Const::Function(target)) => !scope.module.declarations[target].effect.is_confined(),
+            _ => !is_stream,
+        };
+        let is_function = |ty: Ty| ty.is_pointer() && types.is_function(ty.pointee());
+        let calls_back =
+            inst.args.iter().any(|arg| is_function(scope.values(site).ty(*arg)) && may_be_users(arg));
         let takes_object =
             |&arg: &Node| scope.types[arg].is_pointer() && !types.is_scalar(scope.types[arg].pointee());
         let is_unlowered =
             matches!(callee.body, Err(Missing::Construct { .. })) && args.iter().any(takes_object);
-        let is_users = !callee.system
+        let is_users = !callee.effect.is_confined()
             || is_unlowered
             || matches!(inst.op, Op::CallVirtual(_))
-            || (calls_back && !is_stream_manipulator);
+            || calls_back;
 
-        let (parameters, is_atomic) = (callee.all_parameters(), callee.name.starts_with("__atomic_"));
+        let (parameters, is_atomic) =
+            (callee.all_parameters(), matches!(callee.effect, Effect::Atomic { .. }));
         let mut footprint = Footprint::default();
         let mut passes_floats = is_users;
         let mut links = Vec::new();
@@ -236,9 +232,7 @@ impl Pointers {
             let far_kinds = if reaches_float { Access::ALL } else { Access::ALL.without(Access::FLOATS) };
             let (near, far) = self.near_and_far(arg, size, [kinds, far_kinds]);
 
-            let is_writable = !ty.points_to_const()
-                || record.is_some_and(|record| record.has_mutable)
-                || (index == 0 && callee.name.starts_with("cudaMemcpyToSymbol"));
+            let is_writable = !ty.points_to_const() || record.is_some_and(|record| record.has_mutable);
             footprint.writes.extend(near.iter().filter(|_| is_writable));
             footprint.writes.extend(far.iter().filter(|_| is_writable || is_users));
             footprint.reads.extend(near.into_iter().chain(far));
@@ -259,7 +253,10 @@ impl Pointers {
             footprint.reads.extend(&globals);
             footprint.writes.extend(globals);
         }
-        footprint.writes.retain(|&cell| self.memory.origin(self.object_of(cell)) != Origin::Constant);
+        let only_reads = callee.effect == Effect::Observes && !callee.makes_object();
+        footprint
+            .writes
+            .retain(|&cell| !only_reads && self.memory.origin(self.object_of(cell)) != Origin::Constant);
 
         let outside = Target::anywhere_in(OUTSIDE);
         let reached = footprint.reads.iter().map(|&cell| Target::anywhere_in(self.object_of(cell)));

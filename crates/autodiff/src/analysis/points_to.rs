@@ -239,11 +239,10 @@ impl Pointers {
             }
             Op::Field(index) => {
                 let bytes = types.field(ty(0).pointee(), index).offset as i64;
-                let is_union = types.record(ty(0).pointee()).is_some_and(|record| record.is_union);
-                let typing = match (is_union, scope.module.is_system(inst.pos.spot)) {
-                    (false, _) => Typing::Declared,
-                    (true, true) => Typing::Reused,
-                    (true, false) => Typing::Cast,
+                let typing = match types.record(ty(0).pointee()) {
+                    Some(Record { is_union: true, is_standard: true, .. }) => Typing::Reused,
+                    Some(Record { is_union: true, .. }) => Typing::Cast,
+                    _ => Typing::Declared,
                 };
                 self.derive(scope, site, |target| Target {
                     offset: target.offset.shifted(bytes),
@@ -319,7 +318,8 @@ impl Pointers {
                     object.element.get_or_insert(view);
                 }
                 let is_own_type = object.element.map(Ty::unqualified) == Some(view);
-                let is_trusted = scope.module.is_system(site.inst.pos.spot) && types.integer(view).is_none();
+                let is_trusted =
+                    scope.module.is_standard(site.inst.pos.spot) && types.integer(view).is_none();
                 target.typing = match target.typing {
                     _ if is_own_type && target.offset.is_multiple_of(types.size(view) as i64) => {
                         Typing::Declared

@@ -12,25 +12,26 @@ use crate::refusal::Refusal;
 
 fn library_call<'a>(scope: &'a Scope, site: Site) -> Option<&'a Declaration> {
     let Op::CallOriginal(callee) = site.inst.op else { return None };
-    Some(&scope.module.declarations[callee]).filter(|callee| callee.system)
+    Some(&scope.module.declarations[callee]).filter(|callee| callee.standard)
 }
 
 /// A derivative drops the math calls that it does not need, and makes others, so they set other flags.
 pub(super) fn tests_of_error_flags(scope: &Scope, facts: &Facts) -> Vec<(FuncId, Refusal)> {
-    let calls =
-        |site, names: &[&str]| library_call(scope, site).is_some_and(|own| names.contains(&&*own.name));
+    let calls = |site, effect| library_call(scope, site).is_some_and(|own| own.effect == effect);
     let errno: FxHashSet<_> = scope
         .sites()
-        .filter(|&site| calls(site, &["__errno_location"]))
+        .filter(|&site| calls(site, Effect::LocatesErrno))
         .map(|site| scope.result(site))
         .collect();
     let accesses = |site: Site, op| site.inst.op == op && errno.contains(&scope.arg(site, 0));
-    let reads: Vec<Site> =
-        scope.sites().filter(|&site| accesses(site, Op::Load) || calls(site, &["fetestexcept"])).collect();
+    let reads: Vec<Site> = scope
+        .sites()
+        .filter(|&site| accesses(site, Op::Load) || calls(site, Effect::TestsFloatFlags))
+        .collect();
     if reads.is_empty() || !scope.sites().any(|site| matches!(site.inst.op, Op::Math(_))) {
         return Vec::new();
     }
-    let resets = |site| accesses(site, Op::Store) || calls(site, &["feclearexcept"]);
+    let resets = |site| accesses(site, Op::Store) || calls(site, Effect::ClearsFloatFlags);
     let resetting: FxHashSet<FuncId> =
         scope.sites().filter(|&site| resets(site)).map(|site| site.function).collect();
     let is_tested = |read: &&Site| {
@@ -38,7 +39,7 @@ pub(super) fn tests_of_error_flags(scope: &Scope, facts: &Facts) -> Vec<(FuncId,
         let uses = |user: &Inst| !user.op.is_call() && user.args.contains(&read.inst.result());
         let body = &scope.instances.functions[read.function].body;
         !is_self_contained
-            && !scope.module.is_system(read.inst.pos.spot)
+            && !scope.module.is_standard(read.inst.pos.spot)
             && (body.any(uses) || body.yields.contains(&read.inst.result()))
     };
     let refusal = |read: &Site| {
@@ -51,7 +52,8 @@ pub(super) fn tests_of_error_flags(scope: &Scope, facts: &Facts) -> Vec<(FuncId,
 
 /// A derivative moves arithmetic past calls, and does some of it again later.
 pub(super) fn changes_of_rounding(scope: &Scope) -> Vec<(FuncId, Refusal)> {
-    let changes = |&site: &Site| library_call(scope, site).is_some_and(|callee| callee.name == "fesetround");
+    let changes =
+        |&site: &Site| library_call(scope, site).is_some_and(|callee| callee.effect == Effect::SetsRounding);
     let refusal = |site: Site| {
         let message = "cannot differentiate code that changes the rounding mode";
         (

@@ -8,13 +8,6 @@ use super::points_to::Pointers;
 use super::{Facts, InstKey, Scope, Site};
 use crate::refusal::{self, Refusal};
 
-/// Parts of the names of library functions that give another answer each time.
-const STATEFUL: [&str; 11] =
-    ["rand", "time", "clock", "::now", "scanf", "getc", "gets", "getline", "read", "istream", "entropy"];
-/// Parts of the names of those that only print or lock.
-const HARMLESS: [&str; 10] =
-    ["ostream", "operator<<", "print", "put", "flush", "write", "endl", "ios", "widen", "pthread_mutex"];
-
 fn parameter_objects<'a>(
     scope: &Scope,
     pointers: &'a Pointers,
@@ -161,6 +154,7 @@ fn check_repeat(scope: &Scope, pointers: &Pointers, site: Site) -> Option<Refusa
     let is_passing = |object| !lasts(object) && pointers.memory.origin(object) != Origin::Constant;
     let writes_lasting =
         || pointers.footprint(inst).writes.iter().any(|&cell| lasts(pointers.object_of(cell)));
+    let mut undefined = None;
     let what = match inst.op {
         Op::Free(_) | Op::Reallocate if targets().any(lasts) => "free or resize the caller's memory".into(),
         op if writes_memory(op) && targets().any(lasts) && targets().any(is_passing) => {
@@ -168,32 +162,35 @@ fn check_repeat(scope: &Scope, pointers: &Pointers, site: Site) -> Option<Refusa
         }
         Op::CallOriginal(id) | Op::CallVirtual(id) if !scope.module.is_fallback(inst.op) => {
             let callee = &scope.module.declarations[id];
-            let name = callee.qualified_name.replace("runtime", "");
-            let is_among = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
             let is_safe = match scope.module.rule(inst.op) {
-                Some(_) => !writes_lasting(),
+                Some(_) => !writes_lasting() && !callee.keeps_state,
                 None if callee.never_returns => true,
-                None if !callee.system => {
-                    return Some(refusal::without_body(
-                        scope.module,
-                        id,
-                        inst.pos.clone(),
-                        inst.op != Op::CallOriginal(id),
-                    ));
-                }
-                None => {
-                    is_among(&HARMLESS)
-                        || (!is_among(&STATEFUL)
-                            && (!writes_lasting() || writes_only_own_objects(scope, pointers, site, callee)))
-                }
+                None => match callee.effect {
+                    Effect::Unknown | Effect::Reads | Effect::Draws | Effect::Waits | Effect::Hides => false,
+                    Effect::Formats | Effect::Prints | Effect::Writes | Effect::Locks => true,
+                    _ => !writes_lasting() || writes_only_own_objects(scope, pointers, site, callee),
+                },
             };
+            if !is_safe
+                && !callee.standard
+                && !matches!(callee.body, Err(Missing::Replaced(_) | Missing::Definition))
+            {
+                return Some(refusal::without_body(
+                    scope.module,
+                    id,
+                    inst.pos.clone(),
+                    inst.op != Op::CallOriginal(id),
+                ));
+            }
+            undefined = refusal::undefined_symbol(callee);
             (!is_safe).then(|| format!("call `{}`, whose effects cannot be undone", callee.qualified_name))?
         }
         _ => return None,
     };
-    Some(Refusal::new(
+    let refusal = Refusal::new(
         inst.pos.clone(),
         format!("a Hessian or Jacobian runs the function once for each input, so it may not {what}"),
-        "do that before the call, or use `gradsmith::hessian_vector_product` or `gradsmith::jacobian_vector_product`",
-    ))
+        "do that before the call, or use `gradsmith::hessian_vector_product` or `gradsmith::jacobian_vector_product`; declare a function that changes nothing with `__attribute__((pure))`",
+    );
+    Some(refusal.unless_defined(undefined))
 }

@@ -7,24 +7,6 @@ use super::{Facts, InstKey, Road, Scope, Site};
 use crate::parallel::Transfer;
 use crate::refusal::{self, Refusal};
 
-/// Parts of the names of the library functions by which threads wait for each other.
-const WAITS: [&str; 14] = [
-    "_lock",
-    "trylock",
-    "_wait",
-    "exchange",
-    "test_and_set",
-    "compare_and_swap",
-    "__atomic_store",
-    "fence",
-    "barrier",
-    "atomicCAS",
-    "atomicExch",
-    "__syncwarp",
-    "__syncthreads",
-    "__nvvm_bar",
-];
-
 pub(super) fn refusals(scope: &Scope, facts: &Facts, threads: &Threads) -> Vec<(FuncId, Refusal)> {
     let checker = Checker { scope, facts, threads };
     let mut found: Vec<_> =
@@ -126,9 +108,16 @@ impl Checker<'_> {
                     {
                         Some(refusal::without_body(scope.module, id, inst.pos.clone(), false))
                     }
-                    _ if callee.system && WAITS.iter().any(|part| callee.name.contains(part)) => {
+                    _ if callee.effect.orders_threads() => {
                         refuse(format!("cannot retrace the order that `{name}` gives to threads"), help)
                     }
+                    _ if callee.effect == Effect::Unknown
+                        && !callee.never_returns
+                        && rule.is_none_or(|rule| rule == Rule::Constant)
+                        && self.threads.passes_derivatives => refuse(
+                            format!("cannot retrace the order that `{name}` may give to threads, as its effects are not known"),
+                            "give gradsmith its definition, declare it with `__attribute__((pure))` if it changes nothing, or call it outside the region",
+                        ).map(|refusal| refusal.unless_defined(refusal::undefined_symbol(callee))),
                     _ => None,
                 }
             }

@@ -2,6 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 use gradsmith_ir::*;
+use gradsmith_optimize::Access;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::divergence::{self, Divergence};
@@ -20,6 +21,8 @@ pub(super) struct Threads {
     pub in_retraced: FxHashSet<InstKey>,
     /// Those that reach a derivative in memory that other threads can reach.
     pub on_shared: FxHashSet<InstKey>,
+    /// A thread may read a differentiated value that another has written.
+    pub passes_derivatives: bool,
     /// For each object: how many teams are around all the code that can reach it.
     privacy: Vec<usize>,
     pub divergence: Divergence,
@@ -69,8 +72,16 @@ pub(super) fn find(scope: &Scope, pointers: &Pointers, facts: &mut Facts) -> Thr
             facts.written_by_many.extend(is_same.then_some(key));
         }
     }
+    threads.passes_derivatives = passes_derivatives(scope, pointers, &threads);
     facts.of_own_cell = super::own_cells::find(scope, pointers, &threads.divergence, &facts.contended);
     threads
+}
+
+fn passes_derivatives(scope: &Scope, pointers: &Pointers, threads: &Threads) -> bool {
+    let shared = || scope.sites().filter(|site| threads.on_shared.contains(&InstKey::of(site.inst)));
+    let written: FxHashSet<_> = shared().flat_map(|site| &pointers.footprint(site.inst).writes).collect();
+    let mut read = shared().flat_map(|site| &pointers.footprint(site.inst).reads);
+    read.any(|&cell| pointers.memory.overlapping(cell, Access::FLOATS).any(|other| written.contains(&other)))
 }
 
 /// The number of teams and kernels around each instruction, chosen among the ways to reach it.

@@ -58,7 +58,7 @@ pub(super) fn watch_allocations(scope: &Scope, pointers: &Pointers, facts: &mut 
 /// An atomic operation on an integer, as on a `shared_ptr`'s counts, keeps no address.
 fn only_counts(scope: &Scope, site: Site) -> bool {
     let Op::CallOriginal(callee) = site.inst.op else { return false };
-    scope.module.declarations[callee].name.starts_with("__atomic_")
+    matches!(scope.module.declarations[callee].effect, Effect::Atomic { .. })
         && (0..site.inst.args.len()).all(|index| {
             scope.module.types.integer(scope.types[scope.arg(site, index)].innermost()).is_some()
         })

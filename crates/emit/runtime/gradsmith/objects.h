@@ -8,6 +8,7 @@
 #include <memory>
 #include <new>
 #include <type_traits>
+#include <typeinfo>
 #include <utility>
 
 #include "request.h"
@@ -142,6 +143,11 @@ void* vtable(char* table, int slot) {
 }
 
 #if defined(__cpp_rtti) || defined(__GXX_RTTI)
+template <class Named>
+const std::type_info* type_of() noexcept {
+  return &typeid(Named);
+}
+
 // Whether a `dynamic_cast` succeeds. That of a reference throws if it does not.
 template <class Derived, bool IsReference, class Base>
 bool is_a(const Base* object) {

@@ -68,9 +68,10 @@ impl Linked {
         let key = function.virtual_key.as_deref().expect("it is virtual");
         let mut sources = vec![own_source];
         if function.symbol.is_some() {
-            for (other, tree) in finder
-                .overriders(&reference(function, key, function.is_numeric && !function.system), &self.keys)
-            {
+            for (other, tree) in finder.overriders(
+                &reference(function, key, function.is_numeric && function.standard_name.is_none()),
+                &self.keys,
+            ) {
                 sources.extend(
                     tree.overrides.iter().any(|own| own.method == key).then(|| self.source_for(other, tree)),
                 );

@@ -2,6 +2,7 @@
 //!
 //! They are numbered in the order of first use, so the result depends on nothing else that the trees hold.
 
+mod annotations;
 mod finder;
 mod indirect;
 
@@ -194,8 +195,9 @@ impl Linked {
             return;
         };
         let has_no_name = function.syntax == CallSyntax::Unreachable;
-        let is_promising =
-            id == 0 || function.is_weak || ((function.is_numeric || has_no_name) && !function.system);
+        let is_promising = id == 0
+            || function.is_weak
+            || ((function.is_numeric || has_no_name) && function.standard_name.is_none());
         let found = finder.definition(&reference(function, symbol, is_promising));
         match found {
             Found::Nothing => {}

@@ -3,19 +3,25 @@
 use gradsmith_ir::*;
 
 use super::{Lowered, Lowerer, tables};
-use crate::tree::{self, Call, Expr};
+use crate::effects;
+use crate::tree::{self, Call, Expr, Order};
 
 impl<'a> Lowerer<'a> {
     /// `result` is the storage for a result of class type.
     pub(super) fn call(&mut self, call: &'a Call, result: Option<Value>) -> Lowered<Option<Value>> {
-        let object = |this: &mut Self| call.object.as_ref().map(|object| this.value(object)).transpose();
-        let (object, arguments) = if call.assigns {
-            let arguments = self.arguments_in_order(&call.arguments, true)?;
-            (object(self)?, arguments)
-        } else {
-            (object(self)?, self.arguments(&call.arguments, call.ordered)?)
-        };
-        let args: Vec<Value> = result.into_iter().chain(object).chain(arguments).collect();
+        let args = result.into_iter().chain(self.call_operands(call)?).collect();
+        self.finish_call(call, args)
+    }
+
+    pub(super) fn call_operands(&mut self, call: &'a Call) -> Lowered<Vec<Value>> {
+        if call.is_object_an_operand {
+            return self.operands(call.object.iter().chain(&call.arguments), call.order);
+        }
+        Ok([self.operands(&call.object, Order::Forward)?, self.operands(&call.arguments, call.order)?]
+            .concat())
+    }
+
+    pub(super) fn finish_call(&mut self, call: &'a Call, args: Vec<Value>) -> Lowered<Option<Value>> {
         let callee = self.callee(call.function);
         let result = if call.is_virtual {
             self.call_virtual(callee, &args, false)?
@@ -30,20 +36,6 @@ impl<'a> Lowerer<'a> {
         Ok(result)
     }
 
-    pub(super) fn arguments(&mut self, arguments: &'a [Expr], ordered: bool) -> Lowered<Vec<Value>> {
-        self.arguments_in_order(arguments, !ordered && self.options.arguments_right_to_left)
-    }
-
-    fn arguments_in_order(&mut self, arguments: &'a [Expr], backwards: bool) -> Lowered<Vec<Value>> {
-        if !backwards {
-            return arguments.iter().map(|argument| self.value(argument)).collect();
-        }
-        let mut values =
-            arguments.iter().rev().map(|argument| self.value(argument)).collect::<Lowered<Vec<_>>>()?;
-        values.reverse();
-        Ok(values)
-    }
-
     pub(super) fn call_with(&mut self, function: DeclId, args: Vec<Value>) -> Lowered<Option<Value>> {
         let callee = self.linked.function(self.linked.entity(function).defined);
         if callee.library_name.is_some()
@@ -52,18 +44,16 @@ impl<'a> Lowerer<'a> {
         {
             return Ok(result);
         }
-        if callee
-            .library_name
-            .as_ref()
-            .is_some_and(|name| name.contains("setjmp") || name.contains("longjmp"))
-        {
+        if self.b.module.declarations[function].effect == Effect::Jumps {
             return self.unsupported("`setjmp` and `longjmp`");
         }
         self.require_known(self.b.module.declarations[function].result.ty)?;
         let result = self.emit_call(Op::CallOriginal, function, args.clone());
-        let is_annotated =
-            callee.is_annotated || self.linked.function(self.linked.entity(function).declared).is_annotated;
-        Ok(if is_annotated { self.detach_outputs(function, &args, result) } else { result })
+        Ok(if self.linked.is_annotated(function) {
+            self.detach_outputs(function, &args, result)
+        } else {
+            result
+        })
     }
 
     pub(super) fn emit_call(
@@ -73,9 +63,7 @@ impl<'a> Lowerer<'a> {
         mut args: Vec<Value>,
     ) -> Option<Value> {
         let declaration = &self.b.module.declarations[id];
-        // The library's functions that have a body take `...` only to lose in overload resolution.
-        let defined = self.linked.function(self.linked.entity(id).defined);
-        if defined.ignores_varargs || (declaration.system && defined.body.is_some()) {
+        if self.linked.function(self.linked.entity(id).defined).ignores_varargs {
             args.truncate(declaration.all_parameters().len());
         }
         for (arg, parameter) in args.iter_mut().zip(declaration.all_parameters()) {
@@ -93,7 +81,7 @@ impl<'a> Lowerer<'a> {
         if let Some(coordinate) = self.coordinate(name, self.types[expr.ty]) {
             return Ok(Some(coordinate));
         }
-        let args = self.arguments(arguments, true)?;
+        let args = self.operands(arguments, Order::Forward)?;
         let parameters = arguments
             .iter()
             .map(|own| tables::parameter("", self.types[own.ty], tree::Passing::Value))
@@ -102,6 +90,9 @@ impl<'a> Lowerer<'a> {
         let made_up = self.made_up(name, parameters, result);
         let (id, returned) = self.declare_made_up(Declaration {
             system: true,
+            standard: true,
+            effect: effects::of_standard(name.split_once('<').map_or(name, |(template, _)| template))
+                .unwrap_or(Effect::Unknown),
             syntax: CallSyntax::Free(name.into()),
             ..made_up
         });

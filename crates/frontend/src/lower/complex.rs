@@ -4,7 +4,7 @@ use gradsmith_ir::Math::{Asinh, Atan2, Cos, Cosh, Exp, Hypot, Log, Sin, Sinh, Sq
 use gradsmith_ir::*;
 
 use super::{Lowered, Lowerer};
-use crate::tree::Expr;
+use crate::tree::{Expr, Order};
 
 #[derive(Clone, Copy)]
 struct Complex {
@@ -20,9 +20,10 @@ impl<'a> Lowerer<'a> {
         expr: &'a Expr,
         function: &str,
         operands: &'a [Expr],
+        order: Order,
         result: Option<Value>,
     ) -> Lowered<Value> {
-        let values = self.arguments(operands, true)?;
+        let values = self.operands(operands, order)?;
         let update = function.strip_suffix('=').filter(|op| ["+", "-", "*", "/"].contains(op));
         let result = if update.is_some() { Some(values[0]) } else { result };
         let mut operands: Vec<Complex> = values.into_iter().map(|value| read(&mut self.b, value)).collect();

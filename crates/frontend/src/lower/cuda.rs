@@ -4,7 +4,7 @@ use gradsmith_ir::*;
 
 use super::library::as_written;
 use super::{Lowered, Lowerer};
-use crate::tree::{Expr, FunctionIndex};
+use crate::tree::{Expr, FunctionIndex, Order};
 
 /// An object that is passed to a launched kernel goes as its scalars, so that each has its own adjoint.
 const MOST_SCALARS: usize = 256;
@@ -80,7 +80,7 @@ impl<'a> Lowerer<'a> {
         if kernel.as_u32() == 0 {
             return self.unsupported("a kernel that launches itself");
         }
-        for value in self.arguments(configuration, true)? {
+        for value in self.operands(configuration, Order::Forward)? {
             if launch.len() < 6 {
                 launch.extend(self.scalars_of(value)?.into_iter().map(|axis| self.b.load(axis)));
             } else {
@@ -88,8 +88,10 @@ impl<'a> Lowerer<'a> {
             }
         }
         launch.push(self.b.int(Ty::VOID.pointer(), 0));
-        for (value, declared) in
-            self.arguments(arguments, false)?.into_iter().zip(&self.b.module.declarations[kernel].parameters)
+        for (value, declared) in self
+            .operands(arguments, Order::Open)?
+            .into_iter()
+            .zip(&self.b.module.declarations[kernel].parameters)
         {
             let value = self.b.convert(value, declared.ty);
             if declared.passing == Passing::Object {

@@ -66,12 +66,13 @@ impl<'a> Lowerer<'a> {
     }
 
     pub(super) fn call_indirect(&mut self, expr: &'a Expr, result: Option<Value>) -> Lowered<Option<Value>> {
-        let Kind::CallIndirect { target, signature, parameters, result_passing, arguments } = &*expr.kind
+        let Kind::CallIndirect { target, signature, parameters, result_passing, arguments, order } =
+            &*expr.kind
         else {
             unreachable!("the caller has matched it")
         };
         let pointer = self.value(target)?;
-        let args: Vec<Value> = result.into_iter().chain(self.arguments(arguments, false)?).collect();
+        let args: Vec<Value> = result.into_iter().chain(self.operands(arguments, *order)?).collect();
         let returned = if result.is_some() { self.types[expr.ty] } else { self.result_type(expr) };
         // What only a table holds is called through the same member, or else through a variable.
         let member = self.member_read_by(target);

@@ -4,7 +4,7 @@ use gradsmith_ir::*;
 
 use super::calls::detach_at;
 use super::{Lowered, Lowerer};
-use crate::tree::{Expr, Kind};
+use crate::tree::{Expr, Kind, Order};
 
 impl<'a> Lowerer<'a> {
     pub(super) fn value(&mut self, expr: &'a Expr) -> Lowered<Value> {
@@ -114,6 +114,7 @@ impl<'a> Lowerer<'a> {
                 self.block_shared(*index, result_type)
             }
             Kind::Global(index) => {
+                self.require_minded(expr)?;
                 let id = self.translation.globals[index];
                 let address = self.b.values.intern(self.b.module.globals[id].address, Const::Global(id));
                 self.b.convert(address, result_type)
@@ -124,10 +125,11 @@ impl<'a> Lowerer<'a> {
             }
             Kind::Shared(id) => self.shared[id],
             Kind::ElementIndex => self.element_index.expect("it stands in an array's initialiser"),
-            Kind::Load(place) => {
-                let address = self.value(place)?;
-                self.b.load(address)
-            }
+            Kind::Load(place) => self.minding_marks(place, |this, is_marked| {
+                let address = this.value(place)?;
+                let value = this.b.load(address);
+                Ok(this.detached_if(is_marked, value))
+            })?,
             Kind::Convert(inner) | Kind::Deref(inner) | Kind::AddressOf(inner) => {
                 let value = self.value(inner)?;
                 self.b.convert(value, result_type)
@@ -137,6 +139,7 @@ impl<'a> Lowerer<'a> {
                 self.b.decay(address)
             }
             Kind::Field { object, index } => {
+                self.require_minded(expr)?;
                 let address = self.value(object)?;
                 self.b.field(address, *index)
             }
@@ -167,7 +170,9 @@ impl<'a> Lowerer<'a> {
                 detach_at(&mut self.b, copy);
                 copy
             }
-            Kind::Complex { function, operands } => self.complex(expr, function, operands, None)?,
+            Kind::Complex { function, operands, order } => {
+                self.complex(expr, function, operands, *order, None)?
+            }
             Kind::TypeInfo => {
                 self.b.fail("`typeid` is not available in a derivative");
                 self.b.undefined(result_type)
@@ -184,10 +189,9 @@ impl<'a> Lowerer<'a> {
                 let value = self.value(inner)?;
                 self.b.not(value)
             }
-            Kind::Binary { op, left, right } => self.binary(op, left, right, ty)?,
-            Kind::Assign { left, right } => {
-                let value = self.value(right)?;
-                let address = self.value(left)?;
+            Kind::Binary { op, left, right, order } => self.binary(op, left, right, *order, ty)?,
+            Kind::Assign { left, right, order } => {
+                let (address, value) = self.sides(left, right, *order)?;
                 if right.is_place {
                     self.copy(address, value)
                 } else {
@@ -195,9 +199,8 @@ impl<'a> Lowerer<'a> {
                 }
                 address
             }
-            Kind::Update { op, left, right, computed_as } => {
-                let operand = self.value(right)?;
-                let address = self.value(left)?;
+            Kind::Update { op, left, right, order, computed_as } => {
+                let (address, operand) = self.sides(left, right, *order)?;
                 self.update(address, op, operand, self.types[*computed_as])?;
                 address
             }
@@ -247,22 +250,15 @@ impl<'a> Lowerer<'a> {
         Ok(before)
     }
 
-    fn binary(&mut self, op: &str, left: &'a Expr, right: &'a Expr, ty: Ty) -> Lowered<Value> {
-        // GCC puts a lone variable last in a sum or product, and so reads it after a call has changed it.
-        let is_variable = matches!(&*left.kind, Kind::Load(place) if is_plain_variable(place));
-        if self.options.arguments_right_to_left && is_variable && matches!(op, "+" | "*") && !ty.is_pointer()
-        {
-            let (right, left) = (self.value(right)?, self.value(left)?);
+    fn binary(&mut self, op: &str, left: &'a Expr, right: &'a Expr, order: Order, ty: Ty) -> Lowered<Value> {
+        if !matches!(op, "&&" | "||") {
+            let (left, right) = self.both(left, right, order)?;
             return self.arithmetic(op, left, right, ty);
         }
         let left = self.value(left)?;
         match op {
             "&&" => self.choose(left, |this| this.value(right), |this| Ok(this.b.bool(false))),
-            "||" => self.choose(left, |this| Ok(this.b.bool(true)), |this| this.value(right)),
-            _ => {
-                let right = self.value(right)?;
-                self.arithmetic(op, left, right, ty)
-            }
+            _ => self.choose(left, |this| Ok(this.b.bool(true)), |this| this.value(right)),
         }
     }
 
@@ -351,12 +347,5 @@ impl<'a> Lowerer<'a> {
         let value = self.value(value)?;
         self.shared.insert(id, value);
         Ok(())
-    }
-}
-
-fn is_plain_variable(place: &Expr) -> bool {
-    match &*place.kind {
-        Kind::Same(inner) => is_plain_variable(inner),
-        kind => matches!(kind, Kind::Local(_) | Kind::Global(_)),
     }
 }

@@ -63,13 +63,13 @@ fn remove_guards(block: &mut Block, needed: &FxHashSet<Value>) {
 }
 
 /// Something that an instruction may do, itself or in its blocks and callees.
-struct Trait<Test> {
+pub(super) struct Trait<Test> {
     test: Test,
     functions: FxHashSet<FuncId>,
 }
 
 impl<Test: Fn(&Function, &Inst) -> bool> Trait<Test> {
-    fn find(functions: &Functions, candidates: impl Iterator<Item = FuncId> + Clone, test: Test) -> Self {
+    pub fn find(functions: &Functions, candidates: impl Iterator<Item = FuncId> + Clone, test: Test) -> Self {
         let mut found = Trait { test, functions: FxHashSet::default() };
         loop {
             let before = found.functions.len();
@@ -85,7 +85,7 @@ impl<Test: Fn(&Function, &Inst) -> bool> Trait<Test> {
         }
     }
 
-    fn is_in(&self, function: &Function, inst: &Inst) -> bool {
+    pub fn is_in(&self, function: &Function, inst: &Inst) -> bool {
         let has_it = |inst: &Inst| match inst.op {
             Op::Call(callee) => self.functions.contains(&callee),
             _ => (self.test)(function, inst),
@@ -103,7 +103,7 @@ fn does_more_than_free(module: &Module, function: &Function, inst: &Inst) -> boo
     match inst.op {
         Op::Free(Allocator::Cuda(_)) => true,
         Op::Free(_) | Op::Guard | Op::Dismiss => false,
-        Op::Store => !module.declarations[function.origin].system && !is_local(inst.args[0]),
+        Op::Store => !module.declarations[function.origin].standard && !is_local(inst.args[0]),
         op => op.has_effect() && !module.never_continues(op),
     }
 }
@@ -123,7 +123,7 @@ fn hides_blocks_from_tape(module: &Module, functions: &Functions, root: FuncId) 
             match inst.op {
                 Op::Reallocate | Op::Sync(_) | Op::Gpu(_) | Op::Runtime { .. } => hides = true,
                 Op::Allocate(Allocator::New) => hides |= inst.args.len() > 1,
-                Op::CallOriginal(callee) if module.declarations[callee].system => {
+                Op::CallOriginal(callee) if module.declarations[callee].effect.is_confined() => {
                     let given = pointers.map(|&arg| values.ty(arg).pointee());
                     given_to_library.extend(given.filter(|&ty| module.types.record(ty).is_some()));
                 }

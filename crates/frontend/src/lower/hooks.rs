@@ -22,6 +22,8 @@ pub(super) fn declare(module: &mut Module, request: &Request) -> Hooks {
             syntax: CallSyntax::Free(qualified_name.clone()),
             qualified_name,
             system: true,
+            standard: true,
+            effect: Effect::Formats,
             overloaded: true,
             body: Err(body),
             ..Declaration::made_up(
@@ -50,7 +52,9 @@ impl Lowerer<'_> {
     pub(super) fn rounded(&mut self, address: Value, value: Value) -> Value {
         let (ty, module) = (self.b.ty(value), self.b.module);
         let hook = self.hooks.rounded.iter().find(|&&hook| module.declarations[hook].result.ty == ty);
-        let Some(&hook) = hook.filter(|_| !self.source.system && !self.is_exact) else { return value };
+        let Some(&hook) = hook.filter(|_| self.source.standard_name.is_none() && !self.is_exact) else {
+            return value;
+        };
         // A copy of a variable is exact, unless it narrows.
         let source = match self.b.definition(value) {
             Some((Op::Convert, &[source]))

@@ -3,12 +3,14 @@
 use gradsmith_ir::*;
 
 use super::{Lowered, Lowerer};
-use crate::tree::{Expr, FunctionIndex, Kind, Stmt};
+use crate::tree::{Destruction, Expr, FunctionIndex, Kind, Stmt};
 
 /// A destructor call that is owed.
 pub(super) struct Cleanup {
     /// None if something is owed only to an exception.
     object: Option<Object>,
+    /// The address of a flag that says that the object has been returned.
+    unless: Option<Value>,
     guard: Value,
     pos: Pos,
 }
@@ -32,7 +34,7 @@ impl Object {
         let watched: Vec<Value> = [self.address].into_iter().chain(self.flag).collect();
         let guard = b.value(Op::Guard, &watched, Ty::BOOL);
         b.when(guard, |b| self.end(b));
-        Cleanup { object: Some(self), guard, pos: b.pos.clone() }
+        Cleanup { object: Some(self), unless: None, guard, pos: b.pos.clone() }
     }
 }
 
@@ -48,22 +50,26 @@ impl<'a> Lowerer<'a> {
     }
 
     pub(super) fn clean_up(&mut self, cleanups: Vec<Cleanup>) {
-        for Cleanup { object, guard, pos } in cleanups.into_iter().rev() {
+        for Cleanup { object, unless, guard, pos } in cleanups.into_iter().rev() {
             self.b.pos = pos;
             self.b.effect(Op::Dismiss, &[guard]);
-            object.inspect(|object| object.end(&mut self.b));
+            match (object, unless) {
+                (Some(object), Some(returned)) => {
+                    let is_returned = self.b.load(returned);
+                    let is_ours = self.b.not(is_returned);
+                    self.b.when(is_ours, |b| object.end(b));
+                }
+                (Some(object), None) => object.end(&mut self.b),
+                (None, _) => {}
+            }
         }
     }
 
-    pub(super) fn destroy_at_exit(
-        &mut self,
-        address: Value,
-        destructor: FunctionIndex,
-        only_on_exception: bool,
-    ) {
+    pub(super) fn destroy_at_exit(&mut self, address: Value, destructor: FunctionIndex, when: Destruction) {
         let object = Object { address, destructor: self.callee(destructor), flag: None };
-        let object_at_exit = (!only_on_exception).then_some(object);
-        self.scoped.push(Cleanup { object: object_at_exit, ..object.guard(&mut self.b) });
+        let object_at_exit = (when != Destruction::OnException).then_some(object);
+        let unless = (when == Destruction::UnlessReturned).then_some(self.exits.returned);
+        self.scoped.push(Cleanup { object: object_at_exit, unless, ..object.guard(&mut self.b) });
     }
 
     /// What it returns must be cleaned up when the whole is finished.
@@ -77,16 +83,26 @@ impl<'a> Lowerer<'a> {
     }
 
     pub(super) fn on_exception(&mut self, handler: &'a [Stmt]) -> Lowered<()> {
-        let mut in_scope: Vec<Value> = self.addresses.values().copied().chain(self.this).collect();
+        let mut in_scope: Vec<Value> =
+            self.addresses.values().copied().chain(self.this).chain([self.exits.returned]).collect();
         in_scope.sort();
         let (handler, exits) = self.nested(handler)?;
         if !exits.is_empty() {
             return self.unsupported("a jump out of a handler");
         }
-        let guard = self.b.value(Op::Guard, &in_scope, Ty::BOOL);
-        self.b.branch(guard, handler, Block::default());
-        self.scoped.push(Cleanup { object: None, guard, pos: self.b.pos.clone() });
+        self.guard_scope(&in_scope, handler);
         Ok(())
+    }
+
+    /// A guard that watches nothing marks a `try` block, for `catches`.
+    pub(super) fn catch(&mut self) {
+        self.guard_scope(&[], Block::default());
+    }
+
+    fn guard_scope(&mut self, watched: &[Value], handler: Block) {
+        let guard = self.b.value(Op::Guard, watched, Ty::BOOL);
+        self.b.branch(guard, handler, Block::default());
+        self.scoped.push(Cleanup { object: None, unless: None, guard, pos: self.b.pos.clone() });
     }
 
     pub(super) fn temporary(

@@ -2,10 +2,13 @@
 //! all end here.
 
 mod calls;
+mod catches;
 mod complex;
+mod conflicts;
 mod cuda;
 mod dispatch;
 mod expressions;
+mod footprints;
 mod forms;
 mod given;
 mod guards;
@@ -14,11 +17,14 @@ mod inputs;
 mod jumps;
 mod library;
 mod lifetimes;
+mod marks;
 mod objects;
 mod openmp;
+mod operands;
 mod requests;
 mod root;
 mod rules;
+mod state;
 mod statements;
 mod tables;
 mod threads;
@@ -31,14 +37,13 @@ use rustc_hash::FxHashMap;
 
 use crate::link::Linked;
 use crate::tree;
+use footprints::Footprints;
 use lifetimes::Cleanup;
 use statements::ExitFlags;
 use tables::Translation;
 
 #[derive(Clone, Copy, Debug)]
 pub struct LowerOptions<'a> {
-    /// C++ leaves the order open. Following the user's compiler keeps side effects in the original's order.
-    pub arguments_right_to_left: bool,
     /// The symbols for which central differences may stand in, if they have no definition.
     pub numerical: &'a BTreeSet<String>,
     pub tuning: Tuning,
@@ -64,14 +69,10 @@ pub fn lower(linked: &Linked, options: LowerOptions) -> Result<Program, Box<Diag
     let mut signatures = Vec::new();
     let mut lower_body = |id: DeclId| match &module.declarations[id].body {
         _ if id != requested && id == request.function => {
-            Lowerer::new(linked, &module, &translations, options, hooks, requested, &mut signatures)
-                .wrapper(&request)
+            Lowerer::new(linked, &module, &translations, hooks, requested, &mut signatures).wrapper(&request)
         }
-        Err(Missing::Definition) if (id.as_u32() as usize) < linked_count => {
-            Lowerer::new(linked, &module, &translations, options, hooks, id, &mut signatures).function()
-        }
-        Err(Missing::Replaced(Rule::Pullback { .. })) if (id.as_u32() as usize) < linked_count => {
-            Lowerer::new(linked, &module, &translations, options, hooks, id, &mut signatures).function()
+        Err(Missing::Definition | Missing::Replaced(_)) if (id.as_u32() as usize) < linked_count => {
+            Lowerer::new(linked, &module, &translations, hooks, id, &mut signatures).function()
         }
         replaced => Err(replaced.clone().expect_err("nothing has been lowered yet")),
     };
@@ -80,11 +81,13 @@ pub fn lower(linked: &Linked, options: LowerOptions) -> Result<Program, Box<Diag
 
     threads::adapt(linked, &translations, &request, &mut bodies);
 
-    let mut functions = Functions::new();
+    let (mut functions, mut all_bodies) = (Functions::new(), FxHashMap::default());
     for (id, body) in bodies {
         let body = body.map(|function| functions.push(function));
+        all_bodies.extend(body.as_ref().ok().map(|&body| (id, body)));
         match &mut module.declarations[id].body {
             Err(Missing::Replaced(Rule::Pullback { original, .. })) => *original = body.ok(),
+            Err(Missing::Replaced(_)) => {}
             own => *own = body,
         }
     }
@@ -100,8 +103,28 @@ pub fn lower(linked: &Linked, options: LowerOptions) -> Result<Program, Box<Diag
             }
         });
     }
+    examine_effects(&mut module, &request, &functions, &all_bodies);
+    functions.values_mut().for_each(|function| conflicts::remove_marks(&mut function.body));
+    catches::keep_catchers_compiled(&mut module, &mut functions);
     guards::drop_needless_guards(&module, &request, &mut functions);
     Ok(Program { module, functions, request })
+}
+
+fn examine_effects(
+    module: &mut Module,
+    request: &Request,
+    functions: &Functions,
+    bodies: &FxHashMap<DeclId, FuncId>,
+) {
+    let Ok(root) = module.declarations[request.function].body else { return };
+    let mut footprints = Footprints::new(module, functions, bodies);
+    let conflicts = conflicts::find(&mut footprints, root);
+    let keepers =
+        if request.recipe.form.repeats() { state::find_keepers(&mut footprints, root) } else { Vec::new() };
+    for (id, conflict) in conflicts {
+        module.declarations[id].order_conflict.get_or_insert(conflict);
+    }
+    keepers.into_iter().for_each(|id| module.declarations[id].keeps_state = true);
 }
 
 type Lowered<T> = Result<T, Missing>;
@@ -113,7 +136,6 @@ struct Lowerer<'a> {
     translation: &'a Translation,
     translations: &'a [Translation],
     types: &'a [Ty],
-    options: LowerOptions<'a>,
     hooks: &'a Hooks,
     /// What is being stored is a copy of a variable for the caller, and so adds no rounding error.
     is_exact: bool,
@@ -134,6 +156,8 @@ struct Lowerer<'a> {
     /// What the current statement has added to its scope.
     scoped: Vec<Cleanup>,
     shared: FxHashMap<usize, Value>,
+    /// The marked place whose number is being read or assigned.
+    minded: Option<&'a tree::Expr>,
     aggregate: Option<Value>,
     element_index: Option<Value>,
     /// In an OpenMP region: the thread's number, and the size of its team.
@@ -147,7 +171,6 @@ impl<'a> Lowerer<'a> {
         linked: &'a Linked,
         module: &'a Module,
         translations: &'a [Translation],
-        options: LowerOptions<'a>,
         hooks: &'a Hooks,
         origin: DeclId,
         signatures: &'a mut Vec<Declaration>,
@@ -164,7 +187,6 @@ impl<'a> Lowerer<'a> {
             translation,
             translations,
             types: &translation.types,
-            options,
             hooks,
             is_exact: false,
             source,
@@ -178,6 +200,7 @@ impl<'a> Lowerer<'a> {
             expression_depth: 0,
             scoped: Vec::new(),
             shared: FxHashMap::default(),
+            minded: None,
             aggregate: None,
             element_index: None,
             team: None,
@@ -194,6 +217,7 @@ impl<'a> Lowerer<'a> {
             return self.unsupported("a definition whose parameters or result differ from its declaration's");
         }
         let body = self.source.body.as_ref().ok_or(Missing::Definition)?;
+        let marked = self.marked_parameters()?;
         let declaration = &self.b.module.declarations[self.origin];
         let mut params = Vec::new();
         for parameter in declaration.all_parameters() {
@@ -210,13 +234,14 @@ impl<'a> Lowerer<'a> {
                 .map(|result| self.b.convert(result, self.types[self.source.result].pointer()));
         }
         self.this = self.source.this.and_then(|ty| Some(self.b.convert(remaining.next()?, self.types[ty])));
-        for (parameter, value) in self.source.parameters.iter().zip(remaining) {
+        for (index, (parameter, value)) in self.source.parameters.iter().zip(remaining).enumerate() {
             if parameter.passing == tree::Passing::Object {
                 let address =
                     self.b.convert(value, self.types[self.source.locals[parameter.local].ty].pointer());
                 self.addresses.insert(parameter.local, address);
             } else {
-                let address = self.local(parameter.local)?;
+                let (address, value) =
+                    (self.local(parameter.local)?, self.detached_if(marked.contains(&index), value));
                 self.assign(address, value);
             }
         }

@@ -50,11 +50,11 @@ impl<'a> Lowerer<'a> {
                 };
                 self.choose_list(condition, arm(then), arm(otherwise))?;
             }
-            Kind::Complex { function, operands } => {
-                _ = self.complex(expr, function, operands, Some(address))?
+            Kind::Complex { function, operands, order } => {
+                _ = self.complex(expr, function, operands, *order, Some(address))?
             }
-            Kind::ThreeWay { left, right, results } => {
-                let (left, right, field) = (self.value(left)?, self.value(right)?, self.b.field(address, 0));
+            Kind::ThreeWay { left, right, order, results } => {
+                let ((left, right), field) = (self.both(left, right, *order)?, self.b.field(address, 0));
                 let [less, equal, greater, mut chosen] =
                     results.map(|number| self.b.int(self.b.ty(field).pointee(), number));
                 for (comparison, result) in
@@ -148,7 +148,7 @@ impl<'a> Lowerer<'a> {
                 this.full_expression(|this| this.construct(element, construct))
             });
         }
-        let mut args = self.arguments(&construct.arguments, construct.ordered)?;
+        let mut args = self.operands(&construct.arguments, construct.order)?;
         if construct.zero_first {
             self.zero(address);
         }

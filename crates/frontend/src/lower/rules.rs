@@ -67,7 +67,7 @@ impl Chooser<'_> {
     fn choose(&self, form: Form, numerical: &BTreeSet<String>) -> Result<Option<Rule>, Missing> {
         let (entity, declaration) = (self.linked.entity(self.id), &self.module.declarations[self.id]);
         let views = [entity.declared, entity.defined];
-        if views.iter().any(|&view| self.linked.function(view).is_annotated) {
+        if self.linked.is_annotated(self.id) {
             return Ok((declaration.syntax != CallSyntax::Unreachable).then_some(Rule::Constant));
         }
         self.require_first_rule(views, form)?;
@@ -196,7 +196,7 @@ impl Chooser<'_> {
         };
         let has_one = |source: SourceId| self.linked.trees[source].rules.iter().any(is_rule);
         let is_shared = self.module.declarations[self.id].symbol.is_some()
-            && !(self.module.declarations[self.id].system
+            && !(self.module.declarations[self.id].standard
                 && self.module.declarations[self.id].this.is_some());
         if is_shared && !views.iter().any(|view| has_one(view.0)) && (0..self.linked.trees.len()).any(has_one)
         {

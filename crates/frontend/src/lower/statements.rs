@@ -10,7 +10,7 @@ use crate::tree::{self, Expr, Stmt};
 /// The addresses of the flags that an exit sets.
 #[derive(Clone, Copy)]
 pub(super) struct ExitFlags {
-    returned: Value,
+    pub returned: Value,
     broke: Option<Value>,
     continued: Option<Value>,
 }
@@ -149,9 +149,13 @@ impl<'a> Lowerer<'a> {
                 let address = this.value(place)?;
                 this.initialise(address, value)
             })?,
-            Stmt::DestroyAtExit { place, destructor, only_on_exception } => {
+            Stmt::DestroyAtExit { place, destructor, when } => {
                 let address = self.value(place)?;
-                self.destroy_at_exit(address, *destructor, *only_on_exception);
+                self.destroy_at_exit(address, *destructor, *when);
+            }
+            Stmt::Catch(at) => {
+                self.b.pos = self.pos(*at);
+                self.catch();
             }
             Stmt::OnException(handler) => self.on_exception(handler)?,
             Stmt::InstallVtable { offset, vtable } => {

@@ -4,6 +4,7 @@ use gradsmith_ir::*;
 use rustc_hash::FxHashMap;
 
 use super::types::TypeMerger;
+use crate::effects;
 use crate::link::{Entity, Linked};
 use crate::tree::{self, Mention, PositionIndex};
 
@@ -84,16 +85,18 @@ pub(super) fn module(linked: &Linked) -> (Module, Vec<Translation>) {
         linked.entities.iter().map(|entity| declaration(linked, entity, &translations)).collect();
     for (&method, dispatches) in &linked.dispatches {
         let declaration = &mut module.declarations[method];
-        declaration.has_known_overrides = !dispatches.is_empty() || declaration.system;
+        declaration.has_known_overrides = !dispatches.is_empty() || declaration.standard;
     }
     (module, translations)
 }
 
 fn add_positions(module: &mut Module, tree: &tree::Tree) -> Translation {
     let (first_file, first_spot) = (module.files.len(), module.spots.len());
-    module
-        .files
-        .extend(tree.files.iter().map(|file| SourceFile { path: file.path.clone(), system: file.system }));
+    module.files.extend(tree.files.iter().map(|file| SourceFile {
+        path: file.path.clone(),
+        system: file.system,
+        standard: file.standard,
+    }));
     for &(file, line, column) in &tree.positions {
         module.spots.push(Spot { file: first_file + file, line, column });
     }
@@ -114,6 +117,16 @@ fn declaration(linked: &Linked, entity: &Entity, translations: &[Translation]) -
         qualified_name: function.qualified_name.clone(),
         at: translations[entity.defined.0].spot(defined.at),
         system: defined.system,
+        standard: defined.standard_name.is_some(),
+        // An attribute may stand on the caller's declaration alone.
+        effect: match effects::of(defined) {
+            Effect::Unknown if defined.standard_name.is_some() == function.standard_name.is_some() => {
+                effects::of(function)
+            }
+            effect => effect,
+        },
+        keeps_state: false,
+        order_conflict: None,
         symbol: function.symbol.clone(),
         source: entity.declared.0,
         home: if entity.stays_with_requester { REQUESTER } else { entity.defined.0 },

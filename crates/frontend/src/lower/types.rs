@@ -123,6 +123,7 @@ impl<'a> TypeMerger<'a> {
             align: record.align,
             has_float_nodes: record.has_float_nodes,
             may_hide_floats: record.may_hide_floats,
+            is_standard: record.is_standard,
             is_union: record.is_union,
             is_irregular: record.is_irregular,
             is_dynamic: record.is_dynamic,

@@ -118,8 +118,8 @@ impl Graph {
             }
             op if module.rule(op) == Some(Rule::Constant) || module.never_continues(op) => {}
             Op::CallOriginal(callee)
-                if module.declarations[callee].system
-                    && (!gives_number || module.declarations[callee].name.ends_with("printf")) => {}
+                if module.declarations[callee].effect.is_confined()
+                    && (!gives_number || module.declarations[callee].effect.is_output()) => {}
             op if op.is_call() || op.is_store() || matches!(op, Op::Math(_)) => {
                 self.obstacles.extend(args.map(|arg| (arg, None, inst.pos.clone())))
             }
