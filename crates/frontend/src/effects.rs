@@ -23,8 +23,8 @@ const STANDARD: &[(Effect, &str)] = &[
         atof atoi atol atoll strtod strtof strtold strtol strtoll strtoul strtoull sscanf vsscanf
         malloc calloc realloc free aligned_alloc posix_memalign
         rand_r erand48 nrand48 jrand48 difftime mktime gmtime_r localtime_r
-        getpid getppid gettid getuid getpagesize sysconf isatty fileno pthread_self pthread_equal sched_yield
-        sleep usleep nanosleep fegetround
+        getenv secure_getenv getpid getppid gettid getuid getpagesize sysconf isatty fileno pthread_self
+        pthread_equal sched_yield sleep usleep nanosleep fegetround
         frexp frexpf frexpl remquo remquof remquol lgamma_r lgammaf_r lgammal_r ilogb ilogbf ilogbl
         lrint lrintf lrintl llrint llrintf llrintl lround lroundf lroundl llround llroundf llroundl
         nan nanf nanl finite isnan isinf isnormal fpclassify significand drem
@@ -47,11 +47,11 @@ const STANDARD: &[(Effect, &str)] = &[
         rand srand random srandom random_r drand48 lrand48 mrand48 srand48 arc4random arc4random_uniform getrandom
         getentropy time clock clock_gettime gettimeofday timespec_get getrusage times localtime gmtime ctime asctime
         strtok sched_getcpu __rdtsc ia32_rdtsc readcyclecounter"),
-    (Observes, "getenv secure_getenv"),
     (Locks, "
         pthread_mutex_init pthread_mutex_destroy pthread_mutex_lock pthread_mutex_trylock pthread_mutex_timedlock
         pthread_mutex_unlock pthread_rwlock_rdlock pthread_rwlock_wrlock pthread_rwlock_tryrdlock
         pthread_rwlock_trywrlock pthread_rwlock_unlock pthread_spin_lock pthread_spin_trylock pthread_spin_unlock
+        __gthrw_pthread_mutex_lock __gthrw_pthread_mutex_trylock __gthrw_pthread_mutex_unlock
         flockfile funlockfile mtx_lock mtx_trylock mtx_unlock"),
     (Waits, "
         pthread_barrier_wait pthread_cond_wait pthread_cond_timedwait pthread_cond_clockwait pthread_cond_signal
