@@ -1,13 +1,18 @@
 //! Checks batch after batch, each in the next configuration, and keeps a log from which it can go on.
 //!
-//! A batch's line is `CONFIGURATION first=SEED programs=N right=N ...`. A line for each failure comes before it.
+//! A batch's line is `CONFIGURATION first=SEED programs=N right=N ... float=N ...`. A line for each failure comes
+//! before it. A seed's configuration depends only on the first seed, so batches may end in any order.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, OpenOptions};
 use std::io::Write;
+use std::ops::Range;
 use std::path::Path;
+use std::sync::Mutex;
+use std::thread;
 
 use crate::configuration::Configuration;
+use crate::features::FEATURES;
 use crate::judge::Judge;
 use crate::program::Program;
 use crate::verdict::{Kind, Verdict};
@@ -17,26 +22,44 @@ struct Batch {
     fields: BTreeMap<String, u64>,
 }
 
-/// Goes on until the log has `goal` programs. Returns how many of those failed.
-pub fn run(log: &Path, first_seed: u64, goal: u64) -> u64 {
+/// Checks those of the seeds that the log lacks. Returns how many programs in the log failed.
+pub fn run(log: &Path, seeds: Range<u64>, threads: u64) -> u64 {
     let judge = Judge::trusting();
-    loop {
-        let batches = read(log);
-        let done = sum(&batches, "programs");
-        if done >= goal {
-            println!("{}", summary(&batches));
-            let failures = Kind::ALL.into_iter().filter(|kind| kind.is_failure());
-            return failures.map(|kind| sum(&batches, &kind.name())).sum();
+    let pending = Mutex::new(pending(seeds, &read(log)).into_iter());
+    let next = || pending.lock().unwrap().next();
+    let file = Mutex::new(OpenOptions::new().create(true).append(true).open(log).unwrap());
+    thread::scope(|scope| {
+        for _ in 0..threads {
+            scope.spawn(|| {
+                while let Some((configuration, seeds)) = next() {
+                    let programs: Vec<Program> = seeds.map(Program::generate).collect();
+                    let entry = entry(configuration, &programs, &judge.verdicts(&programs, configuration));
+                    print!("{entry}");
+                    file.lock().unwrap().write_all(entry.as_bytes()).unwrap();
+                }
+            });
         }
-        let configuration = Configuration::in_turn(batches.len());
-        let first = batches.last().map_or(first_seed, |last| last.fields["first"] + last.fields["programs"]);
-        let count = configuration.toolchain.batch_size.min(goal - done);
-        let programs: Vec<Program> = (first..first + count).map(Program::generate).collect();
-        let entry = entry(configuration, &programs, &judge.verdicts(&programs, configuration));
-        print!("{entry}");
-        let mut file = OpenOptions::new().create(true).append(true).open(log).unwrap();
-        file.write_all(entry.as_bytes()).unwrap();
+    });
+    let batches = read(log);
+    println!("{}\n{}", summary(&batches), coverage(&batches));
+    Kind::ALL.into_iter().filter(|kind| kind.is_failure()).map(|kind| sum(&batches, &kind.name())).sum()
+}
+
+/// The log may have the start of a batch, from a run for fewer programs.
+fn pending(mut seeds: Range<u64>, logged: &[Batch]) -> Vec<(Configuration, Range<u64>)> {
+    let seeds_of = |Batch { fields, .. }: &Batch| fields["first"]..fields["first"] + fields["programs"];
+    let done: BTreeSet<u64> = logged.iter().flat_map(seeds_of).collect();
+    let mut pending = Vec::new();
+    for configuration in (0..).map(Configuration::in_turn) {
+        if seeds.is_empty() {
+            break;
+        }
+        let end = seeds.end.min(seeds.start + configuration.toolchain.batch_size);
+        let first = (seeds.start..end).find(|seed| !done.contains(seed));
+        pending.extend(first.map(|first| (configuration, first..end)));
+        seeds.start = end;
     }
+    pending
 }
 
 /// A line for each, which starts with `#`.
@@ -50,13 +73,17 @@ pub fn failures(configuration: Configuration, programs: &[Program], verdicts: &[
 
 fn entry(configuration: Configuration, programs: &[Program], verdicts: &[Verdict]) -> String {
     let count = |kind| verdicts.iter().filter(|verdict| verdict.kind == kind).count();
+    // A feature counts only where its derivatives were compared.
+    let right =
+        || programs.iter().zip(verdicts).filter(|(_, own)| own.kind == Kind::Right).map(|both| both.0);
     format!(
-        "{}{configuration} first={} programs={} {} lines={}\n",
+        "{}{configuration} first={} programs={} {} lines={} {}\n",
         failures(configuration, programs, verdicts),
         programs[0].seed,
         programs.len(),
         Kind::ALL.map(|kind| format!("{}={}", kind.name(), count(kind))).join(" "),
         programs.iter().map(Program::lines).sum::<usize>(),
+        FEATURES.map(|feature| format!("{}={}", feature.name, feature.count_in(right()))).join(" "),
     )
 }
 
@@ -98,4 +125,26 @@ fn summary(batches: &[Batch]) -> String {
         table += &format!("{name:16}{}\n", cells.concat());
     }
     table
+}
+
+fn coverage(batches: &[Batch]) -> String {
+    let rows = FEATURES.map(|feature| format!("{:26}{:10}\n", feature.name, sum(batches, feature.name)));
+    format!("{:26}{:>10}\n{}", "programs with", "right", rows.concat())
+}
+
+#[test]
+fn resumes_with_the_seeds_that_the_log_lacks() {
+    let plan = |seeds, logged: &[Batch]| -> Vec<_> {
+        pending(seeds, logged).into_iter().map(|(own, seeds)| (own.to_string(), seeds)).collect()
+    };
+    let logged = |first, programs| Batch {
+        configuration: String::new(),
+        fields: [("first".into(), first), ("programs".into(), programs)].into(),
+    };
+    let mut expected = plan(7..2000, &[]);
+    assert!(expected.iter().flat_map(|(_, seeds)| seeds.clone()).eq(7..2000));
+
+    let (_, whole) = expected.remove(1);
+    expected[0].1.start += 5;
+    assert_eq!(plan(7..2000, &[logged(whole.start, whole.end - whole.start), logged(7, 5)]), expected);
 }

@@ -8,21 +8,24 @@ pub struct Toolchain {
     pub name: &'static str,
     pub compiler: &'static str,
     pub flags: &'static [&'static str],
-    /// Fewer where compiling costs more, so that all batches take about as long.
+    /// Fewer where compiling costs more, so that no toolchain takes most of a campaign's time.
     pub batch_size: u64,
 }
 
+const UBSAN: &[&str] = &["-fsanitize=undefined", "-fno-sanitize-recover=all"];
 const SANITIZERS: &[&str] =
     &["-fsanitize=address,undefined", "-fno-sanitize=vptr", "-fno-sanitize-recover=all"];
 
-const TOOLCHAINS: [Toolchain; 7] = [
-    Toolchain { name: "clang-O0", compiler: CLANG, flags: &[], batch_size: 200 },
-    Toolchain { name: "gcc-O2-native", compiler: GCC, flags: &["-O2", "-march=native"], batch_size: 20 },
+const TOOLCHAINS: [Toolchain; 9] = [
+    Toolchain { name: "clang-ubsan", compiler: CLANG, flags: UBSAN, batch_size: 100 },
+    Toolchain { name: "gcc-O3", compiler: GCC, flags: &["-O3"], batch_size: 40 },
+    Toolchain { name: "clang-O0", compiler: CLANG, flags: &[], batch_size: 300 },
+    Toolchain { name: "gcc-ubsan", compiler: GCC, flags: UBSAN, batch_size: 40 },
+    Toolchain { name: "clang-O3", compiler: CLANG, flags: &["-O3"], batch_size: 40 },
+    Toolchain { name: "gcc-O0", compiler: GCC, flags: &[], batch_size: 80 },
+    Toolchain { name: "clang-O0-native", compiler: CLANG, flags: &["-march=native"], batch_size: 300 },
     Toolchain { name: "clang-sanitized", compiler: CLANG, flags: SANITIZERS, batch_size: 40 },
-    Toolchain { name: "clang-O0-native", compiler: CLANG, flags: &["-march=native"], batch_size: 200 },
-    Toolchain { name: "clang-O2", compiler: CLANG, flags: &["-O2"], batch_size: 20 },
-    Toolchain { name: "gcc-O0", compiler: GCC, flags: &[], batch_size: 60 },
-    Toolchain { name: "gcc-O3", compiler: GCC, flags: &["-O3"], batch_size: 20 },
+    Toolchain { name: "gcc-O2-native", compiler: GCC, flags: &["-O2", "-march=native"], batch_size: 20 },
 ];
 
 const PASSES: [&str; 6] = ["replay", "snapshots", "rewind", "recursion", "extremes", "lanes"];

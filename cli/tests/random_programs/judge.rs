@@ -10,12 +10,11 @@ use tempfile::TempDir;
 
 use crate::configuration::Configuration;
 use crate::program::Program;
-use crate::source::{Numbered, Source};
+use crate::source::{Numbered, ORACLE_HEAD, Project, Source};
 use crate::support::{CLANG, GRADSMITH, in_repository, run};
 use crate::verdict::{Kind, Verdict, read_verdicts};
 
 const FLAGS: [&str; 2] = ["-std=c++17", "-Wno-everything"];
-const ORACLE_HEAD: &str = "#include \"oracle.hpp\"\nusing real = oracle::Dual;\n#include \"prelude.hpp\"\n";
 
 /// With these the oracle also finds undefined behaviour. A number that was never written is a NaN.
 const STRICT_FLAGS: [&str; 5] = [
@@ -37,6 +36,13 @@ pub struct Judge {
     /// The harness and the oracle, compiled once.
     shared: TempDir,
     oracle_flags: &'static [&'static str],
+}
+
+/// Where one batch is built.
+struct Folders {
+    work: TempDir,
+    /// In `system_root()`.
+    headers: TempDir,
 }
 
 impl Judge {
@@ -64,11 +70,16 @@ impl Judge {
 
     /// One for each program.
     pub fn verdicts(&self, programs: &[Program], configuration: Configuration) -> Vec<Verdict> {
-        let (folder, mut verdicts) = (scratch_folder(), Verdicts::new());
+        fs::create_dir_all(system_root()).unwrap();
+        let folders = Folders {
+            work: scratch_folder(),
+            headers: TempDir::with_prefix_in("batch", system_root()).unwrap(),
+        };
+        let mut verdicts = Verdicts::new();
         let mut open: Numbered = programs.iter().enumerate().collect();
-        self.predict(folder.path(), open.clone(), &mut verdicts);
+        self.predict(folders.work.path(), open.clone(), &mut verdicts);
         open.retain(|number, _| !verdicts.contains_key(number));
-        self.check(folder.path(), open, configuration, &mut verdicts);
+        self.check(&folders, open, configuration, &mut verdicts);
         assert_eq!(verdicts.len(), programs.len(), "the harness left out a program");
         verdicts.into_values().collect()
     }
@@ -93,7 +104,7 @@ impl Judge {
     /// A second build in the folder finds the derivatives in the cache.
     fn check(
         &self,
-        folder: &Path,
+        folders: &Folders,
         mut programs: Numbered,
         configuration: Configuration,
         verdicts: &mut Verdicts,
@@ -101,14 +112,15 @@ impl Judge {
         if programs.is_empty() {
             return;
         }
-        let (source, executable) = (Source::with_requests(folder, &programs), folder.join("checker"));
-        let built = run(&mut self.build_command(&source, &executable, configuration));
+        let project = Project::write(folders.work.path(), folders.headers.path(), &programs);
+        let executable = folders.work.path().join("checker");
+        let built = run(&mut self.build_command(&project, &executable, configuration));
         let errors = match built.and_then(|_| execute(&executable)) {
             Ok(output) => return verdicts.extend(read_verdicts(&output)),
             Err(errors) => errors,
         };
-        let is_in_unit = errors.contains("requests.grad.cpp:");
-        let refused = if is_in_unit { BTreeMap::new() } else { source.blame(&errors) };
+        let is_in_unit = errors.contains(".grad.cpp:");
+        let refused = if is_in_unit { BTreeMap::new() } else { project.blame(&errors) };
         if !refused.is_empty() {
             set_aside(refused, Kind::Refused, &mut programs, verdicts);
         } else if programs.len() == 1 {
@@ -116,20 +128,23 @@ impl Judge {
             set_aside([(number, errors)].into(), Kind::Crashed, &mut programs, verdicts);
         } else {
             let middle = *programs.keys().nth(programs.len() / 2).unwrap();
-            self.check(folder, programs.split_off(&middle), configuration, verdicts);
+            self.check(folders, programs.split_off(&middle), configuration, verdicts);
         }
-        self.check(folder, programs, configuration, verdicts);
+        self.check(folders, programs, configuration, verdicts);
     }
 
-    fn build_command(&self, source: &Source, executable: &Path, configuration: Configuration) -> Command {
+    fn build_command(&self, project: &Project, executable: &Path, configuration: Configuration) -> Command {
         let mut command = tool(env::var("GRADSMITH").as_deref().unwrap_or(GRADSMITH));
-        command.env("CXX", configuration.toolchain.compiler).args(["build", "-j1"]).arg(&source.path);
+        command.env("CXX", configuration.toolchain.compiler).args(["build", "-j1"]);
+        command.args(project.sources.iter().map(|source| &source.path));
         command.arg("--out").arg(executable.with_file_name("generated")).arg("-o").arg(executable);
-        command.arg("--precompiled").arg(Path::new(env!("CARGO_TARGET_TMPDIR")).join("precompiled-random"));
+        // One folder keeps too few headers for all the toolchains.
+        command.arg("--precompiled").arg(kept_folder().join(configuration.toolchain.name));
         command.args(configuration.disabled_passes().flat_map(|pass| ["--disable", pass]));
         command.args(["--", "-std=c++17", "-w", "-I"]).arg(fixtures());
+        command.arg("-isystem").arg(fixtures().join("system")).arg("-isystem").arg(system_root());
         // Forced headers are precompiled with the request header.
-        command.args(["algorithm", "numeric", "vector"].into_iter().flat_map(|header| ["-include", header]));
+        command.arg("-include").arg(fixtures().join("standard.hpp"));
         command.args(configuration.toolchain.flags).arg(self.object("harness"));
         command
     }
@@ -173,6 +188,16 @@ fn tool(program: &str) -> Command {
 
 fn fixtures() -> PathBuf {
     in_repository("fixtures/random")
+}
+
+/// What is here lasts from run to run.
+fn kept_folder() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("random")
+}
+
+/// The same for all batches, as other flags would need another precompiled header.
+fn system_root() -> PathBuf {
+    kept_folder().join("include")
 }
 
 fn scratch_folder() -> TempDir {

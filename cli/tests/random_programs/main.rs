@@ -2,26 +2,32 @@
 
 mod campaign;
 mod configuration;
+mod features;
 mod general;
 mod judge;
 mod kernels;
+mod placement;
 mod program;
 #[path = "../support/random.rs"]
 mod random;
+mod requests;
 mod shrink;
 mod source;
 #[path = "../support/mod.rs"]
 mod support;
+mod vendor;
 mod verdict;
 
 use std::ops::Range;
 use std::path::Path;
-use std::{env, fs};
+use std::{env, thread};
 
 use configuration::Configuration;
+use features::FEATURES;
 use judge::Judge;
 use program::Program;
 use random::setting;
+use requests::{Passing, Requests, Second};
 use verdict::Kind;
 
 /// One test, as its parts share the judge.
@@ -29,9 +35,12 @@ use verdict::Kind;
 fn fixed_set() {
     let judge = Judge::trusting();
     assert_each_verdict_is_given(&judge);
-    assert_right(&judge, 0..80, Configuration::named("clang-O0-native/none"));
-    assert_right(&judge, 80..100, Configuration::named("clang-sanitized/none"));
-    assert_right(&judge, 100..110, Configuration::named("gcc-O2-native/none"));
+    let batches =
+        [(0..60, "clang-O0-native/none"), (60..76, "clang-sanitized/none"), (76..84, "gcc-O3/none")];
+    let right = batches.map(|(seeds, name)| assert_right(&judge, seeds, Configuration::named(name))).concat();
+    for feature in FEATURES {
+        assert!(feature.count_in(&right) > 0, "no program that was checked has {}", feature.name);
+    }
 }
 
 #[test]
@@ -39,7 +48,9 @@ fn fixed_set() {
 fn campaign() {
     let log = env::var("GRADSMITH_TEST_LOG").expect("GRADSMITH_TEST_LOG must name the log");
     let (first, goal) = (setting("GRADSMITH_TEST_SEED", 1000), setting("GRADSMITH_TEST_PROGRAMS", 20_000));
-    assert_eq!(campaign::run(Path::new(&log), first, goal), 0, "{log} lists the failures");
+    let processors = thread::available_parallelism().map_or(1, |count| count.get() as u64);
+    let threads = setting("GRADSMITH_TEST_THREADS", processors);
+    assert_eq!(campaign::run(Path::new(&log), first..first + goal, threads), 0, "{log} lists the failures");
 }
 
 #[test]
@@ -68,8 +79,7 @@ fn shrink() {
         println!("trying {} candidates", candidates.len());
         judge.verdicts(candidates, configuration).iter().map(|own| own.is_like(&verdict)).collect()
     });
-    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("random_{}.cpp", shrunk.seed));
-    fs::write(&path, shrink::case_file(&shrunk, configuration)).unwrap();
+    let path = shrink::write_case(&shrunk, configuration, Path::new(env!("CARGO_TARGET_TMPDIR")));
     println!("{}\n{}\nThe case is {}", shrunk.text, verdict_on(&shrunk).detail, path.display());
 }
 
@@ -77,34 +87,50 @@ fn chosen_configuration() -> Configuration {
     Configuration::named(env::var("GRADSMITH_TEST_CONFIGURATION").as_deref().unwrap_or("clang-O0/none"))
 }
 
-fn assert_right(judge: &Judge, seeds: Range<u64>, configuration: Configuration) {
+/// Returns the programs that could be checked.
+fn assert_right(judge: &Judge, seeds: Range<u64>, configuration: Configuration) -> Vec<Program> {
     let programs: Vec<Program> = seeds.map(Program::generate).collect();
     let verdicts = judge.verdicts(&programs, configuration);
     let failures = campaign::failures(configuration, &programs, &verdicts);
     assert!(failures.is_empty(), "docs/testing.md says how to shrink these:\n{failures}");
-    let right = verdicts.iter().filter(|verdict| verdict.kind == Kind::Right).count();
-    assert!(10 * right > 8 * programs.len(), "only {right} of {} could be checked", programs.len());
+    let count = programs.len();
+    let checked = programs.into_iter().zip(verdicts).filter(|(_, verdict)| verdict.kind == Kind::Right);
+    let right: Vec<Program> = checked.map(|(program, _)| program).collect();
+    assert!(10 * right.len() > 8 * count, "only {} of {count} could be checked", right.len());
+    right
 }
 
 fn assert_each_verdict_is_given(judge: &Judge) {
-    let bodies = [
-        (Kind::Right, "return a * b * x[0];"),
-        (Kind::Unchecked, "return a + 1e-9 > a ? a : b;"),
-        (Kind::Invalid, "return undeclared;"),
-        (Kind::Invalid, "return sizeof(real) * a;"),
-        (Kind::Refused, "asm(\"\"); return a * b;"),
-        (Kind::Wrong, "return hidden(a + b + x[0]);"),
-        (Kind::Crashed, "if (sizeof(real) == sizeof(double)) std::abort(); return a;"),
+    use Kind::*;
+    // The slope of this is 0 at the point, and its curvature is not.
+    let hidden_curvature = "return hidden(square(a - points::input(0, n)));";
+    let samples = [
+        (Right, false, None, "return a * b * x[0];"),
+        (Unchecked, false, None, "return a + 1e-9 > a ? a : b;"),
+        (Invalid, false, None, "return undeclared;"),
+        (Invalid, false, None, "return sizeof(real) * a;"),
+        (Refused, false, None, "asm(\"\"); return a * b;"),
+        (Wrong, false, None, "return hidden(a + b + x[0]);"),
+        (Crashed, false, None, "if (sizeof(real) == sizeof(double)) std::abort(); return a;"),
+        (Wrong, true, None, "return a + 0.002f * hidden(b);"),
+        (Unchecked, true, None, "return sin((a + 100000) - 100000);"),
+        (Right, false, None, hidden_curvature),
+        (Wrong, false, Some(Second::Product), hidden_curvature),
+        (Wrong, false, Some(Second::Hessian), hidden_curvature),
+        (Wrong, false, Some(Second::Order), hidden_curvature),
     ];
-    let programs = bodies.map(|(_, body)| {
+    let programs = samples.map(|(_, is_float, second, body)| {
         let text = format!(
             "real carry;
+
 __attribute__((annotate(\"non_differentiable\"))) real hidden(real y) {{ return y; }}
+
 real f(real a, real b, const real* x, const real* data, int n) {{ {body} }}\n"
         );
-        Program { seed: 0, text, listed: [true; 3], forward_input: 0 }
+        let requests = Requests { passing: Passing::Pointer, listed: [true; 3], forward_input: 0, second };
+        Program { seed: 0, text, is_float, requests }
     });
     let verdicts = judge.verdicts(&programs, Configuration::named("clang-O0-native/none"));
     let kinds: Vec<Kind> = verdicts.iter().map(|verdict| verdict.kind).collect();
-    assert_eq!(kinds, bodies.map(|(kind, _)| kind), "{verdicts:#?}");
+    assert_eq!(kinds, samples.map(|(kind, ..)| kind), "{verdicts:#?}");
 }

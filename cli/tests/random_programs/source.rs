@@ -1,15 +1,37 @@
-//! Many programs as one C++ source, so that they share the time of parsing the headers.
+//! Many programs in the same few files, so that they share the time of parsing the headers.
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::placement::Parts;
 use crate::program::Program;
-
-const ARGUMENTS: &str = "call.a, call.b, call.x, call.data, call.n";
 
 /// By their numbers in the batch.
 pub type Numbered<'a> = BTreeMap<usize, &'a Program>;
+
+/// The oracle has one type for all programs.
+pub const ORACLE_HEAD: &str = r#"#include "standard.hpp"
+#include "oracle.hpp"
+using wide = oracle::Dual;
+#include "system/vendor.hpp"
+using real = oracle::Dual;
+#include "prelude.hpp"
+"#;
+
+/// The request header is precompiled for the sources that open with it.
+const HEAD: &str = r#"#include "clad/Differentiator/Differentiator.h"
+using wide = double;
+#include <vendor.hpp>
+namespace in_double {
+using real = double;
+#include "prelude.hpp"
+}
+namespace in_float {
+using real = float;
+#include "prelude.hpp"
+}
+"#;
 
 pub struct Source {
     pub path: PathBuf,
@@ -17,54 +39,112 @@ pub struct Source {
     starts: BTreeMap<usize, Option<usize>>,
 }
 
+/// The files that gradsmith is given.
+pub struct Project {
+    pub system_header: Source,
+    pub sources: Vec<Source>,
+}
+
+impl Project {
+    /// `headers` is a folder in one that `-isystem` names.
+    pub fn write(folder: &Path, headers: &Path, programs: &Numbered) -> Self {
+        let shares = |share: &dyn Fn(Parts, &Program, usize) -> String| -> Vec<Share> {
+            let of_program = |(&number, program): (&usize, &&Program)| Share {
+                number,
+                namespace: format!(
+                    "in_{}::program{number}",
+                    if program.is_float { "float" } else { "double" }
+                ),
+                text: share(Parts::of(&program.text), program, number),
+            };
+            programs.iter().map(of_program).filter(|share| !share.text.is_empty()).collect()
+        };
+        let library = shares(&|parts, _, _| parts.system_header);
+        let system_header = Source::write(headers.join("library.hpp"), "", &library, "");
+        let head = format!("{HEAD}#include <{}/library.hpp>\n", headers.file_name().unwrap().display());
+
+        let main = shares(&|parts, program, number| parts.main_source + &checker_glue(program, number));
+        let main_head = format!("{head}#include \"harness.hpp\"\n");
+        let mut sources =
+            vec![Source::write(folder.join("requests.cpp"), &main_head, &main, &main_function(&main))];
+        let other = shares(&|parts, _, _| parts.other_source);
+        if !other.is_empty() {
+            sources.push(Source::write(folder.join("other.cpp"), &head, &other, ""));
+        }
+        Self { system_header, sources }
+    }
+
+    pub fn blame(&self, diagnostics: &str) -> BTreeMap<usize, String> {
+        self.sources.iter().chain([&self.system_header]).flat_map(|file| file.blame(diagnostics)).collect()
+    }
+}
+
+/// What one program has in one file.
+struct Share {
+    number: usize,
+    namespace: String,
+    text: String,
+}
+
+fn original_glue(Program { requests, .. }: &Program) -> String {
+    let (storage, original) = (requests.passing.storage(), requests.original());
+    format!("using Call = points::Call<{storage}>;\nreal original(Call& call) {{ return {original}; }}\n")
+}
+
+fn oracle_glue(program: &Program, number: usize) -> String {
+    format!(
+        "{}void run(const char* path) {{ oracle::predict<{}>(path, {{{}, &carry, original}}); }}\n",
+        original_glue(program),
+        program.requests.passing.storage(),
+        program.requests.for_harness(number, program.is_float)
+    )
+}
+
+fn checker_glue(program: &Program, number: usize) -> String {
+    let requests = &program.requests;
+    format!(
+        "{}void by_reverse(Call& call) {{ {} }}
+real by_forward(Call& call) {{ return {}; }}
+void twice(Call& call) {{ {} }}
+void run(const char* path) {{ harness::check<{}>(path, {{{}, &carry, original, by_reverse, by_forward, twice}}); }}\n",
+        original_glue(program),
+        requests.gradient(),
+        requests.forward(),
+        requests.second_derivative(),
+        requests.passing.storage(),
+        requests.for_harness(number, program.is_float)
+    )
+}
+
+fn main_function(shares: &[Share]) -> String {
+    let calls: String =
+        shares.iter().map(|share| format!("  {}::run(arguments[1]);\n", share.namespace)).collect();
+    format!("int main(int, char** arguments) {{\n{calls}}}\n")
+}
+
 impl Source {
-    /// To be compiled after `oracle.hpp` and the prelude.
+    /// To be compiled after `ORACLE_HEAD`.
     pub fn for_oracle(folder: &Path, programs: &Numbered) -> Self {
-        Self::write(folder.join("duals.cpp"), "", programs, |program, number| {
-            format!(
-                "real call(real a, real b, real* x, const real* data, int n) {{ return f(a, b, x, data, n); }}
-void run(const char* path) {{ oracle::predict(path, {{{}, &carry, call}}); }}\n",
-                program.request(number)
-            )
-        })
+        let share = |(&number, program): (&usize, &&Program)| Share {
+            number,
+            namespace: format!("program{number}"),
+            text: program.text.clone() + &oracle_glue(program, number),
+        };
+        let shares: Vec<Share> = programs.iter().map(share).collect();
+        Self::write(folder.join("duals.cpp"), "", &shares, &main_function(&shares))
     }
 
-    pub fn with_requests(folder: &Path, programs: &Numbered) -> Self {
-        let head = r#"#include "clad/Differentiator/Differentiator.h"
-#include "harness.hpp"
-using real = double;
-#include "prelude.hpp"
-"#;
-        Self::write(folder.join("requests.cpp"), head, programs, |program, number| {
-            format!(
-                "double original(harness::Call& call) {{ return f({ARGUMENTS}); }}
-void reverse(harness::Call& call) {{ {} }}
-double forward(harness::Call& call) {{ return {}; }}
-void run(const char* path) {{ harness::check(path, {{{}, &carry, original, reverse, forward}}); }}\n",
-                program.gradient_call(ARGUMENTS, "call.adjoints"),
-                program.forward_call(ARGUMENTS),
-                program.request(number)
-            )
-        })
-    }
-
-    fn write(
-        path: PathBuf,
-        head: &str,
-        programs: &Numbered,
-        run: impl Fn(&Program, usize) -> String,
-    ) -> Self {
-        let (mut text, mut starts, mut calls) = (head.to_owned(), BTreeMap::new(), String::new());
+    fn write(path: PathBuf, head: &str, shares: &[Share], tail: &str) -> Self {
+        let (mut text, mut starts) = (head.to_owned(), BTreeMap::new());
         let mut line = head.lines().count() + 1;
-        for (&number, program) in programs {
-            let part = format!("namespace program{number} {{\n{}{}}}\n", program.text, run(program, number));
-            starts.insert(line, Some(number));
+        for share in shares {
+            let part = format!("namespace {} {{\n{}}}\n", share.namespace, share.text);
+            starts.insert(line, Some(share.number));
             line += part.lines().count();
             text += &part;
-            calls += &format!("  program{number}::run(arguments[1]);\n");
         }
         starts.insert(line, None);
-        fs::write(&path, format!("{text}int main(int, char** arguments) {{\n{calls}}}\n")).unwrap();
+        fs::write(&path, text + tail).unwrap();
         Self { path, starts }
     }
 

@@ -42,7 +42,7 @@ impl Writer<'_> {
             1 => self.do_loop(),
             2 => self.pointer_loop(),
             3 if !self.scope.vectors.is_empty() => self.range_loop(),
-            _ => self.counted_loop(),
+            _ => self.counted_loop(self.random.one_in(if self.style.plan.has_checkpoints { 3 } else { 24 })),
         }
     }
 
@@ -105,7 +105,7 @@ impl Writer<'_> {
         if self.random.one_in(2) { "n".into() } else { self.random.between(2, SIZE).to_string() }
     }
 
-    fn counted_loop(&mut self) {
+    pub fn counted_loop(&mut self, has_checkpoints: bool) {
         let (i, bound) = (self.fresh("i"), self.bound());
         // A free index as the bound may change while the loop runs.
         let outer = if self.scope.indices.is_empty() { "2" } else { self.random.pick(&self.scope.indices) };
@@ -116,7 +116,7 @@ impl Writer<'_> {
             3..=5 => format!("int {i} = 0; {i} < {bound}; ++{i}"),
             _ => self.unusual_head(&i, &bound, outer),
         };
-        if self.random.one_in(12) {
+        if has_checkpoints {
             self.line("#pragma clad checkpoint loop");
         }
         self.loop_body(format!("for ({head})"), |writer| writer.scope.indices.push(i));
@@ -194,6 +194,9 @@ impl Writer<'_> {
             if writer.random.one_in(4) {
                 writer.jump();
                 writer.statement();
+            }
+            if !writer.scope.copies.is_empty() && writer.random.one_in(2) {
+                writer.bulk_copy();
             }
             if !writer.scope.cursors.is_empty() && writer.random.one_in(2) {
                 writer.cursor_move();

@@ -14,6 +14,7 @@ impl Writer<'_> {
             12 => self.read_only_pointer(),
             13 => self.free_index(),
             14 if !self.callees.pure.is_empty() => self.indirect_call(),
+            15 if self.style.plan.has_bulk_copies => self.local_twins(),
             15 => self.grid(),
             16 => self.pointer_to_scalar(),
             17 if self.random.one_in(2) => self.linked_list(),

@@ -14,7 +14,8 @@ impl Writer<'_> {
         self.fill(&name);
         match self.random.below(6) {
             0 => self.replace_on_each_trip(&name, &allocation, &release),
-            1 | 2 if is_raw => {
+            // Second derivatives refuse `realloc`.
+            1 | 2 if is_raw && self.style.plan.second.is_none() => {
                 self.line(format!("{name}[1] *= sin({name}[2]);"));
                 self.line(format!("{name} = static_cast<real*>(std::realloc({name}, 40 * sizeof(real)));"));
             }

@@ -1,5 +1,6 @@
 //! General programs: any statement in any other, on variables that alias in every way.
 
+mod bulk;
 mod control;
 mod declarations;
 mod expressions;
@@ -9,24 +10,39 @@ mod objects;
 mod statements;
 mod writer;
 
+use bulk::Twins;
 use writer::{Array, Callees, Procedure, SIZE, Scope, Style, Writer};
 
+use crate::program::Plan;
 use crate::random::Random;
+use crate::requests::Passing;
 
-/// Some callees, and the function with this head.
-pub fn write(random: &Random, head: &str, writes_x: bool) -> String {
-    let mut builder =
-        Builder { random, style: Style::new(random), callees: Callees::default(), text: String::new() };
+/// The types of a procedure's parameter `items`.
+const CONTAINER_PARAMETERS: [&str; 5] = [
+    "std::vector<real>&",
+    "const std::vector<real>&",
+    "std::vector<real>",
+    "std::array<real, 6>&",
+    "std::array<real, 6>",
+];
+
+/// Some globals and callees, and `f`.
+pub fn write(random: &Random, plan: Plan) -> String {
+    let style = Style::new(random, plan);
+    let global_twins = style.uses_global_twins.then(|| Twins::draw(random, "global_mesh"));
+    let globals = global_twins.iter().flat_map(|twins| &twins.declarations);
+    let text = globals.map(|declaration| format!("{declaration};\n\n")).collect();
+    let mut builder = Builder { random, style, callees: Callees::default(), global_twins, text };
     if builder.style.uses_global_array {
         builder.text += &format!("real shared[{SIZE}];\n\n");
     }
     for _ in 0..*random.pick(&[0, 0, 1, 2]) {
         builder.pure_function();
     }
-    for _ in 0..*random.pick(&[0, 0, 0, 1, 1, 1, 2]) {
+    for _ in 0..*random.pick(&[0, 0, 0, 1, 1, 1, 2][if plan.needs_callee { 3.. } else { 0.. }]) {
         builder.procedure();
     }
-    builder.entry(head, writes_x);
+    builder.entry();
     builder.text
 }
 
@@ -34,6 +50,7 @@ struct Builder<'a> {
     random: &'a Random,
     style: Style,
     callees: Callees,
+    global_twins: Option<Twins>,
     text: String,
 }
 
@@ -51,12 +68,19 @@ impl Builder<'_> {
         let mut writer =
             self.writer(&["u", "r", "s"], vec![Array::new("out", true), Array::new("in", false)]);
         writer.returns_value = returns_value;
+        let container = self.random.one_in(8).then(|| *self.random.pick(&CONTAINER_PARAMETERS));
+        let items = |ty: &str| Array { writable: !ty.starts_with("const"), ..Array::container("items") };
+        writer.scope.arrays.extend(container.map(items));
+        if let Some(twins) = &self.global_twins {
+            twins.enter(&mut writer.scope);
+        }
         // Small bodies are inlined, and large ones get a forward pass and a pullback.
         let size = *self.random.pick(&[1, 2, 2, 4]);
         writer.budget = size;
         writer.statements(size / 2);
         if recursive {
-            let call = format!("{name}({}, depth - 1)", writer.procedure_arguments());
+            let items = if container.is_some() { ", items" } else { "" };
+            let call = format!("{name}({}{items}, depth - 1)", writer.procedure_arguments());
             let statement = if returns_value { format!("u = sin({call});") } else { format!("{call};") };
             writer.line(format!("if (depth > 0) {statement}"));
         }
@@ -65,13 +89,17 @@ impl Builder<'_> {
 
         let result = if returns_value { "real" } else { "void" };
         let depth = if recursive { ", int depth" } else { "" };
-        let parameters = format!("real u, real& r, real& s, real* out, const real* in, int n{depth}");
+        let items = container.map_or(String::new(), |ty| format!(", {ty} items"));
+        let parameters = format!("real u, real& r, real& s, real* out, const real* in, int n{items}{depth}");
         self.text += &format!("{result} {name}({parameters}) {{\n{}}}\n\n", writer.finish());
-        self.callees.procedures.push(Procedure { name, returns_value, recursive });
+        self.callees.procedures.push(Procedure { name, returns_value, container, recursive });
     }
 
-    fn entry(&mut self, head: &str, writes_x: bool) {
-        let mut writer = self.writer(&["a", "b"], vec![Array::new("x", writes_x), Array::new("data", false)]);
+    fn entry(&mut self) {
+        let plan = self.style.plan;
+        let x = if plan.passing == Passing::Pointer { Array::new("x", true) } else { Array::container("x") };
+        let arrays = vec![Array { writable: plan.writes_x, ..x }, Array::new("data", false)];
+        let mut writer = self.writer(&["a", "b"], arrays);
         if self.style.uses_global_array {
             writer.line(format!("for (int e = 0; e < {SIZE}; ++e) shared[e] = x[e] * data[e];"));
         }
@@ -79,10 +107,20 @@ impl Builder<'_> {
         writer.deepest_loop = 3;
         writer.budget =
             if self.random.one_in(12) { self.random.between(12, 24) } else { self.random.between(3, 9) };
-        if !writes_x {
+        if !plan.writes_x {
             writer.stack_array();
         }
-        writer.declaration();
+        match &self.global_twins {
+            Some(twins) => writer.global_twins(twins),
+            None if plan.has_bulk_copies => writer.local_twins(),
+            None => writer.declaration(),
+        }
+        if plan.calls_vendor {
+            writer.vendor_call();
+        }
+        if plan.has_checkpoints {
+            writer.counted_loop(true);
+        }
         for procedure in &self.callees.procedures {
             writer.statement();
             writer.call(procedure);
@@ -91,7 +129,7 @@ impl Builder<'_> {
             writer.statement();
         }
         writer.conclude();
-        self.text += &format!("{head} {{\n{}}}\n", writer.finish());
+        self.text += &format!("{} {{\n{}}}\n", plan.head("f"), writer.finish());
     }
 
     fn writer(&self, parameters: &[&str], mut arrays: Vec<Array>) -> Writer<'_> {

@@ -1,6 +1,7 @@
 //! Statements that write to memory. Every side effect is sequenced against whatever may alias it.
 
 use super::writer::{Procedure, SIZE, Writer};
+use crate::vendor;
 
 const DEEPEST_BLOCK: usize = 4;
 
@@ -26,6 +27,8 @@ impl Writer<'_> {
             }
             16 => self.nested_side_effect(),
             17 => self.block_operation(),
+            25 | 26 if !self.scope.copies.is_empty() => self.bulk_copy(),
+            27 if self.style.plan.calls_vendor => self.vendor_call(),
             18 if !self.scope.pairs.is_empty() => self.pair_assignment(),
             19 if !self.scope.cursors.is_empty() => self.cursor_move(),
             20 if !self.scope.free_indices.is_empty() => self.index_assignment(),
@@ -49,7 +52,8 @@ impl Writer<'_> {
     pub fn call(&mut self, procedure: &Procedure) {
         let depth =
             if procedure.recursive { format!(", {}", self.random.between(1, 3)) } else { String::new() };
-        let call = format!("{}({}{depth})", procedure.name, self.procedure_arguments());
+        let items = procedure.container.map_or(String::new(), |ty| format!(", {}", self.container_for(ty)));
+        let call = format!("{}({}{items}{depth})", procedure.name, self.procedure_arguments());
         if procedure.returns_value && !self.random.one_in(5) {
             self.line(format!("{} = tanh(0.3 * {call});", self.place()));
         } else {
@@ -64,6 +68,10 @@ impl Writer<'_> {
             if self.random.one_in(2) { &actions[actions.len() - 1] } else { self.random.pick(actions) };
         let target = self.random.pick(&self.scope.scalars[..2]);
         self.line(action.replace('#', target).replace('$', &self.value()));
+    }
+
+    pub fn vendor_call(&mut self) {
+        self.line(vendor::statement(self.random, &self.place(), [self.unit(), self.unit()]));
     }
 
     fn assignment(&mut self) {

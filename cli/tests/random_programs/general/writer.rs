@@ -1,6 +1,8 @@
 //! The state of one function body while it is written: its text, and what is in scope.
 
+use crate::program::Plan;
 use crate::random::Random;
+use crate::requests::Second;
 
 /// Every array has at least this many elements. The variable `n` is from 3 to it.
 pub const SIZE: usize = 6;
@@ -28,8 +30,10 @@ impl Array {
 /// analysis would have nothing to get wrong.
 #[derive(Clone, Copy)]
 pub struct Style {
+    pub plan: Plan,
     pub uses_global: bool,
     pub uses_global_array: bool,
+    pub uses_global_twins: bool,
     pub expression_depth: usize,
     /// A bit for each kind of statement, and of declaration, that it mostly does without.
     pub rare_statements: usize,
@@ -37,10 +41,14 @@ pub struct Style {
 }
 
 impl Style {
-    pub fn new(random: &Random) -> Self {
+    pub fn new(random: &Random, plan: Plan) -> Self {
+        // A Hessian refuses a pointer that may aim at a global or at a local.
+        let may_use_globals = plan.second != Some(Second::Hessian);
         Self {
-            uses_global: random.one_in(4),
-            uses_global_array: random.one_in(8),
+            plan,
+            uses_global: may_use_globals && random.one_in(4),
+            uses_global_array: may_use_globals && random.one_in(8),
+            uses_global_twins: may_use_globals && plan.has_bulk_copies && random.one_in(3),
             expression_depth: *random.pick(&[0, 0, 1, 1, 1, 2]),
             rare_statements: random.below(1 << 31),
             rare_declarations: random.below(1 << 31),
@@ -66,6 +74,8 @@ pub struct Scope {
     pub indexed: Vec<String>,
     /// Statements on the objects in scope, in which `#` stands for a variable and `$` for a value.
     pub actions: Vec<String>,
+    /// Statements that copy between arrays of one shape, with `@` for subscripts.
+    pub copies: Vec<String>,
     pub vectors: Vec<String>,
     pub pairs: Vec<String>,
     pub cursors: Vec<Cursors>,
@@ -91,10 +101,13 @@ pub struct Callees {
     pub procedures: Vec<Procedure>,
 }
 
-/// Takes `(real u, real& r, real& s, real* out, const real* in, int n)`, then a depth if it is recursive.
+/// Takes `(real u, real& r, real& s, real* out, const real* in, int n)`, then a container if it has one, and a
+/// depth if it is recursive.
 pub struct Procedure {
     pub name: String,
     pub returns_value: bool,
+    /// The type of its parameter `items`.
+    pub container: Option<&'static str>,
     pub recursive: bool,
 }
 

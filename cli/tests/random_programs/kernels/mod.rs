@@ -5,30 +5,55 @@ mod expressions;
 mod nests;
 mod recursions;
 mod shapes;
+mod time_loops;
 
+use crate::program::Plan;
 use crate::random::Random;
+use crate::requests::Passing;
+use crate::vendor;
 
-/// Some callees, and the function with this head.
-pub fn write(random: &Random, head: &str, writes_x: bool) -> String {
+/// Some globals and callees, and `f`.
+pub fn write(random: &Random, plan: Plan) -> String {
     let mut writer = Writer {
         random,
+        plan,
         is_long: random.one_in(6),
         arrays: Vec::new(),
         callees: String::new(),
         lines: Vec::new(),
         releases: Vec::new(),
     };
-    writer.declare_arrays(writes_x);
-    for _ in 0..*random.pick(&[1, 1, 1, 2, 2, 3]) {
-        if random.one_in(5) { writer.phase_in_callee(writes_x) } else { writer.phase() }
+    writer.declare_arrays();
+    if plan.has_bulk_copies {
+        writer.relaxation();
+    }
+    if plan.has_checkpoints {
+        writer.pulse();
+    }
+    // Those two count as phases, but only the others go in a callee.
+    let written = usize::from(plan.has_bulk_copies) + usize::from(plan.has_checkpoints);
+    let phases = random.pick(&[1_usize, 1, 1, 2, 2, 3]).saturating_sub(written).max(plan.needs_callee.into());
+    for phase in 0..phases {
+        let is_in_callee = plan.needs_callee && phase == 0 || random.one_in(5);
+        if is_in_callee { writer.phase_in_callee() } else { writer.phase() }
+    }
+    if plan.calls_vendor {
+        writer.block(writer.header(), Writer::vendor_call);
     }
     writer.conclude();
-    format!("{}{head} {{\n{}}}\n", writer.callees, indented(&writer.lines))
+
+    let (callees, body) = (&writer.callees, indented(&writer.lines));
+    if plan.passing == Passing::Pointer {
+        return format!("{callees}{} {{\n{body}}}\n", plan.head("f"));
+    }
+    let (kernel, entry) = (Plan { passing: Passing::Pointer, ..plan }.head("kernel"), plan.head("f"));
+    format!("{callees}{kernel} {{\n{body}}}\n\n{entry} {{\n  return kernel(a, b, x.data(), data, n);\n}}\n")
 }
 
 /// Each array has `2 * m + 8` elements, and the variables `s`, `t` and `total` are always there.
 struct Writer<'a> {
     random: &'a Random,
+    plan: Plan,
     /// `m` is from 54 to 90, which takes lanes past one batch, rather than from 14 to 23.
     is_long: bool,
     /// Those that may be written. `near` overlaps another.
@@ -55,7 +80,7 @@ impl Writer<'_> {
         if self.is_long { 192 } else { 58 }
     }
 
-    fn declare_arrays(&mut self, writes_x: bool) {
+    fn declare_arrays(&mut self) {
         if self.random.one_in(6) {
             self.line("if (n < 0) return a;");
         }
@@ -81,7 +106,7 @@ impl Writer<'_> {
             self.line(format!("real* near = {near};"));
             self.arrays.push("near");
         }
-        self.arrays.extend(writes_x.then_some("x"));
+        self.arrays.extend(self.plan.writes_x.then_some("x"));
     }
 
     /// Declares a pointer to as many elements, which may be uninitialised.
@@ -98,7 +123,7 @@ impl Writer<'_> {
     }
 
     /// Its arrays may be one and the same. Recursion keeps it from being inlined.
-    fn phase_in_callee(&mut self, writes_x: bool) {
+    fn phase_in_callee(&mut self) {
         let caller = std::mem::take(&mut self.lines);
         self.phase();
         let name = format!("stage{}", self.callees.matches("void stage").count());
@@ -116,7 +141,7 @@ impl Writer<'_> {
             "void {name}(real* {}, {}real* x, const real* data, real a, real b, real& s, real& t, real& total, int n, \
              int m, int depth) {{\n{body}}}\n\n",
             own.join(", real* "),
-            if writes_x { "" } else { "const " },
+            if self.plan.writes_x { "" } else { "const " },
         );
         self.line(call(self, "n % 2"));
     }
@@ -127,9 +152,7 @@ impl Writer<'_> {
             2 => "for (int step = 1; step % 5 != n % 5; step += 2)",
             _ => return self.shape(),
         };
-        if self.random.one_in(3) {
-            self.line("#pragma clad checkpoint loop");
-        }
+        self.maybe_checkpoints();
         self.block(head, |writer| {
             writer.shape();
             if writer.random.one_in(3) {
@@ -157,6 +180,15 @@ impl Writer<'_> {
             9 | 10 => self.recursion(),
             _ => self.nest(),
         }
+    }
+
+    fn vendor_call(&mut self) {
+        let operands = [(); 2].map(|()| format!("sin({})", self.element()));
+        self.line(vendor::statement(
+            self.random,
+            self.random.pick::<&str>(&["s", "t", &self.target()]),
+            operands,
+        ));
     }
 
     fn conclude(&mut self) {

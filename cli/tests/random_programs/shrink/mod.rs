@@ -5,7 +5,7 @@ mod edits;
 
 use std::cmp::Reverse;
 
-pub use case_file::case_file;
+pub use case_file::write_case;
 use edits::Edit;
 
 use crate::program::Program;
@@ -15,12 +15,26 @@ const BATCH_SIZE: usize = 150;
 
 /// `still_fail` judges many programs at once, as that costs little more than judging one.
 pub fn shrink(mut program: Program, still_fail: &dyn Fn(&[Program]) -> Vec<bool>) -> Program {
+    program = simplify_requests(program, still_fail);
     // Statements come first, as one of them takes many expressions with it.
     let stages = [edits::of_statements, edits::of_expressions];
     while let Some(smaller) =
         stages.iter().find_map(|stage| improve(&program, stage(&program.text), still_fail))
     {
         program = smaller;
+    }
+    program
+}
+
+/// Finite differences are sharper in `double`, and for first derivatives.
+fn simplify_requests(mut program: Program, still_fail: &dyn Fn(&[Program]) -> Vec<bool>) -> Program {
+    let steps: [fn(&mut Program) -> bool; 2] =
+        [|own| own.requests.second.take().is_some(), |own| std::mem::take(&mut own.is_float)];
+    for step in steps {
+        let mut simpler = program.clone();
+        if step(&mut simpler) && still_fail(std::slice::from_ref(&simpler))[0] {
+            program = simpler;
+        }
     }
     program
 }
