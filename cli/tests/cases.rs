@@ -1,6 +1,7 @@
 //! Runs the acceptance cases of `fixtures/cases`, which check their own derivatives.
 //!
 //! The `speed` group is also built without each speed pass. With `GRADSMITH_TEST_EACH_PASS` set, every group is.
+//! The ignored tests build each group at other levels of optimisation.
 
 mod support;
 
@@ -10,18 +11,25 @@ use std::process::Command;
 
 use support::{CLANG, GCC, GRADSMITH, in_repository, run};
 
-/// One test for each group and compiler.
+/// One test for each group, compiler and level. Undefined behaviour in generated code shows only when it is
+/// optimised, so one compiler always does that.
 macro_rules! groups {
     ($($group:ident),* $(,)?) => {$(
         mod $group {
             #[test]
             fn gcc() {
-                crate::check_group(stringify!($group), crate::GCC);
+                crate::check_group(stringify!($group), crate::GCC, "-O2");
             }
 
             #[test]
             fn clang() {
-                crate::check_group(stringify!($group), crate::CLANG);
+                crate::check_group(stringify!($group), crate::CLANG, "-O0");
+            }
+
+            #[test]
+            #[ignore = "`ci/test --all` runs it"]
+            fn other_levels() {
+                crate::check_other_levels(stringify!($group));
             }
         }
     )*};
@@ -30,7 +38,7 @@ macro_rules! groups {
 mod acceptance {
     groups!(
         scalar, control, memory, calls, refusals, forward, project, classes, library, custom, reported,
-        speed, modes, openmp
+        speed, modes, openmp, soundness
     );
 
     #[test]
@@ -56,14 +64,14 @@ fn check_both_directions() {
     let flags =
         shlex::try_join(["-DGRADSMITH_CHECK", "-DGRADSMITH_OWN_EXAMINER", "-include", &header]).unwrap();
     for group in ["scalar", "control", "memory"] {
-        run(cases_of(group, GCC).arg(format!("--flags={flags}")))
+        run(cases_of(group, GCC, "-O0").arg(format!("--flags={flags}")))
             .unwrap_or_else(|failure| panic!("{failure}"));
     }
 }
 
 fn check_without_openmp() {
     let group = in_repository("fixtures/cases/openmp");
-    let mut command = runner(GCC, true);
+    let mut command = runner(GCC, "-O0", true);
     command.args(["critical_section.cpp", "shared_reads.cpp"].map(|case| group.join(case)));
     run(command.arg("--flags=-fno-openmp")).unwrap_or_else(|failure| panic!("{failure}"));
 }
@@ -71,7 +79,7 @@ fn check_without_openmp() {
 /// Clang's OpenMP runtime tells ThreadSanitizer of its barriers; GCC's does not.
 fn check_for_races() {
     let group = in_repository("fixtures/cases/openmp");
-    let mut command = runner(CLANG, false);
+    let mut command = runner(CLANG, "-O0", false);
     command.args(["shared_reads.cpp", "team_size.cpp"].map(|case| group.join(case)));
     let resources = run(Command::new(CLANG).arg("-print-resource-dir")).unwrap();
     command.env("OMP_TOOL_LIBRARIES", Path::new(resources.trim()).join("../../libarcher.so"));
@@ -79,24 +87,32 @@ fn check_for_races() {
     run(&mut command).unwrap_or_else(|failure| panic!("{failure}"));
 }
 
-fn check_group(group: &str, compiler: &str) {
+fn check_group(group: &str, compiler: &str, level: &str) {
     let each_pass = group == "speed" || env::var_os("GRADSMITH_TEST_EACH_PASS").is_some();
-    run(cases_of(group, compiler).args(each_pass.then_some("--each-pass")))
+    run(cases_of(group, compiler, level).args(each_pass.then_some("--each-pass")))
         .unwrap_or_else(|failure| panic!("{failure}"));
 }
 
-fn cases_of(group: &str, compiler: &str) -> Command {
+fn check_other_levels(group: &str) {
+    for (compiler, level) in [(GCC, "-O0"), (GCC, "-O3"), (CLANG, "-O3")] {
+        run(&mut cases_of(group, compiler, level)).unwrap_or_else(|failure| panic!("{failure}"));
+    }
+}
+
+fn cases_of(group: &str, compiler: &str, level: &str) -> Command {
     // One group is built as most users build.
-    let mut command = runner(compiler, group != "forward");
+    let mut command = runner(compiler, level, group != "forward");
     command.arg(in_repository("fixtures/cases").join(group));
     command
 }
 
-fn runner(compiler: &str, is_precompiled: bool) -> Command {
+fn runner(compiler: &str, level: &str, is_precompiled: bool) -> Command {
     let mut command = Command::new(in_repository("fixtures/run-cases"));
-    command.env("GRADSMITH", GRADSMITH).env("CXX", compiler).arg("-v");
+    command.env("GRADSMITH", GRADSMITH).env("CXX", compiler).args(["-v", level]);
     if is_precompiled {
-        command.env("GRADSMITH_PRECOMPILED", Path::new(env!("CARGO_TARGET_TMPDIR")).join("precompiled"));
+        // One folder keeps too few headers for all the levels.
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("precompiled{level}"));
+        command.env("GRADSMITH_PRECOMPILED", folder);
     }
     command
 }

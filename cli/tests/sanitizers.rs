@@ -1,11 +1,10 @@
-//! Runs programs under the sanitizers. With `GRADSMITH_TEST_SANITIZE_ALL` set, every case that needs neither CUDA
-//! nor OpenMP is run under them too.
+//! Runs programs under the sanitizers.
 
 mod support;
 
+use std::fs;
 use std::path::Path;
 use std::process::Command;
-use std::{env, fs};
 
 use support::{CLANG, GCC, GRADSMITH, in_repository, run};
 
@@ -26,24 +25,31 @@ fn an_exception_leaks_nothing() {
 }
 
 #[test]
-fn cases_are_clean() {
-    let cases = in_repository("fixtures/cases");
-    if env::var_os("GRADSMITH_TEST_SANITIZE_ALL").is_none() {
-        check(&cases.join("classes/virtual_calls.cpp"), CLANG, ADDRESSES);
-        return check(&cases.join("classes/downcasts.cpp"), GCC, ADDRESSES);
-    }
-    for group in fs::read_dir(cases).unwrap().map(|entry| entry.unwrap().path()) {
-        if group.is_dir() && !group.ends_with("cuda") && !group.ends_with("openmp") {
-            check(&group, GCC, &format!("-O1 {ADDRESSES}"));
-        }
-    }
+fn virtual_calls_and_downcasts_are_clean() {
+    check(&in_repository("fixtures/cases/classes/virtual_calls.cpp"), CLANG, ADDRESSES);
+    check(&in_repository("fixtures/cases/classes/downcasts.cpp"), GCC, ADDRESSES);
 }
 
-fn check(cases: &Path, compiler: &str, flags: &str) {
-    run(Command::new(in_repository("fixtures/run-cases"))
-        .env("GRADSMITH", GRADSMITH)
-        .env("CXX", compiler)
-        .arg(cases)
-        .args(["-v", &format!("--flags={flags}")]))
-    .unwrap_or_else(|failure| panic!("{failure}"));
+/// Those that need neither CUDA nor OpenMP.
+#[test]
+#[ignore = "`ci/test --all` runs it"]
+fn all_cases_are_clean() {
+    let entries = fs::read_dir(in_repository("fixtures/cases")).unwrap().map(|entry| entry.unwrap().path());
+    let mut command = runner(GCC, &format!("-O1 {ADDRESSES}"));
+    command.args(
+        entries.filter(|group| group.is_dir() && !group.ends_with("cuda") && !group.ends_with("openmp")),
+    );
+    command
+        .env("GRADSMITH_PRECOMPILED", Path::new(env!("CARGO_TARGET_TMPDIR")).join("precompiled-sanitized"));
+    run(&mut command).unwrap_or_else(|failure| panic!("{failure}"));
+}
+
+fn check(case: &Path, compiler: &str, flags: &str) {
+    run(runner(compiler, flags).arg(case)).unwrap_or_else(|failure| panic!("{failure}"));
+}
+
+fn runner(compiler: &str, flags: &str) -> Command {
+    let mut command = Command::new(in_repository("fixtures/run-cases"));
+    command.env("GRADSMITH", GRADSMITH).env("CXX", compiler).args(["-v", &format!("--flags={flags}")]);
+    command
 }
