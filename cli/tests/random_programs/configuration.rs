@@ -18,13 +18,13 @@ const SANITIZERS: &[&str] =
 
 const TOOLCHAINS: [Toolchain; 9] = [
     Toolchain { name: "clang-ubsan", compiler: CLANG, flags: UBSAN, batch_size: 100 },
-    Toolchain { name: "gcc-O3", compiler: GCC, flags: &["-O3"], batch_size: 40 },
-    Toolchain { name: "clang-O0", compiler: CLANG, flags: &[], batch_size: 300 },
-    Toolchain { name: "gcc-ubsan", compiler: GCC, flags: UBSAN, batch_size: 40 },
-    Toolchain { name: "clang-O3", compiler: CLANG, flags: &["-O3"], batch_size: 40 },
-    Toolchain { name: "gcc-O0", compiler: GCC, flags: &[], batch_size: 80 },
-    Toolchain { name: "clang-O0-native", compiler: CLANG, flags: &["-march=native"], batch_size: 300 },
-    Toolchain { name: "clang-sanitized", compiler: CLANG, flags: SANITIZERS, batch_size: 40 },
+    Toolchain { name: "gcc-O3", compiler: GCC, flags: &["-O3"], batch_size: 32 },
+    Toolchain { name: "clang-O0", compiler: CLANG, flags: &[], batch_size: 400 },
+    Toolchain { name: "gcc-ubsan", compiler: GCC, flags: UBSAN, batch_size: 32 },
+    Toolchain { name: "clang-O3", compiler: CLANG, flags: &["-O3"], batch_size: 32 },
+    Toolchain { name: "gcc-O0", compiler: GCC, flags: &[], batch_size: 60 },
+    Toolchain { name: "clang-O0-native", compiler: CLANG, flags: &["-march=native"], batch_size: 400 },
+    Toolchain { name: "clang-sanitized", compiler: CLANG, flags: SANITIZERS, batch_size: 24 },
     Toolchain { name: "gcc-O2-native", compiler: GCC, flags: &["-O2", "-march=native"], batch_size: 20 },
 ];
 

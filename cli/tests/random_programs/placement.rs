@@ -24,28 +24,29 @@ const MISLEADING_NAMES: [&str; 11] = [
     "output",
 ];
 
-/// Marks some definitions before the last. Those that a system header declares come first, as its code can call no
-/// other.
+/// Marks the globals and the first callees, so that no code calls into the main source. gradsmith would parse that
+/// again, which costs a batch a tenth of its time.
 pub fn scatter(random: &Random, text: &str, has_other_source: bool, has_system_header: bool) -> String {
     let definitions: Vec<&str> = text.split_inclusive("\n\n").collect();
-    let (entry, others) = definitions.split_last().expect("there is an entry");
-    let callees = others.iter().filter(|definition| !is_global(definition)).count();
-    let mut left_for_header = if has_system_header { random.between(1, callees) } else { 0 };
-    let (mut marked, mut renamed, first_name) =
-        (String::new(), Vec::new(), random.below(MISLEADING_NAMES.len()));
-    for definition in others {
-        let goes_elsewhere = has_other_source && !random.one_in(4);
-        if left_for_header > 0 && !is_global(definition) {
-            left_for_header -= 1;
-            marked += if goes_elsewhere { IN_LIBRARY } else { IN_SYSTEM_HEADER };
-            renamed.extend(definition.split([' ', '(']).nth(1).filter(|_| !random.one_in(4)));
-        } else if goes_elsewhere {
+    let callees = definitions.iter().filter(|definition| !is_global(definition)).count() - 1;
+    let in_header = if has_system_header { random.between(1, callees) } else { 0 };
+    let moved = if has_other_source { random.between(in_header.max(1), callees) } else { in_header };
+    let mut names = MISLEADING_NAMES.iter().cycle().skip(random.below(MISLEADING_NAMES.len()));
+    let (mut marked, mut renamed, mut callee) = (String::new(), Vec::new(), 0);
+    for definition in definitions {
+        callee += usize::from(!is_global(definition));
+        if is_global(definition) {
+            marked += if has_other_source { IN_OTHER_SOURCE } else { "" };
+        } else if callee <= in_header {
+            marked += if has_other_source && !random.one_in(4) { IN_LIBRARY } else { IN_SYSTEM_HEADER };
+            let name = definition.split([' ', '(']).nth(1).filter(|_| !random.one_in(4));
+            renamed.extend(name.zip(names.next()));
+        } else if callee <= moved {
             marked += IN_OTHER_SOURCE;
         }
         marked += definition;
     }
-    let names = MISLEADING_NAMES.iter().cycle().skip(first_name);
-    renamed.into_iter().zip(names).fold(marked + entry, |text, (old, new)| text.replace(old, new))
+    renamed.into_iter().fold(marked, |text, (old, new)| text.replace(old, new))
 }
 
 pub fn uses_system_header(text: &str) -> bool {

@@ -105,8 +105,12 @@ impl Builder<'_> {
         }
         writer.scope.constants.push("data[1]".into());
         writer.deepest_loop = 3;
-        writer.budget =
-            if self.random.one_in(12) { self.random.between(12, 24) } else { self.random.between(3, 9) };
+        writer.budget = match plan.second {
+            // Its code is several times as long as a gradient's.
+            Some(_) => self.random.between(2, 5),
+            None if self.random.one_in(16) => self.random.between(12, 24),
+            None => self.random.between(3, 8),
+        };
         if !plan.writes_x {
             writer.stack_array();
         }

@@ -32,7 +32,9 @@ pub fn write(random: &Random, plan: Plan) -> String {
     }
     // Those two count as phases, but only the others go in a callee.
     let written = usize::from(plan.has_bulk_copies) + usize::from(plan.has_checkpoints);
-    let phases = random.pick(&[1_usize, 1, 1, 2, 2, 3]).saturating_sub(written).max(plan.needs_callee.into());
+    // A second derivative's code is several times as long as a gradient's.
+    let wanted: usize = if plan.second.is_some() { 1 } else { *random.pick(&[1, 1, 1, 2, 2, 3]) };
+    let phases = wanted.saturating_sub(written).max(plan.needs_callee.into());
     for phase in 0..phases {
         let is_in_callee = plan.needs_callee && phase == 0 || random.one_in(5);
         if is_in_callee { writer.phase_in_callee() } else { writer.phase() }
