@@ -29,15 +29,21 @@ pub(crate) fn find_checkpoints(context: Context, id: FuncId) -> Checkpoints {
         return found;
     }
     let origins = Origins::new(context.module, function);
+    let mut nested = FxHashSet::default();
     function.body.walk(&mut |inst| {
         let is_mark = |inner: &Inst| inner.op == Op::Checkpoint { divided: true };
+        let is_divided = inst.op.is_loop() && inst.blocks[0].insts.iter().any(is_mark);
         let outcome = match inst.op {
-            Op::Checkpoint { divided: false } => Err((inst, "its function is recursive, too large, or calls code with no definition")),
-            op if op.is_loop() && inst.blocks[0].insts.iter().any(is_mark) => noted_accesses(context, &origins, inst),
+            // A later sweep may have inlined it. The stretch around it is stored whole.
+            _ if nested.contains(&InstKey::of(inst)) => return,
+            _ if is_divided && id == context.instances.root => noted_accesses(context, &origins, inst),
+            // A callee's locals are gone when its loop would run again.
+            op if is_divided || op == (Op::Checkpoint { divided: false }) => Err((inst, "its function is recursive, too large, or calls code with no definition")),
             _ => return,
         };
         match outcome {
             Ok(noted) => {
+                inst.walk(&mut |inner| _ = nested.insert(InstKey::of(inner)));
                 found.loops.insert(InstKey::of(inst));
                 found.noted.extend(noted);
             }
@@ -162,6 +168,14 @@ impl<'a> Sweep<'a> {
         {
             self.b.effect(Op::Notes(NoteOp::Touch), &[address]);
         }
+    }
+
+    /// An earlier sweep's tangent that is not in the table yet is 0. It gets its entry now, so that the 0 is noted:
+    /// the second run would otherwise find the entry that later code makes, with a later value.
+    pub fn noted_table_slot(&mut self, inst: &Inst, level: u8) {
+        let args = self.get_all(&inst.args);
+        let slot = self.b.value(Op::TableSlot { insert: true, level }, &args, self.ty(inst.result()));
+        self.set(inst.result(), slot);
     }
 
     pub fn noted_stretch(&mut self, block: &'a Block) -> Vec<Value> {

@@ -141,6 +141,8 @@ impl<'a> Sweep<'a> {
                     // What its first store overwrites is read.
                     let block = self.b.value(Op::Local { zeroed: true }, &[], self.ty(inst.result()));
                     self.set(inst.result(), block);
+                } else if let (Op::TableSlot { level, .. }, true) = (inst.op, self.is_noting) {
+                    self.noted_table_slot(inst, level);
                 } else {
                     self.copy(inst);
                     if let (Op::Allocate(allocator), true) = (inst.op, facts.is_watched(inst)) {
