@@ -137,8 +137,6 @@ pub enum Rule {
     Pullback {
         forward: RuleForward,
         pullback: Option<DeclId>,
-        /// The function's own body, which tells what a call writes.
-        original: Option<FuncId>,
         /// The constructor and the destructor of its `pullback_state`.
         state: Option<[DeclId; 2]>,
     },
@@ -199,6 +197,8 @@ pub struct Declaration {
     pub parameters: Vec<Parameter>,
     pub result: Parameter,
     pub body: Result<FuncId, Missing>,
+    /// Where a rule stands in for it: its own body, which tells what a call reads and writes.
+    pub replaced_body: Option<FuncId>,
 }
 
 impl Declaration {
@@ -234,6 +234,7 @@ impl Declaration {
             parameters,
             result,
             body: Err(Missing::Definition),
+            replaced_body: None,
         }
     }
 

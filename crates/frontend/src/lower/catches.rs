@@ -43,8 +43,7 @@ pub(super) fn keep_catchers_compiled(module: &mut Module, functions: &mut Functi
 fn keep_compiled(module: &mut Module, functions: &mut Functions, id: FuncId, at: SpotId) {
     let origin = functions[id].origin;
     match &mut module.declarations[origin].body {
-        Err(Missing::Replaced(Rule::Pullback { original, .. })) => *original = None,
-        Err(_) => {}
+        Err(_) => module.declarations[origin].replaced_body = None,
         body => *body = Err(Missing::Construct { what: "`try` and `catch`".into(), at }),
     }
     for function in functions.values_mut() {

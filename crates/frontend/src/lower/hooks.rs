@@ -38,7 +38,7 @@ pub(super) fn declare(module: &mut Module, request: &Request) -> Hooks {
     for ty in FLOATS {
         let pullback =
             Some(add("rounded_pullback", &[ty, text, ty, ty.pointer(), text], Ty::VOID, Missing::Definition));
-        let rule = Rule::Pullback { forward: RuleForward::Original, pullback, original: None, state: None };
+        let rule = Rule::Pullback { forward: RuleForward::Original, pullback, state: None };
         hooks.rounded.extend(estimates.then(|| add("rounded", &[ty, text], ty, Missing::Replaced(rule))));
         let address = ty.qualified_pointer(true, true);
         hooks.touch.push(add("touch", &[address, address, Ty::INT], Ty::VOID, Missing::Definition));

@@ -86,8 +86,7 @@ pub fn lower(linked: &Linked, options: LowerOptions) -> Result<Program, Box<Diag
         let body = body.map(|function| functions.push(function));
         all_bodies.extend(body.as_ref().ok().map(|&body| (id, body)));
         match &mut module.declarations[id].body {
-            Err(Missing::Replaced(Rule::Pullback { original, .. })) => *original = body.ok(),
-            Err(Missing::Replaced(_)) => {}
+            Err(Missing::Replaced(_)) => module.declarations[id].replaced_body = body.ok(),
             own => *own = body,
         }
     }

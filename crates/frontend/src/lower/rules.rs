@@ -127,7 +127,7 @@ impl Chooser<'_> {
                     {
                         None
                     }
-                    pullback => Some(Rule::Pullback { forward, pullback, original: None, state: None }),
+                    pullback => Some(Rule::Pullback { forward, pullback, state: None }),
                 }
             };
         rule.map(|rule| self.check_result(rule)).transpose()

@@ -126,6 +126,7 @@ fn declaration(linked: &Linked, entity: &Entity, translations: &[Translation]) -
             effect => effect,
         },
         keeps_state: false,
+        replaced_body: None,
         order_conflict: None,
         symbol: function.symbol.clone(),
         source: entity.declared.0,
