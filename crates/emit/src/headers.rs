@@ -10,6 +10,7 @@ pub(crate) enum Header {
     Cuda,
     Endless,
     Lanes,
+    Overlap,
     Team,
     Throwing,
     Watch,
@@ -38,6 +39,7 @@ impl Header {
                 Op::Gpu(_)
                 | Op::Allocate(Allocator::Cuda(_) | Allocator::CudaTape(_) | Allocator::CudaShadow(_))
                 | Op::Free(Allocator::Cuda(_)) => Some(Header::Cuda),
+                Op::Runtime { name, .. } if name.starts_with("overlap::") => Some(Header::Overlap),
                 Op::Runtime { name, .. } => {
                     Some(if name.starts_with("cuda::") { Header::Cuda } else { Header::Team })
                 }

@@ -69,6 +69,7 @@ pub const RUNTIME_HEADERS: &[(&str, &str)] = headers![
     "gradsmith/notes.h",
     "gradsmith/nvcc_host.h",
     "gradsmith/objects.h",
+    "gradsmith/overlap.h",
     "gradsmith/plain.h",
     "gradsmith/request.h",
     "gradsmith/sizes.h",
