@@ -43,6 +43,7 @@ pub(crate) fn build(mut sweep: Sweep, stores: &mut Vec<String>) -> Function {
     let name = request.name.clone();
     if request.mode == Mode::Differentiate {
         sweep.splice(&old.body);
+        sweep.survey_tracked();
         let tangent = sweep.dual(old.body.yields[0]);
         return sweep.b.finish(name, old.origin, params, vec![tangent]);
     }
@@ -53,7 +54,13 @@ pub(crate) fn build(mut sweep: Sweep, stores: &mut Vec<String>) -> Function {
     });
     let returns = matches!(request.recipe.form, Form::ValueAndGradient | Form::VectorJacobian);
     // A replayed trip computes no result, and gives up its memory before a driver or a hook could read it.
-    if !returns && request.recipe.keyed.is_empty() && request.recipe.hooks.finish.is_none() {
+    // Nor would a check for overlaps see its accesses in time.
+    if !returns
+        && !context.is_monitored
+        && context.tracked.is_empty()
+        && request.recipe.keyed.is_empty()
+        && request.recipe.hooks.finish.is_none()
+    {
         sweep.replayed = replay::replayed_loops(context);
     }
     let forward = forward_block(&mut sweep, params.clone(), returns);
@@ -147,6 +154,7 @@ fn forward_block(sweep: &mut Sweep, params: Vec<Value>, returns: bool) -> Block 
     let body = &sweep.map.old.body;
     sweep.b.open();
     let mut yields = sweep.splice(body);
+    sweep.survey_tracked();
     for &result in &body.yields {
         if sweep.has_dual(result) {
             yields.push(sweep.dual(result));

@@ -2,6 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 use gradsmith_ir::*;
+use gradsmith_optimize::{CallEffects, optimize};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::Facts;
@@ -60,21 +61,29 @@ impl Instances {
             });
         }
         let mut instances = Instances::from_root(program, root);
+        let mut wanted: Vec<DeclId> = request.recipe.given_slopes.iter().map(|&(_, rule)| rule).collect();
         for (id, declaration) in &program.module.declarations {
-            let with_body = |rule: DeclId| Some((rule, program.module.declarations[rule].body.clone().ok()?));
-            let bodies = match declaration.body {
-                Err(Missing::Replaced(Rule::Pullback { forward, pullback, original, .. })) => {
-                    let given = if let RuleForward::Given(rule) = forward { with_body(rule) } else { None };
-                    [original.map(|body| (id, body)), pullback.and_then(with_body), given]
-                }
-                Err(Missing::Replaced(Rule::Pushforward(rule))) => [with_body(rule), None, None],
-                _ => continue,
-            };
-            for (id, body) in bodies.into_iter().flatten() {
-                instances.of_rules.insert(id, Instances::from_root(program, program.functions[body].clone()));
+            let Err(Missing::Replaced(rule)) = declaration.body else { continue };
+            wanted.extend([id].into_iter().chain(crate::rules::derivative_of(rule)));
+            if let Rule::Pullback { forward: RuleForward::Given(given), .. } = rule {
+                wanted.push(given);
             }
         }
+        for id in wanted {
+            let Declaration { body, replaced_body, .. } = &program.module.declarations[id];
+            let Some(body) = body.clone().ok().or(*replaced_body) else { continue };
+            instances.of_rules.entry(id).or_insert_with(|| Instances::of_rule(program, body));
+        }
         Ok(instances)
+    }
+
+    /// The request does not reach these functions, so nothing has optimised them.
+    fn of_rule(program: &Program, body: FuncId) -> Instances {
+        let mut instances = Instances::from_root(program, program.functions[body].clone());
+        for function in instances.functions.values_mut() {
+            *function = optimize(&program.module, function.clone(), &CallEffects::default());
+        }
+        instances
     }
 
     fn from_root(program: &Program, root: Function) -> Instances {

@@ -2,7 +2,8 @@
 //!
 //! For each request: `instances` gives each call its own copy of the callee; `analysis` finds what is
 //! active and refuses what cannot be derived; `sweep` runs the original with shadows or tangents beside it;
-//! `reverse` adds the way back. `composed` repeats all this for higher derivatives.
+//! `reverse` adds the way back. `composed` repeats all this for higher derivatives, and `overlap` for arrays
+//! that may overlap.
 
 mod analysis;
 mod checkpoints;
@@ -11,6 +12,7 @@ mod demand;
 mod entry;
 mod instances;
 mod merge;
+mod overlap;
 mod parallel;
 mod partials;
 mod refusal;
@@ -26,10 +28,11 @@ mod sweep;
 use cranelift_entity::SecondaryMap;
 use gradsmith_ir::*;
 use gradsmith_optimize::{CallEffects, optimize};
+use rustc_hash::FxHashSet;
 
 use analysis::Facts;
-pub use composed::differentiate;
 use instances::Instances;
+pub use overlap::differentiate;
 
 /// The functions that answer one request.
 pub struct Derivative {
@@ -40,7 +43,9 @@ pub struct Derivative {
     pub stores: Vec<String>,
     pub warnings: Vec<Diagnostic>,
     /// For a Hessian or Jacobian: the listed parameters that the function writes through.
-    written: rustc_hash::FxHashSet<usize>,
+    written: FxHashSet<usize>,
+    /// If an overlap among the caller's arrays could spoil it: what tells whether there may be one.
+    survey: Option<Function>,
 }
 
 /// What is generated for one instance: the function that runs it, and the one that goes back through it.
@@ -60,14 +65,18 @@ struct Context<'a> {
     instances: &'a Instances,
     facts: &'a Facts,
     generated: &'a SecondaryMap<FuncId, Generated>,
+    /// The forward sweep reports its accesses to the caller's numbers.
+    is_monitored: bool,
+    /// Or else it finds the bounds of these.
+    tracked: &'a FxHashSet<analysis::InstKey>,
 }
 
-fn sweep_once(program: &Program) -> Result<Derivative, Vec<Diagnostic>> {
+fn sweep_once(program: &Program, is_monitored: bool) -> Result<Derivative, Vec<Diagnostic>> {
     let Program { module, request, .. } = program;
     let (mut out, mut roles) = (Functions::new(), SecondaryMap::new());
     let mut instances = Instances::new(program, request)?;
     analysis::drop_impossible_targets(module, request, &mut instances);
-    let facts = analysis::analyse(module, request, &instances)?;
+    let facts = analysis::analyse(module, request, &instances, is_monitored)?;
 
     // Recursion needs each function's id before any body exists.
     let mut generated = SecondaryMap::<FuncId, Generated>::new();
@@ -97,7 +106,17 @@ fn sweep_once(program: &Program) -> Result<Derivative, Vec<Diagnostic>> {
         };
     }
 
-    let context = Context { module, request, instances: &instances, facts: &facts, generated: &generated };
+    let context = Context {
+        module,
+        request,
+        instances: &instances,
+        facts: &facts,
+        generated: &generated,
+        is_monitored,
+        tracked: &FxHashSet::default(),
+    };
+    let (survey, tracked) = overlap::survey::of_request(context);
+    let context = Context { tracked: &tracked, ..context };
     let (mut stores, mut warnings) = (Vec::new(), facts.warnings.clone());
     for id in needed {
         let mut sweep = sweep::Sweep::new(context, id);
@@ -119,9 +138,9 @@ fn sweep_once(program: &Program) -> Result<Derivative, Vec<Diagnostic>> {
             out[id] = optimize(module, function, &CallEffects::default());
         }
     }
-    let mut seen = rustc_hash::FxHashSet::default();
+    let mut seen = FxHashSet::default();
     stores.retain(|line| seen.insert(line.clone()));
     let entry = generated[instances.root].runs.expect("the root always needs code");
     merge::merge_equal_functions(&mut out, entry);
-    Ok(Derivative { functions: out, roles, entry, stores, warnings, written: facts.written })
+    Ok(Derivative { functions: out, roles, entry, stores, warnings, written: facts.written, survey })
 }

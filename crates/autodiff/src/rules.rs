@@ -18,6 +18,8 @@ pub(crate) enum Ruled {
         made: Option<Value>,
         /// With its destructor.
         state: Option<(Value, DeclId)>,
+        /// What the call has overwritten through another argument.
+        saved: Option<Value>,
     },
 }
 
@@ -26,6 +28,15 @@ pub(crate) struct Slope {
     pub argument: usize,
     pub slope: Value,
     pub shadow: Option<Value>,
+}
+
+/// The pushforward or the pullback.
+pub(crate) fn derivative_of(rule: Rule) -> Option<DeclId> {
+    match rule {
+        Rule::Pushforward(rule) => Some(rule),
+        Rule::Pullback { pullback, .. } => pullback,
+        Rule::Constant | Rule::Numerical => None,
+    }
 }
 
 /// Calls a rule with numbers and addresses, passed as it wants them. Returns its result, or the storage of that.
@@ -66,6 +77,32 @@ impl<'a> Sweep<'a> {
                 self.record_for_pullback(inst, callee, forward, pullback, state)
             }
             rule => self.call_with_slopes(inst, callee, rule),
+        }
+    }
+
+    /// Of the globals that a function with no definition must not write.
+    pub(crate) fn digest_globals(&mut self, call: &Inst) -> Vec<Value> {
+        let (globals, b) = (self.context.facts.compared_globals(call), &mut self.b);
+        let digest = |&id: &GlobalId| {
+            let ty = b.module.globals[id].address;
+            let args = [
+                b.values.intern(ty, Const::Global(id)),
+                b.int(Ty::SIZE, b.types().size(ty.pointee()) as i64),
+            ];
+            b.runtime("overlap::digest", false, &args, Ty::SIZE).expect("it gives a number")
+        };
+        globals.iter().map(digest).collect()
+    }
+
+    pub(crate) fn require_unchanged_globals(&mut self, call: &Inst, callee: DeclId, before: Vec<Value>) {
+        let (module, after) = (self.context.module, self.digest_globals(call));
+        for ((&id, before), after) in self.context.facts.compared_globals(call).iter().zip(before).zip(after)
+        {
+            let (function, global) = (&module.declarations[callee].qualified_name, &module.globals[id].name);
+            let has_changed = self.b.compare(Comparison::Ne, before, after);
+            self.b.when(has_changed, |b| {
+                b.fail(&format!("`{function}`, which has a rule or an annotation, has written `{global}`, whose derivative is needed afterwards; pass that as an argument"))
+            });
         }
     }
 
@@ -154,6 +191,7 @@ impl<'a> Sweep<'a> {
             .map(|(&arg, &dual)| if self.b.ty(arg).is_pointer() { dual } else { arg })
             .collect();
         self.take_copies(inst, &mut args);
+        let saved = pullback.and_then(|pullback| self.check_in_place(inst, callee, pullback));
         let takes_state = |rule: DeclId| module.declarations[rule].state(&module.types).is_some();
         let given = if let RuleForward::Given(rule) = forward { Some(rule) } else { None };
         let state = state.map(|[constructor, destructor]| {
@@ -188,7 +226,7 @@ impl<'a> Sweep<'a> {
                 .collect();
             let (made, state) = ((made == 1).then(|| duals[0]), state.filter(|_| takes_state(rule)));
             let args = args.split_off(usize::from(made.is_some()));
-            self.ruled.insert(InstKey::of(inst), Ruled::Pullback { rule, args, shadows, made, state });
+            self.ruled.insert(InstKey::of(inst), Ruled::Pullback { rule, args, shadows, made, state, saved });
         }
     }
 

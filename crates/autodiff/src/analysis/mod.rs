@@ -5,10 +5,13 @@ mod callbacks;
 mod checks;
 mod divergence;
 mod facts;
+mod globals;
 mod memory;
 mod opaque;
+mod overlaps;
 mod own_cells;
 mod points_to;
+mod rule_globals;
 mod rules;
 mod side_channels;
 mod stability;
@@ -16,6 +19,7 @@ mod stages;
 mod text;
 mod thread_checks;
 mod threads;
+mod timeline;
 mod unwinding;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
@@ -25,12 +29,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::instances::Instances;
 use crate::refusal::Refusal;
 pub(crate) use callbacks::drop_impossible_targets;
+pub(crate) use overlaps::Accesses;
 use rules::Snapshot;
 
 pub(crate) fn analyse(
     module: &Module,
     request: &Request,
     instances: &Instances,
+    is_monitored: bool,
 ) -> Result<Facts, Vec<Diagnostic>> {
     let scope = Scope::new(module, request, instances);
     let pointers = points_to::solve(&scope);
@@ -40,6 +46,15 @@ pub(crate) fn analyse(
     let errors = checks::refusals(&scope, &pointers, &activity, &facts, &threads);
     if !errors.is_empty() {
         return Err(errors);
+    }
+    let mut errors = rule_globals::check(&scope, &pointers, &activity, &mut facts);
+    errors.extend(rule_globals::check_given_slopes(&scope, &pointers));
+    if !errors.is_empty() {
+        return Err(errors);
+    }
+    overlaps::find(&scope, &pointers, &activity, &mut facts);
+    if is_monitored {
+        overlaps::derive_watched_functions(&scope, &mut facts);
     }
     if request.recipe.stage.is_none_or(|stage| stage.is_last) {
         unwinding::watch_allocations(&scope, &pointers, &mut facts);
@@ -100,6 +115,13 @@ pub(crate) struct Facts {
     lasting_arguments: FxHashMap<InstKey, Vec<(bool, bool)>>,
     /// For each argument of those: what to keep a copy of.
     snapshots: FxHashMap<InstKey, Vec<Option<Snapshot>>>,
+    /// Loads of globals that a rule, or a function that has one, may write.
+    changed_by_rules: FxHashSet<InstKey>,
+    /// For each call of such a function: whether its body reads numbers in globals, and whether it writes any.
+    touches_globals: FxHashMap<InstKey, [bool; 2]>,
+    /// For each that runs code with no definition: the globals that it must leave as they are.
+    compared_globals: FxHashMap<InstKey, Vec<GlobalId>>,
+    pub overlaps: overlaps::Overlaps,
     /// Writes that a driver must undo before it runs the function again, and the listed parameters that they reach.
     journaled: FxHashSet<InstKey>,
     pub written: FxHashSet<usize>,
@@ -159,6 +181,10 @@ impl Facts {
 
     pub fn snapshot(&self, inst: &Inst, argument: usize) -> Option<Snapshot> {
         self.snapshots.get(&InstKey::of(inst))?[argument]
+    }
+
+    pub fn compared_globals(&self, inst: &Inst) -> &[GlobalId] {
+        self.compared_globals.get(&InstKey::of(inst)).map_or(&[], Vec::as_slice)
     }
 
     pub fn is_stable(&self, inst: &Inst) -> bool {

@@ -7,7 +7,8 @@ use gradsmith_ir::*;
 use gradsmith_optimize::{Access, Definitions, Finished};
 
 use super::activity::Activity;
-use super::memory::{CellId, OUTSIDE, Offset, Origin};
+use super::memory::{Cell, CellId, OUTSIDE, Offset, Origin};
+use super::overlaps::{InPlace, is_callers};
 use super::points_to::{self, Pointers};
 use super::{Facts, InstKey, Scope, Site};
 use crate::refusal::Refusal;
@@ -113,7 +114,7 @@ fn spoiled_by_call(
     let root = |index: usize| definitions.root(site.inst.args[index]).0;
     let is_spoiled = |index: usize, depth: usize| {
         writable.iter().flat_map(|&other| [(other, 0), (other, 1)]).any(|(other, other_depth)| {
-            // Distinct pointers into the caller's memory are taken not to overlap.
+            // Whether distinct pointers into the caller's memory overlap is checked at run time.
             let is_same_outside = root(index) == root(other) && depth == other_depth;
             let overlap = |&one: &CellId, &two: &CellId| {
                 let (object, [one, two]) =
@@ -152,12 +153,57 @@ pub(super) fn writes_beyond(scope: &Scope, callee: DeclId) -> Vec<bool> {
     }
 }
 
-/// What a function writes, or else reads, through each parameter. With no body, that is anything.
-fn touched(scope: &Scope, function: DeclId, writes: bool) -> Vec<Touched> {
-    let count = scope.module.declarations[function].all_parameters().len();
-    let Some(instances) = scope.instances.of_rules.get(&function) else {
-        return vec![[Access::ALL; 2]; count];
+/// None if the call cannot write numbers where another of its arguments points.
+pub(super) fn in_place(
+    scope: &Scope,
+    pointers: &Pointers,
+    site: Site,
+    callee: DeclId,
+    pullback: DeclId,
+) -> Option<InPlace> {
+    let (declaration, memory) = (&scope.module.declarations[callee], &pointers.memory);
+    let (made, parameters) = (usize::from(declaration.makes_object()), declaration.all_parameters());
+    let arguments = &pointers.rule_arguments[&InstKey::of(site.inst)];
+    let numbers = |index: usize| {
+        let cells = arguments[index].0.iter().chain(&arguments[index].1).map(|&cell| memory.cells[cell]);
+        cells.filter(|cell| cell.kinds.overlaps(Access::FLOATS))
     };
+    let may_overlap = |one: usize, other: usize| {
+        let meet = |one: Cell, other: Cell| {
+            let objects = [one.target.object, other.target.object];
+            (objects[0] == objects[1] && one.shares_bytes(&other))
+                || objects.iter().all(|&object| is_callers(scope, pointers, object))
+        };
+        one != other && numbers(one).any(|cell| numbers(other).any(|other| meet(cell, other)))
+    };
+    let has_floats = |touched: &Touched| touched.iter().any(|kinds| kinds.overlaps(Access::FLOATS));
+    let written = LazyCell::new(|| touched(scope, callee, true));
+    let is_written = |index: usize| {
+        let ty = parameters[index].ty;
+        index >= made && ty.is_pointer() && !ty.points_to_const() && has_floats(&written[index])
+    };
+    let all = made..parameters.len();
+    if !all.clone().any(|one| all.clone().any(|other| may_overlap(one, other) && is_written(one))) {
+        return None;
+    }
+    let (read, cleared) = (touched(scope, callee, false), touched(scope, pullback, true));
+    let has_state = scope.module.declarations[pullback].state(&scope.module.types).is_some();
+    let first_adjoint = cleared.len() - usize::from(has_state) - all.len();
+    let has_body = scope.instances.of_rules.contains_key(&callee);
+    let leaves_seed = all.filter(|&index| is_written(index)).any(|index| {
+        !(has_floats(&cleared[first_adjoint + index - made]) || (has_body && has_floats(&read[index])))
+    });
+    Some(InPlace { is_written: (0..parameters.len()).map(is_written).collect(), leaves_seed })
+}
+
+/// Looks into a rule, or a function that has one, with all its parameters listed. None if it has no body.
+pub(super) fn within<T>(
+    scope: &Scope,
+    function: DeclId,
+    look: impl FnOnce(&Scope, &Pointers) -> T,
+) -> Option<T> {
+    let count = scope.module.declarations[function].all_parameters().len();
+    let instances = scope.instances.of_rules.get(&function)?;
     let request = Request {
         function,
         parameters: (0..count).collect(),
@@ -165,7 +211,17 @@ fn touched(scope: &Scope, function: DeclId, writes: bool) -> Vec<Touched> {
         ..scope.request.clone()
     };
     let inner = Scope::new(scope.module, &request, instances);
-    let pointers = points_to::solve(&inner);
+    Some(look(&inner, &points_to::solve(&inner)))
+}
+
+/// What a function writes, or else reads, through each parameter. With no body, that is anything.
+fn touched(scope: &Scope, function: DeclId, writes: bool) -> Vec<Touched> {
+    within(scope, function, |inner, pointers| touched_in_body(inner, pointers, writes))
+        .unwrap_or_else(|| vec![[Access::ALL; 2]; scope.module.declarations[function].all_parameters().len()])
+}
+
+fn touched_in_body(inner: &Scope, pointers: &Pointers, writes: bool) -> Vec<Touched> {
+    let instances = inner.instances;
     let mut kinds = vec![Access::NONE; pointers.memory.objects.len()];
     for site in inner.sites() {
         let footprint = pointers.footprint(site.inst);

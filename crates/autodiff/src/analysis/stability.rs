@@ -191,6 +191,7 @@ impl Finder<'_> {
                     let lasting = arguments.iter().map(|(near, far)| (lasts(near), lasts(far))).collect();
                     self.facts.lasting_arguments.insert(InstKey::of(inst), lasting);
                 }
+                Op::Load if self.facts.changed_by_rules.contains(&InstKey::of(inst)) => {}
                 Op::Load if self.outlives_its_function(reads) && self.survives(reads, later) => {
                     _ = self.facts.stable.insert(InstKey::of(inst))
                 }

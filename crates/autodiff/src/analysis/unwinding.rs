@@ -14,7 +14,7 @@ use super::{Facts, InstKey, Scope, Site};
 pub(super) fn watch_allocations(scope: &Scope, pointers: &Pointers, facts: &mut Facts) {
     // Each thread has a tape of its own, and one may free what another has allocated.
     let has_threads = !facts.on_gpu.is_empty()
-        || scope.sites().any(|site| matches!(site.inst.op, Op::Sync(_) | Op::Gpu(_) | Op::Runtime { .. }));
+        || scope.sites().any(|site| matches!(site.inst.op, Op::Sync(_) | Op::Gpu(_)));
     let may_throw =
         |site: Site| scope.module.may_throw(site.inst, scope.values(site)) && !facts.is_forbidden(site.inst);
     if has_threads || !scope.sites().any(may_throw) {

@@ -24,6 +24,7 @@ pub(super) fn answer(module: &Module, request: &Request, rule: DeclId) -> Deriva
         stores: Vec::new(),
         warnings: Vec::new(),
         written: Default::default(),
+        survey: None,
     }
 }
 

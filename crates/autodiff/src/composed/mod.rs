@@ -18,6 +18,15 @@ use rustc_hash::FxHashSet;
 use crate::{Derivative, sweep_once};
 pub(crate) use pushforward::build as build_pushforward;
 
+/// Splices one function into another.
+pub(crate) struct Copier<'a>(pub Builder<'a>, pub ValueMap<'a>);
+
+impl<'a> Rewrite<'a> for Copier<'a> {
+    fn parts(&mut self) -> (&mut Builder<'a>, &mut ValueMap<'a>) {
+        (&mut self.0, &mut self.1)
+    }
+}
+
 fn is_in_integer(module: &Module, request: &Request) -> bool {
     matches!(request.recipe.form, Form::Derivative { .. }) && !integers::listed(module, request).is_empty()
 }
@@ -44,16 +53,19 @@ fn stages(module: &Module, request: &Request) -> Vec<Mode> {
 }
 
 /// Adds the declarations of its stages to the program's module.
-pub fn differentiate(program: &mut Program) -> Result<Derivative, Vec<Diagnostic>> {
+pub(crate) fn differentiate(
+    program: &mut Program,
+    is_monitored: bool,
+) -> Result<Derivative, Vec<Diagnostic>> {
     if let Some(rule) = program.request.recipe.given {
         return Ok(given::answer(&program.module, &program.request, rule));
     }
     if program.request.recipe.form == Form::Gradient && !program.request.is_by_build {
-        return integers::gradient(program);
+        return integers::gradient(program, is_monitored);
     }
     let stages = stages(&program.module, &program.request);
     if stages.is_empty() {
-        return sweep_once(program);
+        return sweep_once(program, is_monitored);
     }
     let mut stage = copy_of(program);
     if is_in_integer(&stage.module, &stage.request) {
@@ -62,13 +74,14 @@ pub fn differentiate(program: &mut Program) -> Result<Derivative, Vec<Diagnostic
         let twin = stage.request.parameters.len() - 1;
         stage.request.parameters.drain(..twin);
     }
-    let (mut warnings, mut level) = (Vec::new(), 0);
+    let (mut warnings, mut survey, mut level) = (Vec::new(), None, 0);
     let mut derivative = loop {
         let is_last = level + 1 == stages.len();
         stage.request.mode = stages[level];
         stage.request.recipe.stage = Some(Stage { level: level as u8, is_last });
         stage.request.name = format!("{}_stage{}", program.request.name, level + 1);
-        let mut derivative = sweep_once(&stage)?;
+        let mut derivative = sweep_once(&stage, is_monitored)?;
+        survey = survey.or(derivative.survey.take());
         warnings.append(&mut derivative.warnings);
         if is_last {
             break derivative;
@@ -100,7 +113,7 @@ pub fn differentiate(program: &mut Program) -> Result<Derivative, Vec<Diagnostic
     let entry = derivative.functions.push(driver);
     derivative.roles[entry] = Role::Derivative;
     program.module = module;
-    Ok(Derivative { entry, warnings, ..derivative })
+    Ok(Derivative { entry, warnings, survey, ..derivative })
 }
 
 /// An entry's first parameters are written as its origin's are.

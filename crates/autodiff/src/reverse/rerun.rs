@@ -45,7 +45,9 @@ impl<'a> Reverser<'_, 'a> {
         }
         sweep.blocks_so_far = 1;
         sweep.b.open();
+        let was_rerun = std::mem::replace(&mut sweep.is_rerun, true);
         sweep.splice(body);
+        sweep.is_rerun = was_rerun;
         let forward = sweep.b.close(Vec::new(), Vec::new());
         let seeds: Vec<(Value, Value)> = entering.0.iter().copied().zip(entering.1.iter().copied()).collect();
         let (forward, back) = reverse_block(sweep, (body, forward), true, &seeds, leaving, stores);

@@ -34,7 +34,7 @@ impl Reverser<'_, '_> {
     }
 
     fn call_pullback(&mut self, inst: &Inst, callee: DeclId, ruled: &Ruled) {
-        let Ruled::Pullback { rule, args, shadows, made, state } = ruled else { return };
+        let Ruled::Pullback { rule, args, shadows, made, state, saved } = ruled else { return };
         let declarations = &self.sweep.b.module.declarations;
         let mut given: Vec<Value> = args.iter().map(|&arg| self.recalled(arg)).collect();
         let made = made.map(|shadow| self.recalled(shadow));
@@ -56,7 +56,12 @@ impl Reverser<'_, '_> {
         }
         let state = state.map(|(block, destructor)| (self.recalled(block), destructor));
         given.extend(state.map(|(block, _)| block));
+        let saved = saved.map(|list| self.recalled(list));
+        let exchange =
+            |b: &mut Builder| saved.map(|list| b.runtime("overlap::exchange", false, &[list], Ty::VOID));
+        exchange(&mut self.sweep.b);
         call_rule(&mut self.sweep.b, *rule, &given);
+        exchange(&mut self.sweep.b);
         if let Some((block, destructor)) = state {
             self.sweep.b.effect(Op::CallOriginal(destructor), &[block]);
         }

@@ -38,6 +38,10 @@ pub(crate) struct Sweep<'a> {
     pub checkpoints: Checkpoints,
     /// This is the first run of a loop with checkpoints, which takes notes and stores nothing.
     pub is_noting: bool,
+    /// This is the second run, which the monitor must not see.
+    pub is_rerun: bool,
+    /// For each access that is tracked: the locals that hold its bounds.
+    pub tracked: FxHashMap<InstKey, [Value; 2]>,
     pub restored: Restored,
     /// For each store that the way back undoes: the address, and what was there.
     pub overwritten: FxHashMap<InstKey, [Value; 2]>,
@@ -96,7 +100,14 @@ impl<'a> Sweep<'a> {
         if self.is_noting && self.checkpoints.noted.contains(&InstKey::of(inst)) {
             self.note(inst);
         }
+        let is_monitored = self.context.is_monitored && !self.is_rerun;
+        if is_monitored {
+            self.monitor(inst);
+        } else if !self.is_rerun && self.context.tracked.contains(&InstKey::of(inst)) {
+            self.track(inst);
+        }
         match inst.op {
+            op if self.is_rerun && crate::overlap::is_check(op) => self.leave_undefined(&inst.results),
             Op::Checkpoint { .. } if self.context.request.recipe.stage.is_none_or(|stage| stage.is_last) => {}
             Op::Call(callee) => self.call(inst, callee),
             Op::Guard => self.guard(inst),
@@ -114,7 +125,15 @@ impl<'a> Sweep<'a> {
                 self.b.effect(Op::Disown, &[block]);
                 self.copy(inst);
             }
-            Op::CallOriginal(callee) if facts.is_ruled(inst) => self.call_with_rule(inst, callee),
+            Op::CallOriginal(callee) if self.context.module.rule(inst.op).is_some() => {
+                let before = self.digest_globals(inst);
+                if facts.is_ruled(inst) {
+                    self.call_with_rule(inst, callee)
+                } else {
+                    self.copy(inst)
+                }
+                self.require_unchanged_globals(inst, callee, before);
+            }
             Op::CopyBytes { .. } | Op::FillBytes if facts.road(inst).is_some() => {
                 let args = [self.dual(inst.args[0]), self.dual(inst.args[1]), self.get(inst.args[2])];
                 self.b.effect(inst.op, &args);
@@ -160,6 +179,9 @@ impl<'a> Sweep<'a> {
                 }
             }
         }
+        if is_monitored {
+            self.monitor_new_object(inst);
+        }
     }
 }
 
@@ -182,6 +204,8 @@ impl<'a> Sweep<'a> {
             old: Finished::new(context.module, &context.instances.functions[id]),
             checkpoints: find_checkpoints(context, id),
             is_noting: false,
+            is_rerun: false,
+            tracked: FxHashMap::default(),
             restored: find_restored(context, id, &stencils),
             overwritten: FxHashMap::default(),
             stencils,

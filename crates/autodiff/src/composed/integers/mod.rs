@@ -8,7 +8,7 @@ use cranelift_entity::EntityRef;
 use gradsmith_ir::*;
 use gradsmith_optimize::{CallEffects, optimize, optimize_program};
 
-use super::{copy_of, declare};
+use super::{Copier, copy_of, declare};
 use crate::{Derivative, sweep_once};
 use flow::Flow;
 
@@ -62,27 +62,27 @@ pub(super) fn add_twins(
 }
 
 /// A gradient that also adds to the adjoints of integers. Where that cannot be done, they are left as they are.
-pub(super) fn gradient(program: &mut Program) -> Result<Derivative, Vec<Diagnostic>> {
+pub(super) fn gradient(program: &mut Program, is_monitored: bool) -> Result<Derivative, Vec<Diagnostic>> {
     let (mut integers, module) = (listed(&program.module, &program.request), &program.module);
     let declared = module.declarations[program.request.function].all_parameters();
     integers.retain(|&index| !matches!(module.types.def(declared[index].ty), Some(TypeDef::Enum { .. })));
     if integers.is_empty() || program.request.recipe.venue == Venue::Kernel {
-        return sweep_once(program);
+        return sweep_once(program, is_monitored);
     }
     let mut twinned = copy_of(program);
     let attempt = add_twins(&mut twinned, &integers, Ty::DOUBLE).and_then(|matters| {
         matters
             .then(|| {
                 optimize_program(&mut twinned);
-                sweep_once(&twinned)
+                sweep_once(&twinned, is_monitored)
             })
             .transpose()
     });
     let mut derivative = match attempt {
         Ok(Some(derivative)) => derivative,
-        Ok(None) => return sweep_once(program),
+        Ok(None) => return sweep_once(program, is_monitored),
         Err(obstacles) => {
-            let mut plain = sweep_once(program)?;
+            let mut plain = sweep_once(program, is_monitored)?;
             let warning = obstacles.into_iter().next().filter(|_| program.request.recipe.names_integer);
             plain.warnings.extend(warning.map(|obstacle| Diagnostic {
                 message: format!("{}; the adjoints of integers are left unchanged", obstacle.message),
@@ -96,14 +96,6 @@ pub(super) fn gradient(program: &mut Program) -> Result<Derivative, Vec<Diagnost
     derivative.functions[derivative.entry] = optimize(&twinned.module, entry, &CallEffects::default());
     program.module = twinned.module;
     Ok(derivative)
-}
-
-struct Copier<'a>(Builder<'a>, ValueMap<'a>);
-
-impl<'a> Rewrite<'a> for Copier<'a> {
-    fn parts(&mut self) -> (&mut Builder<'a>, &mut ValueMap<'a>) {
-        (&mut self.0, &mut self.1)
-    }
 }
 
 /// The twinned gradient takes the arguments, the twins, the adjoints, and those of the twins. The request's has no twins.
