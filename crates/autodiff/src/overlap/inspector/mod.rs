@@ -135,8 +135,8 @@ pub(super) struct Inspector<'i, 'a> {
     written: Access,
     /// The function may not come here, so nothing that could trap may run.
     is_speculative: bool,
-    /// The same, for the function may have stopped or thrown by now.
-    may_have_left: bool,
+    /// The places so far at which it may have stopped or thrown. After one, the same holds.
+    exits: usize,
     /// Every access is reported as a write, or as a read.
     reported_as: Option<bool>,
     loops: u32,
@@ -166,7 +166,7 @@ impl<'i, 'a> Inspector<'i, 'a> {
             references: Vec::new(),
             written: Access::NONE,
             is_speculative: false,
-            may_have_left: false,
+            exits: 0,
             reported_as: None,
             loops: 0,
             irregular: 0,
@@ -263,9 +263,10 @@ impl<'i, 'a> Inspector<'i, 'a> {
             self.access(frame, inst, &args);
         }
         // What follows a check of the arguments may count on it.
-        self.may_have_left |= inst.op == Op::Fail
+        let may_leave = inst.op == Op::Fail
             || module.may_throw(inst, frame.values)
             || matches!(inst.op, Op::CallOriginal(id) if module.declarations[id].never_returns && module.declarations[id].never_throws);
+        self.exits += usize::from(may_leave);
         match inst.op {
             Op::If => self.branch(frame, inst, args[0]),
             Op::For { .. } | Op::Loop => self.repeat(frame, inst, &args),
@@ -282,7 +283,7 @@ impl<'i, 'a> Inspector<'i, 'a> {
     }
 
     fn may_trap(&self) -> bool {
-        self.is_speculative || self.may_have_left
+        self.is_speculative || self.exits > 0
     }
 
     fn access(&mut self, frame: &Frame, inst: &Inst, args: &[Known]) {

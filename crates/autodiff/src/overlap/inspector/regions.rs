@@ -136,13 +136,12 @@ impl<'a> Inspector<'_, 'a> {
         let pack = |(&known, &old): (&Known, &Value)| self.pack(known, frame.values.ty(old));
         let mut carried: Vec<Option<Vec<Value>>> = initial.iter().zip(inst.carried()).map(pack).collect();
         while self.budget > 0 && bounds.iter().all(|bound| bound.value.is_some()) {
-            let (gaps, count, may_have_left) =
-                (self.gaps, carried.iter().flatten().count(), self.may_have_left);
+            let (gaps, count, may_have_left) = (self.gaps, carried.iter().flatten().count(), self.exits > 0);
             if let Some(results) = self.try_loop(frame, inst, args, &mut carried) {
                 return results;
             }
             self.gaps = gaps;
-            if carried.iter().flatten().count() == count && may_have_left == self.may_have_left {
+            if carried.iter().flatten().count() == count && may_have_left == (self.exits > 0) {
                 break;
             }
         }
@@ -167,7 +166,7 @@ impl<'a> Inspector<'_, 'a> {
         let state: Vec<Value> = types.iter().map(|&ty| self.b.values.add(ty, None)).collect();
         let index = bounds.first().map(|_| self.b.values.add(frame.values.ty(body.params[0]), None));
         let may_be_own = args.iter().any(Known::is_perhaps_own);
-        let (touches, may_have_left, team) = (self.touches, self.may_have_left, self.team);
+        let (touches, exits, team) = (self.touches, self.exits, self.team);
         self.b.open();
         self.loops += 1;
         if index.is_some() {
@@ -187,7 +186,9 @@ impl<'a> Inspector<'_, 'a> {
         let yields = self.block(frame, body);
         let (again, next) = yields.split_at(inst.carried_start().2);
         let mut packed: Vec<Value> = again.iter().filter_map(|test| test.value).collect();
-        let mut holds = packed.len() == again.len() && may_have_left == self.may_have_left;
+        // An exit bears on the next iteration too, and may be all that ends an uncounted loop.
+        let mut holds =
+            packed.len() == again.len() && (self.exits == exits || (exits > 0 && index.is_some()));
         for ((own, &next), &old) in
             carried.iter_mut().zip(next).zip(inst.carried()).filter(|((own, _), _)| own.is_some())
         {
