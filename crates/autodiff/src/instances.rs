@@ -1,7 +1,10 @@
 //! Gives each call its own copy of the callee, so that activity and aliasing are decided for that call.
 
+use std::cell::LazyCell;
+
 use cranelift_entity::SecondaryMap;
 use gradsmith_ir::*;
+use gradsmith_optimize::Obstacles;
 use gradsmith_optimize::{CallEffects, optimize};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -101,14 +104,21 @@ impl Instances {
         callees_first(&self.functions, [self.root])
     }
 
-    /// The instances that are derived, and those that are not but whose original cannot be called by name.
+    /// The instances that are derived, and those that are not but whose original cannot be called: it has no name, or
+    /// the call would run a move constructor that the program does not.
     pub fn needing_code(&self, module: &Module, facts: &Facts) -> Vec<FuncId> {
         let (mut needed, mut seen) = (vec![self.root], FxHashSet::default());
+        let obstacles = LazyCell::new(|| Obstacles::find(module, &self.functions, &self.callees_first()));
         let mut next = 0;
         while let Some(&id) = needed.get(next) {
             next += 1;
             let is_hidden = |callee: FuncId| {
-                module.declarations[self.functions[callee].origin].syntax == CallSyntax::Unreachable
+                let (function, types) = (&self.functions[callee], &module.types);
+                let declaration = &module.declarations[function.origin];
+                declaration.syntax == CallSyntax::Unreachable
+                    || (declaration.moved_objects(types).any(|(_, class)| !class.is_standard)
+                        && obstacles.of(callee).is_none()
+                        && !function.body.any(|inst| facts.is_forbidden(inst)))
             };
             let callees = self.functions[id].callees().into_iter();
             needed

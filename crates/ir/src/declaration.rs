@@ -2,7 +2,7 @@
 
 use cranelift_entity::entity_impl;
 
-use crate::{Effect, FuncId, SourceId, SpotId, Ty, Types};
+use crate::{Effect, FuncId, Record, SourceId, SpotId, Ty, Types};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct DeclId(u32);
@@ -253,6 +253,15 @@ impl Declaration {
     /// Whether its first argument is an object that the call builds.
     pub fn makes_object(&self) -> bool {
         self.result.passing == Passing::Object || self.syntax == CallSyntax::Constructor
+    }
+
+    /// The objects that it takes by value and that are not just bytes, with their places among all its parameters.
+    /// A call of the original moves from them.
+    pub fn moved_objects<'a>(&self, types: &'a Types) -> impl Iterator<Item = (usize, &'a Record)> {
+        let by_value =
+            (self.first_declared()..).zip(&self.parameters).filter(|(_, own)| own.passing == Passing::Object);
+        let classes = by_value.filter_map(|(index, own)| Some((index, types.record(own.ty.pointee())?)));
+        classes.filter(|(_, class)| !class.copies_bitwise)
     }
 
     /// For a rule that ends with a `clad::pullback_state`: the type of its address.

@@ -132,7 +132,8 @@ impl CallEffects {
     pub(crate) fn summarise(&mut self, module: &Module, id: FuncId, function: &Function) {
         let definitions = Finished::new(module, function);
         let aliasing = Aliasing::new(module, function, self);
-        let mut written = Access::NONE;
+        let moves = module.declarations[function.origin].moved_objects(&module.types).next().is_some();
+        let mut written = if moves { Access::ALL } else { Access::NONE };
         function.body.walk(&mut |inst| {
             let is_private = inst.op == Op::Store && definitions.is_local(definitions.root(inst.args[0]).0);
             if !is_private {

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::activity::Activity;
 use super::memory::{CellId, OUTSIDE, ObjectId, Origin};
 use super::points_to::Pointers;
-use super::{Facts, InstKey, Scope, Site};
+use super::{Facts, InstKey, Node, Scope, Site};
 
 type Writes = FxHashMap<ObjectId, Access>;
 
@@ -21,7 +21,7 @@ fn add(writes: &mut Writes, more: impl IntoIterator<Item = (ObjectId, Access)>) 
 }
 
 pub(super) fn find(scope: &Scope, pointers: &Pointers, activity: &Activity, facts: &mut Facts) {
-    let is_foreign = foreign_objects(scope, pointers);
+    let is_foreign = foreign_by(scope.sites().filter(|site| site.inst.op.is_call()), scope, pointers, facts);
     move_allocations_to_tape(scope, pointers, activity, &is_foreign, facts);
     let mut finder = Finder {
         scope,
@@ -54,15 +54,11 @@ pub(super) fn find(scope: &Scope, pointers: &Pointers, activity: &Activity, fact
 }
 
 /// For each object: the caller or code that we cannot see may know it, perhaps under another name.
-pub(super) fn foreign_objects(scope: &Scope, pointers: &Pointers) -> Vec<bool> {
-    let calls = scope.sites().filter(|site| site.inst.op.is_call());
-    foreign_by(calls, scope, pointers)
-}
-
 pub(super) fn foreign_by<'a>(
     calls: impl Iterator<Item = Site<'a>>,
     scope: &Scope,
     pointers: &Pointers,
+    facts: &Facts,
 ) -> Vec<bool> {
     let known_to = |site: Site| {
         let footprint = pointers.footprint(site.inst);
@@ -72,12 +68,23 @@ pub(super) fn foreign_by<'a>(
     // An exception may take them along.
     let last = scope.sites().filter(|site| scope.module.never_continues(site.inst.op));
     let thrown = last.flat_map(|site| (0..site.inst.args.len()).map(move |index| scope.arg(site, index)));
-    let passed = passed.chain(thrown.flat_map(|argument| pointers.objects(argument)));
+    let moved = scope.sites().flat_map(|site| moved_from(scope, facts, site));
+    let passed = passed.chain(thrown.chain(moved).flat_map(|argument| pointers.objects(argument)));
     let mut is_foreign = vec![false; pointers.memory.objects.len()];
     for object in pointers.memory.reachable(passed.chain(pointers.inputs.iter().copied()).chain([OUTSIDE])) {
         is_foreign[object] = pointers.memory.origin(object) != Origin::Constant;
     }
     is_foreign
+}
+
+/// The arguments that a call of the original leaves empty, and whose memory it frees, though its body shows neither.
+fn moved_from(scope: &Scope, facts: &Facts, site: Site) -> Vec<Node> {
+    let Op::Call(callee) = site.inst.op else { return Vec::new() };
+    let declaration = &scope.module.declarations[scope.instances.functions[callee].origin];
+    if facts.is_derived(callee) || declaration.syntax == CallSyntax::Unreachable {
+        return Vec::new();
+    }
+    declaration.moved_objects(&scope.module.types).map(|(index, _)| scope.arg(site, index)).collect()
 }
 
 /// A block that only generated code sees can come from the tape. It then outlives its `free`, costs no call to
@@ -156,7 +163,11 @@ impl Finder<'_> {
 
     fn own_writes(&self, id: FuncId, inst: &Inst) -> Vec<(ObjectId, Access)> {
         match inst.op {
-            Op::Call(callee) => self.within[callee].iter().map(|(&object, &kinds)| (object, kinds)).collect(),
+            Op::Call(callee) => {
+                let moves = !moved_from(self.scope, self.facts, Site { function: id, inst }).is_empty();
+                let within = self.within[callee].iter().map(|(&object, &kinds)| (object, kinds));
+                within.chain(moves.then_some((OUTSIDE, Access::ALL))).collect()
+            }
             Op::Free(_) | Op::Reallocate if !self.facts.is_on_tape(inst) => self
                 .pointers
                 .objects(self.scope.node(id, inst.args[0]))

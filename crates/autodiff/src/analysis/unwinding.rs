@@ -21,7 +21,8 @@ pub(super) fn watch_allocations(scope: &Scope, pointers: &Pointers, facts: &mut 
         return;
     }
     let keeping = scope.sites().filter(|&site| site.inst.op.is_call() && !only_counts(scope, site));
-    let (is_foreign, original) = (foreign_by(keeping, scope, pointers), staying_original(scope, facts));
+    let (is_foreign, original) =
+        (foreign_by(keeping, scope, pointers, facts), staying_original(scope, facts));
     let blocks = |site: Site| {
         let pointer =
             if let Op::Allocate(_) = site.inst.op { scope.result(site) } else { scope.arg(site, 0) };

@@ -81,10 +81,9 @@ pub fn lower(linked: &Linked, options: LowerOptions) -> Result<Program, Box<Diag
 
     threads::adapt(linked, &translations, &request, &mut bodies);
 
-    let (mut functions, mut all_bodies) = (Functions::new(), FxHashMap::default());
+    let mut functions = Functions::new();
     for (id, body) in bodies {
         let body = body.map(|function| functions.push(function));
-        all_bodies.extend(body.as_ref().ok().map(|&body| (id, body)));
         match &mut module.declarations[id].body {
             Err(Missing::Replaced(_)) => module.declarations[id].replaced_body = body.ok(),
             own => *own = body,
@@ -102,21 +101,16 @@ pub fn lower(linked: &Linked, options: LowerOptions) -> Result<Program, Box<Diag
             }
         });
     }
-    examine_effects(&mut module, &request, &functions, &all_bodies);
+    examine_effects(&mut module, &request, &functions);
     functions.values_mut().for_each(|function| conflicts::remove_marks(&mut function.body));
     catches::keep_catchers_compiled(&mut module, &mut functions);
     guards::drop_needless_guards(&module, &request, &mut functions);
     Ok(Program { module, functions, request })
 }
 
-fn examine_effects(
-    module: &mut Module,
-    request: &Request,
-    functions: &Functions,
-    bodies: &FxHashMap<DeclId, FuncId>,
-) {
+fn examine_effects(module: &mut Module, request: &Request, functions: &Functions) {
     let Ok(root) = module.declarations[request.function].body else { return };
-    let mut footprints = Footprints::new(module, functions, bodies);
+    let mut footprints = Footprints::new(module, functions);
     let conflicts = conflicts::find(&mut footprints, root);
     let keepers =
         if request.recipe.form.repeats() { state::find_keepers(&mut footprints, root) } else { Vec::new() };

@@ -44,21 +44,22 @@ impl Footprint {
 pub(super) struct Footprints<'a> {
     pub module: &'a Module,
     pub functions: &'a Functions,
-    /// Those that a rule or an annotation stands in for too.
-    bodies: &'a FxHashMap<DeclId, FuncId>,
     known: FxHashMap<FuncId, Footprint>,
 }
 
 impl<'a> Footprints<'a> {
-    pub fn new(module: &'a Module, functions: &'a Functions, bodies: &'a FxHashMap<DeclId, FuncId>) -> Self {
-        Footprints { module, functions, bodies, known: FxHashMap::default() }
+    pub fn new(module: &'a Module, functions: &'a Functions) -> Self {
+        Footprints { module, functions, known: FxHashMap::default() }
     }
 
     /// The function that a call runs, if it can be seen.
     pub fn body(&self, call: Op) -> Option<FuncId> {
         match call {
             Op::Call(callee) => Some(callee),
-            Op::CallOriginal(callee) => self.bodies.get(&callee).copied(),
+            Op::CallOriginal(callee) => {
+                let declaration = &self.module.declarations[callee];
+                declaration.body.as_ref().ok().copied().or(declaration.replaced_body)
+            }
             _ => None,
         }
     }
