@@ -9,6 +9,7 @@ mod effect;
 mod fingerprint;
 mod fold;
 mod function;
+mod integer_ranges;
 mod math;
 mod module;
 mod op;
@@ -29,6 +30,7 @@ pub use declaration::{
 pub use diagnostic::{Diagnostic, Location, Note};
 pub use effect::Effect;
 pub use function::{Block, Const, FuncId, Function, Functions, Inst, Name, Value, Values, callees_first};
+pub use integer_ranges::IntegerRanges;
 pub use math::Math;
 pub use module::{Module, Program, REQUESTER, SourceId, Tuning};
 pub use op::{Allocator, BinaryOp, Comparison, LaneOp, NoteOp, Op};

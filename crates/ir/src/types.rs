@@ -1,6 +1,7 @@
 //! Types, with the layouts that the C++ compiler gives them.
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 
 use crate::SourceId;
 
@@ -171,13 +172,22 @@ pub struct Types {
     defs: Vec<TypeDef>,
     /// The sources in which each spelling holds.
     named_in: BTreeSet<(u32, SourceId)>,
+    /// A source is compiled with `-fwrapv`, or a flag that implies it.
+    pub signed_overflow_wraps: bool,
+    /// A source is compiled with `-fno-strict-aliasing`.
+    pub any_types_may_alias: bool,
 }
+
+/// How the name starts of the integer that stands for an enumeration with no name. The exporter agrees.
+const ENUMERATOR: &str = "gradsmith::Enumerator<";
 
 impl Default for Types {
     fn default() -> Types {
         let int = |name: &str, bytes, signed| TypeDef::Int { name: name.into(), bytes, signed };
         Types {
             named_in: BTreeSet::new(),
+            signed_overflow_wraps: false,
+            any_types_may_alias: false,
             defs: vec![
                 TypeDef::Void,
                 TypeDef::Bool,
@@ -231,7 +241,10 @@ impl Types {
         {
             match def {
                 TypeDef::Enum { .. } => {
-                    *def = self.defs[self.portable(Ty::defined(base)).base as usize].clone()
+                    *def = self.defs[self.portable(Ty::defined(base)).base as usize].clone();
+                    if let TypeDef::Int { name, .. } = def {
+                        *name = format!("{ENUMERATOR}{name}>");
+                    }
                 }
                 TypeDef::Function(spelling) => *spelling = None,
                 TypeDef::Record(record) => {
@@ -251,6 +264,30 @@ impl Types {
             TypeDef::Enum { underlying, .. } if !ty.is_pointer() => *underlying,
             _ => Ty::VOID.pointer(),
         }
+    }
+
+    /// Whether a scalar that is spelled so may have another type to C++. A `void*` may be that of a virtual table.
+    pub fn is_stand_in(&self, scalar: Ty) -> bool {
+        match &self.defs[scalar.base as usize] {
+            TypeDef::Int { name, .. } => name.starts_with(ENUMERATOR),
+            TypeDef::Void | TypeDef::Function(None) | TypeDef::Record(Record { spelling: None, .. }) => true,
+            TypeDef::Other { .. } => !scalar.innermost().is_runtimes(),
+            TypeDef::Array { of, .. } => self.is_stand_in(*of),
+            _ => false,
+        }
+    }
+
+    /// Whether it is a record with a member that may be less aligned than the member's type.
+    pub fn is_packed(&self, ty: Ty) -> bool {
+        self.record(ty).is_some_and(|record| {
+            let is_known =
+                |field: &&Field| !matches!(self.def(self.element(field.ty)), Some(TypeDef::Other { .. }));
+            record
+                .fields
+                .iter()
+                .filter(is_known)
+                .any(|field| (field.offset | record.align) % self.align(field.ty) != 0)
+        })
     }
 
     /// None for a pointer.
@@ -289,6 +326,14 @@ impl Types {
             TypeDef::Int { bytes, signed, .. } => Some((8 * *bytes as u32, *signed)),
             TypeDef::Enum { underlying, .. } => self.integer(*underlying),
             _ => None,
+        }
+    }
+
+    /// The values of an integer type.
+    pub fn range(&self, ty: Ty) -> RangeInclusive<i128> {
+        match self.integer(ty).expect("it is an integer") {
+            (bits, true) => -(1 << (bits - 1))..=(1 << (bits - 1)) - 1,
+            (bits, false) => 0..=(1 << bits) - 1,
         }
     }
 
