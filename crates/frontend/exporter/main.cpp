@@ -74,6 +74,8 @@ class Consumer : public ASTConsumer {
     tree["address_taken"] = std::move(addressTaken);
     tree["overrides"] = std::move(overrides);
     tree["unexported_methods"] = std::move(unexported);
+    tree["signed_overflow_wraps"] = context.getLangOpts().isSignedOverflowDefined();
+    tree["any_types_may_alias"] = static_cast<bool>(compiler.getCodeGenOpts().RelaxedAliasing);
     tree["rules"] = ruleNames(context);
     tree["annotations"] = exportAnnotations(tables, found);
     tree["macros"] = definedMacros(compiler.getPreprocessor());

@@ -130,7 +130,13 @@ Json Tables::describeComplex(QualType type) {
 Json Tables::describeEnum(const EnumDecl* decl) {
   const QualType underlying = decl->getIntegerType().isNull() ? context.IntTy : decl->getIntegerType();
   const Spelling spelling = spellName(decl);
-  if (!spelling) return describeType(underlying.getCanonicalType());
+  if (!spelling) {
+    Json integer = describeType(underlying.getCanonicalType());
+    // The alias tells the emitter that objects of it may not be accessed as that integer.
+    if (Object* described = integer.getAsObject() ? integer.getAsObject()->getObject("Int") : nullptr)
+      (*described)["name"] = "gradsmith::Enumerator<" + described->getString("name")->str() + ">";
+    return integer;
+  }
   return tagged("Enum", Object{{"spelling", text(spelling)},
                                {"key", typeKey(typeOf(decl))},
                                {"underlying", intern(underlying)}});

@@ -15,6 +15,8 @@ pub struct Tree {
     /// File, line and column.
     pub(crate) positions: Vec<(usize, u32, u32)>,
     pub(crate) types: Vec<Type>,
+    pub(crate) signed_overflow_wraps: bool,
+    pub(crate) any_types_may_alias: bool,
     pub(crate) globals: Vec<Global>,
     pub(crate) functions: Vec<Function>,
     pub(crate) definitions: Vec<Definition>,

@@ -168,7 +168,7 @@ impl<'a> Aliasing<'a> {
             }
             _ => false,
         });
-        Aliasing { module, effects, reinterprets }
+        Aliasing { module, effects, reinterprets: reinterprets || module.types.any_types_may_alias }
     }
 
     pub fn access(&self, address: Value, values: &Values) -> Access {

@@ -19,9 +19,12 @@ pub(super) struct TypeMerger<'a> {
 
 impl<'a> TypeMerger<'a> {
     pub fn new(trees: &'a [Arc<Tree>]) -> TypeMerger<'a> {
+        let mut table = Types::default();
+        table.signed_overflow_wraps = trees.iter().any(|tree| tree.signed_overflow_wraps);
+        table.any_types_may_alias = trees.iter().any(|tree| tree.any_types_may_alias);
         TypeMerger {
             trees,
-            table: Types::default(),
+            table,
             merged: trees.iter().map(|tree| vec![None; tree.types.len()]).collect(),
             by_key_and_layout: FxHashMap::default(),
             arrays: FxHashMap::default(),
