@@ -4,6 +4,7 @@ use cranelift_entity::SecondaryMap;
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::accesses::Accesses;
 use crate::code::Linkage;
 use crate::expression::{Expr, Form, Precedence, list};
 use crate::literals::NULL;
@@ -31,6 +32,7 @@ pub(crate) struct Writer<'a> {
     pub uses: SecondaryMap<Value, usize>,
     /// Pointers to the first of several elements.
     indexed: FxHashSet<Value>,
+    accesses: Accesses,
     pub names: Names<'a>,
     pub exprs: FxHashMap<Value, Expr>,
     /// The arguments of each value that is written out at its use.
@@ -59,6 +61,7 @@ pub(crate) fn write_function(
         values: &function.values,
         uses: count_uses(body),
         indexed,
+        accesses: Accesses::find(&speller.module.types, &function),
         names: Names::within(&linkage.reserved),
         exprs: FxHashMap::default(),
         inlined: FxHashMap::default(),
@@ -166,6 +169,11 @@ impl<'a> Writer<'a> {
 
     pub fn simple(&mut self, inst: &'a Inst, is_inlined: bool) {
         let mut args: Vec<Expr> = inst.args.iter().map(|&arg| self.expr(arg)).collect();
+        if inst.results.first().is_some_and(|result| self.accesses.beyond_array.contains(result))
+            && matches!(args[0].form, Form::Array)
+        {
+            args[0] = Expr::atom(format!("gradsmith::flat({})", args[0].text), args[0].ty);
+        }
         let is_access = matches!(inst.op, Op::Load | Op::Store | Op::Accumulate);
         if is_access
             && self.indexed.contains(&inst.args[0])
@@ -185,11 +193,11 @@ impl<'a> Writer<'a> {
                 return;
             }
             Op::Store if self.values.is_undefined(inst.args[1]) => return,
-            Op::Store | Op::Accumulate => return self.store(inst.op, &args[0], &args[1]),
+            Op::Store | Op::Accumulate => return self.store(inst, &args[0], &args[1]),
             Op::Call(callee) if self.linkage.functions[callee].is_kernel() => self.launch(callee, &args),
             Op::Sync(op) => self.sync(op, &args, ty),
             Op::Call(callee) => self.call(inst, callee, &args),
-            Op::Load => Expr { form: Form::Plain, ..self.speller.typed(args[0].clone()).place() },
+            Op::Load => Expr { form: Form::Plain, ..self.place(inst, args[0].clone()) },
             op if op.is_pure() => self.speller.pure(op, &args, ty),
             op if op.is_call() => self.speller.call_of_original(op, &args),
             op => self.runtime_call(op, &args, ty),
@@ -228,9 +236,27 @@ impl<'a> Writer<'a> {
         self.exprs.insert(address, expr);
     }
 
-    fn store(&mut self, op: Op, address: &Expr, value: &Expr) {
+    /// What a load or a store touches.
+    fn place(&self, access: &Inst, address: Expr) -> Expr {
+        let address = self.speller.typed(address);
+        if !self.accesses.untyped.contains(&access.args[0]) {
+            return address.place();
+        }
+        Expr::atom(format!("gradsmith::any_type({})->value", address.text), address.ty.pointee())
+    }
+
+    fn store(&mut self, inst: &Inst, address: &Expr, value: &Expr) {
+        let (op, stored) = (inst.op, inst.args[1]);
         let writable = address.ty.pointee().qualified_pointer(false, address.ty.points_to_volatile());
-        let place = self.speller.typed(self.speller.coerce(address, writable)).place();
+        let address = self.speller.coerce(address, writable);
+        if let Some(&source) = self.accesses.sources.get(&stored)
+            && self.inlined.contains_key(&stored)
+            && !writable.points_to_volatile()
+        {
+            let ends = [address, self.expr(source)].map(|end| self.speller.typed(end));
+            return self.lines.push(format!("gradsmith::copy_bytes({});", list(&ends)));
+        }
+        let place = self.place(inst, address);
         let value = self.speller.coerce(value, place.ty);
         self.lines.push(match value.text.strip_prefix('-') {
             _ if op == Op::Store && writable.points_to_volatile() => {

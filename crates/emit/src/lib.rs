@@ -1,6 +1,7 @@
 //! Writes IR as C++14 that a person can read, and holds the headers that this C++ and its callers need.
 //! It does no I/O.
 
+mod accesses;
 mod calls;
 mod code;
 mod distribute;

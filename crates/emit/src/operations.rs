@@ -164,7 +164,10 @@ impl Speller<'_> {
         let ty = record.ty.pointer_to_part(field.ty);
         // A sanitizer would look for the virtual table, which a shadow or a half-built object lacks.
         let is_dynamic = self.module.types.record(record.ty.pointee()).is_some_and(|class| class.is_dynamic);
-        if field.reachable && !is_dynamic && !field.name.starts_with("_M_") && !field.name.starts_with("__") {
+        let is_librarys = field.name.starts_with("_M_") || field.name.starts_with("__");
+        // Compilers warn of the address of a packed member.
+        if field.reachable && !is_dynamic && !is_librarys && !self.module.types.is_packed(record.ty.pointee())
+        {
             return self.address_of(Expr::atom(record.member(&field.name), field.ty), ty);
         }
         self.within(record, field.offset as i64, ty)

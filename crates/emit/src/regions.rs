@@ -171,16 +171,16 @@ impl<'a> Writer<'a> {
         let header = if let Op::For { descending } = inst.op {
             self.for_header(inst, descending)
         } else {
-            "while (true) {".into()
+            vec!["while (true) {".into()]
         };
-        self.lines.push(header);
+        self.lines.extend(header);
         self.body(body, inst.yielded(body), &held, (inst.op == Op::Loop).then(|| body.yields[0]));
         self.lines.push("}".into());
         self.names.close_scope(scope);
         held.into_iter().map(|(variable, _)| variable).collect()
     }
 
-    fn for_header(&mut self, inst: &Inst, descending: bool) -> String {
+    fn for_header(&mut self, inst: &Inst, descending: bool) -> Vec<String> {
         let (index, [low, high]) =
             (inst.blocks[0].params[0], [inst.args[0], inst.args[1]].map(|bound| self.expr(bound)));
         let (name, ty) = (
@@ -196,22 +196,20 @@ impl<'a> Writer<'a> {
             }
         };
         let spelled = self.speller.ty(ty);
-        if !descending {
-            return format!(
-                "for ({spelled} {name} = {}; {name} < {}; ++{name}) {{",
-                low.bare(),
-                bound(&high)
-            );
+        let (start, end) = (bound(&low), bound(&high));
+        match (&low.form, &high.form) {
+            _ if !descending => {
+                vec![format!("for ({spelled} {name} = {}; {name} < {end}; ++{name}) {{", low.bare())]
+            }
+            (Form::SmallInteger(_), Form::SmallInteger(count)) if self.speller.module.types.is_signed(ty) => {
+                vec![format!("for ({spelled} {name} = {}; {name} >= {start}; --{name}) {{", count - 1)]
+            }
+            // Either bound may be the least value of its type, so the index never goes below one.
+            _ => vec![
+                format!("for ({spelled} {name} = {}; {name} > {start};) {{", high.bare()),
+                format!("--{name};"),
+            ],
         }
-        if !self.speller.module.types.is_signed(ty) {
-            return format!("for ({spelled} {name} = {}; {name}-- > {};) {{", high.bare(), bound(&low));
-        }
-        let last = match &high.form {
-            Form::SmallInteger(number) => (number - 1).to_string(),
-            Form::Binary { left, symbol: "+", right } if right == "1" => left.clone(),
-            _ => format!("{} - 1", bound(&high)),
-        };
-        format!("for ({spelled} {name} = {last}; {name} >= {}; --{name}) {{", bound(&low))
     }
 
     /// Writes a block that leaves `yields` in the variables of `held`, and ends its loop unless `again`.

@@ -159,7 +159,8 @@ impl<'a> Speller<'a> {
             }
             GlobalAccess::Linked(symbol) => {
                 let write = |name: &str| linked_variable(name, symbol);
-                return self.at_offset(&self.declare_once(what, Section::Linked, &global.name, write), 0, ty);
+                let name = self.declare_once(what, Section::Linked, &global.name, write);
+                return self.at_offset(&format!("gradsmith::linked({name})"), 0, ty);
             }
             GlobalAccess::TableEntry { symbol, offsets } => {
                 let offsets: Vec<String> = offsets.iter().map(i64::to_string).collect();

@@ -310,14 +310,31 @@ impl<'m> Builder<'m> {
         self.branch(condition, then, Block::default());
     }
 
-    /// How often a `For` with these bounds runs.
+    /// How often a `For` with these bounds runs, in their type or in a wider one.
     pub fn trip_count(&mut self, low: Value, high: Value) -> Value {
-        let (ty, distance) = (self.ty(low), self.sub(high, low));
-        if self.values.as_int(low) == Some(0) && !self.types().is_signed(ty) {
-            return distance;
+        let ty = self.ty(low);
+        let (is_signed, starts_at_zero) = (self.types().is_signed(ty), self.values.as_int(low) == Some(0));
+        if starts_at_zero && !is_signed {
+            return high;
         }
-        let (runs, zero) = (self.compare(Comparison::Lt, low, high), self.int(ty, 0));
-        self.select(runs, distance, zero)
+        let runs = self.compare(Comparison::Lt, low, high);
+        if !is_signed {
+            let (distance, zero) = (self.sub(high, low), self.int(ty, 0));
+            return self.select(runs, distance, zero);
+        }
+        // The bounds of a loop that does not run may be too far apart to subtract.
+        let end = self.select(runs, high, low);
+        let [end, low] =
+            [end, low].map(|bound| if starts_at_zero { bound } else { self.convert(bound, Ty::LONG) });
+        self.sub(end, low)
+    }
+
+    /// `left op right`, which wraps around where signed arithmetic would overflow.
+    pub fn wrapping(&mut self, op: BinaryOp, left: Value, right: Value) -> Value {
+        let ty = self.ty(left);
+        let [left, right] = [left, right].map(|operand| self.convert(operand, Ty::SIZE));
+        let result = self.binary(op, left, right);
+        self.convert(result, ty)
     }
 
     /// A loop from `low` up to `high` that carries nothing.

@@ -1,7 +1,9 @@
 //! Turns `memcpy`, `memmove` and `memset` of typed memory into loads and stores, which every mode knows.
 
+use std::ops::Range;
+
 use gradsmith_ir::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// For each untyped pointer, such as `calloc` returns, the first type that it is cast to.
 pub(crate) fn typed_views(function: &Function) -> FxHashMap<Value, Ty> {
@@ -32,16 +34,17 @@ pub(crate) fn expand(b: &mut Builder, op: Op, args: &[Value], views: &[Option<Ty
     if let [to, from] = firsts[..] {
         firsts = vec![typed_like(b, to, from), typed_like(b, from, to)];
     }
+    let runs: Vec<Option<Members>> = firsts.iter().map(|&first| mixed_members(b, first, args[2])).collect();
+    if runs.iter().any(Option::is_some) {
+        return runs.into_iter().collect::<Option<Vec<_>>>().is_some_and(|runs| expand_members(b, &runs));
+    }
     let Some(element) = common_element(b, &firsts, args[2]) else { return false };
     for first in &mut firsts {
         *first = b.convert(*first, element.pointer());
     }
     let count = element_count(b, args[2], b.types().size(element) as i64);
     let run = |b: &mut Builder, descending| {
-        b.for_each_element(&firsts, count, descending, &mut |b, parts| match *parts {
-            [to, from] => b.copy_part(to, from),
-            _ => b.zero_part(parts[0]),
-        });
+        b.for_each_element(&firsts, count, descending, &mut write_part);
         Vec::new()
     };
     if op == (Op::CopyBytes { may_overlap: true }) {
@@ -50,6 +53,60 @@ pub(crate) fn expand(b: &mut Builder, op: Op, args: &[Value], views: &[Option<Ty
         b.branch(moves_up, down, up);
     } else {
         run(b, false);
+    }
+    true
+}
+
+fn write_part(b: &mut Builder, parts: &[Value]) {
+    match *parts {
+        [to, from] => b.copy_part(to, from),
+        _ => b.zero_part(parts[0]),
+    }
+}
+
+/// Neighbouring members of one object.
+struct Members {
+    object: Value,
+    fields: Range<u32>,
+    /// The last is covered to its end, and nothing lies between them but padding.
+    are_whole: bool,
+}
+
+/// Those that the bytes cover, if they start at one member and run on into one of another type.
+fn mixed_members(b: &Builder, first: Value, bytes: Value) -> Option<Members> {
+    let (types, mut member) = (b.types(), first);
+    while let Some((Op::Decay, &[array])) = b.definition(member) {
+        member = array;
+    }
+    let (Op::Field(start), &[object]) = b.definition(member)? else { return None };
+    let record = types.record(b.ty(object).pointee()).filter(|record| !record.is_union)?;
+    let later = &record.fields[start as usize..];
+    let end = later[0].offset.checked_add_signed(b.values.as_int(bytes)?)?;
+    let covered =
+        &later[..later.iter().take_while(|field| (later[0].offset..end).contains(&field.offset)).count()];
+    let last = covered.last()?;
+    let mut scalars = FxHashSet::default();
+    for field in covered {
+        types.contains(field.ty, &mut |part| {
+            scalars.extend((!types.is_aggregate(part)).then_some(part));
+            false
+        });
+    }
+    (covered.len() > 1 && scalars.len() > 1).then(|| Members {
+        object,
+        fields: start..start + covered.len() as u32,
+        are_whole: !record.is_irregular && (last.offset + types.size(last.ty)..=record.size).contains(&end),
+    })
+}
+
+fn expand_members(b: &mut Builder, runs: &[Members]) -> bool {
+    let shape = |run: &Members| (b.ty(run.object).unqualified(), run.fields.clone());
+    if !runs.iter().all(|run| run.are_whole && shape(run) == shape(&runs[0])) {
+        return false;
+    }
+    for index in runs[0].fields.clone() {
+        let members: Vec<Value> = runs.iter().map(|run| b.field(run.object, index)).collect();
+        b.for_each_part(&members, &mut write_part);
     }
     true
 }

@@ -4,18 +4,53 @@
 use cranelift_entity::EntitySet;
 use gradsmith_ir::*;
 
-pub(crate) fn hoist_invariants(mut function: Function) -> Function {
-    hoist_in(&mut function.body, &function.values);
-    function
+pub(crate) fn hoist_invariants(module: &Module, mut function: Function) -> Function {
+    let mut moved = EntitySet::new();
+    hoist_in(&mut function.body, &function.values, &mut moved);
+    if moved.is_empty() {
+        return function;
+    }
+    let ranges = IntegerRanges::new(&module.types, &function);
+    Wrapper { b: Builder::new(module), map: ValueMap::new(&function), ranges, moved }.run()
 }
 
-fn hoist_in(block: &mut Block, values: &Values) {
+fn hoist_in(block: &mut Block, values: &Values, moved: &mut EntitySet<Value>) {
     for mut inst in std::mem::take(&mut block.insts) {
-        inst.blocks.iter_mut().for_each(|nested| hoist_in(nested, values));
+        inst.blocks.iter_mut().for_each(|nested| hoist_in(nested, values, moved));
         if inst.op.is_loop() {
-            block.insts.extend(take_invariants(&mut inst.blocks[0], values));
+            let invariants = take_invariants(&mut inst.blocks[0], values);
+            moved.extend(invariants.iter().map(Inst::result));
+            block.insts.extend(invariants);
         }
         block.insts.push(inst);
+    }
+}
+
+/// What has been moved runs even where the original does not, and so must not overflow.
+struct Wrapper<'a> {
+    b: Builder<'a>,
+    map: ValueMap<'a>,
+    ranges: IntegerRanges<'a>,
+    moved: EntitySet<Value>,
+}
+
+impl<'a> Rewrite<'a> for Wrapper<'a> {
+    fn parts(&mut self) -> (&mut Builder<'a>, &mut ValueMap<'a>) {
+        (&mut self.b, &mut self.map)
+    }
+
+    fn inst(&mut self, inst: &'a Inst) {
+        if !self.ranges.may_overflow(inst) || !self.moved.contains(inst.result()) {
+            return self.copy(inst);
+        }
+        let args = self.get_all(&inst.args);
+        let result = if let Op::Binary(op) = inst.op {
+            self.b.wrapping(op, args[0], args[1])
+        } else {
+            let zero = self.b.int(self.b.ty(args[0]), 0);
+            self.b.wrapping(BinaryOp::Sub, zero, args[0])
+        };
+        self.set(inst.result(), result);
     }
 }
 
@@ -62,7 +97,9 @@ fn can_run_early(inst: &Inst, values: &Values) -> bool {
         Op::Binary(BinaryOp::Div | BinaryOp::Rem) => {
             ty.is_float() || values.as_int(inst.args[1]).is_some_and(|divisor| divisor > 0)
         }
-        Op::Binary(BinaryOp::Shl | BinaryOp::Shr) => values.is_constant(inst.args[1]),
+        Op::Binary(BinaryOp::Shl | BinaryOp::Shr) => values.as_int(inst.args[1]).is_some_and(|count| {
+            (0..if matches!(ty, Ty::LONG | Ty::SIZE) { 64 } else { 32 }).contains(&count)
+        }),
         Op::Convert => ty.is_float() || !values.ty(inst.args[0]).is_float(),
         Op::Math(math) => !math.may_throw(),
         op => op.is_pure() && !op.is_address(),

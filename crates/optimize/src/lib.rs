@@ -100,7 +100,7 @@ pub fn optimize(module: &Module, mut function: Function, effects: &CallEffects) 
         function = checked("promote", promote::promote(module, &function));
         function = checked("simplify", simplify::simplify(module, &function, effects));
         function = checked("loops", loops::find_counted_loops(module, &function, effects));
-        function = checked("hoist", hoist::hoist_invariants(function));
+        function = checked("hoist", hoist::hoist_invariants(module, function));
         function = checked("unread", unread::remove_unread_stores(function));
         let after = Some(shape(&function));
         if std::mem::replace(&mut before, after) == after {

@@ -1,11 +1,16 @@
 //! Finds loops whose trip count is known on entry, and computes counters from the index instead of carrying
 //! them. Such a loop can run backwards with no record of its trips.
 
-use gradsmith_ir::BinaryOp::{Add, Div, Sub};
+use gradsmith_ir::BinaryOp::{Add, Div, Mul, Sub};
 use gradsmith_ir::*;
 use rustc_hash::FxHashSet;
 
 use crate::alias::{Aliasing, CallEffects, Definitions, Finished};
+
+/// With no longer a step, a counter takes a hundred million trips to cross half the range of an `int`.
+const SHORT_STEP: u64 = 16;
+/// A number below this is far from the ends of every type that counts.
+const SMALL: u64 = 1 << 16;
 
 pub(crate) fn find_counted_loops(module: &Module, function: &Function, effects: &CallEffects) -> Function {
     if !function.body.any(|inst| inst.op.is_loop()) {
@@ -203,6 +208,7 @@ impl<'a> Finder<'a> {
         let is_direct = counted.probe.is_empty();
         match counted.comparison {
             _ if step == Some(0) || self.old.types.size(ty) < 4 => false,
+            Lt | Le | Gt | Ge if self.may_jump_over_end(start, counted) => false,
             Lt | Le => {
                 rises
                     && (signed || step.is_some() || self.old.types.size(ty) == 8)
@@ -212,13 +218,40 @@ impl<'a> Finder<'a> {
             Ge => {
                 !rises && is_direct && (signed || (step == Some(-1) && bound.is_some_and(|bound| bound > 0)))
             }
-            Ne => {
-                is_direct
-                    && ((step == Some(1) && (signed || start == Some(0)))
-                        || (step == Some(-1) && (signed || bound == Some(0))))
-            }
+            Ne => is_direct && matches!(step, Some(1 | -1)),
             Eq => false,
         }
+    }
+
+    /// Whether the counter may wrap around from this side of its bound to this side again.
+    fn may_jump_over_end(&self, start: Option<i64>, counted: &Counted) -> bool {
+        let (types, ty) = (self.old.types, counted.counter.ty);
+        let is_small = |number: i64| number.unsigned_abs() < SMALL;
+        let (step, bound) = (self.constant_step(counted.counter), self.old.values().as_int(counted.bound));
+        if types.is_signed(ty) {
+            let meets_bound =
+                matches!(step, Some(1 | -1)) && (counted.probe.is_empty() || start.is_some_and(is_small));
+            return types.signed_overflow_wraps && !meets_bound;
+        }
+        let passes_largest = |step: i64| {
+            bound.is_some_and(|bound| {
+                !types.range(ty).contains(&(i128::from(bound as u64) + i128::from(step) - 1))
+            })
+        };
+        step.is_some_and(|step| step > 1 && (!is_small(step) || passes_largest(step)))
+    }
+
+    /// Whether the counter may wrap around on its way to a bound that it is tested against with `!=`. Flags that
+    /// allow that cannot all be seen, so a signed one is taken at its word only on the way from or to a small number.
+    fn may_wrap_to_bound(&self, inst: &Inst, counted: &Counted) -> bool {
+        let (types, counter) = (self.old.types, counted.counter);
+        let lower = if self.rises(counter) { inst.initial()[counter.index] } else { counted.bound };
+        let lower = self.old.values().as_int(lower);
+        let stays_in_order = match types.is_signed(counter.ty) {
+            true => !types.signed_overflow_wraps && lower.is_some_and(|lower| lower.unsigned_abs() < SMALL),
+            false => lower == Some(0),
+        };
+        counted.comparison == Comparison::Ne && !stays_in_order
     }
 
     fn count(&mut self, inst: &'a Inst, counted: &Counted<'a>) {
@@ -235,6 +268,15 @@ impl<'a> Finder<'a> {
             _ if ty.is_pointer() => {
                 let ends = if step == Some(1) { [end, start] } else { [start, end] };
                 ([zero, self.b.value(Op::Distance, &ends, Ty::LONG)], false, false)
+            }
+            _ if self.may_wrap_to_bound(inst, counted) => {
+                let [from, to] = if step == Some(1) { [start, end] } else { [end, start] };
+                let distance = self.b.wrapping(Sub, to, from);
+                let mut trips = self.b.convert(distance, Ty::LONG);
+                if self.b.types().size(ty) == 4 {
+                    trips = self.b.with_number(BinaryOp::And, trips, u32::MAX.into());
+                }
+                ([zero, trips], false, false)
             }
             Some(1) if !self.may_start_below_zero(start, counted) => ([start, end], false, true),
             Some(-1) if !self.is_largest(start) && self.starts_below_largest(inst, counted) => {
@@ -273,7 +315,7 @@ impl<'a> Finder<'a> {
             .as_int(counted.bound)
             .is_some_and(|bound| (0..1 << 16).contains(&bound) || (is_signed && bound < 0));
         values.as_int(start).is_some()
-            || (is_signed && is_lowered)
+            || (is_signed && is_lowered && !self.old.types.signed_overflow_wraps)
             || self.map.get(start).is_some_and(|start| self.indexes.contains(&start))
             || (ends_low && self.old.types.size(counted.counter.ty) == 8)
     }
@@ -294,10 +336,10 @@ impl<'a> Finder<'a> {
         let (variable_step, b) = (self.get(counter.step), &mut self.b);
         let is_signed = b.types().is_signed(counter.ty);
         // A signed difference could overflow, and an unsigned one may have to wrap.
-        let [from, to] = [from, to].map(|bound| if is_signed { b.convert(bound, Ty::LONG) } else { bound });
+        let [from, to] = [from, to].map(|bound| if is_signed { b.convert(bound, Ty::SIZE) } else { bound });
         let distance = b.sub(to, from);
         let (mut distance, [zero, one]) =
-            (b.convert(distance, Ty::LONG), [0, 1].map(|number| b.int(Ty::LONG, number)));
+            (b.convert(distance, Ty::SIZE), [0, 1].map(|number| b.int(Ty::LONG, number)));
         let mut stride = match step {
             Some(step) => b.int(Ty::LONG, step.wrapping_abs()),
             None => {
@@ -307,14 +349,15 @@ impl<'a> Finder<'a> {
         };
         if step.is_none() && !is_signed {
             // It may count down instead, until it wraps around to beyond its bound.
-            let (falls, opposite) = (b.compare(Comparison::Lt, stride, zero), b.sub(zero, stride));
-            let start = b.convert(start, Ty::LONG);
-            let past_zero = b.add(start, one);
+            let (falls, opposite) = (b.compare(Comparison::Lt, stride, zero), b.wrapping(Sub, zero, stride));
+            let start = b.convert(start, Ty::SIZE);
+            let past_zero = b.with_number(Add, start, 1);
             (distance, stride) = (b.select(falls, past_zero, distance), b.select(falls, opposite, stride));
         }
-        let slack = b.sub(stride, one);
-        let rounded_up = b.add(distance, slack);
-        let trips = b.binary(Div, rounded_up, stride);
+        let (to_last, stride) = (b.with_number(Sub, distance, 1), b.convert(stride, Ty::SIZE));
+        let steps = b.binary(Div, to_last, stride);
+        let trips = b.with_number(Add, steps, 1);
+        let trips = b.convert(trips, Ty::LONG);
         b.select(enters, trips, zero)
     }
 
@@ -338,11 +381,17 @@ impl<'a> Finder<'a> {
         };
         let mut end = self.b.convert(bound, self.b.ty(start));
         if shift != 0 {
-            end = self.b.with_number(if shift > 0 { Sub } else { Add }, end, shift.abs());
+            let (op, by) = (if shift > 0 { Sub } else { Add }, self.b.int(self.b.ty(end), shift.abs()));
+            // Without a probe, it is a value that the counter takes.
+            end = if counted.probe.is_empty() {
+                self.b.binary(op, end, by)
+            } else {
+                self.b.wrapping(op, end, by)
+            };
         }
         // A loop downwards stops one above its end.
         let may_end_at_largest = counted.comparison == Comparison::Gt
-            && !self.b.types().is_signed(self.b.ty(end))
+            && !self.indexes.contains(&end)
             && (!self.b.values.is_constant(end) || self.is_largest(end));
         let cannot_wrap = counted.probe.is_empty()
             || (shift == 0
@@ -356,12 +405,17 @@ impl<'a> Finder<'a> {
         let amount_type = if ty.is_pointer() { Ty::LONG } else { ty };
         let step = self.get(counter.step);
         let [trips, step] = [trips, step].map(|value| self.b.convert(value, amount_type));
-        let amount = self.b.mul(trips, step);
-        if ty.is_pointer() {
-            self.b.index(start, amount)
-        } else {
-            self.b.binary(if counter.subtracts { Sub } else { Add }, start, amount)
+        let op = if counter.subtracts { Sub } else { Add };
+        // The distance from the start need not fit the type, though each value of the counter does.
+        let types = self.b.types();
+        let is_short = self.constant_step(counter).is_some_and(|step| step.unsigned_abs() <= SHORT_STEP);
+        let fits = !types.is_signed(ty) || is_short || (self.b.values.as_int(start) == Some(0) && op == Add);
+        if !fits || types.size(ty) < 4 {
+            let amount = self.b.wrapping(Mul, trips, step);
+            return self.b.wrapping(op, start, amount);
         }
+        let amount = self.b.mul(trips, step);
+        if ty.is_pointer() { self.b.index(start, amount) } else { self.b.binary(op, start, amount) }
     }
 
     /// The counter's first and next values bear its name too, and would take it from the index.

@@ -19,9 +19,13 @@ namespace gradsmith {
 template <class Named>
 using Type = Named;
 
+// Stands for an enumeration that has no name here.
+template <class Underlying>
+using Enumerator = Underlying;
+
 // Behind a pointer to a type that generated code does nothing with.
 template <std::size_t Bytes>
-struct Unknown {
+struct __attribute__((may_alias)) Unknown {
   unsigned char bytes[Bytes];
 };
 
@@ -36,6 +40,37 @@ constexpr bool has_layout() {
 template <class Part>
 GRADSMITH_ANYWHERE Part* at(const volatile void* object, std::ptrdiff_t bytes) {
   return reinterpret_cast<Part*>(static_cast<char*>(const_cast<void*>(object)) + bytes);
+}
+
+// A subscript of an array promises to stay inside it. That of a pointer may go on through the whole object.
+template <class Element>
+GRADSMITH_ANYWHERE Element* flat(Element* first) {
+  return first;
+}
+
+// An access through this assumes nothing of the type or the alignment of what is there.
+template <class Scalar>
+struct __attribute__((may_alias, packed)) AnyType {
+  Scalar value;
+};
+
+template <class Scalar>
+GRADSMITH_ANYWHERE AnyType<Scalar>* any_type(const Scalar* address) {
+  return at<AnyType<Scalar>>(address, 0);
+}
+
+// Unlike an assignment, it may copy a `bool` that has no value yet.
+template <class Scalar>
+GRADSMITH_ANYWHERE void copy_bytes(Scalar* to, const Scalar* from) {
+  *at<Unknown<sizeof(Scalar)>>(to, 0) = *at<Unknown<sizeof(Scalar)>>(from, 0);
+}
+
+// A variable that is declared by its symbol. The compiler must not take it for another than the source's own.
+GRADSMITH_ANYWHERE inline void* linked(void* variable) {
+#ifndef __CUDA_ARCH__
+  __asm__("" : "+r"(variable));
+#endif
+  return variable;
 }
 
 // Room for an object whose lifetime the generated code starts and ends itself.

@@ -178,11 +178,12 @@ impl<'a> Ranges<'a, '_> {
             }
             Some(op) => b.value(op, &parts, Ty::RANGE),
         };
-        // Addresses wrap around as 64-bit integers do, and signed arithmetic may not overflow.
+        // Addresses wrap around as 64-bit integers do, and signed arithmetic overflows only where a flag allows it.
         let widens = op == Some(Op::Convert)
             && definitions.types.size(definitions.values().ty(definitions.insts[&value].args[0])) * 8
                 < bits.into();
-        if bits == 64 || (is_signed && (widens || (bits == 32 && op != Some(Op::Convert)))) {
+        let is_exact = bits == 32 && op != Some(Op::Convert) && !definitions.types.signed_overflow_wraps;
+        if bits == 64 || (is_signed && (widens || is_exact)) {
             return range;
         }
         let kind = [b.int(Ty::INT, bits.into()), b.bool(is_signed)];
