@@ -71,3 +71,36 @@ fn units_under(folder: &Path) -> Vec<String> {
     }
     units
 }
+
+#[test]
+fn the_runtime_rounds_alike_under_every_flag_of_gcc() {
+    check_exact_arithmetic(GCC);
+}
+
+#[test]
+fn the_runtime_rounds_alike_under_every_flag_of_clang() {
+    check_exact_arithmetic(CLANG);
+}
+
+fn check_exact_arithmetic(compiler: &str) {
+    let folder = tempfile::tempdir().unwrap();
+    let program = folder.path().join("program");
+    for flags in [
+        "-ffp-contract=off",
+        "-ffast-math",
+        "-ffast-math -fno-finite-math-only -march=native",
+        "-funsafe-math-optimizations",
+        "-ffinite-math-only -ffp-contract=fast -march=native",
+        "-DBY_PRAGMA -march=native",
+    ] {
+        run(Command::new(compiler)
+            .args(["-std=c++14", "-O2", "-Wall", "-Wextra", "-Werror"])
+            .args(flags.split(' '))
+            .arg("-iquote")
+            .args(["crates/emit/runtime", "fixtures/runtime/exact_arithmetic.cpp"].map(in_repository))
+            .arg("-o")
+            .arg(&program))
+        .and_then(|_| run(&mut Command::new(&program)))
+        .unwrap_or_else(|failure| panic!("with {flags}: {failure}"));
+    }
+}

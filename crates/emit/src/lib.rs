@@ -61,6 +61,7 @@ pub const RUNTIME_HEADERS: &[(&str, &str)] = headers![
     "gradsmith/cuda_threads.h",
     "gradsmith/differences.h",
     "gradsmith/endless.h",
+    "gradsmith/finite.h",
     "gradsmith/forms.h",
     "gradsmith/lane_math.h",
     "gradsmith/lanes.h",

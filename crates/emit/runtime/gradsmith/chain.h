@@ -6,11 +6,13 @@
 
 namespace gradsmith {
 
+GRADSMITH_BEGIN_PRECISE
 // What the result does not depend on contributes 0, even through a slope that is not finite.
 template <class Real>
 GRADSMITH_ANYWHERE Real chain(Real derivative, Real slope) {
   return derivative * (derivative == 0 ? Real(0) : slope);
 }
+GRADSMITH_END_PRECISE
 
 // g++ would branch for each product, which is slow to run and slower to compile.
 #if defined(__GNUC__) && !defined(__clang__) && defined(__x86_64__) && defined(__SSE2_MATH__) && \

@@ -291,7 +291,7 @@ class Comparison {
       // An even sample of a sparse matrix may hold only zeros, so the largest entries come first.
       std::vector<std::size_t> chosen = sample(got.size(), got.size());
       const auto rank = [&](std::size_t row) {
-        return row == columns[input] || std::isnan(got[row]) ? HUGE_VALL : std::fabs(got[row]);
+        return row == columns[input] || is_nan(got[row]) ? LDBL_MAX : std::fabs(got[row]);
       };
       std::sort(chosen.begin(), chosen.end(),
                 [&](std::size_t a, std::size_t b) { return rank(a) != rank(b) ? rank(a) > rank(b) : a < b; });
@@ -403,13 +403,15 @@ class Comparison {
     if (estimates.empty())
       return pass_over(what + ": the input is read-only, or the function did not return");
     const Estimate& want = estimates[output];
-    if (!std::isfinite(want.value)) return pass_over(what + ": the function is not finite nearby");
+    if (!is_finite(want.value)) return pass_over(what + ": the function is not finite nearby");
     const long double gap = std::fabs(got - want.value),
                       size = std::fmax(std::fabs(got), std::fabs(want.value));
     const long double allowed = want.rounding + want.truncation;
-    if (gap <= want.rounding || (gap <= allowed && allowed <= size / 10)) return void(++agreed_);
-    if (gap <= allowed + 1.5L * want.kink) return pass_over(what + ": the function is not smooth here");
-    const long double weight = std::isfinite(gap) ? gap / size : 3;
+    if (is_finite(gap)) {
+      if (gap <= want.rounding || (gap <= allowed && allowed <= size / 10)) return void(++agreed_);
+      if (gap <= allowed + 1.5L * want.kink) return pass_over(what + ": the function is not smooth here");
+    }
+    const long double weight = is_finite(gap) ? gap / size : 3;
     if (weight <= worst_) return;
     char values[128];
     std::snprintf(values, sizeof values, " is %.9Lg, but finite differences give %.9Lg", got, want.value);

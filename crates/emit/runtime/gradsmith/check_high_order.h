@@ -62,7 +62,7 @@ class HighOrder {
         return Numbers{call_.run_original()};
       };
       Numbers value;
-      if (!in_copy(moved, value) || !std::isfinite(value[0])) return false;
+      if (!in_copy(moved, value) || !is_finite(value[0])) return false;
       sum.value += weight * value[0];
       sum.rounding += 20 * epsilon_ * std::fabs(weight * value[0]);
       weight *= -static_cast<long double>(order_ - point) / (point + 1);

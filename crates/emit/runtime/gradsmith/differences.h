@@ -14,6 +14,7 @@
 #include <functional>
 #include <vector>
 
+#include "finite.h"
 #include "watch.h"
 
 namespace gradsmith {

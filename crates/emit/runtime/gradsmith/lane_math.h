@@ -14,8 +14,8 @@ GRADSMITH_LANE_FUNCTION Real fabs(Real x) {
 #endif
 }
 
-GRADSMITH_LANE_FUNCTION Real fmin(Real x, Real y) { return ((x <= y) | (y != y)) ? x : y; }
-GRADSMITH_LANE_FUNCTION Real fmax(Real x, Real y) { return ((x >= y) | (y != y)) ? x : y; }
+GRADSMITH_LANE_FUNCTION Real fmin(Real x, Real y) { return ((x <= y) | (opaque(y) != y)) ? x : y; }
+GRADSMITH_LANE_FUNCTION Real fmax(Real x, Real y) { return ((x >= y) | (opaque(y) != y)) ? x : y; }
 
 GRADSMITH_LANE_FUNCTION Real sqrt(Real x) {
 #if defined(GRADSMITH_HAS_LANES) && defined(__AVX__)
@@ -27,10 +27,10 @@ GRADSMITH_LANE_FUNCTION Real sqrt(Real x) {
 #endif
 }
 
-// Rounding by adding a large number does not survive a compiler that may reorder sums.
-#if defined(GRADSMITH_HAS_LANES) && !defined(__FAST_MATH__) && !defined(__ASSOCIATIVE_MATH__)
+#ifdef GRADSMITH_HAS_LANES
 
-typedef unsigned long long Bits __attribute__((vector_size(8 * kCount)));
+// The sum holds the nearest integer in its lowest bits.
+constexpr double kRounder = 6755399441055744.0;
 
 // exp(x) = 2^power * (1 + excess), to about one unit in the last place. |x| must be below 2000.
 struct Exponential {
@@ -39,14 +39,13 @@ struct Exponential {
 };
 
 GRADSMITH_LANE_FUNCTION Exponential exponential(Real x) {
-  const Real rounder = spread(6755399441055744.0), shifted = x * 1.4426950408889634 + rounder,
-             halvings = shifted - rounder;
-  const Real r = (x - halvings * 0.693147180369123816490) - halvings * 1.90821492927058770002e-10;
+  const Real shifted = opaque(x * 1.4426950408889634 + kRounder), halvings = opaque(shifted - kRounder);
+  const Real r = opaque(x - halvings * 0.693147180369123816490) - halvings * 1.90821492927058770002e-10;
   const Real r2 = r * r, r4 = r2 * r2;
   const Real low = (1.0 / 2 + r * (1.0 / 6)) + r2 * (1.0 / 24 + r * (1.0 / 120));
   const Real middle = (1.0 / 720 + r * (1.0 / 5040)) + r2 * (1.0 / 40320 + r * (1.0 / 362880));
   const Real high = (1.0 / 3628800 + r * (1.0 / 39916800)) + r2 * (1.0 / 479001600 + r * (1.0 / 6227020800));
-  return {reinterpret_cast<Mask>(shifted) - reinterpret_cast<Mask>(rounder),
+  return {reinterpret_cast<Mask>(shifted) - reinterpret_cast<Mask>(spread(kRounder)),
           r + r2 * (low + r4 * (middle + r4 * high))};
 }
 
@@ -55,17 +54,18 @@ GRADSMITH_LANE_FUNCTION Real power_of_two(Mask power) {
 }
 
 GRADSMITH_LANE_FUNCTION Real exp(Real x) {
-  const Real above = x < -746.0 ? spread(-746) : x;
-  const Exponential parts = exponential(above > 710.0 ? spread(710) : above);
+  // As a maximum and a minimum, these choices might drop a NaN.
+  const Real tested = opaque(x), above = tested < -746.0 ? spread(-746) : x;
+  const Exponential parts = exponential(tested > 710.0 ? spread(710) : above);
   // In two steps, which overflow and underflow as they should.
   const Mask first = x < 0.0 ? Mask{} - 512 : Mask{} + 512;
-  return (1.0 + parts.excess) * power_of_two(parts.power - first) * power_of_two(first);
+  return opaque(opaque((1.0 + parts.excess) * power_of_two(parts.power - first)) * power_of_two(first));
 }
 
 GRADSMITH_LANE_FUNCTION Real tanh(Real x) {
   const Real size = x < 0.0 ? -x : x;
-  const Exponential parts = exponential(size > 20.0 ? spread(40) : size + size);
-  const Real scale = power_of_two(parts.power), excess = scale * parts.excess + (scale - 1.0);
+  const Exponential parts = exponential(opaque(size) > 20.0 ? spread(40) : size + size);
+  const Real scale = power_of_two(parts.power), excess = opaque(scale * parts.excess + opaque(scale - 1.0));
   const Real result = excess / (excess + 2.0);
   return x < 0.0 ? -result : result;
 }
@@ -74,9 +74,10 @@ GRADSMITH_LANE_FUNCTION Real log(Real x) {
   const Mask is_tiny = x < 1e-300, bits = reinterpret_cast<Mask>(is_tiny ? x * 18014398509481984.0 : x);
   // x = 2^power * (1 + f), with 1 + f between the roots of 1/2 and of 2.
   const Bits shifted = reinterpret_cast<Bits>(bits) + (0x3ff0000000000000 - 0x3fe6a09e667f3bcd);
-  const Real f = reinterpret_cast<Real>((shifted & 0xfffffffffffff) + 0x3fe6a09e667f3bcd) - 1.0;
-  const Real power = (reinterpret_cast<Real>((shifted >> 52) | 0x4330000000000000) - 4503599627370496.0) -
-                     (is_tiny ? spread(1023 + 54) : spread(1023));
+  const Real f = opaque(reinterpret_cast<Real>((shifted & 0xfffffffffffff) + 0x3fe6a09e667f3bcd) - 1.0);
+  const Real power =
+      opaque(reinterpret_cast<Real>((shifted >> 52) | 0x4330000000000000) -
+             (is_tiny ? spread(4503599627370496.0 + 1023 + 54) : spread(4503599627370496.0 + 1023)));
   // log(1 + f) = 2 atanh(s)
   const Real s = f / (2.0 + f), z = s * s, z2 = z * z, z4 = z2 * z2;
   const Real low = (2.0 / 3 + z * (2.0 / 5)) + z2 * (2.0 / 7 + z * (2.0 / 9));
@@ -84,17 +85,18 @@ GRADSMITH_LANE_FUNCTION Real log(Real x) {
   const Real series = z * (low + z4 * (middle + z4 * (2.0 / 19 + z * (2.0 / 21))));
   const Real result =
       power * 0.693147180369123816490 + (f - (s * (f - series) - power * 1.90821492927058770002e-10));
-  const Real outside = x == 0.0 ? spread(-HUGE_VAL) : x < 0.0 ? spread(NAN) : x;
-  return ((x > 0.0) & (x < HUGE_VAL)) ? result : outside;
+  const Real infinity = opaque(reinterpret_cast<Real>(Bits{} + kInfinityBits)),
+             no_number = opaque(reinterpret_cast<Real>(Bits{} + kNanBits));
+  const Real outside = x == 0.0 ? -infinity : x < 0.0 ? no_number : x;
+  return ((x > 0.0) & (x < infinity)) ? result : outside;
 }
 
 // The sine of x plus so many right angles. Beyond this size the reduction loses digits.
 constexpr double kLargestAngle = 1e5;
 
 GRADSMITH_LANE_FUNCTION Real turned_sine(Real x, int right_angles) {
-  const Real rounder = spread(6755399441055744.0), shifted = x * 0.6366197723675814 + rounder,
-             turns = shifted - rounder;
-  const Real r = ((x - turns * 1.57079632673412561417) - turns * 6.07710050630396597660e-11) -
+  const Real shifted = opaque(x * 0.6366197723675814 + kRounder), turns = opaque(shifted - kRounder);
+  const Real r = opaque(opaque(x - turns * 1.57079632673412561417) - turns * 6.07710050630396597660e-11) -
                  turns * 2.02226624879595063154e-21;
   const Real z = r * r, z2 = z * z, z4 = z2 * z2;
   const Real odd = ((-1.0 / 6 + z * (1.0 / 120)) + z2 * (-1.0 / 5040 + z * (1.0 / 362880))) +
@@ -122,21 +124,11 @@ GRADSMITH_LANE_FUNCTION Real cos(Real x) {
 
 #else
 
-GRADSMITH_LANE_FUNCTION Real log(Real x) {
-  return build([=](long index) { return std::log(lane(x, index)); }, Each());
-}
-GRADSMITH_LANE_FUNCTION Real sin(Real x) {
-  return build([=](long index) { return std::sin(lane(x, index)); }, Each());
-}
-GRADSMITH_LANE_FUNCTION Real cos(Real x) {
-  return build([=](long index) { return std::cos(lane(x, index)); }, Each());
-}
-GRADSMITH_LANE_FUNCTION Real exp(Real x) {
-  return build([=](long index) { return std::exp(lane(x, index)); }, Each());
-}
-GRADSMITH_LANE_FUNCTION Real tanh(Real x) {
-  return build([=](long index) { return std::tanh(lane(x, index)); }, Each());
-}
+using std::cos;
+using std::exp;
+using std::log;
+using std::sin;
+using std::tanh;
 
 #endif
 

@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <utility>
 
+#include "finite.h"
+
 #if (defined(__x86_64__) || defined(__aarch64__)) && defined(__GNUC__) && !defined(__CUDACC__) && \
     !defined(GRADSMITH_NO_LANES)
 #define GRADSMITH_HAS_LANES
@@ -15,9 +17,9 @@
 #define GRADSMITH_LANE_FUNCTION inline
 #endif
 
-#if defined(GRADSMITH_HAS_LANES) && defined(__AVX512F__) && defined(__has_builtin) && !__FINITE_MATH_ONLY__
+#if defined(GRADSMITH_HAS_LANES) && defined(__AVX512F__) && defined(__has_builtin)
 #if __has_builtin(__builtin_ia32_loadupd512_mask) && __has_builtin(__builtin_ia32_storeupd512_mask) && \
-    __has_builtin(__builtin_ia32_cmppd512_mask) &&                                                     \
+    __has_builtin(__builtin_ia32_cmpq512_mask) &&                                                      \
     __has_builtin(__builtin_ia32_blendmpd_512_mask) + __has_builtin(__builtin_ia32_selectpd_512)
 #define GRADSMITH_HAS_MASKS
 #endif
@@ -28,6 +30,7 @@
 #pragma GCC diagnostic ignored "-Waggressive-loop-optimizations"
 #endif
 
+GRADSMITH_BEGIN_PRECISE
 namespace gradsmith {
 namespace lanes {
 // Units may be compiled for different processors.
@@ -45,6 +48,7 @@ constexpr long kCount = 2;
 
 #ifdef GRADSMITH_HAS_LANES
 typedef double Real __attribute__((vector_size(8 * kCount)));
+typedef unsigned long long Bits __attribute__((vector_size(8 * kCount)));
 #else
 using Real = double;
 #endif
@@ -56,6 +60,19 @@ GRADSMITH_LANE_FUNCTION double lane(Real values, long index) { return values[ind
 #else
 inline double lane(Real value, long) { return value; }
 #endif
+
+// The same values, of which the compiler knows nothing. Flags and pragmas that no macro shows may let it
+// reorder sums, or assume that all is finite; it can do neither across this. It takes no instruction.
+GRADSMITH_LANE_FUNCTION Real opaque(Real values) {
+#if defined(GRADSMITH_HAS_LANES) && defined(__aarch64__)
+  __asm__("" : "+w"(values));
+#elif defined(GRADSMITH_HAS_LANES) && defined(__AVX512F__)
+  __asm__("" : "+v"(values));
+#elif defined(GRADSMITH_HAS_LANES)
+  __asm__("" : "+x"(values));
+#endif
+  return values;
+}
 
 template <class Make, long... Indices>
 GRADSMITH_LANE_FUNCTION Real build(Make make, std::integer_sequence<long, Indices...>) {
@@ -187,7 +204,8 @@ GRADSMITH_LANE_FUNCTION Real chain(Real derivative, Real slope) {
 
 GRADSMITH_LANE_FUNCTION bool any(Mask truths) {
 #if defined(GRADSMITH_HAS_MASKS)
-  return __builtin_ia32_cmppd512_mask(reinterpret_cast<Real>(truths), Real{}, 4, 0xff, 4) != 0;
+  typedef long long Integers __attribute__((vector_size(64)));
+  return __builtin_ia32_cmpq512_mask(reinterpret_cast<Integers>(truths), Integers{}, 4, 0xff) != 0;
 #elif defined(GRADSMITH_HAS_LANES) && defined(__AVX__) && !defined(__AVX512F__)
   return __builtin_ia32_movmskpd256(reinterpret_cast<Real>(truths)) != 0;
 #elif defined(GRADSMITH_HAS_LANES)
@@ -200,15 +218,12 @@ GRADSMITH_LANE_FUNCTION bool any(Mask truths) {
 }
 
 GRADSMITH_LANE_FUNCTION bool are_finite(Real values) {
-#if defined(GRADSMITH_HAS_LANES) && __FINITE_MATH_ONLY__
-  // The compiler takes the answer for granted, unless it is kept from seeing where the bits come from.
-  Mask bits = reinterpret_cast<Mask>(values);
-  __asm__("" : "+m"(bits));
-  return !any((bits & INT64_MAX) >= 0x7ff0000000000000);
-#elif defined(GRADSMITH_HAS_MASKS)
-  return __builtin_ia32_cmppd512_mask(values - values, Real{}, 3, 0xff, 4) == 0;
+#ifdef GRADSMITH_HAS_LANES
+  // The difference is a zero or NaN, and the first bit of its exponent tells which.
+  const Bits bits = reinterpret_cast<Bits>(opaque(values - opaque(values)));
+  return !any(reinterpret_cast<Mask>(bits + bits));
 #else
-  return !any(values - values != Real{});
+  return is_finite(values);
 #endif
 }
 
@@ -217,5 +232,6 @@ GRADSMITH_LANE_FUNCTION bool are_finite(Real values) {
 }  // namespace gradsmith
 
 #include "lane_math.h"
+GRADSMITH_END_PRECISE
 
 #endif

@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "chain.h"
+#include "finite.h"
 
 namespace gradsmith {
 
@@ -30,8 +31,9 @@ GRADSMITH_ANYWHERE Real digamma(Real argument) {
 #endif
   const Wide one = 1, pi = 4 * std::atan(one);
   Wide x = argument, sum = 0;
+  if (is_nan(argument)) return argument;
   if (x <= 0) {
-    if (x == std::floor(x)) return static_cast<Real>(NAN);
+    if (x == std::floor(x)) return static_cast<Real>(with_bits(kNanBits));
     sum = -pi / std::tan(pi * (x - std::round(x)));
     x = 1 - x;
   }
@@ -47,7 +49,8 @@ GRADSMITH_ANYWHERE Real digamma(Real argument) {
 template <class Real>
 Real polygamma(int order, Real argument) {
   Widest x = argument, sum = 0;
-  if (!(x > -1e6L) || (x <= 0 && x == std::floor(x))) return std::numeric_limits<Real>::quiet_NaN();
+  if (is_nan(x) || x <= -1e6L || (x <= 0 && x == std::floor(x)))
+    return static_cast<Real>(with_bits(kNanBits));
   const Widest n = order;
   for (; x < 30; x += 1) sum += std::pow(x, -n - 1);
   // The rest of that sum by Euler and Maclaurin; these are B(2k) / (2k)!.

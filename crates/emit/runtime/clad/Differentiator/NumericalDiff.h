@@ -20,7 +20,9 @@ using precision = double;
 // The nearest step that adding to `x` takes exactly.
 inline precision make_h_representable(precision x, precision h) {
   const volatile precision moved = x + h;
-  return moved != x ? moved - x : std::nextafter(x, std::numeric_limits<precision>::infinity()) - x;
+  const volatile precision step =
+      (moved != x ? moved : std::nextafter(x, std::numeric_limits<precision>::max())) - x;
+  return step;
 }
 
 // It balances the formula's own error against rounding.
