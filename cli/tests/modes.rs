@@ -125,8 +125,8 @@ int main(int, char** argv) {
         "too few numbers for `hessian`",
         "no `clad::array_ref` for the array `a`",
         "is `a` itself",
-        "a vector that is shorter than `v`",
-        "a vector that is shorter than `v`",
+        "a container that is shorter than that of `v`",
+        "a container that is shorter than that of `v`",
     ];
     for (number, message) in messages.iter().enumerate() {
         let output = Command::new(folder.path("sizes")).arg(number.to_string()).output().unwrap();

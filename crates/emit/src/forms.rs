@@ -2,6 +2,7 @@
 
 use gradsmith_ir::*;
 
+use crate::containers::container_table;
 use crate::literals::string_literal;
 use crate::spelling::Speller;
 
@@ -27,7 +28,7 @@ pub(crate) fn takes_list(form: Form) -> bool {
     !matches!(form, Form::Gradient | Form::Derivative { .. })
 }
 
-/// Its `gradsmith::AdjointSlot`s, each with a comma.
+/// The definition of `slots`, its list of `gradsmith::AdjointSlot`s, and of what that refers to.
 pub(crate) fn slots(speller: &Speller, request: &Request, function: &Function) -> String {
     let (form, declaration) = (request.recipe.form, &speller.module.declarations[request.function]);
     let (declared, uses) = (declaration.all_parameters(), crate::placement::count_uses(&function.body));
@@ -39,33 +40,56 @@ pub(crate) fn slots(speller: &Speller, request: &Request, function: &Function) -
             speller.ty(ty)
         )
     };
-    let mut slots = String::new();
+    let (types, mut slots, mut tables) = (&speller.module.types, String::new(), String::new());
     for (position, &param) in extra.iter().enumerate() {
         let (ty, listed) = (function.values.ty(param), &request.parameters);
         slots += &match form {
             Form::Jacobian => continue,
             Form::Hessian { is_diagonal } => {
                 let side: u64 = request.recipe.inputs.iter().map(|input| u64::from(input.count)).sum();
-                slot(0, "hessian", ty, true, &format!(", {}", if is_diagonal { side } else { side * side }))
+                let length = if is_diagonal { side } else { side * side };
+                slot(
+                    0,
+                    "hessian",
+                    ty,
+                    true,
+                    &format!(", 0, {}, nullptr, true", length * types.size(ty.pointee())),
+                )
             }
-            Form::VectorJacobian if position == listed.len() => slot(0, "weight", ty, true, ""),
+            Form::VectorJacobian if position == listed.len() => {
+                slot(0, "weight", ty, true, &format!(", 0, {}, nullptr, true", types.size(ty.pointee())))
+            }
             _ => {
                 let index = listed[position % listed.len()];
-                let (own, types) = (declared[index].ty, &speller.module.types);
+                let Parameter { ref name, ty: own, passing } = declared[index];
                 let is_needed = types.reaches_float(own) || (form == Form::Gradient && own.is_pointer());
                 let is_integer = form == Form::Gradient && types.integer(own).is_some();
-                let size = if is_integer { format!(", {}", types.size(own)) } else { String::new() };
-                slot(index, &declared[index].name, ty, is_needed && uses[param] > 0, &size)
+                let length = if is_integer { types.size(own) } else { 0 };
+                // An array behind a pointer may be empty.
+                let is_array = own.is_pointer() && passing == Passing::Value;
+                let bytes = if is_array { 0 } else { types.size(ty.pointee()) };
+                let containers = container_table(types, ty.pointee()).map_or("nullptr".into(), |table| {
+                    tables +=
+                        &format!("  static constexpr Container containers_{position}[] = {{{table}}};\n");
+                    format!("containers_{position}")
+                });
+                slot(
+                    index,
+                    name,
+                    ty,
+                    is_needed && uses[param] > 0,
+                    &format!(", {length}, {bytes}, {containers}"),
+                )
             }
         };
     }
     for (index, own) in declared.iter().enumerate().skip(usize::from(declaration.this.is_some())) {
         let is_column = request.recipe.inputs.iter().any(|input| input.parameter == index);
-        let is_numeric = own.ty.is_pointer() && speller.module.types.is_scalar(own.ty.pointee());
+        let is_numeric = own.ty.is_pointer() && types.is_scalar(own.ty.pointee());
         if form == Form::Jacobian && (is_column || is_numeric) {
             let is_used = is_numeric && request.parameters.contains(&index);
             slots += &slot(index, &own.name, own.ty, is_used, &format!(", {}", u8::from(is_column)));
         }
     }
-    slots
+    format!("{tables}  static constexpr AdjointSlot slots[] = {{{slots}{{}}}};\n")
 }

@@ -10,6 +10,7 @@ pub(crate) enum Header {
     Cuda,
     Endless,
     Lanes,
+    Lengths,
     Overlap,
     Team,
     Throwing,
@@ -40,6 +41,7 @@ impl Header {
                 | Op::Allocate(Allocator::Cuda(_) | Allocator::CudaTape(_) | Allocator::CudaShadow(_))
                 | Op::Free(Allocator::Cuda(_)) => Some(Header::Cuda),
                 Op::Runtime { name, .. } if name.starts_with("overlap::") => Some(Header::Overlap),
+                Op::Runtime { name, .. } if name.starts_with("lengths::") => Some(Header::Lengths),
                 Op::Runtime { name, .. } => {
                     Some(if name.starts_with("cuda::") { Header::Cuda } else { Header::Team })
                 }

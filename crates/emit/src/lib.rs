@@ -4,6 +4,7 @@
 mod accesses;
 mod calls;
 mod code;
+mod containers;
 mod distribute;
 mod expression;
 mod forms;
@@ -65,6 +66,7 @@ pub const RUNTIME_HEADERS: &[(&str, &str)] = headers![
     "gradsmith/forms.h",
     "gradsmith/lane_math.h",
     "gradsmith/lanes.h",
+    "gradsmith/lengths.h",
     "gradsmith/math.h",
     "gradsmith/members.h",
     "gradsmith/memory.h",
@@ -74,6 +76,7 @@ pub const RUNTIME_HEADERS: &[(&str, &str)] = headers![
     "gradsmith/overlap.h",
     "gradsmith/plain.h",
     "gradsmith/request.h",
+    "gradsmith/shapes.h",
     "gradsmith/sizes.h",
     "gradsmith/tape.h",
     "gradsmith/team.h",

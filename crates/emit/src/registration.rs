@@ -66,10 +66,7 @@ pub(crate) fn registration(
     let (table, derivative) = match form {
         Form::Derivative { .. } => (String::new(), format!("forward_derivative(+untyped, {code})")),
         _ => (
-            format!(
-                "  static constexpr AdjointSlot slots[] = {{{}{{}}}};\n",
-                slots(speller, request, function)
-            ),
+            slots(speller, request, function),
             format!(
                 "{}_derivative(+untyped, {}, slots, {code})",
                 if venue == Venue::Kernel { "kernel" } else { "reverse" },

@@ -5,8 +5,12 @@ use gradsmith_ir::*;
 use rustc_hash::FxHashMap;
 
 pub fn remove_dead_code(function: &mut Function) {
-    let live = live_values(&function.body, function.body.yields.clone());
-    sweep(&mut function.body, &live);
+    remove_dead_code_in(&mut function.body);
+}
+
+pub(crate) fn remove_dead_code_in(block: &mut Block) {
+    let live = live_values(block, block.yields.clone());
+    sweep(block, &live);
 }
 
 /// `needed` are values that are used elsewhere.

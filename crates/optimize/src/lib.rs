@@ -13,6 +13,7 @@ mod headers;
 mod hoist;
 mod inline;
 mod lanes;
+mod lengths;
 mod loops;
 mod obstacles;
 mod origins;
@@ -82,6 +83,7 @@ pub fn prepare_for_compiler(module: &Module, functions: &mut Functions, entry: F
     if module.tuning.recursion {
         unused::trim_recursive_functions(functions, entry);
     }
+    lengths::check_lengths(module, functions, entry, &on_gpu(functions, entry, venue));
     teams::avoid_atomics(module, functions, entry);
     gpu::finish_kernels(module, functions, entry, venue);
     let on_gpu = on_gpu(functions, entry, venue);

@@ -4,15 +4,13 @@
 #define GRADSMITH_FORMS_H
 
 #include <cstddef>
-#include <cstdio>
-#include <cstdlib>
 #include <type_traits>
 
 #include "../clad/Differentiator/ArrayRef.h"
 #include "../clad/Differentiator/BuiltinDerivatives.h"
 #include "../clad/Differentiator/Matrix.h"
-#include "members.h"
 #include "request.h"
+#include "shapes.h"
 
 namespace gradsmith {
 
@@ -22,7 +20,7 @@ struct Rows {
   void* elements;
 };
 
-enum class Shape { pointer, sized, matrix, growing_row, number };
+enum class Shape { pointer, matrix, growing_row, number };
 
 struct Given {
   Shape shape;
@@ -45,11 +43,7 @@ Given given(Element* pointer) {
 }
 template <class Element>
 Given given(const clad::array_ref<Element>& view) {
-  return given_as(Shape::sized, view.ptr(), view.size());
-}
-template <class Element>
-Given given(clad::array_ref<Element>* view) {
-  return given(*view);
+  return given(view.ptr());
 }
 template <class Element>
 Given given(clad::matrix<Element>* matrix) {
@@ -66,24 +60,6 @@ Given given(clad::array<Element>* row) {
 inline Given given(double& error) { return given_as(Shape::number, &error, 1); }
 inline Given given(std::nullptr_t) { return {Shape::pointer, kMissing, {0, 0, nullptr}, nullptr}; }
 
-// The length of a built-in array is known too.
-template <class Argument>
-Given describe(Argument&& argument) {
-  using Plain = std::remove_reference_t<Argument>;
-  Given described = given(argument);
-  if (std::is_array<Plain>::value && std::extent<Plain>::value > 0) {
-    using Sized = std::conditional_t<(std::extent<Plain>::value > 0), Plain, char>;
-    described.shape = Shape::sized;
-    described.data.rows = sizeof(Sized) / sizeof(std::remove_all_extents_t<Sized>);
-  }
-  return described;
-}
-
-[[noreturn]] inline void refuse_given(const Derivative& derivative, const char* fault, const char* name) {
-  std::fprintf(stderr, "gradsmith: the derivative of `%s` was given %s `%s`\n", derivative.name, fault, name);
-  std::abort();
-}
-
 inline void check_kind(const Derivative& derivative, const AdjointSlot& slot, const Given& given) {
   if (given.kind == kMissing) refuse_given(derivative, "nothing for", slot.name);
   if (given.kind != slot.kind && given.kind != kUntyped && slot.kind != kUntyped)
@@ -91,17 +67,16 @@ inline void check_kind(const Derivative& derivative, const AdjointSlot& slot, co
 }
 
 // `given` ends with one that is missing. Fills `list` with one address for each slot.
-inline void list_addresses(const Derivative& derivative, const Given* given, std::size_t count, void** list) {
+inline void list_addresses(const Derivative& derivative, const Given* given, const Fitted* fitted,
+                           std::size_t count, void** list) {
   std::size_t index = 0;
   for (const AdjointSlot* slot = derivative.slots; slot->name; ++slot, ++index) {
     const Given& own = given[index < count ? index : count];
-    list[index] = own.data.elements;
+    list[index] = index < count ? fitted[index].address : nullptr;
     if (!slot->is_used) continue;
-    check_kind(derivative, *slot, own);
-    if (own.shape == Shape::growing_row || own.shape == Shape::number)
+    if (own.kind == kMissing) refuse_given(derivative, "nothing for", slot->name);
+    if (own.shape == Shape::number)
       refuse_given(derivative, "something other than a pointer for", slot->name);
-    if (own.shape != Shape::pointer && own.data.rows * own.data.columns < slot->length)
-      refuse_given(derivative, "too few numbers for", slot->name);
   }
   if (index < count)
     refuse_given(derivative, "more pointers than it takes, after those for", derivative.name);
@@ -162,17 +137,6 @@ template <class Argument>
 void clear_all(Argument& argument, std::false_type) {
   clear(argument);
 }
-
-// The adjoint of a base class may be given as a pointer to a derived one.
-template <class... Parameters, class Adjoint, class = std::enable_if_t<std::is_class<Adjoint>::value>>
-void point_to_base(Given& given, const AdjointSlot& slot, Adjoint* adjoint) {
-  void* const choices[] = {as_base<Parameters>(adjoint)..., nullptr};
-  if (given.kind == kUntyped && given.shape == Shape::pointer) given.data.elements = choices[slot.parameter];
-}
-template <class... Parameters, class Other,
-          class = std::enable_if_t<!std::is_class<std::remove_pointer_t<Other>>::value ||
-                                   !std::is_pointer<Other>::value>>
-void point_to_base(Given&, const AdjointSlot&, const Other&) {}
 
 }  // namespace gradsmith
 

@@ -38,6 +38,7 @@ struct ParameterTraits<Self<Class>> {
 template <class Parameter>
 using Passed = typename ParameterTraits<Parameter>::Passed;
 
+// The adjoint of a base class may be given as a pointer to a derived one.
 template <class Parameter, class Adjoint>
 GRADSMITH_ANYWHERE void* as_base(Adjoint* adjoint) {
   using Object = typename ParameterTraits<Parameter>::Object;

@@ -115,14 +115,31 @@ GRADSMITH_ANYWHERE constexpr Kind kind_of() {
                                          : kMissing;
 }
 
+// Where an object holds a container. The offsets are from the object's start, and a list ends with `kNoMore`.
+struct Container {
+  // `count` is the number of elements in place; else the offset of the end, of that number, or of the rows.
+  enum { kNoMore, kInPlace, kUpToEnd, kCounted, kMatrix } form;
+  // `columns` is -1 if there is no second extent.
+  long elements, count, columns, element_bytes;
+  // Where in the table the list for each element starts, or -1.
+  int inner;
+  // It is no member of something of the user's.
+  bool is_parameter;
+};
+
 // One listed parameter. A list of them ends with one that has no name.
 struct AdjointSlot {
   int parameter;
   const char* name;
   Kind kind;
   bool is_used;
-  // How many numbers it takes, if that is known. In a gradient: the size of an integer passed by value.
+  // In a Jacobian, 1 for an input. In a gradient, the size of an integer that is passed by value.
   long length = 0;
+  // The least room that it takes.
+  std::size_t bytes = 0;
+  const Container* containers = nullptr;
+  // It is a Hessian or a weight, and belongs to no parameter.
+  bool is_for_result = false;
 };
 
 // Some inputs side by side in an argument, for `gradsmith check`. A list of them ends with one that has no
@@ -208,6 +225,11 @@ template <class... Texts>
 
 [[noreturn]] GRADSMITH_ANYWHERE inline void fail(const char* message) {
   fail_with("gradsmith: %s\n", message);
+}
+
+[[noreturn]] GRADSMITH_ANYWHERE inline void refuse_given(const Derivative& derivative, const char* fault,
+                                                         const char* name) {
+  fail_with("gradsmith: the derivative of `%s` was given %s `%s`\n", derivative.name, fault, name);
 }
 
 [[noreturn]] GRADSMITH_ANYWHERE inline void fail_to_find(const Request&) {

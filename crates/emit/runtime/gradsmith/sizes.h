@@ -1,32 +1,157 @@
-// A `std::vector` that is given for an adjoint or a direction must be as long as its argument, or else empty.
+// Compares the sizes of what is given for adjoints and directions with those of the arguments.
 #ifndef GRADSMITH_SIZES_H
 #define GRADSMITH_SIZES_H
 
-#include "forms.h"
+#include <cstring>
+#include <memory>
+#include <typeinfo>
+
+#include "lengths.h"
+#include "shapes.h"
 
 namespace gradsmith {
+namespace sizes {
 
-// 0 for all but a vector of floating-point numbers, or a pointer to one.
-template <class Vector, class = typename Vector::allocator_type,
-          class = std::enable_if_t<std::is_floating_point<typename Vector::value_type>::value>>
-auto length_of(const Vector& vector, int) -> decltype(vector.capacity()) {
-  return vector.size();
-}
-template <class Vector, class = typename Vector::allocator_type>
-auto length_of(Vector* const& vector, int) -> decltype(length_of(*vector, 0)) {
-  return vector ? length_of(*vector, 0) : 0;
-}
-template <class Other>
-std::size_t length_of(const Other&, long) {
-  return 0;
+template <class Scalar>
+Scalar read(const char* object, long offset) {
+  Scalar value;
+  std::memcpy(&value, object + offset, sizeof value);
+  return value;
 }
 
-inline void check_lengths(const Derivative& derivative, const std::size_t* arguments,
-                          const std::size_t* given, std::size_t count) {
-  for (const AdjointSlot* slot = derivative.slots; count > 0 && slot->name; ++slot, ++given, --count)
-    if (*given > 0 && slot->is_used && *given < arguments[slot->parameter])
-      refuse_given(derivative, "a vector that is shorter than", slot->name);
+inline long count_in(const char* object, const Container& container) {
+  if (container.form == Container::kInPlace) return container.count;
+  const long count = read<long>(object, container.count);
+  if (container.form == Container::kUpToEnd)
+    return (count - read<long>(object, container.elements)) / container.element_bytes;
+  return container.columns < 0 ? count : count * read<long>(object, container.columns);
 }
+
+// What is wrong with the containers in `given`, from the one at `index` in the table on, or null. One that
+// has no storage stands for derivatives that are zero, or not wanted.
+inline const char* fault_in(const Container* table, int index, const char* argument, const char* given) {
+  for (const Container* container = table + index; container->form != Container::kNoMore; ++container) {
+    const auto elements_in = [&](const char* object) {
+      return container->form == Container::kInPlace ? object + container->elements
+                                                    : read<const char*>(object, container->elements);
+    };
+    const char *const own = elements_in(argument), *const other = elements_in(given);
+    const long count = count_in(argument, *container);
+    if (!other || count == 0) continue;
+    if (other == own && container->is_parameter) return "a view of the very elements of";
+    if (other == own) continue;
+    if (count_in(given, *container) < count) return "a container that is shorter than that of";
+    if (container->form == Container::kMatrix &&
+        (count_in(given, *container) != count ||
+         read<long>(given, container->count) != read<long>(argument, container->count)))
+      return "a matrix of another shape than that of";
+    for (long element = 0; container->inner >= 0 && element != count; ++element) {
+      const long offset = element * container->element_bytes;
+      if (const char* fault = fault_in(table, container->inner, own + offset, other + offset)) return fault;
+    }
+  }
+  return nullptr;
+}
+
+// The standard's containers that are no single block.
+template <class Object, class = typename Object::allocator_type>
+auto is_shorter(const Object* given, const Object* argument, int) -> decltype(given->size() < 1) {
+  return given->size() != 0 && given->size() < argument->size();
+}
+inline bool is_shorter(const volatile void*, const volatile void*, long) { return false; }
+
+// An adjoint that no constructor has run on has no class to compare.
+#if defined(__cpp_rtti) || defined(__GXX_RTTI)
+template <class Object, class = std::enable_if_t<sizeof(Object) != 0>,
+          class = std::enable_if_t<std::is_polymorphic<Object>::value>>
+bool is_of_other_class(const Object* given, const Object* argument, Fitted& fitted, int) {
+  const auto table = [](const void* object) {
+    return read<const void*>(static_cast<const char*>(object), 0);
+  };
+  if (!table(given) || table(given) == table(argument) || typeid(*given) == typeid(*argument)) return false;
+  if (typeid(*given) != typeid(Object)) return typeid(*argument) != typeid(Object);
+  fitted.bytes = sizeof(Object);
+  return false;
+}
+#endif
+inline bool is_of_other_class(const volatile void*, const volatile void*, Fitted&, long) { return false; }
+
+template <class Parameter>
+const char* fault_in_object(const void* argument, Fitted& fitted) {
+  using Wanted = std::remove_cv_t<shapes::Wanted<Parameter>>;
+  using Object = std::conditional_t<std::is_class<Wanted>::value, Wanted, char>;
+  const Object *const given = static_cast<const Object*>(fitted.address), *const own =
+                                                                              static_cast<const Object*>(
+                                                                                  argument);
+  if (is_of_other_class(given, own, fitted, 0)) return "an object of another class than that of";
+  return is_shorter(given, own, 0) ? "a container that is shorter than that of" : nullptr;
+}
+
+// Of what an argument's adjoint mirrors.
+template <class Class>
+const void* address_in(Self<Class> self, std::false_type /*is_pointer*/) {
+  return self.object;
+}
+template <class Object>
+const void* address_in(const Object& object, std::false_type) {
+  return reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(std::addressof(object)));
+}
+template <class Object>
+const void* address_in(Object* pointer, std::true_type) {
+  return reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(pointer));
+}
+
+}  // namespace sizes
+
+// Stops the program at a container that is too short. While it lives, the derivative is held to the known
+// lengths.
+template <bool AreAllBare, class... Parameters>
+class Sizes {
+ public:
+  Sizes(const Derivative& derivative, Fitted* fitted, std::size_t count, Parameters&... arguments)
+      : list_{&derivative, extents_, extents_}, outer_(lengths::of_this_thread()) {
+    const void* const objects[] = {sizes::address_in(arguments, std::is_pointer<Parameters>())..., nullptr};
+    using Compare = const char* (*)(const void*, Fitted&);
+    static constexpr Compare compare[] = {sizes::fault_in_object<Parameters>..., nullptr};
+    bool is_any_known = false;
+    for (const AdjointSlot* slot = derivative.slots; count > 0 && slot->name; ++slot, ++fitted, --count) {
+      if (!slot->is_used) continue;
+      const char* const argument = static_cast<const char*>(objects[slot->parameter]);
+      if (fitted->covers && fitted->address && argument && !fitted->covers(fitted->address, argument))
+        refuse_given(derivative, "a container of another shape than that of", slot->name);
+      if (fitted->is_object && fitted->address && !slot->is_for_result && argument) {
+        const char* fault = compare[slot->parameter](argument, *fitted);
+        if (!fault && slot->containers)
+          fault = sizes::fault_in(slot->containers, 0, argument, static_cast<const char*>(fitted->address));
+        if (fault) refuse_given(derivative, fault, slot->name);
+      }
+      add(fitted->bytes == kUnknown ? nullptr : slot->name, fitted->address, fitted->bytes);
+      is_any_known |= fitted->bytes != kUnknown;
+    }
+    if (!is_any_known) return;
+    for (const void* object : objects)
+      if (object) add(nullptr, object, 0);
+    lengths::of_this_thread() = &list_;
+  }
+  Sizes(const Sizes&) = delete;
+  ~Sizes() { lengths::of_this_thread() = outer_; }
+
+ private:
+  void add(const char* name, const void* start, std::size_t bytes) {
+    *list_.last++ = {name, lengths::place(start), lengths::place(start) + (name ? bytes : 0), 0};
+  }
+
+  // A direction, an adjoint and the argument for each parameter, and something for the result.
+  lengths::Extent extents_[3 * sizeof...(Parameters) + 1];
+  lengths::List list_;
+  lengths::List* outer_;
+};
+
+template <class... Parameters>
+class Sizes<true, Parameters...> {
+ public:
+  Sizes(const Derivative&, Fitted*, std::size_t, Parameters&...) {}
+};
 
 }  // namespace gradsmith
 

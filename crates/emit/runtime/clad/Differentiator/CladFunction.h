@@ -97,16 +97,15 @@ class CladFunction<Mode, Result(Parameters...)> : public detail::DerivativeHandl
 
   template <class... Further>
   Returned execute(Parameters... arguments, Further&&... further) const {
-    gradsmith::Given given[] = {gradsmith::describe(further)..., gradsmith::given(nullptr)};
+    gradsmith::Given given[] = {gradsmith::given(further)..., gradsmith::given(nullptr)};
     const bool arrays[] = {std::is_pointer<Parameters>::value..., false};
     void* list[2 * sizeof...(Parameters) + 2] = {};
     std::size_t count = sizeof...(Further), slots = 0, next = 0;
     while (derivative_.slots[slots].name) ++slots;
-    const int converted[] = {(gradsmith::point_to_base<Parameters...>(
-                                  given[next], derivative_.slots[next < slots ? next : slots], further),
-                              ++next, 0)...,
-                             0};
-    static_cast<void>(converted);
+    // A Jacobian's matrices mirror no parameter.
+    if (Mode == gradsmith::Mode::jacobian) next = slots;
+    gradsmith::Fitted fitted[sizeof...(Further) + 1] = {gradsmith::fit_to_slot<Parameters...>(
+        derivative_, derivative_.slots[next < slots ? next++ : slots], further)...};
     if (Mode == gradsmith::Mode::estimate_error) {
       if (count == 0 || given[--count].shape != gradsmith::Shape::number)
         gradsmith::refuse_given(derivative_, "no `double` at the end, for the error of", derivative_.name);
@@ -116,15 +115,15 @@ class CladFunction<Mode, Result(Parameters...)> : public detail::DerivativeHandl
     if (Mode == gradsmith::Mode::jacobian)
       gradsmith::list_matrices(derivative_, given, count, arrays, list);
     else
-      gradsmith::list_addresses(derivative_, given, count, list);
+      gradsmith::list_addresses(derivative_, given, fitted, count, list);
     for (std::size_t index = 0; Mode == gradsmith::Mode::vector && index != count; ++index)
       if (derivative_.slots[index].is_used && arrays[derivative_.slots[index].parameter] &&
-          given[index].shape == gradsmith::Shape::pointer)
+          fitted[index].bytes == gradsmith::kUnknown)
         gradsmith::refuse_given(derivative_, "no `clad::array_ref` for the array",
                                 derivative_.slots[index].name);
-    const std::size_t lengths[] = {gradsmith::length_of(arguments, 0)..., 0},
-                      given_lengths[] = {gradsmith::length_of(further, 0)..., 0};
-    gradsmith::check_lengths(derivative_, lengths, given_lengths, count);
+    const gradsmith::Sizes<gradsmith::AreBare<Further...>::value || Mode == gradsmith::Mode::jacobian,
+                           Parameters...>
+    sizes(derivative_, fitted, count, arguments...);
     clear(std::integral_constant<bool, Mode == gradsmith::Mode::vector>(), further...);
     GRADSMITH_EXAMINE(Mode, list, getFunctionPtr()(std::forward<Parameters>(arguments)..., list));
     return getFunctionPtr()(std::forward<Parameters>(arguments)..., list);
@@ -182,31 +181,23 @@ class CladFunction<gradsmith::Mode::gradient, Result(Parameters...)> : public de
   // The original's arguments, then one pointer for each listed parameter.
   GRADSMITH_FOR_ANY_TYPES
   template <class... Adjoints>
-  GRADSMITH_ANYWHERE void execute(Parameters... arguments, Adjoints... adjoints) const {
-    static_assert(sizeof...(Adjoints) <= sizeof...(Parameters), "there are more adjoints than parameters");
-#ifdef __CUDACC__
-    if (derivative_.is_kernel) gradsmith::fail("the gradient of a kernel is run by `execute_kernel`");
-#endif
-    check_kinds<Adjoints...>();
-#ifndef __CUDA_ARCH__
-    if (gradsmith::any_of({false, std::is_class<std::remove_pointer_t<Adjoints>>::value...})) {
-      const std::size_t lengths[] = {gradsmith::length_of(arguments, 0)..., 0},
-                        given_lengths[] = {gradsmith::length_of(adjoints, 0)..., 0};
-      gradsmith::check_lengths(derivative_, lengths, given_lengths, sizeof...(Adjoints));
-    }
-#endif
-    const gradsmith::AdjointSlot* next = derivative_.slots;
-    void* const slots[sizeof...(Parameters) + 1] = {untyped(adjoints, next)...};
-    static_cast<void>(next);
-    GRADSMITH_EXAMINE(
-        gradsmith::Mode::gradient, slots,
-        call(slots, std::index_sequence_for<Parameters...>(), std::forward<Parameters>(arguments)...));
-    call(slots, std::index_sequence_for<Parameters...>(), std::forward<Parameters>(arguments)...);
+  GRADSMITH_ANYWHERE void execute(Parameters... arguments, Adjoints&&... adjoints) const {
+    run(std::index_sequence_for<Adjoints...>(), std::forward<Parameters>(arguments)..., adjoints...);
   }
 
   GRADSMITH_FOR_ANY_TYPES
   template <class... Adjoints>
-  GRADSMITH_ANYWHERE void operator()(Parameters... arguments, Adjoints... adjoints) const {
+  GRADSMITH_ANYWHERE void operator()(Parameters... arguments, Adjoints&&... adjoints) const {
+    run(std::index_sequence_for<Adjoints...>(), std::forward<Parameters>(arguments)..., adjoints...);
+  }
+
+  // No reference binds to an array of variable length. `volatile` makes these the second choice.
+  template <class... Adjoints>
+  void execute(Parameters... arguments, Adjoints... adjoints) const volatile {
+    const_cast<const CladFunction*>(this)->execute(std::forward<Parameters>(arguments)..., adjoints...);
+  }
+  template <class... Adjoints>
+  void operator()(Parameters... arguments, Adjoints... adjoints) const volatile {
     execute(std::forward<Parameters>(arguments)..., adjoints...);
   }
 
@@ -218,7 +209,7 @@ class CladFunction<gradsmith::Mode::gradient, Result(Parameters...)> : public de
     if (!derivative_.is_kernel) gradsmith::fail("the gradient of a host function is run by `execute`");
     check_kinds<Adjoints...>();
     const gradsmith::AdjointSlot* next = derivative_.slots;
-    void* const slots[sizeof...(Parameters) + 1] = {untyped(adjoints, next)...};
+    void* const slots[sizeof...(Parameters) + 1] = {fit(adjoints, next).address...};
     static_cast<void>(next);
     return launch({grid, block, shared_bytes, stream}, slots, std::index_sequence_for<Parameters...>(),
                   std::forward<Parameters>(arguments)...);
@@ -259,28 +250,39 @@ class CladFunction<gradsmith::Mode::gradient, Result(Parameters...)> : public de
   }
 #endif
 
-  // The adjoint of a base class may be given as a pointer to a derived one.
   template <class Adjoint>
-  GRADSMITH_ANYWHERE static void* untyped(Adjoint* adjoint, const gradsmith::AdjointSlot*& next) {
-    if (!next->name) return nullptr;
-    void* const choices[] = {gradsmith::as_base<Parameters>(adjoint)...};
+  GRADSMITH_ANYWHERE gradsmith::Fitted fit(Adjoint& adjoint, const gradsmith::AdjointSlot*& next) const {
+    if (!next->name) return {};
     const gradsmith::AdjointSlot& slot = *next++;
+    gradsmith::Fitted fitted = gradsmith::fit_to_slot<Parameters...>(derivative_, slot, adjoint);
     // Anything may hold the place of an integer's adjoint, but only its own type is written to.
-    using Integer = std::conditional_t<std::is_integral<Adjoint>::value, Adjoint, char>;
-    const bool is_placeholder = slot.length != 0 && (!std::is_integral<Adjoint>::value ||
-                                                     static_cast<long>(sizeof(Integer)) != slot.length);
-    return is_placeholder ? nullptr : choices[slot.parameter];
+    using Pointee = std::remove_pointer_t<decltype(gradsmith::shapes::run_of(adjoint, 0).first)>;
+    constexpr long size = std::is_integral<Pointee>::value ? gradsmith::shapes::Size<Pointee>::value : 0;
+    if (slot.length != 0 && slot.length != size) fitted.address = nullptr;
+    return fitted;
   }
-  // `NULL` and `0` arrive as integers.
-  template <class Other,
-            class = std::enable_if_t<!std::is_pointer<Other>::value && !std::is_class<Other>::value>>
-  GRADSMITH_ANYWHERE static void* untyped(Other, const gradsmith::AdjointSlot*& next) {
-    next += next->name != nullptr;
-    return nullptr;
-  }
-  template <class Element>
-  static void* untyped(array_ref<Element> adjoint, const gradsmith::AdjointSlot*& next) {
-    return untyped(adjoint.ptr(), next);
+
+  GRADSMITH_FOR_ANY_TYPES
+  template <std::size_t... Indices, class... Adjoints>
+  GRADSMITH_ANYWHERE void run(std::index_sequence<Indices...>, Parameters&&... arguments,
+                              Adjoints&... adjoints) const {
+    static_assert(sizeof...(Adjoints) <= sizeof...(Parameters), "there are more adjoints than parameters");
+#ifdef __CUDACC__
+    if (derivative_.is_kernel) gradsmith::fail("the gradient of a kernel is run by `execute_kernel`");
+#endif
+    check_kinds<std::decay_t<Adjoints>...>();
+    const gradsmith::AdjointSlot* next = derivative_.slots;
+    gradsmith::Fitted fitted[sizeof...(Adjoints) + 1] = {fit(adjoints, next)...};
+    static_cast<void>(next), static_cast<void>(fitted);
+#ifndef __CUDA_ARCH__
+    const gradsmith::Sizes<gradsmith::AreBare<Adjoints...>::value, Parameters...> sizes(
+        derivative_, fitted, sizeof...(Adjoints), arguments...);
+#endif
+    void* const slots[sizeof...(Parameters) + 1] = {fitted[Indices].address...};
+    GRADSMITH_EXAMINE(
+        gradsmith::Mode::gradient, slots,
+        call(slots, std::index_sequence_for<Parameters...>(), std::forward<Parameters>(arguments)...));
+    call(slots, std::index_sequence_for<Parameters...>(), std::forward<Parameters>(arguments)...);
   }
 
   GRADSMITH_FOR_ANY_TYPES

@@ -1,0 +1,178 @@
+//! Takes the checks out of each loop that it can, into a *probe*: a copy ahead of the loop that only computes addresses.
+
+use gradsmith_ir::*;
+use rustc_hash::FxHashSet;
+
+use super::{CHECK, FOLLOW};
+use crate::alias::{Aliasing, CallEffects, Definitions};
+use crate::dead_code::remove_dead_code_in;
+use crate::origins::Origins;
+
+/// The checks run only if `list` is not null.
+pub(super) fn place_checks(module: &Module, function: &Function, list: Value) -> Function {
+    let effects = CallEffects::default();
+    let (origins, aliasing) = (Origins::new(module, function), Aliasing::new(module, function, &effects));
+    let is_of_union = |inst: &Inst| {
+        inst.op.is_address()
+            && module
+                .types
+                .record(function.values.ty(inst.args[0]).pointee())
+                .is_some_and(|record| record.is_union)
+    };
+    let may_pun = module.types.any_types_may_alias || function.body.any(is_of_union);
+    Placer {
+        b: Builder::new(module),
+        map: ValueMap::new(function),
+        origins,
+        aliasing,
+        may_pun,
+        list,
+        is_probed: false,
+    }
+    .run()
+}
+
+fn is_check(inst: &Inst) -> bool {
+    inst.op == CHECK || inst.op == FOLLOW
+}
+
+struct Placer<'a> {
+    b: Builder<'a>,
+    map: ValueMap<'a>,
+    origins: Origins<'a>,
+    aliasing: Aliasing<'a>,
+    /// A floating-point number may be read back as an integer or a pointer.
+    may_pun: bool,
+    list: Value,
+    /// A probe has made the checks of the loop that is being copied.
+    is_probed: bool,
+}
+
+impl<'a> Rewrite<'a> for Placer<'a> {
+    fn parts(&mut self) -> (&mut Builder<'a>, &mut ValueMap<'a>) {
+        (&mut self.b, &mut self.map)
+    }
+
+    fn inst(&mut self, inst: &'a Inst) {
+        if is_check(inst) {
+            if !self.is_probed {
+                self.if_listed(inst);
+            }
+        } else if let Some(probe) = self.probe(inst) {
+            self.if_listed(&probe);
+            self.is_probed = true;
+            self.copy(inst);
+            self.is_probed = false;
+        } else {
+            self.copy(inst);
+        }
+    }
+}
+
+impl<'a> Placer<'a> {
+    fn if_listed(&mut self, inst: &Inst) {
+        let list = self.get(self.list);
+        let is_listed = self.b.convert(list, Ty::BOOL);
+        self.b.open();
+        self.write(inst);
+        let then = self.b.close(Vec::new(), Vec::new());
+        self.b.branch(is_listed, then, Block::default());
+    }
+
+    /// None unless it is a loop that always runs to its end, and writes nothing that its checks depend on.
+    fn probe(&self, inst: &Inst) -> Option<Inst> {
+        let body = inst.blocks.first().filter(|_| inst.op.is_loop() && !self.is_probed && !inst.is_team())?;
+        let may_leave = |inner: &Inst| {
+            inner.op.is_call()
+                || inner.op.synchronises()
+                || inner.is_team()
+                || self.b.module.never_continues(inner.op)
+        };
+        if !body.any(is_check) || body.any(may_leave) {
+            return None;
+        }
+        let (mut probe, mut left_out) =
+            (Block { insts: vec![inst.clone()], ..Block::default() }, FxHashSet::default());
+        probe.walk_mut(&mut |outer| {
+            for block in &mut outer.blocks {
+                block.insts.retain(|inner| {
+                    let stays = inner.op.is_pure()
+                        || inner.op == Op::Load
+                        || is_check(inner)
+                        || !inner.blocks.is_empty();
+                    left_out.extend(inner.results.iter().copied().filter(|_| !stays));
+                    stays
+                });
+            }
+        });
+        remove_dead_code_in(&mut probe);
+        let mut is_whole = true;
+        probe.for_each_use(&mut |value| is_whole &= !left_out.contains(&value));
+        let is_stale =
+            |load: &Inst| load.op == Op::Load && body.any(|other| self.may_change(other, load.args[0]));
+        (is_whole && !probe.any(is_stale)).then(|| probe.insts.remove(0))
+    }
+
+    fn may_change(&self, inst: &Inst, address: Value) -> bool {
+        let (definitions, params) = (&self.origins.definitions, &self.map.old.body.params);
+        let is_float = |address: Value| definitions.values().ty(address).pointee().is_float();
+        let is_apart = super::accessed(inst.op) == Some(0)
+            && ((is_float(inst.args[0]) && !is_float(address) && !self.may_pun)
+                || self.origins.are_apart(inst.args[0], address));
+        definitions.values().ty(address).points_to_volatile()
+            || matches!(inst.op, Op::Restart | Op::Reallocate)
+            || (!is_check(inst) && !is_apart && self.aliasing.clobbers(inst, address, definitions, params))
+    }
+
+    /// As `copy`, for what is no part of the old function but is made of its values.
+    fn write(&mut self, inst: &Inst) {
+        let args = self.get_all(&inst.args);
+        if inst.op.is_pure() {
+            let result = self.b.value(inst.op, &args, self.map.old.values.ty(inst.result()));
+            return self.map.insert(inst.result(), result);
+        }
+        if self.is_furthest_at_ends(inst) {
+            let (body, runs) = (&inst.blocks[0], self.b.compare(Comparison::Lt, args[0], args[1]));
+            self.b.open();
+            for index in [args[0], self.b.with_number(BinaryOp::Sub, args[1], 1)] {
+                self.map.insert(body.params[0], index);
+                body.insts.iter().for_each(|inner| self.write(inner));
+            }
+            let then = self.b.close(Vec::new(), Vec::new());
+            self.b.branch(runs, then, Block::default());
+            return;
+        }
+        let blocks = inst.blocks.iter().map(|block| self.write_block(block)).collect();
+        let types: Vec<Ty> = inst.results.iter().map(|&result| self.map.old.values.ty(result)).collect();
+        let results = self.b.inst(inst.op, &args, &types, blocks);
+        self.set_all(&inst.results, &results);
+    }
+
+    fn write_block(&mut self, block: &Block) -> Block {
+        let params = self.declare(&block.params);
+        self.b.open();
+        block.insts.iter().for_each(|inst| self.write(inst));
+        let yields = self.get_all(&block.yields);
+        self.b.close(params, yields)
+    }
+
+    /// Whether it is an innermost loop whose addresses are linear in its index, so that two trips tell all.
+    fn is_furthest_at_ends(&self, inst: &Inst) -> bool {
+        if !matches!(inst.op, Op::For { .. }) || !inst.results.is_empty() {
+            return false;
+        }
+        let (values, types) = (&self.map.old.values, self.b.types());
+        let mut moving = FxHashSet::from_iter([inst.blocks[0].params[0]]);
+        inst.blocks[0].insts.iter().all(|inner| {
+            let count = inner.args.iter().filter(|arg| moving.contains(arg)).count();
+            moving.extend(inner.results.iter().filter(|_| count > 0));
+            let is_wide = |&value: &Value| !values.ty(value).is_float() && types.size(values.ty(value)) >= 4;
+            let is_linear = match inner.op {
+                Op::Binary(BinaryOp::Add | BinaryOp::Sub) | Op::Negate | Op::Convert => true,
+                Op::Binary(BinaryOp::Mul) => count == 1,
+                op => op.is_address() || is_check(inner),
+            };
+            inner.blocks.is_empty() && (count == 0 || (is_linear && inner.results.iter().all(is_wide)))
+        })
+    }
+}
