@@ -220,7 +220,7 @@ GRADSMITH_LANE_FUNCTION bool any(Mask truths) {
 GRADSMITH_LANE_FUNCTION bool are_finite(Real values) {
 #ifdef GRADSMITH_HAS_LANES
   // The difference is a zero or NaN, and the first bit of its exponent tells which.
-  const Bits bits = reinterpret_cast<Bits>(opaque(values - opaque(values)));
+  const Bits bits = reinterpret_cast<Bits>(values - opaque(values));
   return !any(reinterpret_cast<Mask>(bits + bits));
 #else
   return is_finite(values);
