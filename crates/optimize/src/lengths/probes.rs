@@ -27,7 +27,7 @@ pub(super) fn place_checks(module: &Module, function: &Function, list: Value) ->
         aliasing,
         may_pun,
         list,
-        is_probed: false,
+        checks: Checks::Ahead,
     }
     .run()
 }
@@ -44,8 +44,16 @@ struct Placer<'a> {
     /// A floating-point number may be read back as an integer or a pointer.
     may_pun: bool,
     list: Value,
-    /// A probe has made the checks of the loop that is being copied.
-    is_probed: bool,
+    checks: Checks,
+}
+
+/// What becomes of the checks in the code that is being copied.
+#[derive(Clone, Copy)]
+enum Checks {
+    /// Each goes behind a test of the list, ahead of as many loops as it can.
+    Ahead,
+    InPlace,
+    Made,
 }
 
 impl<'a> Rewrite<'a> for Placer<'a> {
@@ -54,41 +62,77 @@ impl<'a> Rewrite<'a> for Placer<'a> {
     }
 
     fn inst(&mut self, inst: &'a Inst) {
-        if is_check(inst) {
-            if !self.is_probed {
-                self.if_listed(inst);
-            }
-        } else if let Some(probe) = self.probe(inst) {
-            self.if_listed(&probe);
-            self.is_probed = true;
-            self.copy(inst);
-            self.is_probed = false;
-        } else {
-            self.copy(inst);
+        let has_checks = || inst.op.is_loop() && !inst.is_team() && inst.blocks[0].any(is_check);
+        match self.checks {
+            Checks::Made if is_check(inst) => {}
+            Checks::Ahead if is_check(inst) => self.if_listed(inst),
+            Checks::Ahead if has_checks() => match self.probe(inst) {
+                Some(probe) => {
+                    self.if_listed(&probe);
+                    self.copy_with(Checks::Made, inst);
+                }
+                None if is_innermost(inst) => self.in_two_versions(inst),
+                None => self.copy(inst),
+            },
+            _ => self.copy(inst),
         }
     }
 }
 
+fn is_innermost(inst: &Inst) -> bool {
+    !inst.blocks[0]
+        .any(|inner| inner.op.is_loop() || inner.op.synchronises() || matches!(inner.op, Op::Call(_)))
+}
+
 impl<'a> Placer<'a> {
-    fn if_listed(&mut self, inst: &Inst) {
+    /// It is known to all threads of a team.
+    fn is_listed(&mut self) -> Value {
         let list = self.get(self.list);
-        let is_listed = self.b.convert(list, Ty::BOOL);
+        self.b.at_depth(0, |b| b.convert(list, Ty::BOOL))
+    }
+
+    fn if_listed(&mut self, inst: &Inst) {
+        let is_listed = self.is_listed();
         self.b.open();
         self.write(inst);
         let then = self.b.close(Vec::new(), Vec::new());
         self.b.branch(is_listed, then, Block::default());
     }
 
-    /// None unless it is a loop that always runs to its end, and writes nothing that its checks depend on.
+    fn copy_with(&mut self, checks: Checks, inst: &'a Inst) {
+        self.checks = checks;
+        self.copy(inst);
+        self.checks = Checks::Ahead;
+    }
+
+    /// A test on each trip would keep the loop from being vectorised.
+    fn in_two_versions(&mut self, inst: &'a Inst) {
+        let is_listed = self.is_listed();
+        let [then, otherwise] = [Checks::InPlace, Checks::Made].map(|checks| {
+            self.b.open();
+            self.copy_with(checks, inst);
+            let results = self.get_all(&inst.results);
+            self.b.close(Vec::new(), results)
+        });
+        let results = self.b.branch(is_listed, then, otherwise);
+        self.set_all(&inst.results, &results);
+    }
+
+    /// Whether it ends the program, as a failed assertion does. A probe may do that in the loop's place.
+    fn stops(&self, op: Op) -> bool {
+        let declarations = &self.b.module.declarations;
+        op == Op::Fail
+            || matches!(op, Op::CallOriginal(callee) if declarations[callee].never_returns && declarations[callee].never_throws)
+    }
+
+    /// None if an exception may leave the loop, or it may write what its checks depend on.
     fn probe(&self, inst: &Inst) -> Option<Inst> {
-        let body = inst.blocks.first().filter(|_| inst.op.is_loop() && !self.is_probed && !inst.is_team())?;
-        let may_leave = |inner: &Inst| {
-            inner.op.is_call()
-                || inner.op.synchronises()
-                || inner.is_team()
-                || self.b.module.never_continues(inner.op)
+        let body = &inst.blocks[0];
+        let is_obstacle = |inner: &Inst| {
+            let may_leave = inner.op.is_call() || matches!(inner.op, Op::Throw { .. });
+            (may_leave && !self.stops(inner.op)) || inner.op.synchronises() || inner.is_team()
         };
-        if !body.any(is_check) || body.any(may_leave) {
+        if body.any(is_obstacle) {
             return None;
         }
         let (mut probe, mut left_out) =
@@ -99,6 +143,7 @@ impl<'a> Placer<'a> {
                     let stays = inner.op.is_pure()
                         || inner.op == Op::Load
                         || is_check(inner)
+                        || self.stops(inner.op)
                         || !inner.blocks.is_empty();
                     left_out.extend(inner.results.iter().copied().filter(|_| !stays));
                     stays
