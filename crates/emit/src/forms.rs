@@ -4,6 +4,7 @@ use gradsmith_ir::*;
 
 use crate::containers::container_table;
 use crate::literals::string_literal;
+use crate::reach::constant_reaches;
 use crate::spelling::Speller;
 
 /// Its name in `gradsmith::Mode`.
@@ -41,6 +42,7 @@ pub(crate) fn slots(speller: &Speller, request: &Request, function: &Function) -
         )
     };
     let (types, mut slots, mut tables) = (&speller.module.types, String::new(), String::new());
+    let reaches = constant_reaches(types, function, extra);
     for (position, &param) in extra.iter().enumerate() {
         let (ty, listed) = (function.values.ty(param), &request.parameters);
         slots += &match form {
@@ -53,11 +55,11 @@ pub(crate) fn slots(speller: &Speller, request: &Request, function: &Function) -
                     "hessian",
                     ty,
                     true,
-                    &format!(", 0, {}, nullptr, true", length * types.size(ty.pointee())),
+                    &format!(", 0, {}, -1, nullptr, true", length * types.size(ty.pointee())),
                 )
             }
             Form::VectorJacobian if position == listed.len() => {
-                slot(0, "weight", ty, true, &format!(", 0, {}, nullptr, true", types.size(ty.pointee())))
+                slot(0, "weight", ty, true, &format!(", 0, {}, -1, nullptr, true", types.size(ty.pointee())))
             }
             _ => {
                 let index = listed[position % listed.len()];
@@ -68,6 +70,7 @@ pub(crate) fn slots(speller: &Speller, request: &Request, function: &Function) -
                 // An array behind a pointer may be empty.
                 let is_array = own.is_pointer() && passing == Passing::Value;
                 let bytes = if is_array { 0 } else { types.size(ty.pointee()) };
+                let reach = reaches.get(&param).copied().unwrap_or(-1);
                 let containers = container_table(types, ty.pointee()).map_or("nullptr".into(), |table| {
                     tables +=
                         &format!("  static constexpr Container containers_{position}[] = {{{table}}};\n");
@@ -78,7 +81,7 @@ pub(crate) fn slots(speller: &Speller, request: &Request, function: &Function) -
                     name,
                     ty,
                     is_needed && uses[param] > 0,
-                    &format!(", {length}, {bytes}, {containers}"),
+                    &format!(", {length}, {bytes}, {reach}, {containers}"),
                 )
             }
         };

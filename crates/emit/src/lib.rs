@@ -18,6 +18,7 @@ mod names;
 mod operations;
 mod placement;
 mod places;
+mod reach;
 mod regions;
 mod registration;
 mod spelling;

@@ -137,6 +137,8 @@ struct AdjointSlot {
   long length = 0;
   // The least room that it takes.
   std::size_t bytes = 0;
+  // The most bytes that the derivative touches, or -1 if that is no constant.
+  long reach = -1;
   const Container* containers = nullptr;
   // It is a Hessian or a weight, and belongs to no parameter.
   bool is_for_result = false;

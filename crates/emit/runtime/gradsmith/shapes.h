@@ -171,6 +171,11 @@ GRADSMITH_ANYWHERE Run<void> run_of(Other, std::size_t) {
   return {nullptr, kUnknown};
 }
 
+template <class Given>
+GRADSMITH_ANYWHERE Fitted unchecked(Run<Given> run) {
+  return {true, as_base<void*>(run.first), kUnknown, false, nullptr};
+}
+
 // A pointer to one of Clad's containers stands for its elements, unless the parameter is such a container.
 template <class Element>
 Run<Element> contents(const clad::array_ref<Element>* view) {
@@ -255,6 +260,28 @@ GRADSMITH_ANYWHERE Fitted fit_to(int position, Run<Given> run) {
   return fitted;
 }
 
+// Stops the program if it is of another type than the slot takes.
+GRADSMITH_FOR_ANY_TYPES
+template <class... Parameters, class Given>
+GRADSMITH_ANYWHERE __attribute__((noinline)) Fitted fit_or_stop(const Derivative& derivative,
+                                                                const AdjointSlot& slot, Run<Given> run) {
+  Fitted fitted = fit_to<Parameters...>(slot.parameter, run);
+#ifndef __CUDA_ARCH__
+  if (slot.is_for_result)
+    fitted = fit_to<float*, double*, long double*>(slot.kind == kind_of<float*>()    ? 0
+                                                   : slot.kind == kind_of<double*>() ? 1
+                                                                                     : 2,
+                                                   run);
+#endif
+  const Container* const view = slot.containers;
+  const bool is_view = view && view->is_parameter && view->elements == 0 &&
+                       view->form != Container::kUpToEnd && view->inner < 0;
+  if (fitted.covers && (!is_view || derivative.is_kernel)) fitted.fits = false;
+  if (!slot.is_used) return fitted.fits ? fitted : unchecked(run);
+  if (!fitted.fits) refuse_given(derivative, "something of the wrong type for", slot.name);
+  return fitted;
+}
+
 }  // namespace shapes
 
 // A pointer to numbers, or none. Nothing is known of it but its kind.
@@ -267,27 +294,22 @@ template <class... Given>
 using AreBare = std::is_same<std::integer_sequence<bool, true, IsBare<Given>::value...>,
                              std::integer_sequence<bool, IsBare<Given>::value..., true>>;
 
-// Stops the program if it is of another type than the slot takes, or has too little room for one object.
+// Stops the program if it does not fit, or has too little room for one object.
 GRADSMITH_FOR_ANY_TYPES
 template <class... Parameters, class Given>
-GRADSMITH_ANYWHERE Fitted fit_to_slot(const Derivative& derivative, const AdjointSlot& slot, Given& given) {
+GRADSMITH_ANYWHERE inline __attribute__((always_inline)) Fitted fit_to_slot(const Derivative& derivative,
+                                                                            const AdjointSlot& slot,
+                                                                            Given& given) {
   constexpr std::size_t length = std::extent<Given>::value;
   const auto run = shapes::run_of(given, length > 0 ? length : kUnknown);
-  const Fitted untouched = {true, as_base<void*>(run.first), kUnknown, false, nullptr};
-  if (!slot.name || (IsBare<Given>::value && kind_of<std::decay_t<Given>>() == slot.kind)) return untouched;
-  Fitted fitted = slot.is_for_result
-                      ? shapes::fit_to<float*, double*, long double*>(slot.kind == kind_of<float*>()    ? 0
-                                                                      : slot.kind == kind_of<double*>() ? 1
-                                                                                                        : 2,
-                                                                      run)
-                      : shapes::fit_to<Parameters...>(slot.parameter, run);
-  const Container* const view = slot.containers;
-  const bool is_view = view && view->is_parameter && view->elements == 0 &&
-                       view->form != Container::kUpToEnd && view->inner < 0;
-  if (fitted.covers && (!is_view || derivative.is_kernel)) fitted.fits = false;
-  if (!slot.is_used) return fitted.fits ? fitted : untouched;
-  if (!fitted.fits) refuse_given(derivative, "something of the wrong type for", slot.name);
-  if (fitted.bytes < slot.bytes) refuse_given(derivative, "too few numbers for", slot.name);
+  using Element = std::remove_pointer_t<decltype(run.first)>;
+  Fitted fitted = shapes::unchecked(run);
+  if (!slot.name) return fitted;
+  if (std::is_compound<Element>::value || kind_of<Element*>() != slot.kind)
+    fitted = shapes::fit_or_stop<Parameters...>(derivative, slot, run);
+  else if (run.count != kUnknown)
+    fitted.bytes = run.count * shapes::Size<Element>::value;
+  if (slot.is_used && fitted.bytes < slot.bytes) refuse_given(derivative, "too few numbers for", slot.name);
   return fitted;
 }
 

@@ -103,55 +103,73 @@ const void* address_in(Object* pointer, std::true_type) {
 
 }  // namespace sizes
 
-// Stops the program at a container that is too short. While it lives, the derivative is held to the known
-// lengths.
+// The sizes in one call. Bare pointers have none, and a GPU compares none.
 template <bool AreAllBare, class... Parameters>
 class Sizes {
  public:
-  Sizes(const Derivative& derivative, Fitted* fitted, std::size_t count, Parameters&... arguments)
-      : list_{&derivative, extents_, extents_}, outer_(lengths::of_this_thread()) {
-    const void* const objects[] = {sizes::address_in(arguments, std::is_pointer<Parameters>())..., nullptr};
-    using Compare = const char* (*)(const void*, Fitted&);
-    static constexpr Compare compare[] = {sizes::fault_in_object<Parameters>..., nullptr};
-    bool is_any_known = false;
-    for (const AdjointSlot* slot = derivative.slots; count > 0 && slot->name; ++slot, ++fitted, --count) {
-      if (!slot->is_used) continue;
-      const char* const argument = static_cast<const char*>(objects[slot->parameter]);
-      if (fitted->covers && fitted->address && argument && !fitted->covers(fitted->address, argument))
-        refuse_given(derivative, "a container of another shape than that of", slot->name);
-      if (fitted->is_object && fitted->address && !slot->is_for_result && argument) {
-        const char* fault = compare[slot->parameter](argument, *fitted);
-        if (!fault && slot->containers)
-          fault = sizes::fault_in(slot->containers, 0, argument, static_cast<const char*>(fitted->address));
-        if (fault) refuse_given(derivative, fault, slot->name);
-      }
-      add(fitted->bytes == kUnknown ? nullptr : slot->name, fitted->address, fitted->bytes);
-      is_any_known |= fitted->bytes != kUnknown;
-    }
-    if (!is_any_known) return;
-    for (const void* object : objects)
-      if (object) add(nullptr, object, 0);
-    lengths::of_this_thread() = &list_;
-  }
+  GRADSMITH_ANYWHERE explicit Sizes(const Derivative&, Parameters&...) {}
+  GRADSMITH_ANYWHERE void add(const AdjointSlot&, const Fitted&) {}
+  GRADSMITH_ANYWHERE void enforce() {}
+};
+
+#ifndef __CUDA_ARCH__
+template <class... Parameters>
+class Sizes<false, Parameters...> {
+ public:
+  explicit Sizes(const Derivative& derivative, Parameters&... arguments)
+      : objects_{sizes::address_in(arguments, std::is_pointer<Parameters>())..., nullptr},
+        list_{&derivative, extents_, extents_},
+        outer_(lengths::of_this_thread()) {}
   Sizes(const Sizes&) = delete;
   ~Sizes() { lengths::of_this_thread() = outer_; }
 
+  // Stops the program at a container that is too short.
+  void add(const AdjointSlot& slot, const Fitted& fitted) {
+    if (!slot.is_used) return;
+    const bool is_compared = (fitted.is_object || fitted.covers) && fitted.address && !slot.is_for_result;
+    const std::size_t bytes = is_compared ? compared(slot, fitted) : fitted.bytes;
+    list(bytes == kUnknown ? nullptr : slot.name, fitted.address, bytes);
+    // An unknown length, and a reach of -1, are the largest.
+    may_be_short_ |= !slot.is_for_result && bytes < static_cast<std::size_t>(slot.reach);
+  }
+
+  // From now on, and while this lives, the derivative is held to the lengths that are known.
+  void enforce() {
+    if (!may_be_short_) return;
+    for (const void* object : objects_)
+      if (object) list(nullptr, object, 0);
+    lengths::of_this_thread() = &list_;
+  }
+
  private:
-  void add(const char* name, const void* start, std::size_t bytes) {
+  // Returns the room that the object is then known to have.
+  std::size_t compared(const AdjointSlot& slot, const Fitted& given) const {
+    Fitted fitted = given;
+    using Finder = const char* (*)(const void*, Fitted&);
+    static constexpr Finder finders[] = {sizes::fault_in_object<Parameters>..., nullptr};
+    const char* const argument = static_cast<const char*>(objects_[slot.parameter]);
+    if (!argument) return fitted.bytes;
+    const char* fault = nullptr;
+    if (fitted.covers)
+      fault = fitted.covers(fitted.address, argument) ? nullptr : "a container of another shape than that of";
+    else if (!(fault = finders[slot.parameter](argument, fitted)) && slot.containers)
+      fault = sizes::fault_in(slot.containers, 0, argument, static_cast<const char*>(fitted.address));
+    if (fault) refuse_given(*list_.derivative, fault, slot.name);
+    return fitted.bytes;
+  }
+
+  void list(const char* name, const void* start, std::size_t bytes) {
     *list_.last++ = {name, lengths::place(start), lengths::place(start) + (name ? bytes : 0), 0};
   }
 
+  const void* objects_[sizeof...(Parameters) + 1];
   // A direction, an adjoint and the argument for each parameter, and something for the result.
   lengths::Extent extents_[3 * sizeof...(Parameters) + 1];
   lengths::List list_;
   lengths::List* outer_;
+  bool may_be_short_ = false;
 };
-
-template <class... Parameters>
-class Sizes<true, Parameters...> {
- public:
-  Sizes(const Derivative&, Fitted*, std::size_t, Parameters&...) {}
-};
+#endif
 
 }  // namespace gradsmith
 

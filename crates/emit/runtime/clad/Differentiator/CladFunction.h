@@ -121,9 +121,11 @@ class CladFunction<Mode, Result(Parameters...)> : public detail::DerivativeHandl
           fitted[index].bytes == gradsmith::kUnknown)
         gradsmith::refuse_given(derivative_, "no `clad::array_ref` for the array",
                                 derivative_.slots[index].name);
-    const gradsmith::Sizes<gradsmith::AreBare<Further...>::value || Mode == gradsmith::Mode::jacobian,
-                           Parameters...>
-    sizes(derivative_, fitted, count, arguments...);
+    gradsmith::Sizes<gradsmith::AreBare<Further...>::value || Mode == gradsmith::Mode::jacobian,
+                     Parameters...>
+    sizes(derivative_, arguments...);
+    for (std::size_t index = 0; index != count; ++index) sizes.add(derivative_.slots[index], fitted[index]);
+    sizes.enforce();
     clear(std::integral_constant<bool, Mode == gradsmith::Mode::vector>(), further...);
     GRADSMITH_EXAMINE(Mode, list, getFunctionPtr()(std::forward<Parameters>(arguments)..., list));
     return getFunctionPtr()(std::forward<Parameters>(arguments)..., list);
@@ -182,13 +184,26 @@ class CladFunction<gradsmith::Mode::gradient, Result(Parameters...)> : public de
   GRADSMITH_FOR_ANY_TYPES
   template <class... Adjoints>
   GRADSMITH_ANYWHERE void execute(Parameters... arguments, Adjoints&&... adjoints) const {
-    run(std::index_sequence_for<Adjoints...>(), std::forward<Parameters>(arguments)..., adjoints...);
+    static_assert(sizeof...(Adjoints) <= sizeof...(Parameters), "there are more adjoints than parameters");
+#ifdef __CUDACC__
+    if (derivative_.is_kernel) gradsmith::fail("the gradient of a kernel is run by `execute_kernel`");
+#endif
+    check_kinds<std::decay_t<Adjoints>...>();
+    const gradsmith::AdjointSlot* next = derivative_.slots;
+    gradsmith::Sizes<gradsmith::AreBare<Adjoints...>::value, Parameters...> sizes(derivative_, arguments...);
+    void* const slots[sizeof...(Parameters) + 1] = {untyped(adjoints, next, sizes)...};
+    static_cast<void>(next);
+    sizes.enforce();
+    GRADSMITH_EXAMINE(
+        gradsmith::Mode::gradient, slots,
+        call(slots, std::index_sequence_for<Parameters...>(), std::forward<Parameters>(arguments)...));
+    call(slots, std::index_sequence_for<Parameters...>(), std::forward<Parameters>(arguments)...);
   }
 
   GRADSMITH_FOR_ANY_TYPES
   template <class... Adjoints>
   GRADSMITH_ANYWHERE void operator()(Parameters... arguments, Adjoints&&... adjoints) const {
-    run(std::index_sequence_for<Adjoints...>(), std::forward<Parameters>(arguments)..., adjoints...);
+    execute(std::forward<Parameters>(arguments)..., adjoints...);
   }
 
   // No reference binds to an array of variable length. `volatile` makes these the second choice.
@@ -209,7 +224,8 @@ class CladFunction<gradsmith::Mode::gradient, Result(Parameters...)> : public de
     if (!derivative_.is_kernel) gradsmith::fail("the gradient of a host function is run by `execute`");
     check_kinds<Adjoints...>();
     const gradsmith::AdjointSlot* next = derivative_.slots;
-    void* const slots[sizeof...(Parameters) + 1] = {fit(adjoints, next).address...};
+    gradsmith::Sizes<true> sizes(derivative_);
+    void* const slots[sizeof...(Parameters) + 1] = {untyped(adjoints, next, sizes)...};
     static_cast<void>(next);
     return launch({grid, block, shared_bytes, stream}, slots, std::index_sequence_for<Parameters...>(),
                   std::forward<Parameters>(arguments)...);
@@ -250,39 +266,18 @@ class CladFunction<gradsmith::Mode::gradient, Result(Parameters...)> : public de
   }
 #endif
 
-  template <class Adjoint>
-  GRADSMITH_ANYWHERE gradsmith::Fitted fit(Adjoint& adjoint, const gradsmith::AdjointSlot*& next) const {
-    if (!next->name) return {};
+  GRADSMITH_FOR_ANY_TYPES
+  template <class Adjoint, class Sizes>
+  GRADSMITH_ANYWHERE void* untyped(Adjoint& adjoint, const gradsmith::AdjointSlot*& next,
+                                   Sizes& sizes) const {
+    if (!next->name) return nullptr;
     const gradsmith::AdjointSlot& slot = *next++;
-    gradsmith::Fitted fitted = gradsmith::fit_to_slot<Parameters...>(derivative_, slot, adjoint);
+    const gradsmith::Fitted fitted = gradsmith::fit_to_slot<Parameters...>(derivative_, slot, adjoint);
+    sizes.add(slot, fitted);
     // Anything may hold the place of an integer's adjoint, but only its own type is written to.
     using Pointee = std::remove_pointer_t<decltype(gradsmith::shapes::run_of(adjoint, 0).first)>;
     constexpr long size = std::is_integral<Pointee>::value ? gradsmith::shapes::Size<Pointee>::value : 0;
-    if (slot.length != 0 && slot.length != size) fitted.address = nullptr;
-    return fitted;
-  }
-
-  GRADSMITH_FOR_ANY_TYPES
-  template <std::size_t... Indices, class... Adjoints>
-  GRADSMITH_ANYWHERE void run(std::index_sequence<Indices...>, Parameters&&... arguments,
-                              Adjoints&... adjoints) const {
-    static_assert(sizeof...(Adjoints) <= sizeof...(Parameters), "there are more adjoints than parameters");
-#ifdef __CUDACC__
-    if (derivative_.is_kernel) gradsmith::fail("the gradient of a kernel is run by `execute_kernel`");
-#endif
-    check_kinds<std::decay_t<Adjoints>...>();
-    const gradsmith::AdjointSlot* next = derivative_.slots;
-    gradsmith::Fitted fitted[sizeof...(Adjoints) + 1] = {fit(adjoints, next)...};
-    static_cast<void>(next), static_cast<void>(fitted);
-#ifndef __CUDA_ARCH__
-    const gradsmith::Sizes<gradsmith::AreBare<Adjoints...>::value, Parameters...> sizes(
-        derivative_, fitted, sizeof...(Adjoints), arguments...);
-#endif
-    void* const slots[sizeof...(Parameters) + 1] = {fitted[Indices].address...};
-    GRADSMITH_EXAMINE(
-        gradsmith::Mode::gradient, slots,
-        call(slots, std::index_sequence_for<Parameters...>(), std::forward<Parameters>(arguments)...));
-    call(slots, std::index_sequence_for<Parameters...>(), std::forward<Parameters>(arguments)...);
+    return slot.length != 0 && slot.length != size ? nullptr : fitted.address;
   }
 
   GRADSMITH_FOR_ANY_TYPES
