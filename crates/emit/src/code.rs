@@ -37,6 +37,7 @@ pub(crate) struct Linkage<'a> {
     pub reserved: Names<'a>,
     pub roles: &'a SecondaryMap<FuncId, Role>,
     pub on_gpu: FxHashSet<FuncId>,
+    pub recursive: FxHashSet<FuncId>,
     with_tape: FxHashSet<FuncId>,
 }
 
@@ -90,7 +91,15 @@ impl<'a> Linkage<'a> {
                 }
             }
             if with_tape.len() == before {
-                return Linkage { functions, names, reserved, roles, on_gpu, with_tape };
+                return Linkage {
+                    functions,
+                    names,
+                    reserved,
+                    roles,
+                    on_gpu,
+                    recursive: recursive(functions, order),
+                    with_tape,
+                };
             }
         }
     }
@@ -161,4 +170,15 @@ fn about(module: &Module, function: &Function, role: Role) -> About {
         original: module.declarations[function.origin].qualified_name.clone(),
         inlined: users.map(|callee| callee.qualified_name.clone()).collect(),
     }
+}
+
+/// `order` has each function after those that it calls, recursion aside.
+fn recursive(functions: &Functions, order: &[FuncId]) -> FxHashSet<FuncId> {
+    let (mut finished, mut heads) = (FxHashSet::default(), Vec::new());
+    for &id in order {
+        heads.extend(functions[id].callees().into_iter().filter(|callee| !finished.contains(callee)));
+        finished.insert(id);
+    }
+    let calls_itself = |id: &FuncId| callees_first(functions, functions[*id].callees()).contains(id);
+    callees_first(functions, heads).into_iter().filter(calls_itself).collect()
 }

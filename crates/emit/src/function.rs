@@ -100,7 +100,11 @@ pub(crate) fn write_function(
         _ => writer.lines.extend(results.iter().zip(&outputs).map(|(result, name)| result.assigned_to(name))),
     }
     let returned = if let [ty] = types[..] { speller.ty(ty) } else { "void".into() };
-    let attribute = if body.any(|inst| inst.op == Op::Piece) { "GRADSMITH_NOT_INLINED " } else { "" };
+    let attribute = match linkage.recursive.contains(&id) && !speller.is_on_gpu.get() {
+        _ if body.any(|inst| inst.op == Op::Piece) => "GRADSMITH_NOT_INLINED ",
+        true => "GRADSMITH_RECURSIVE ",
+        false => "",
+    };
     let space = match (function.is_kernel(), speller.is_on_gpu.get()) {
         (true, _) => "__global__ ",
         (false, true) => "__device__ ",

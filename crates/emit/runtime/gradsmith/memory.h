@@ -28,6 +28,14 @@
 #define GRADSMITH_NOT_INLINED
 #endif
 
+// At -O3, Clang 19 may pass a recursive function the value behind a pointer in place of the pointer, though
+// the function writes there by another name. It leaves a function that is `used` as it is declared.
+#if defined(__clang__) && __clang_major__ >= 19
+#define GRADSMITH_RECURSIVE __attribute__((used))
+#else
+#define GRADSMITH_RECURSIVE
+#endif
+
 namespace gradsmith {
 namespace memory {
 
