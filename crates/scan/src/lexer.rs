@@ -37,6 +37,10 @@ pub struct Token<'a> {
 }
 
 impl<'a> Token<'a> {
+    pub fn start(&self) -> usize {
+        self.end - self.written.len()
+    }
+
     #[inline]
     pub fn text(&self) -> Cow<'a, [u8]> {
         if self.is_spliced { without_splices(self.written).into() } else { self.written.into() }

@@ -6,6 +6,7 @@ mod branches;
 mod includes;
 mod lexer;
 mod outline;
+mod premises;
 #[cfg(test)]
 mod properties;
 mod splices;
@@ -13,4 +14,5 @@ mod tokens;
 
 pub use includes::{Include, leading_includes, opening_include};
 pub use outline::{Definition, Outline, read_outline};
+pub use premises::{Ambient, Cause, Dependence, FunctionSpan, Premise, Premises, ProgramFile, Test};
 pub use tokens::{Digest, Tokens, identifiers, macro_names, mentions, read_tokens};

@@ -1,6 +1,6 @@
 //! Seeded property tests of the whole crate.
 
-use crate::{leading_includes, mentions, read_outline, read_tokens};
+use crate::{Dependence, ProgramFile, leading_includes, mentions, read_outline, read_tokens};
 
 struct Random(u64);
 
@@ -58,7 +58,7 @@ fn meaning_follows_tokens_and_not_gaps() {
 #[test]
 fn no_bytes_cause_a_panic() {
     let pieces: Vec<_> =
-        "\\|\n|\r| |\"|'|R\"(|)\"|/*|*/|//|#|%:|\n#if 0\n|\n#if A\n|\n#else\n|\n#endif\n|\n#include |<|>|\
+        "\\|\n|\r| |\"|'|R\"(|)\"|/*|*/|//|#|%:|\n#if 0\n|\n#if A\n|\n#else\n|\n#endif\n|\n#include |\n#define |<|>|\
         (|)|{|}|[|]|;|,|::|~|=|1|f |API |int |namespace |template |operator |class |extern \"C\"|requires "
             .split('|')
             .collect();
@@ -72,6 +72,9 @@ fn no_bytes_cause_a_panic() {
         read_tokens(&bytes);
         read_outline(&bytes);
         mentions(&bytes, "f");
+        let span = length / 3..length;
+        let file = ProgramFile { bytes: &bytes, bodies: vec![span.clone()] };
+        Dependence::new(&[file], vec![Some((0, span))], |_| true).premises().of([0]);
         assert!(leading_includes(&bytes).iter().all(|&(_, end)| end <= bytes.len()));
     }
 }
