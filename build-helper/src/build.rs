@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use gradsmith_project::{Generation, Options, Project, Tuning, is_source};
 
-use crate::compilers::Compilers;
+use crate::compilers::{Compiler, Compilers};
 use crate::jobs::Jobs;
 use crate::{Error, Workspace, bindings, cargo, headers, library};
 
@@ -193,7 +193,11 @@ impl Build {
     ) -> Result<Generation, Error> {
         // A `cc::Build` may also hold assembly.
         let paths: Vec<PathBuf> = sources.iter().filter(|path| is_source(path)).cloned().collect();
-        let commands = paths.iter().map(|path| Ok((path.clone(), compilers.for_file(path)?.words.clone())));
+        let commands = paths.iter().map(|path| {
+            let mut words = compilers.for_file(path)?.words.clone();
+            words.extend(Compiler::language_flags(path).iter().map(|&flag| flag.to_owned()));
+            Ok((path.clone(), words))
+        });
         let commands = commands.collect::<Result<_, Error>>()?;
         let jobs = Jobs::take_up_to(paths.len().max(self.gradients.len()));
         let project = Project::open(Options {

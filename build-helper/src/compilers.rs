@@ -36,9 +36,17 @@ pub(crate) struct Compiler {
 
 impl Compiler {
     fn of(tool: cc::Tool) -> Result<Self, Error> {
-        let words = [OsString::from(tool.path())].into_iter().chain(tool.args().iter().cloned());
+        // Only the whole command has the flags in `CXX`.
+        let command = tool.to_command();
+        let words = [command.get_program()].into_iter().chain(command.get_args());
+        let words = words.skip_while(|word| *word != tool.path()).map(OsString::from);
         let words = words.map(|word| word.into_string().map_err(Error::NotText)).collect::<Result<_, _>>()?;
         Ok(Self { words, tool: Some(tool) })
+    }
+
+    /// What must follow the words, for `file`. A C++ compiler that the user has chosen would take C for C++.
+    pub fn language_flags(file: &Path) -> &'static [&'static str] {
+        if file.extension() == Some("c".as_ref()) { &["-x", "c"] } else { &[] }
     }
 
     pub fn command(&self) -> Command {

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use gradsmith_project::{DEEP_BRACKETS, as_operand, is_source, read_depfile};
+use gradsmith_project::{DEEP_BRACKETS, SOURCES_ARE_CURRENT, as_operand, is_source, read_depfile};
 use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
 
-use crate::compilers::Compilers;
+use crate::compilers::{Compiler, Compilers};
 use crate::jobs::Jobs;
 use crate::{Error, cargo};
 
@@ -35,8 +35,7 @@ pub(crate) fn build(
             .arg(include_dir)
             .args(["-MD", "-MT", "object", "-MF"])
             .arg(object.with_extension("d"));
-        // A C++ compiler that the user has chosen would take it for C++.
-        command.args(["-x", "c"].iter().filter(|_| input.extension() == Some("c".as_ref())));
+        command.arg(format!("-D{SOURCES_ARE_CURRENT}")).args(Compiler::language_flags(input));
         command.arg("-c").arg(as_operand(input)).arg("-o").arg(&object);
         commands.push(command);
         objects.push(object);

@@ -145,6 +145,16 @@ fn the_users_own_cc_build_keeps_its_compiler_and_flags() {
 }
 
 #[test]
+fn flags_in_cxx_reach_the_derivative() {
+    let sample = Sample::copy("minimise", "flagged");
+    sample.edit("cpp/valley.h", "kShift = 0", "kShift =\n#ifdef SHIFTED\n0.5 +\n#endif\n0");
+    assert_eq!(
+        output_of(sample.example().env("CXX", "g++ -DSHIFTED")),
+        "slope (241, -60), lowest point (1.5000, 2.2500)\nbend (442, -80)"
+    );
+}
+
+#[test]
 fn cuda_sources_go_to_nvcc() {
     let Some(nvcc) = nvcc_for("CUDA sources in a build script") else { return };
     let sample = Sample::copy("minimise", "cuda");

@@ -125,3 +125,38 @@ fn mistakes_are_told_at_configure_time() {
         assert!(failure.split_whitespace().collect::<Vec<_>>().join(" ").contains(complaint), "{failure}");
     }
 }
+
+#[test]
+fn a_new_header_changes_a_function_and_its_derivative_together() {
+    for generator in ["Ninja", "Unix Makefiles"] {
+        let tree = BuildTree::empty();
+        let lists = "enable_language(C)\ninclude_directories(local defaults)\n\
+                     add_library(library library.cpp)\nadd_gradients(library)\n\
+                     add_executable(app app.cpp own.cpp plain.c typed.c)\ntarget_link_libraries(app library)\n\
+                     set_source_files_properties(typed.c PROPERTIES LANGUAGE CXX)\nadd_gradients(app GRADIENTS f)\n";
+        tree.write("CMakeLists.txt", &format!("{HEADING}{lists}"));
+        ["local", "defaults"].iter().for_each(|folder| fs::create_dir(tree.path(folder)).unwrap());
+        tree.write("defaults/config.h", "#define K 2\n");
+        for (file, name, factor) in [
+            ("library.cpp", "a", "1"),
+            ("own.cpp", "b", "10"),
+            ("plain.c", "c", "100"),
+            ("typed.c", "d", "1000 * sizeof 'a'"),
+        ] {
+            tree.write(
+                file,
+                &format!("#include <config.h>\ndouble {name}(double x) {{ return K * x * {factor}; }}\n"),
+            );
+        }
+        let f = "double a(double), b(double), d(double);\nextern \"C\" double c(double);\n\
+                 double f(double x) { return a(x) + b(x) + c(x) + d(x); }";
+        tree.write("app.cpp", &printing_slope_of(f).replace("\"%g\", slope", "\"%g %g\", slope, f(1)"));
+        tree.configure(generator, &[]);
+        tree.build();
+        assert_eq!(tree.output_of("app"), "2222 2222");
+        tree.write("local/config.h", "#define K 5\n");
+        tree.build();
+        assert_eq!(tree.output_of("app"), "5555 5555");
+        assert_eq!(tree.build(), [""; 0]);
+    }
+}

@@ -1,6 +1,7 @@
 //! Projects of several sources: finding definitions, regenerating, planning and watching; and doing so
 //! after faults, with untidy files and at the limits.
 
+mod compilers;
 mod definitions;
 mod faults;
 #[path = "../support/folder.rs"]
@@ -16,5 +17,6 @@ mod random_edits;
 mod sample;
 mod saved_files;
 mod side_effects;
+mod stale_units;
 mod watch;
 mod watcher;

@@ -38,6 +38,9 @@ pub struct UnitSource<'a> {
     /// The user's macros that are defined at the end of the source.
     pub macros: &'a [String],
     pub system_includes: Vec<&'a str>,
+    /// Lines that make sure that the source is the one that was differentiated.
+    pub checks_before: String,
+    pub checks_after: String,
 }
 
 const SHARED_HEADING: &str = "// Shared with other units.\n";
@@ -309,9 +312,11 @@ fn heading(source: &UnitSource, generated: &str, has_requests: bool, headers: &B
         source.system_includes.iter().for_each(|header| _ = writeln!(text, "#include <{header}>"));
     } else {
         _ = writeln!(text, "// Compile this in place of \"{}\".", source.path);
+        text += &source.checks_before;
         text += SOURCE_IS_NO_HEADER;
         _ = writeln!(text, "#include \"{}\"", source.path);
     }
+    text += &source.checks_after;
     text.push('\n');
     let texts = RUNTIME_HEADERS.iter().map(|(_, text)| *text).chain([generated]);
     let used: FxHashSet<&str> = texts.flat_map(words).collect();

@@ -7,10 +7,12 @@
 #include "clang/Lex/Preprocessor.h"
 #include "clang/Sema/Sema.h"
 #include "clang/Tooling/Tooling.h"
+#include "compilers_view.h"
 #include "deep_stack.h"
 #include "excess.h"
 #include "exporter.h"
 #include "inputs.h"
+#include "layout.h"
 #include "macros.h"
 #include "packed.h"
 #include "pragmas.h"
@@ -22,7 +24,9 @@ namespace {
 struct Findings {
   llvm::IntrusiveRefCntPtr<RecordingFileSystem> files;
   std::vector<SourceLocation> lineMacros;
+  CompilersView view;
   Json tree = nullptr;
+  Object layout;
   // Null stands for every file.
   Json linesInUse = nullptr;
 };
@@ -67,6 +71,7 @@ class Consumer : public ASTConsumer {
     const SourceManager& sources = context.getSourceManager();
     if (!tables.usesSourceLocation)
       findings.linesInUse = filesWithLinesInUse(findings.lineMacros, tables.exported(), found, sources);
+    if (!options.onlySignatures) findings.layout = exportLayout(tables, found);
     Object tree = tables.finish();
     tree["requests"] = std::move(requests);
     tree["signatures"] = std::move(signatures.described);
@@ -106,6 +111,7 @@ class Recording : public Base {
   bool BeginSourceFileAction(CompilerInstance& compiler) override {
     compiler.getPreprocessor().addPPCallbacks(
         std::make_unique<LineMacroFinder>(compiler.getSourceManager(), findings));
+    followFiles(compiler.getPreprocessor(), findings.view);
     followTokens(compiler, handlePragmas(compiler.getPreprocessor()));
     return Base::BeginSourceFileAction(compiler);
   }
@@ -162,7 +168,13 @@ bool exportSource(const std::string& source, llvm::ArrayRef<char*> flags) {
   // GCC has no limit on brackets, and Clang's own is only 256.
   std::vector<std::string> command = {"clang", "-fsyntax-only",
                                       "-fbracket-depth=" + std::to_string(kDeepestExpression)};
-  command.insert(command.end(), flags.begin(), flags.end());
+  for (llvm::StringRef flag : flags)
+    if (flag.consume_front("--compilers-preprocessor="))
+      findings.view.preprocessor = flag.str();
+    else if (flag == "--keep-clangs-macros")
+      findings.view.isShown = false;
+    else
+      command.push_back(flag.str());
   command.push_back(precompiles ? findings.files->preamblePath() : source);
   std::unique_ptr<FrontendAction> action = std::make_unique<Export>(findings);
   if (precompiles) action = std::make_unique<Precompile>(findings);
@@ -173,7 +185,14 @@ bool exportSource(const std::string& source, llvm::ArrayRef<char*> flags) {
 
   Object inputs = findings.files->describe();
   inputs["lines_in_use"] = std::move(findings.linesInUse);
-  writeJson(llvm::outs(), Object{{"inputs", std::move(inputs)}, {"tree", std::move(findings.tree)}});
+  Array programFiles;
+  for (const std::string& path : findings.view.programFiles)
+    programFiles.push_back(text(path == findings.files->preamblePath() ? source : path));
+  inputs["program_files"] = std::move(programFiles);
+  if (!findings.view.isShown) findings.layout["differences"] = std::move(findings.view.differences);
+  writeJson(llvm::outs(), Object{{"inputs", std::move(inputs)},
+                                 {"layout", std::move(findings.layout)},
+                                 {"tree", std::move(findings.tree)}});
   llvm::outs() << "\n";
   return true;
 }

@@ -1,6 +1,5 @@
 // What matters about a function when many threads run it, and CUDA's own expressions.
 #include "clang/AST/Attr.h"
-#include "clang/Lex/Lexer.h"
 #include "exporter.h"
 
 namespace gradsmith {
@@ -51,11 +50,6 @@ Json FunctionExporter::threading() {
     if (variable->hasAttr<CUDASharedAttr>()) blockShared.push_back(tables.global(variable));
   });
   described["block_shared"] = std::move(blockShared);
-  const SourceManager& sources = context.getSourceManager();
-  const CharSourceRange range = sources.getExpansionRange(body->getSourceRange());
-  const size_t offset = Lexer::getSourceText(range, sources, context.getLangOpts()).find("__CUDA_ARCH__");
-  if (offset != llvm::StringRef::npos && !isSystem(function))
-    described["differs_on_gpu"] = tables.position(range.getBegin().getLocWithOffset(offset));
   return described;
 }
 

@@ -8,9 +8,11 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Output};
 
+use gradsmith_ir::Location;
 use serde::{Deserialize, Serialize};
 
-use crate::Tree;
+use crate::tree::File;
+use crate::{Linked, Tree};
 
 /// The version of the Clang that the exporter is linked to, such as `19.1.7`.
 pub const CLANG_VERSION: &str = env!("GRADSMITH_CLANG_VERSION");
@@ -34,8 +36,10 @@ pub struct Exporter {
 /// One run of the exporter.
 #[derive(Clone, Copy, Default)]
 pub struct Order<'a> {
-    /// For Clang's driver. They must choose the language.
+    /// For Clang's driver, and those of [`compilers_view`]. They must choose the language.
     pub flags: &'a [OsString],
+    /// The source sees Clang's predefined macros after all, and the layout tells how the compiler's differ.
+    pub keeps_clangs_macros: bool,
     /// The symbols whose definitions to export, beside what the source's own requests reach.
     pub wanted: &'a [String],
     /// The qualified names of the functions that the build asks for.
@@ -68,8 +72,28 @@ pub enum Preamble<'a> {
 #[derive(Debug, Deserialize)]
 pub struct Export {
     pub inputs: ExportInputs,
+    pub layout: TextLayout,
     pub tree: Option<Tree>,
 }
+
+/// Where a tree's functions stand in the text, and which macros that text did not define.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct TextLayout {
+    pub files: Vec<String>,
+    /// The bodies that matter only to code that runs them, whether they are exported or not.
+    pub bodies: Vec<Span>,
+    /// One for each of the tree's.
+    pub functions: Vec<Option<Span>>,
+    pub defines_main: bool,
+    /// Those that are built in, or that the implementation's headers have defined by the end of the source.
+    pub implementations_macros: Vec<String>,
+    /// If Clang's macros were kept: those that are not the compiler's, each with whether both define it.
+    pub differences: Vec<(String, bool)>,
+}
+
+/// One of a layout's files, and the offsets of a start and an end in it.
+pub type Span = (usize, usize, usize);
 
 /// What a parse depends on, by the paths that Clang used.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -78,6 +102,8 @@ pub struct ExportInputs {
     pub read: Vec<(String, u64)>,
     /// Looked for in vain.
     pub absent: Vec<String>,
+    /// Those of `read` that are neither the implementation's, nor Eigen's, nor our runtime headers.
+    pub program_files: Vec<String>,
     /// The files whose line numbers reach the tree's code. None stands for all.
     pub lines_in_use: Option<Vec<String>>,
 }
@@ -111,6 +137,7 @@ impl Exporter {
             command.arg(OsString::from_iter(["--precompile-to=".as_ref(), file.as_os_str()]));
         }
         command.arg("--").arg(source).args(["-resource-dir", RESOURCE_DIR, "-w"]).args(order.flags);
+        command.args(order.keeps_clangs_macros.then_some("--keep-clangs-macros"));
         // Errors in Eigen belong at the line that calls it, however it is on the include path.
         command.args(
             ["Eigen/", "eigen3/", "unsupported/Eigen/"]
@@ -167,6 +194,48 @@ pub enum ExportError {
         executable.display()
     )]
     CannotRun { executable: PathBuf, cause: io::Error },
+}
+
+/// The flags under which the program's files see another compiler's `macros`, each a head and a body.
+///
+/// Its `feature_tests`, such as `__has_builtin`, are put to the shell command `preprocessor` as they come up.
+pub fn compilers_view<'a>(
+    macros: impl Iterator<Item = (&'a str, &'a str)>,
+    feature_tests: &[String],
+    preprocessor: &str,
+) -> Vec<OsString> {
+    let define = |head: &str, body: &str| format!("-D__gradsmith_compilers_{head}={body}").into();
+    let mut flags: Vec<OsString> = macros.map(|(head, body)| define(head, body)).collect();
+    flags.extend(feature_tests.iter().map(|test| define(&format!("{test}(...)"), "__gradsmith_answer")));
+    flags.push(format!("--compilers-preprocessor={preprocessor}").into());
+    flags
+}
+
+impl Tree {
+    /// The function with this index in the layout is another on the GPU, because of what stands at `place`.
+    pub fn mark_as_differing_on_gpu(&mut self, function: usize, place: Location) {
+        let known = self.files.iter().position(|file| file.path == place.file);
+        let file = known.unwrap_or_else(|| {
+            self.files.push(File { path: place.file, system: false, standard: false });
+            self.files.len() - 1
+        });
+        self.functions[function].threading.differs_on_gpu = Some(self.positions.len());
+        self.positions.push((file, place.line, place.column));
+    }
+}
+
+impl Linked {
+    /// Each function that the request reaches: the caller's key of a source, and its index in that one's layout.
+    pub fn reached(&self) -> impl Iterator<Item = (usize, usize)> {
+        let both = self.entities.iter().flat_map(|entity| [entity.declared, entity.defined]);
+        both.map(|(source, function)| (self.keys[source], function))
+    }
+
+    /// The symbols whose definitions here are weak.
+    pub fn weak_symbols(&self) -> impl Iterator<Item = &str> {
+        let defined = self.entities.iter().map(|entity| self.function(entity.defined));
+        defined.filter(|own| own.is_weak && own.body.is_some()).filter_map(|own| own.symbol.as_deref())
+    }
 }
 
 /// The first number of [`CLANG_VERSION`], by which packages and programs are named.

@@ -1,5 +1,6 @@
 //! Compiles the units and the other sources with the user's compilers, where they have changed, and links them.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -16,10 +17,12 @@ use crate::depfile::read_depfile;
 use crate::files::Stamp;
 use crate::flags::Flags;
 use crate::pass::Pass;
+use crate::schedule::Outcome;
 use crate::settings::Settings;
 use crate::sources::{Language, Source, as_operand};
 use crate::toolchain::runtime_flags;
-use crate::{Error, Problem, Progress, UnitFile, children};
+use crate::weak::find_overrides;
+use crate::{Error, Problem, Progress, SOURCES_ARE_CURRENT, UnitFile, children};
 
 const RECORD: &str = "compiled";
 const OBJECT: &str = "o";
@@ -81,9 +84,18 @@ pub(crate) fn check_program_path(program: &Path, sources: &[Source]) -> Result<(
 
 impl Pass<'_> {
     /// Builds `program` from the sources, each replaced or joined by its unit if it has one.
-    pub fn compile(&self, units: &[UnitFile], program: &Path) -> Result<Compilation, Error> {
-        let cxx = match self.settings.iter().find(|settings| settings.compiler.language == Language::Cxx) {
-            Some(settings) => Arc::clone(settings),
+    pub fn compile(
+        &self,
+        units: &[UnitFile],
+        outcome: &Outcome,
+        program: &Path,
+    ) -> Result<Compilation, Error> {
+        // A C compiler that is told to read C++ does not link it.
+        let is_cxx = |(source, settings): &(&Source, &Arc<Settings>)| {
+            Language::of(&source.path) != Some(Language::C) && settings.compiler.language == Language::Cxx
+        };
+        let cxx = match self.sources.list.iter().zip(&self.settings).find(is_cxx) {
+            Some((_, settings)) => Arc::clone(settings),
             None => Arc::new(Settings::new(Compiler::find(
                 Language::Cxx,
                 &Flags::new(&self.project.options.flags)?,
@@ -103,7 +115,7 @@ impl Pass<'_> {
                 done: done.load(Ordering::Relaxed),
                 known: steps.len(),
             });
-            let result = self.compile_if_changed(step);
+            let result = self.compile_if_changed(step, self.headers_found(step.source, outcome));
             done.fetch_add(1, Ordering::Relaxed);
             result
         };
@@ -141,7 +153,15 @@ impl Pass<'_> {
             match run(link.arg("-o").arg(as_operand(&draft)), program) {
                 Ok(warnings) => {
                     compilation.warnings += &warnings;
-                    install(&draft, program).map_err(Error::io("write", program))?;
+                    let weak = BTreeSet::from_iter(
+                        outcome.answers.values().flat_map(|own| own.weak_symbols.clone()),
+                    );
+                    if !weak.is_empty() {
+                        compilation.problems = find_overrides(&mut link, &weak, &objects);
+                    }
+                    if compilation.problems.is_empty() {
+                        install(&draft, program).map_err(Error::io("write", program))?;
+                    }
                 }
                 Err(problem) => compilation.problems.push(problem),
             }
@@ -160,6 +180,7 @@ impl Pass<'_> {
     fn compile_if_changed(
         &self,
         Step { source, input, settings, earlier, object }: &Step,
+        headers_found: Digest,
     ) -> Result<Option<String>, Problem> {
         let key = digest(input);
         let (compiler, launcher) = (&settings.compiler, &self.project.options.launcher);
@@ -174,6 +195,10 @@ impl Pass<'_> {
             // g++ warns of `#pragma clad`, and no pragma of the unit's can stop it.
             let has_pragmas = self.scanned[*source].has_clad && compiler.nvcc.is_none();
             command.args(has_pragmas.then_some("-Wno-unknown-pragmas"));
+            command.arg(format!("-D{SOURCES_ARE_CURRENT}"));
+            if compiler.nvcc.is_none() && Language::of(&input) != Some(compiler.language) {
+                command.args(["-x", compiler.language.name()]);
+            }
             command.args(["-MD", "-MT", "object", "-MF"]).arg(&depfile);
             command.arg("-c").arg(&input).arg("-o").arg(&object);
         };
@@ -190,14 +215,14 @@ impl Pass<'_> {
             command.env("CCACHE_BASEDIR", &self.sources.root);
         }
 
-        // The scan's closure changes when a new header hides an old one.
         let words: Vec<_> = command.get_args().collect();
         let own = digest(&(
             words,
             compiler.identity(),
-            // nvcc also takes options from files and from the environment.
-            (&compiler.nvcc, compiler.flags.for_compile(compiler.language)),
-            &self.scanned[*source].closure,
+            // Options also come from files and from the environment.
+            (&compiler.nvcc, compiler.effective.for_parse(compiler.language)),
+            compiler.flags.for_compile(compiler.language),
+            headers_found,
             std::env::current_dir().ok(),
             // A depfile may leave out what was precompiled.
             precompiled.as_ref().map(|precompiled| precompiled.version),

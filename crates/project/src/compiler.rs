@@ -1,11 +1,11 @@
 //! Finds the user's compilers, and asks each how it sees a source.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
-use std::{env, fmt};
+use std::{env, fmt, fs};
 
 use gradsmith_frontend::clang_major_version;
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,15 @@ use crate::files::Stamp;
 use crate::flags::Flags;
 use crate::nvcc::{self, Nvcc};
 use crate::sources::Language;
+use crate::toolchain::runtime_flags;
 use crate::{Error, children};
+
+/// They look like macros, and `-dM` does not list them.
+const FEATURE_TESTS: &str = "__has_attribute __has_builtin __has_c_attribute __has_constexpr_builtin \
+    __has_cpp_attribute __has_declspec_attribute __has_extension __has_feature __has_warning __is_identifier \
+    __is_target_arch __is_target_environment __is_target_os __is_target_vendor __building_module";
+/// Before the name of each that the compiler has.
+const PRESENT: &str = "gradsmith_finds";
 
 #[derive(Clone, Debug)]
 pub(crate) struct Compiler {
@@ -24,6 +32,8 @@ pub(crate) struct Compiler {
     operands: Vec<String>,
     /// The options in `CXX` or `CC`, then the user's.
     pub flags: Flags,
+    /// What the compiler proper is given for those, and so what decides how it reads a source.
+    pub effective: Flags,
     /// If nvcc compiles. The rest then describes its host compiler.
     pub nvcc: Option<Arc<Nvcc>>,
 }
@@ -59,13 +69,8 @@ impl Compiler {
                 .to_owned(),
         };
         let (operands, options) = split_at_options(words.as_slice());
-        Ok(Self {
-            language,
-            program,
-            operands,
-            flags: Flags::new(options)?.followed_by(user_flags),
-            nvcc: None,
-        })
+        let flags = Flags::new(options)?.followed_by(user_flags);
+        Ok(Self { language, program, operands, effective: flags.clone(), flags, nvcc: None })
     }
 
     /// The one that a build system runs with `words` in `directory`, unless `CXX`, `CC` or `NVCC` names another.
@@ -106,7 +111,8 @@ impl Compiler {
         let (operands, options) = split_at_options(rest);
         let program = if program.contains('/') { directory.join(program) } else { program.into() };
         let flags = Flags::in_directory(options, directory)?;
-        Ok(Self { language, program: program.to_string_lossy().into_owned(), operands, flags, nvcc: None })
+        let program = program.to_string_lossy().into_owned();
+        Ok(Self { language, program, operands, effective: flags.clone(), flags, nvcc: None })
     }
 
     /// Changes when the compiler is replaced, also behind a launcher.
@@ -129,22 +135,60 @@ impl Compiler {
         Ok(self.ask(&["--version"])?.0.lines().next().unwrap_or_default().to_owned())
     }
 
-    pub fn profile(&self) -> Result<Profile, Error> {
+    /// It writes a file in the folder `scratch`.
+    pub fn profile(&self, scratch: &Path) -> Result<Profile, Error> {
         let flags = self.flags.for_query(self.language);
+        let tests =
+            FEATURE_TESTS.split(' ').map(|test| format!("#ifdef {test}\n#define {PRESENT}{test}\n#endif\n"));
+        let probe = scratch.join("probe");
+        fs::write(&probe, String::from_iter(tests)).map_err(Error::io("write", &probe))?;
 
         let builtin_dir = self.ask(&[&flags[..], &["-print-file-name=include"]].concat())?.0;
         // Asked apart from `-v`, whose log would bury an error in the flags.
-        let macros = self.ask(&[&flags[..], &["-E", "-dM", "-x", self.language.name(), "-"]].concat())?.0;
+        let mut command = self.command(&[]);
+        let macros =
+            self.run(command.args(&flags).args(["-E", "-dD", "-x", self.language.name()]).arg(probe))?.0;
         let log = self.ask(&[&flags[..], &["-E", "-v", "-x", self.language.name(), "-"]].concat())?.1;
-        Profile::read(&macros, &log, builtin_dir.trim())
+        // Those that a wrapper adds are in the answer, but are not the system's.
+        let users: Vec<&str> = self.added_dirs().collect();
+        Profile::read(&macros, &log, builtin_dir.trim(), &users)
             .ok_or_else(|| Error::UnknownCompiler(self.to_string()))
     }
 
-    /// Runs the compiler on empty input, and returns its stdout and stderr.
+    /// The `-I` folders that a wrapper or `-Wp,` adds.
+    pub fn added_dirs(&self) -> impl Iterator<Item = &str> {
+        self.effective.paths("-I").filter(|dir| self.flags.paths("-I").all(|given| given != *dir))
+    }
+
+    /// The macros at the start of a source: the compiler's own, the flags' and those of forced headers.
+    pub fn initial_macros(&self, is_clang: bool, runtime_dir: &Path) -> Result<Macros, Error> {
+        let mut command = self.command(&[]);
+        command.args(runtime_flags(runtime_dir));
+        for flag in self.flags.for_parse(self.language) {
+            // The driver would take a precompiled form of the header, which may be out of date.
+            let is_forced = is_clang && flag == "-include";
+            command.args(is_forced.then_some("-Xclang")).arg(flag).args(is_forced.then_some("-Xclang"));
+        }
+        let listed = self.run(command.args(["-w", "-E", "-dM", "-x", self.language.name(), "-"]))?.0;
+        Ok(listed.lines().filter_map(Definition::read).collect())
+    }
+
+    /// A shell command that preprocesses its input.
+    pub fn preprocessor(&self) -> String {
+        let command = [&self.program].into_iter().chain(&self.operands).map(String::as_str);
+        let step = ["-w", "-E", "-P", "-x", self.language.name(), "-"];
+        shlex::try_join(command.chain(self.flags.for_query(self.language)).chain(step)).unwrap_or_default()
+    }
+
+    /// CPATH is left out, as it holds the user's folders and not the system's.
     fn ask(&self, arguments: &[&str]) -> Result<(String, String), Error> {
-        // The answers are read by their English wording. CPATH holds the user's folders, not the system's.
-        let output =
-            children::output(self.command(&[]).args(arguments).env("LC_ALL", "C").env_remove("CPATH"));
+        self.run(self.command(&[]).args(arguments).env_remove("CPATH"))
+    }
+
+    /// Runs one of its commands on empty input, and returns stdout and stderr.
+    pub fn run(&self, command: &mut Command) -> Result<(String, String), Error> {
+        // The answers are read by their English wording.
+        let output = children::output(command.env("LC_ALL", "C"));
         let output = output.map_err(Error::io("run", self.program.as_ref()))?;
         let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
         if !output.status.success() {
@@ -169,6 +213,25 @@ impl fmt::Display for Compiler {
     }
 }
 
+pub(crate) type Macros = BTreeMap<String, Definition>;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Definition {
+    /// With their parentheses. Empty if the macro has none.
+    pub parameters: String,
+    pub body: String,
+}
+
+impl Definition {
+    /// With its name, from a line of the preprocessor's.
+    fn read(line: &str) -> Option<(String, Self)> {
+        let text = line.strip_prefix("#define ")?;
+        let (name, rest) = text.split_at(text.find(['(', ' ']).unwrap_or(text.len()));
+        let (parameters, body) = rest.split_at(if rest.starts_with('(') { rest.find(')')? + 1 } else { 0 });
+        Some((name.to_owned(), Self { parameters: parameters.to_owned(), body: body.trim().to_owned() }))
+    }
+}
+
 /// What a compiler does under the user's flags.
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Profile {
@@ -179,6 +242,9 @@ pub(crate) struct Profile {
     pub standard: String,
     /// Where `#include <...>` looks, in order.
     pub system_dirs: Vec<SystemDir>,
+    /// Those that are built in.
+    pub macros: Macros,
+    pub feature_tests: Vec<String>,
 }
 
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -190,7 +256,15 @@ pub(crate) enum SystemDir {
 }
 
 impl Profile {
-    fn read(macros: &str, log: &str, builtin_dir: &str) -> Option<Self> {
+    fn read(macros: &str, log: &str, builtin_dir: &str, users_dirs: &[&str]) -> Option<Self> {
+        let mut is_built_in = false;
+        let built_in = macros.lines().filter(|line| {
+            is_built_in = if line.starts_with("# ") { line.contains("\"<built-in>\"") } else { is_built_in };
+            is_built_in
+        });
+        let built_in = built_in.filter_map(Definition::read).collect();
+        let present = macros.lines().filter_map(|line| line.strip_prefix("#define ")?.strip_prefix(PRESENT));
+        let feature_tests = present.map(|test| test.trim().to_owned()).collect();
         let macros: HashMap<_, _> =
             macros.lines().filter_map(|line| line.strip_prefix("#define ")?.split_once(' ')).collect();
         let is_defined = |name| macros.contains_key(name);
@@ -209,13 +283,20 @@ impl Profile {
             None if real(dir) == real(builtin_dir) => SystemDir::Builtin(real(dir)),
             None => SystemDir::Library(real(dir)),
         };
+        let is_users = |dir: &str| {
+            let is_ignored =
+                |given| log.contains(&format!("duplicate directory \"{given}\"\n  as it is a non-system"));
+            users_dirs.iter().any(|given| real(given) == real(dir) && !is_ignored(given))
+        };
         let is_clang = is_defined("__clang__");
         Some(Self {
             is_clang,
             gnu_version: date("__GNUC__").unwrap_or(0),
             target: log.lines().find_map(|line| line.strip_prefix("Target: "))?.to_owned(),
             standard,
-            system_dirs: list.lines().map(str::trim).map(classify).collect(),
+            system_dirs: list.lines().map(str::trim).filter(|dir| !is_users(dir)).map(classify).collect(),
+            macros: built_in,
+            feature_tests,
         })
     }
 }
@@ -254,8 +335,9 @@ mod tests {
 
     #[test]
     fn gcc_on_x86_is_read() {
-        let profile =
-            Profile::read("#define __x86_64__ 1\n#define __cplusplus 201703L\n", LOG, "/gcc/include");
+        let macros = "# 0 \"<built-in>\"\n#define __x86_64__ 1\n# 0 \"<command-line>\"\n\
+                      #define __cplusplus 201703L\n#define gradsmith_finds__has_builtin \n";
+        let profile = Profile::read(macros, LOG, "/gcc/include", &[]);
         let expected = Profile {
             is_clang: false,
             gnu_version: 0,
@@ -266,6 +348,8 @@ mod tests {
                 SystemDir::Builtin("/gcc/include".into()),
                 SystemDir::Frameworks("/sdk/Frameworks".into()),
             ],
+            macros: Macros::from_iter(Definition::read("#define __x86_64__ 1")),
+            feature_tests: vec!["__has_builtin".into()],
         };
         assert_eq!(profile, Some(expected));
     }
@@ -274,7 +358,7 @@ mod tests {
     fn clang_under_a_strict_draft_standard_is_read() {
         let macros = "#define __x86_64__ 1\n#define __clang__ 1\n#define __STRICT_ANSI__ 1\n\
                       #define __cplusplus 202101L\n";
-        let profile = Profile::read(macros, LOG, "").unwrap();
+        let profile = Profile::read(macros, LOG, "", &[]).unwrap();
         assert!(profile.is_clang);
         assert_eq!(profile.standard, "c++2b");
     }

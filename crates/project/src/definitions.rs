@@ -9,7 +9,9 @@ use gradsmith_scan::{Definition, Outline, macro_names, mentions};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::includes::Reached;
 use crate::pass::Pass;
+use crate::scan::Scanned;
 
 #[derive(Default)]
 pub(crate) struct Definitions {
@@ -17,6 +19,8 @@ pub(crate) struct Definitions {
     by_name: FxHashMap<String, Vec<(usize, Option<String>)>>,
     is_doubtful: Vec<bool>,
     has_main: Vec<bool>,
+    /// No conditional or macro can take that away.
+    has_sure_main: Vec<bool>,
     /// Those that hold a source with a `main`.
     program_folders: FxHashSet<PathBuf>,
 }
@@ -41,12 +45,13 @@ impl Definitions {
                     sources.push((source, definition.qualifier.clone()));
                 }
             }
-            let given = macro_names(pass.settings[source].compiler.flags.macros_as_text().as_bytes());
+            let given = macro_names(pass.settings[source].compiler.effective.macros_as_text().as_bytes());
             let is_renamed = outlines[0].definitions.iter().any(|Definition { name, .. }| {
                 given.contains(name) || outlines.iter().any(|outline| outline.macros.contains(name))
             });
             index.is_doubtful.push(outlines[0].is_doubtful || is_renamed);
             index.has_main.push(outlines[0].has_main);
+            index.has_sure_main.push(outlines[0].has_sure_main && !is_renamed);
             let folder = pass.sources.list[source].location.parent().filter(|_| outlines[0].has_main);
             index.program_folders.extend(folder.map(Path::to_owned));
         }
@@ -62,16 +67,21 @@ impl Definitions {
     }
 
     /// Those in which a macro or an alias may hide the definition: the ones that spell its name, and all.
-    pub fn possible(&self, pass: &Pass, reference: &Reference) -> [Vec<usize>; 2] {
+    pub fn possible(&self, pass: &Pass, reference: &Reference, is_weak: bool) -> [Vec<usize>; 2] {
         let has_name =
             |path: &Path| pass.files.read(path).is_none_or(|bytes| mentions(&bytes, reference.name));
-        let mut hiding_headers = FxHashMap::default();
+        let (mut hiding_headers, mut naming_files) = (FxHashMap::default(), FxHashMap::default());
         let mut is_possible = |&source: &usize| {
             let mut users = pass.scanned[source].closure.iter().filter(|file| !file.is_system);
             let can_make_names = users
                 .clone()
                 .any(|file| pass.files.tokens(file.as_ref()).is_none_or(|tokens| tokens.pastes_tokens));
-            self.is_doubtful[source]
+            // To miss what overrides a weak definition would be no error, so no header is passed over.
+            let Scanned { closure, is_open_ended, .. } = &pass.scanned[source];
+            let is_named =
+                |file: &Reached| *naming_files.entry(file.clone()).or_insert_with(|| has_name(file.as_ref()));
+            (is_weak && (*is_open_ended || closure.iter().any(is_named)))
+                || self.is_doubtful[source]
                 || users.next().is_some_and(|own| has_name(own.as_ref()))
                 || users.any(|header| {
                     *hiding_headers.entry((&header.path, can_make_names)).or_insert_with(|| {
@@ -120,8 +130,9 @@ impl Definitions {
         candidates: impl Iterator<Item = usize>,
     ) -> Vec<Vec<usize>> {
         let mut groups: BTreeMap<_, Vec<usize>> = BTreeMap::new();
-        let is_rival_program =
-            |&source: &usize| source != requester && self.has_main[source] && self.has_main[requester];
+        let is_rival_program = |&source: &usize| {
+            source != requester && self.has_sure_main[source] && self.has_sure_main[requester]
+        };
         for source in candidates.filter(|source| !is_rival_program(source)) {
             let (own, settings) = (&pass.settings[requester], &pass.settings[source]);
             let is_same_target = settings.target.is_some() && settings.target == own.target;

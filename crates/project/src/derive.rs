@@ -39,6 +39,9 @@ pub(crate) struct Answer {
     pub derivation: Arc<Derivation>,
     /// The sources that it reaches; the first is the requester.
     pub sources: Vec<usize>,
+    /// The functions that it reaches in each of those, by their indexes in its tree.
+    pub reached: Vec<(usize, usize)>,
+    pub weak_symbols: Vec<String>,
     pub written: ArgumentList,
     /// It may be out of date, if the source was not parsed in this pass.
     pub at: Location,
@@ -130,8 +133,16 @@ impl<'a> Deriver<'a> {
         if derivation.lines.is_some() && precision < Precision::Lines {
             return Ok(Attempt::NeedsPositions(Precision::Lines));
         }
-        let sources = linked.keys.clone();
-        Ok(Attempt::Answered(Box::new(Answer { derivation, sources, written, at, fingerprint, functions })))
+        Ok(Attempt::Answered(Box::new(Answer {
+            derivation,
+            sources: linked.keys.clone(),
+            reached: linked.reached().collect(),
+            weak_symbols: linked.weak_symbols().map(str::to_owned).collect(),
+            written,
+            at,
+            fingerprint,
+            functions,
+        })))
     }
 }
 

@@ -20,7 +20,7 @@ const SECONDS_TO_SETTLE: i64 = 2;
 pub(crate) struct Stamp {
     pub modified: (i64, i64),
     changed: (i64, i64),
-    size: u64,
+    pub size: u64,
     inode: u64,
 }
 

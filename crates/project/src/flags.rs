@@ -36,8 +36,10 @@ const ROLES: &[(Role, &[&str])] = &[
     ]),
     (Role::Headers, &[
         "-I*", "-F*", "-include*", "-imacros*", "-isystem*", "-iquote*", "-idirafter*", "-iframework*",
-        "-iprefix*", "-iwithprefix*", "-D*", "-U*", "-Wp,-D*", "-Wp,-U*",
+        "-iprefix*", "-iwithprefix*", "-D*", "-U*", "-Wp,-D*", "-Wp,-U*", "-Wp,-I*", "-Wp,-i*",
     ]),
+    (Role::Output, &["-Wp,-M*"]),
+    (Role::Meaning, &["-Wp,*"]),
     (Role::Link, &[
         "-l*", "-L*", "-Wl,*", "-Xlinker", "-T*", "-e", "-u", "-z", "-s", "-framework", "-rpath", "-rdynamic",
         "-static*", "-shared*", "-pie", "-no-pie", "-nostdlib", "-nostdlib++", "-nostartfiles",
@@ -151,6 +153,37 @@ impl Flags {
             .filter_map(Flag::path)
             .filter(move |&(option, _)| option == wanted)
             .map(|(_, value)| value)
+    }
+
+    /// Those that are read before the source.
+    pub fn forced_headers(&self) -> impl Iterator<Item = &str> {
+        self.paths("-include").chain(self.paths("-imacros"))
+    }
+
+    /// The one that the last `-x` chooses, if that is C or C++.
+    pub fn language(&self) -> Option<Language> {
+        let last = self
+            .flags
+            .iter()
+            .rfind(|flag| flag.role == Role::Overridden && flag.words[0].starts_with("-x"))?;
+        [Language::C, Language::Cxx].into_iter().find(|language| last.words.concat()[2..] == *language.name())
+    }
+
+    /// Those that `-D` and `-U` name.
+    pub fn macro_names(&self) -> impl Iterator<Item = String> {
+        self.macros().map(|(name, _)| name)
+    }
+
+    /// The last `-D` or `-U` of it.
+    pub fn about_macro(&self, name: &str) -> Option<String> {
+        self.macros().filter(|(other, _)| other == name).last().map(|(_, flag)| flag)
+    }
+
+    fn macros(&self) -> impl Iterator<Item = (String, String)> {
+        self.flags.iter().map(|flag| flag.words.concat()).filter_map(|flag| {
+            let name = flag.strip_prefix("-D").or(flag.strip_prefix("-U"))?.split(['=', '(', ' ']).next()?;
+            Some((name.to_owned(), flag))
+        })
     }
 
     /// The definitions of macros, as a header would have them.

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::cache::{Digest, digest};
 use crate::files::Files;
 use crate::pass::Pass;
+use crate::premises::{Basis, Reading};
 use crate::toolchain::{Toolchain, runtime_flags};
 use crate::{Error, Problem};
 
@@ -28,6 +29,7 @@ pub(crate) enum Precision {
 #[derive(Clone)]
 pub(crate) struct Parsed {
     pub tree: Arc<Tree>,
+    pub basis: Arc<Basis>,
     pub precision: Precision,
 }
 
@@ -53,6 +55,7 @@ struct Record {
     read: Vec<Input>,
     absent: Vec<String>,
     tree: Arc<Tree>,
+    basis: Arc<Basis>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -84,7 +87,11 @@ impl Record {
         // Every input is looked at, for watch mode must know them all even if the new parse fails.
         let is_shadowed = self.absent.iter().filter(|path| files.exists(path)).count() > 0;
         let precision = self.read.iter().map(|input| input.precision(files)).min()??;
-        (command == self.command && !is_shadowed).then(|| Parsed { tree: Arc::clone(&self.tree), precision })
+        (command == self.command && !is_shadowed).then(|| Parsed {
+            tree: Arc::clone(&self.tree),
+            basis: Arc::clone(&self.basis),
+            precision,
+        })
     }
 }
 
@@ -146,7 +153,20 @@ impl Pass<'_> {
             })
             .flatten()
             .map_or_else(|| self.project.scratch.export(&source.path, order), Ok);
-        let Export { inputs, tree } = export.map_err(|error| match error {
+        // The source may hold code for its compiler alone. That does no harm if no derivative depends on it.
+        let (export, complaints) = match export {
+            Err(ExportError::Rejected(complaints))
+                if toolchain.has_other_macros(&self.settings[index].compiler) =>
+            {
+                match self.project.scratch.export(&source.path, Order { keeps_clangs_macros: true, ..order })
+                {
+                    Ok(export) => (Ok(export), Some(complaints)),
+                    Err(_) => (Err(ExportError::Rejected(complaints)), None),
+                }
+            }
+            export => (export, None),
+        };
+        let Export { inputs, layout, tree } = export.map_err(|error| match error {
             ExportError::Rejected(diagnostics) => Problem::from_compiler(&diagnostics),
             ExportError::Crashed { .. } | ExportError::Malformed(_) => {
                 Problem::internal(&source.path, &error.to_string())
@@ -154,13 +174,26 @@ impl Pass<'_> {
             ExportError::Stopped(_) => Problem::in_file(&source.path, error),
             ExportError::ClangMissing(_) | ExportError::CannotRun { .. } => Error::from(error).into(),
         })?;
-        let tree = Arc::new(tree.expect("a tree was ordered"));
+        let mut tree = tree.expect("a tree was ordered");
+        let reading = Reading { inputs: &inputs, layout: &layout, complaints: complaints.as_deref() };
+        let basis = if demand.only_signatures {
+            Basis::default()
+        } else {
+            self.basis_of(index, &toolchain, reading, &mut tree)?
+        };
+        let (tree, basis) = (Arc::new(tree), Arc::new(basis));
         wanted.retain(|symbol| tree.offers(symbol));
         inputs.absent.iter().for_each(|path| _ = self.files.agrees_with_clang(path, None));
-        let record =
-            Record { command, wanted, read: self.describe(&inputs, &toolchain), absent: inputs.absent, tree };
+        let record = Record {
+            command,
+            wanted,
+            read: self.describe(&inputs, &toolchain),
+            absent: inputs.absent,
+            tree,
+            basis,
+        };
         self.cache.store(key, TREE, &record)?;
-        Ok(Parsed { tree: record.tree, precision: Precision::Columns })
+        Ok(Parsed { tree: record.tree, basis: record.basis, precision: Precision::Columns })
     }
 
     fn describe(&self, inputs: &ExportInputs, toolchain: &Toolchain) -> Vec<Input> {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::cache::Cache;
+use crate::driver::consult_drivers;
 use crate::files::{FileMemory, Files};
 use crate::plain::PlainFunctions;
 use crate::plan::History;
@@ -68,11 +69,13 @@ impl<'a> Pass<'a> {
     }
 
     pub fn scan(&mut self) -> Result<(), Error> {
-        let sources = &self.sources.list;
-        self.settings = match &self.sources.settings[..] {
+        let sources = &mut self.sources.list;
+        let settings = match &self.sources.settings[..] {
             [] => settings_of(sources, &self.project.options, &self.files)?,
             settled => settled.to_vec(),
         };
+        self.settings = self.project.workers.install(|| consult_drivers(sources, &settings));
+        let sources = &self.sources.list;
         // A mistyped flag is an error even if nothing is to be parsed.
         if let Some(first) = sources.iter().position(|source| source.language == Language::Cxx) {
             self.toolchain(&self.settings[first])?;

@@ -92,7 +92,8 @@ pub(crate) fn are_unchanged(inputs: &ExportInputs, files: &Files) -> bool {
 
 /// A tree also depends on all that its preamble was made from.
 pub(crate) fn add_inputs(export: &mut Export, precompiled: &ExportInputs) {
-    let ExportInputs { read, absent, lines_in_use } = &mut export.inputs;
+    let ExportInputs { read, absent, program_files, lines_in_use } = &mut export.inputs;
+    program_files.extend_from_slice(&precompiled.program_files);
     read.extend_from_slice(&precompiled.read);
     absent.extend_from_slice(&precompiled.absent);
     lines_in_use

@@ -70,7 +70,8 @@ impl Pass<'_> {
             let draft = output::draft_of(&cache.path(key, FOR_EXPORTER)).ok()?.into_temp_path();
             let preamble = Preamble::Write { bytes: text.len(), file: &draft };
             let order = Order { flags: &flags, preamble, ..Order::default() };
-            let inputs = self.project.scratch.export(&stub, order).ok()?.inputs;
+            let mut inputs = self.project.scratch.export(&stub, order).ok()?.inputs;
+            inputs.program_files.retain(|path| stub != *path);
             seal(&cache, draft, version_of(&inputs), FOR_EXPORTER)?;
             cache.store(key, INPUTS, &inputs).ok()?;
             cache.prune_to(SPARE_FILES, &[FOR_EXPORTER, FOR_COMPILER]);
@@ -98,7 +99,14 @@ impl Pass<'_> {
                 && !include.is_next
                 && scanned.includes.resolve(&self.files, &include, &scanned.closure[0]).is_empty()
         });
-        is_ours && !source.is_detached && compiler.language == Language::Cxx && compiler.nvcc.is_none()
+        // What a wrapper forces on a source would be read twice.
+        let [given, forced] =
+            [&compiler.flags, &compiler.effective].map(|flags| flags.forced_headers().count());
+        is_ours
+            && given == forced
+            && !source.is_detached
+            && compiler.language == Language::Cxx
+            && compiler.nvcc.is_none()
     }
 
     /// The source's own `#include` stays, and meets the header's guard.
@@ -122,7 +130,8 @@ impl Pass<'_> {
             .clone()
             .without(|flag| flag.starts_with("-include") || flag.starts_with("-imacros"));
         let unforced = unforced.for_compile(Language::Cxx);
-        let key = digest(&(version, compiler.identity(), &flags));
+        let key =
+            digest(&(version, compiler.identity(), &flags, compiler.effective.for_compile(Language::Cxx)));
         let file = cache.path(key, FOR_COMPILER);
         if !is_sealed(&cache, key, FOR_COMPILER) {
             let mut command = self.command(settings, &[]).ok()?;

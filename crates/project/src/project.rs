@@ -10,9 +10,10 @@ use gradsmith_emit::Assembly;
 use gradsmith_ir::Tuning;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::cache::Cache;
+use crate::cache::{Cache, Digest};
 use crate::compile::check_program_path;
 use crate::derive::DERIVATIVE;
+use crate::file_checks::COPY;
 use crate::output::OutputFolder;
 use crate::parse::TREE;
 use crate::pass::Pass;
@@ -99,6 +100,8 @@ pub struct Generation {
     /// What ended the pass early.
     pub error: Option<Error>,
     pub snapshot: Snapshot,
+    /// For each source, a digest of where its headers are.
+    pub headers_found: Vec<Digest>,
 }
 
 impl Generation {
@@ -272,15 +275,18 @@ impl Pass<'_> {
             .filter(|&(&id, _)| self.plain.answering(id, &outcome.trees[&id.0].tree).is_none());
         generation.requests = by_sources.map(|(_, answer)| answer.at.clone()).collect();
         generation.requests.sort();
-        generation.units = self.write_units(&assembly, folder, &mut generation.problems);
+        generation.units = self.write_units(&assembly, &outcome, folder, &mut generation.problems);
+        generation.headers_found =
+            (0..self.scanned.len()).map(|source| self.headers_found(source, &outcome)).collect();
         self.want_preambles(outcome.trees.keys().chain(&outcome.failed).copied().collect());
         if generation.problems.is_empty() {
             generation.removed = self.needless_units(&assembly, folder);
             generation.removed.iter().try_for_each(|unit| folder.remove_unit(unit, &self.sources.root))?;
             self.history = self.history_of(&outcome, &assembly);
             self.cache.prune(&[TREE, DERIVATIVE]);
+            self.cache.prune(&[COPY]);
             generation.compilation =
-                program.map(|program| self.compile(&generation.units, program)).transpose()?;
+                program.map(|program| self.compile(&generation.units, &outcome, program)).transpose()?;
         }
         self.save_index()
     }

@@ -17,12 +17,14 @@ pub(crate) struct Scanned {
     pub includes: Arc<Includes>,
     pub has_clad: bool,
     pub may_request: bool,
+    /// It may include more, as a macro names one of its headers.
+    pub is_open_ended: bool,
 }
 
 pub(crate) fn scan(sources: &[Source], settings: &[Arc<Settings>], files: &Files) -> Vec<Scanned> {
     let mut shared = FxHashMap::default();
     let mut includes_for = |settings: &Arc<Settings>| {
-        let search = SearchPath::of(&settings.compiler.flags);
+        let search = SearchPath::of(&settings.compiler.effective);
         Arc::clone(shared.entry(search.clone()).or_insert_with(|| Arc::new(Includes::new(search))))
     };
     let includes: Vec<Arc<Includes>> = settings.iter().map(&mut includes_for).collect();
@@ -33,9 +35,9 @@ pub(crate) fn scan(sources: &[Source], settings: &[Arc<Settings>], files: &Files
 }
 
 fn scan_source(source: &Source, settings: &Settings, includes: Arc<Includes>, files: &Files) -> Scanned {
-    let flags = &settings.compiler.flags;
+    let flags = &settings.compiler.effective;
     let command_line = Reached { path: Arc::from(std::ffi::OsStr::new("./flags")), is_system: false };
-    let forced = flags.paths("-include").chain(flags.paths("-imacros")).flat_map(|name| {
+    let forced = flags.forced_headers().flat_map(|name| {
         includes.resolve(files, &Include { name: name.into(), ..Include::default() }, &command_line)
     });
     let own = Reached { path: source.location.as_os_str().into(), is_system: false };
@@ -51,7 +53,7 @@ fn scan_source(source: &Source, settings: &Settings, includes: Arc<Includes>, fi
         }
     }
     let may_request = !source.is_detached && (signs.is_unknown || (signs.has_clad && signs.has_request));
-    Scanned { closure, includes, has_clad: signs.has_clad, may_request }
+    Scanned { closure, includes, has_clad: signs.has_clad, may_request, is_open_ended: signs.is_unknown }
 }
 
 #[derive(Default)]

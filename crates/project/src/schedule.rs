@@ -55,7 +55,8 @@ enum Event {
 struct Scheduler<'a> {
     pass: &'a Pass<'a>,
     definitions: Option<Definitions>,
-    possible_definers: FxHashMap<String, [Vec<usize>; 2]>,
+    /// By name, and whether a weak definition has it.
+    possible_definers: FxHashMap<(String, bool), [Vec<usize>; 2]>,
     /// By requester and name.
     overriders: FxHashMap<(usize, String), Vec<usize>>,
     queue: VecDeque<Task>,
@@ -237,7 +238,14 @@ impl<'a> Scheduler<'a> {
         } else if let Some(linked) = linked.filter(|_| waiting_for.is_empty()) {
             let precisions = linked.keys.iter().map(|source| self.outcome.trees[source].precision);
             let precision = precisions.min().unwrap_or_default();
-            self.queue.push_back(Task::Derive(id, Box::new(linked), precision));
+            let doubt = |(source, function)| self.outcome.trees[&source].basis.doubts.get(&function).cloned();
+            let doubt = linked.reached().find_map(doubt);
+            let attempt = match doubt {
+                None => return self.queue.push_back(Task::Derive(id, Box::new(linked), precision)),
+                Some(doubt) if precision == Precision::Columns => Attempt::Refused(vec![doubt]),
+                Some(_) => Attempt::NeedsPositions(Precision::Columns),
+            };
+            self.handle(Event::Attempted(id, Ok(attempt)));
         }
     }
 
@@ -265,8 +273,9 @@ impl<'a> Scheduler<'a> {
                 break;
             }
             let definitions = self.definitions.as_ref().expect("they have been indexed");
-            let possible = self.possible_definers.entry(reference.name.to_owned());
-            let possible = possible.or_insert_with(|| definitions.possible(pass, reference));
+            let is_weak = reference.is_weak || matches!(found, Some(Found::Definition { .. }));
+            let possible = self.possible_definers.entry((reference.name.to_owned(), is_weak));
+            let possible = possible.or_insert_with(|| definitions.possible(pass, reference, is_weak));
             let ranked = definitions.ranked(pass, id.0, possible[circle].iter().chain(&likely).copied());
             found = self.choose(id, reference, ranked);
         }
@@ -276,12 +285,17 @@ impl<'a> Scheduler<'a> {
     /// None if the job has to wait.
     fn choose(&mut self, id: JobId, reference: &Reference, groups: Vec<Vec<usize>>) -> Option<Found> {
         let mut found: Vec<(Strength, usize, usize, Parsed)> = Vec::new();
+        let is_program = self.outcome.trees[&id.0].basis.defines_main;
         let mut unseen: usize = groups.iter().map(Vec::len).sum();
         for (rank, group) in groups.into_iter().enumerate() {
             unseen -= group.len();
             let trees: Vec<_> =
                 group.iter().map(|&source| self.demand(id, source, Some(reference.symbol))).collect();
             for (source, parsed) in group.into_iter().zip(trees.into_iter().collect::<Option<Vec<_>>>()?) {
+                // The scan could not tell whether its `main` is compiled.
+                if is_program && parsed.basis.defines_main && source != id.0 {
+                    continue;
+                }
                 let strength = parsed.tree.definition(reference.symbol).map(|definition| definition.strength);
                 found.extend(strength.map(|strength| (strength, rank, source, parsed)));
             }

@@ -1,13 +1,13 @@
 //! The compiler and flags of each source.
 
 use std::collections::hash_map::Entry;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
 use crate::Error;
-use crate::compiler::Compiler;
+use crate::compiler::{Compiler, Macros};
 use crate::database::{Database, database_path};
 use crate::files::Files;
 use crate::flags::Flags;
@@ -15,9 +15,11 @@ use crate::project::Options;
 use crate::sources::{Language, Source, as_operand};
 use crate::toolchain::Toolchain;
 
+#[derive(Clone)]
 pub(crate) struct Settings {
     pub compiler: Compiler,
     pub toolchain: OnceLock<Arc<Toolchain>>,
+    pub initial_macros: OnceLock<Macros>,
     /// The compilation database has an entry for this very source.
     pub is_listed: bool,
     /// What tells its target apart from the build's others.
@@ -31,10 +33,19 @@ impl Settings {
         Self {
             compiler,
             toolchain: OnceLock::new(),
+            initial_macros: OnceLock::new(),
             is_listed: false,
             target: None,
             is_shared_library: false,
         }
+    }
+
+    pub fn initial_macros(&self, toolchain: &Toolchain, runtime_dir: &Path) -> Result<&Macros, Error> {
+        if let Some(known) = self.initial_macros.get() {
+            return Ok(known);
+        }
+        let macros = self.compiler.initial_macros(toolchain.profile.is_clang, runtime_dir)?;
+        Ok(self.initial_macros.get_or_init(|| macros))
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::{env, fs};
 
-use gradsmith_frontend::{ExportError, Order, clang_builtin_headers};
+use gradsmith_frontend::{CLANG_VERSION, ExportError, Order, clang_builtin_headers, compilers_view};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -25,7 +25,7 @@ pub(crate) struct Toolchain {
 
 impl Toolchain {
     pub fn probe(compiler: &Compiler, scratch: &Scratch) -> Result<Self, Error> {
-        let mut toolchain = Self { profile: compiler.profile()?, complaints: String::new() };
+        let mut toolchain = Self { profile: compiler.profile(scratch.path())?, complaints: String::new() };
         let empty_source = scratch.path().join("empty");
         fs::write(&empty_source, "").map_err(Error::io("write", &empty_source))?;
 
@@ -33,7 +33,7 @@ impl Toolchain {
         // never out of date. The user's compiler has accepted the flags, so no typo is lost here.
         let query = |toolchain: &Self| {
             let flags =
-                compiler.flags.clone().without(|flag| is_unknown_to_clang(flag, &toolchain.complaints));
+                compiler.effective.clone().without(|flag| is_unknown_to_clang(flag, &toolchain.complaints));
             let language = if compiler.language == Language::C { Language::C } else { Language::Cxx };
             clang_arguments(&toolchain.profile, language, &flags.for_query(language))
         };
@@ -53,12 +53,43 @@ impl Toolchain {
     }
 
     pub fn clang_arguments(&self, compiler: &Compiler, runtime_dir: &Path) -> Vec<OsString> {
-        let flags = compiler.flags.clone().without(|flag| is_unknown_to_clang(flag, &self.complaints));
+        let flags = compiler.effective.clone().without(|flag| is_unknown_to_clang(flag, &self.complaints));
         let arguments =
             clang_arguments(&self.profile, compiler.language, &flags.for_parse(compiler.language));
         let cuda = compiler.nvcc.iter().filter(|_| compiler.language == Language::Cuda);
         let cuda = cuda.flat_map(|nvcc| nvcc.clang_flags());
-        runtime_flags(runtime_dir).into_iter().chain(cuda).chain(arguments).collect()
+        runtime_flags(runtime_dir)
+            .into_iter()
+            .chain(cuda)
+            .chain(self.view(compiler))
+            .chain(arguments)
+            .collect()
+    }
+
+    /// False only for the very Clang that parses.
+    pub fn has_other_macros(&self, compiler: &Compiler) -> bool {
+        let part = |name: &str| Some(self.profile.macros.get(&format!("__clang_{name}__"))?.body.as_str());
+        compiler.nvcc.is_some()
+            || CLANG_VERSION.split('.').map(Some).ne(["major", "minor", "patchlevel"].map(part))
+    }
+
+    /// What gives the program's own files the compiler's macros.
+    fn view(&self, compiler: &Compiler) -> Vec<OsString> {
+        if !self.has_other_macros(compiler) {
+            return Vec::new();
+        }
+        let given = Vec::from_iter(compiler.effective.macro_names());
+        let macros = self.profile.macros.iter().filter(|(name, _)| !given.contains(name));
+        let macros =
+            Vec::from_iter(macros.map(|(name, own)| (format!("{name}{}", own.parameters), &*own.body)));
+        let all = macros.iter().map(|(head, body)| (head.as_str(), *body));
+        // The C library passes these on, as `FP_FAST_FMA` and `__STDC_IEC_559__`, and Clang has no such.
+        let of_arithmetic = all
+            .clone()
+            .filter(|(head, _)| head.starts_with("__FP_FAST_") || head.starts_with("__GCC_IEC_559"));
+        let mut flags = Vec::from_iter(of_arithmetic.map(|(head, body)| format!("-D{head}={body}").into()));
+        flags.extend(compilers_view(all, &self.profile.feature_tests, &compiler.preprocessor()));
+        flags
     }
 
     pub fn system_dirs(&self) -> impl Iterator<Item = &Path> {
@@ -87,7 +118,8 @@ impl Toolchains {
         let key = digest(&(
             compiler.identity(),
             compiler.language,
-            compiler.flags.for_query(compiler.language),
+            [&compiler.flags, &compiler.effective].map(|flags| flags.for_query(compiler.language)),
+            Vec::from_iter(compiler.added_dirs()),
             environment,
         ));
         let mut used = self.used.lock().unwrap();
@@ -140,6 +172,8 @@ fn clang_arguments(profile: &Profile, language: Language, user_flags: &[&str]) -
             "-fsingle-precision-constant" if !profile.is_clang => {
                 arguments.extend(["-Xclang".into(), "-cl-single-precision-constant".into()]);
             }
+            // The profile has it, by a name that Clang knows.
+            _ if flag.starts_with("-std=") => {}
             _ => arguments.push(flag.into()),
         }
     }
@@ -166,7 +200,12 @@ fn is_unknown_to_clang(flag: &str, complaints: &str) -> bool {
         let complaint = |value| format!("unsupported argument '{value}' to option '{option}='");
         let is_unknown_tuning =
             option == "-mtune" && complaints.contains(&format!("unknown target CPU '{values}'"));
-        is_unknown_tuning || values.split(',').any(|value| complaints.contains(&complaint(value)))
+        // GCC's driver adds the usual one for its target.
+        let is_unknown_abi =
+            option == "-mabi" && complaints.contains(&format!("unknown target ABI '{values}'"));
+        is_unknown_tuning
+            || (is_unknown_abi && values == "lp64")
+            || values.split(',').any(|value| complaints.contains(&complaint(value)))
     });
     has_unknown_value || whole.iter().any(|wording| complaints.contains(&format!("{wording}'{flag}'")))
 }

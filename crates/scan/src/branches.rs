@@ -56,3 +56,16 @@ pub fn live_tokens(bytes: &[u8]) -> impl Iterator<Item = Token<'_>> {
     let mut branch = Branch::default();
     Lexer::new(bytes).filter(move |token| branch.admits(token))
 }
+
+/// Whether the identifier occurs between an `#if` and its `#endif`.
+pub fn mentions_conditionally(bytes: &[u8], identifier: &str) -> bool {
+    let mut depth = 0usize;
+    Lexer::new(bytes).any(|token| {
+        match Conditional::named(&token.text()).filter(|_| token.kind == Kind::DirectiveName) {
+            Some(Conditional::If) => depth += 1,
+            Some(Conditional::End) => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        depth > 0 && token.text() == identifier.as_bytes()
+    })
+}

@@ -1,20 +1,24 @@
 //! The files that the build expects of a step, whatever was derived.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use gradsmith_emit::UNIT_MARKER;
 
 use super::manifest::Manifest;
-use crate::cache::{Cache, digest};
+use crate::cache::{Cache, Digest, digest};
 use crate::depfile::depfile_text;
 use crate::flags::Flags;
 use crate::output::{OutputFolder, write_by_rename, write_unit};
 use crate::response_file::words_as_text;
 use crate::runtime::RUNTIME_FILES;
-use crate::sources::{Language, Sources};
+use crate::sources::{Language, Source, Sources};
+use crate::units::headers_line;
 use crate::{Error, Generation};
+
+/// The target's C sources have no units, and read this file instead.
+pub(super) const C_HEADERS: &str = "gradsmith_c_headers.h";
 
 /// Returns the paths of them all.
 pub(super) fn write_the_rest(
@@ -26,9 +30,18 @@ pub(super) fn write_the_rest(
     let is_idle = |unit: &Path| generation.units.iter().all(|written| written.path != unit);
     let mut paths = vec![manifest.out.join("runtime.digest")];
     replace(&paths[0], format!("{:032x}\n", digest(&*RUNTIME_FILES)).as_bytes())?;
+    let found = || sources.list.iter().zip(generation.headers_found.iter().copied());
+    let is_own_c = |source: &Source| {
+        source.language == Language::C && source.unit.as_ref() == manifest.own().detached.first()
+    };
+    let of_c: Vec<Digest> = found().filter(|(source, _)| is_own_c(source)).map(|(_, found)| found).collect();
+    paths.push(manifest.out.join(C_HEADERS));
+    replace(&paths[1], headers_line(digest(&of_c)).as_bytes())?;
+    let by_unit: HashMap<_, _> = found().map(|(source, found)| (source.unit.as_ref(), found)).collect();
     for (source, unit) in &manifest.own().swapped {
         if is_idle(unit) {
-            write_unit(unit, source, &format!("{UNIT_MARKER}#include \"{}\"\n", source.display()))?;
+            let headers = by_unit.get(&Some(unit)).copied().map(headers_line).unwrap_or_default();
+            write_unit(unit, source, &format!("{UNIT_MARKER}#include \"{}\"\n{headers}", source.display()))?;
         }
         paths.push(unit.clone());
     }

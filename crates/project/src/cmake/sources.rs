@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::files::C_HEADERS;
 use super::manifest::{Manifest, Target};
 use crate::Error;
 use crate::compiler::Compiler;
@@ -30,7 +31,8 @@ pub(super) fn sources_of(manifest: &Manifest) -> Result<Sources, Error> {
                 continue;
             };
             // Most sources share their flags, and nvcc is run to read them.
-            let words = entry.words_without_object();
+            let mut words = entry.words_without_object();
+            words.retain(|word| !word.ends_with(C_HEADERS));
             let shared = match compilers.get(&words) {
                 Some(known) => Arc::clone(known),
                 None => Arc::new(Settings {

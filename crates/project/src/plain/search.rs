@@ -146,7 +146,7 @@ impl Search<'_> {
             match reach {
                 Reach::Possible => {
                     closure.any(|file| promising.contains(file))
-                        || mentions(settings[source].compiler.flags.macros_as_text().as_bytes(), name)
+                        || mentions(settings[source].compiler.effective.macros_as_text().as_bytes(), name)
                 }
                 _ => closure.filter(|file| promising.remove(file)).count() > 0,
             }

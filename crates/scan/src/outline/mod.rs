@@ -14,6 +14,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use crate::branches::mentions_conditionally;
 use crate::{macro_names, mentions};
 
 const LARGEST_PARSED_FILE: usize = 4 << 20;
@@ -24,6 +25,8 @@ pub struct Outline {
     /// `#if 0`. Those that are `static`, in an anonymous namespace or in a class are left out.
     pub definitions: Vec<Definition>,
     pub has_main: bool,
+    /// That stands under no conditional.
+    pub has_sure_main: bool,
     /// It may define functions that are not listed: there is a syntax error outside bodies, a macro invoked
     /// at namespace scope, or an explicit instantiation of a whole class.
     pub is_doubtful: bool,
@@ -61,6 +64,7 @@ pub fn read_outline(bytes: &[u8]) -> Outline {
             }
         }
     }
+    outline.has_sure_main = outline.has_main && !mentions_conditionally(bytes, "main");
     outline.has_main = outline.has_main || outline.is_doubtful && mentions(bytes, "main");
     outline
 }

@@ -1,0 +1,31 @@
+//! Makes sure that no object or library among the flags overrides a weak function that a derivative was made from.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::{Problem, children};
+
+/// Runs `link` again for its cross references. `objects` are those of the sources.
+pub(crate) fn find_overrides(
+    link: &mut Command,
+    weak: &BTreeSet<String>,
+    objects: &[PathBuf],
+) -> Vec<Problem> {
+    // Not every linker has the table.
+    let table = children::output(link.arg("-Wl,--cref,--no-demangle")).map(|output| output.stdout);
+    let table = String::from_utf8_lossy(table.as_deref().unwrap_or_default());
+    // A symbol's first file is the one that defines it.
+    let definitions = table.lines().filter_map(|line| line.split_once(' '));
+    let problem = |(symbol, file): (&str, &str)| {
+        let file = weak.contains(symbol).then(|| Path::new(file.trim()))?;
+        // What link-time optimisation has made is gone by now.
+        let is_input = file.exists() || file.to_string_lossy().contains(".a(");
+        let message = format!(
+            "it overrides the weak function `{symbol}`, whose default has been differentiated\n\
+             help: give gradsmith its source instead"
+        );
+        (is_input && objects.iter().all(|object| object != file)).then(|| Problem::in_file(file, message))
+    };
+    definitions.filter_map(problem).collect()
+}
