@@ -5,6 +5,7 @@
 #include "clang/AST/Attr.h"
 #include "clang/Basic/Builtins.h"
 #include "clang/Basic/TargetInfo.h"
+#include "compilers_view.h"
 #include "exporter.h"
 
 namespace gradsmith {
@@ -14,7 +15,7 @@ namespace {
 // Clang.
 int compilersMacro(Preprocessor& preprocessor, const std::string& name) {
   const MacroInfo* macro =
-      preprocessor.getMacroInfo(preprocessor.getIdentifierInfo("__gradsmith_compilers_" + name));
+      preprocessor.getMacroInfo(preprocessor.getIdentifierInfo((kCompilersPrefix + name).str()));
   return macro && macro->getNumTokens() == 1
              ? std::atoi(preprocessor.getSpelling(macro->getReplacementToken(0)).c_str())
              : 0;

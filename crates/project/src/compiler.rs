@@ -236,7 +236,6 @@ impl Definition {
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Profile {
     pub is_clang: bool,
-    pub gnu_version: u32,
     pub target: String,
     /// The value of `-std=` in effect, such as `gnu++17`.
     pub standard: String,
@@ -291,7 +290,6 @@ impl Profile {
         let is_clang = is_defined("__clang__");
         Some(Self {
             is_clang,
-            gnu_version: date("__GNUC__").unwrap_or(0),
             target: log.lines().find_map(|line| line.strip_prefix("Target: "))?.to_owned(),
             standard,
             system_dirs: list.lines().map(str::trim).filter(|dir| !is_users(dir)).map(classify).collect(),
@@ -340,7 +338,6 @@ mod tests {
         let profile = Profile::read(macros, LOG, "/gcc/include", &[]);
         let expected = Profile {
             is_clang: false,
-            gnu_version: 0,
             target: "x86_64-linux-gnu".to_owned(),
             standard: "gnu++17".to_owned(),
             system_dirs: vec![

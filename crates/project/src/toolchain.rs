@@ -152,8 +152,6 @@ fn clang_arguments(profile: &Profile, language: Language, user_flags: &[&str]) -
     if !profile.is_clang {
         // GCC's `omp.h` names a deallocator in this attribute, where Clang takes no arguments.
         arguments.push("-D__malloc__(...)=__malloc__".into());
-        // By this the exporter follows GCC's order of operands.
-        arguments.push(format!("-D__gradsmith_compilers___GNUC__={}", profile.gnu_version).into());
         // GCC lets these pass in C.
         let lenient = [
             "implicit-function-declaration",

@@ -257,7 +257,10 @@ impl<'a> Frame<'a> {
             Op::Decay | Op::Convert => self.of(inst.args[0]).to_vec(),
             Op::Select => [self.of(inst.args[1]), self.of(inst.args[2])].concat(),
             Op::Load if values.ty(inst.result()).is_pointer() => self.behind(self.of(inst.args[0])),
-            Op::Store => return self.link(self.of(inst.args[0]).to_vec(), &self.of(inst.args[1]).to_vec()),
+            Op::Store => {
+                let targets = self.of(inst.args[1]).to_vec();
+                return self.link(self.of(inst.args[0]).to_vec(), &targets);
+            }
             Op::CopyBytes { .. } => {
                 return self.link(self.bytes(inst, 0), &self.behind(&self.bytes(inst, 1)));
             }
