@@ -20,7 +20,8 @@ struct Overwritten {
   std::size_t bytes;
 };
 
-// What only the tapes of some derivatives hold: the tapes of a team's threads, or memory of the GPU's.
+// What only the tapes of some derivatives hold: the tapes of a team's threads, memory of the GPU's, or the
+// ranges that may overlap.
 class Extension {
  public:
   virtual ~Extension() = default;
@@ -41,6 +42,7 @@ class Workspace {
     journal = nullptr;
     if (crew) crew->clear();
     if (on_gpu) on_gpu->clear();
+    if (tracker) tracker->clear();
   }
 
   // A thread's tape is taken up again by the same thread of the next team.
@@ -72,7 +74,7 @@ class Workspace {
   // Take the derivatives of memory that holds nothing active. The way back must not spoil the zero that an
   // earlier sweep's tangent reads.
   alignas(long double) unsigned char discarded[2][sizeof(long double)] = {};
-  std::unique_ptr<Extension> crew, on_gpu;
+  std::unique_ptr<Extension> crew, on_gpu, tracker;
   // That of the call, whose table, journal and count of turns at the lock all threads use.
   Workspace* root = this;
   long turns = 0;
@@ -191,8 +193,10 @@ class Tape {
     return static_cast<Real*>(found);
   }
 
+  // g++ stops inlining it once a monitored twin calls it too.
   template <class Real>
-  Real* slot_if_any(const volatile Real* address, const volatile Real* shadow_address, unsigned level = 0) {
+  __attribute__((always_inline)) Real* slot_if_any(const volatile Real* address,
+                                                   const volatile Real* shadow_address, unsigned level = 0) {
     if (is_storage(address, shadow_address)) return const_cast<Real*>(shadow_address);
     const memory::RootAccess root(workspace_);
     void* found = root->table.find(key(shadow_address, level));
