@@ -40,10 +40,11 @@ pub(crate) fn build(mut sweep: Sweep, stores: &mut Vec<String>) -> Function {
         }
     }
 
+    sweep.check_pointers(&params);
     let name = request.name.clone();
     if request.mode == Mode::Differentiate {
         sweep.splice(&old.body);
-        sweep.survey_tracked();
+        sweep.check_tracked();
         let tangent = sweep.dual(old.body.yields[0]);
         return sweep.b.finish(name, old.origin, params, vec![tangent]);
     }
@@ -57,7 +58,7 @@ pub(crate) fn build(mut sweep: Sweep, stores: &mut Vec<String>) -> Function {
     // Nor would a check for overlaps see its accesses in time.
     if !returns
         && !context.is_monitored
-        && context.tracked.is_empty()
+        && !context.is_tracked
         && request.recipe.keyed.is_empty()
         && request.recipe.hooks.finish.is_none()
     {
@@ -154,7 +155,7 @@ fn forward_block(sweep: &mut Sweep, params: Vec<Value>, returns: bool) -> Block 
     let body = &sweep.map.old.body;
     sweep.b.open();
     let mut yields = sweep.splice(body);
-    sweep.survey_tracked();
+    sweep.check_tracked();
     for &result in &body.yields {
         if sweep.has_dual(result) {
             yields.push(sweep.dual(result));

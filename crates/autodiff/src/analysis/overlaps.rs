@@ -9,7 +9,7 @@ use super::activity::Activity;
 use super::memory::{CellId, OUTSIDE, ObjectId, Origin};
 use super::points_to::Pointers;
 use super::timeline::{Time, Timeline};
-use super::{Facts, InstKey, Scope, Site};
+use super::{Facts, InstKey, Scope, Site, Step};
 
 /// An instruction that may touch numbers of the caller's.
 #[derive(Clone, Copy, Default)]
@@ -39,6 +39,12 @@ pub(crate) struct Overlaps {
     pub reused: FxHashSet<InstKey>,
     /// A write to a listed parameter leaves its shadow alone, so it is no help that the shadows overlap too.
     pub skips_shadows: bool,
+    /// For each argument of a watched instruction: a set of the objects that it may lead to, as the tracker has them.
+    pub objects: FxHashMap<InstKey, Vec<u64>>,
+    /// For each watched load or store whose address always comes from one parameter of the request: that.
+    pub parameters: FxHashMap<InstKey, usize>,
+    /// The parameters that it could do harm to pass the same pointer for.
+    pub harmful_pairs: Vec<[usize; 2]>,
     /// The calls with a pullback that may write where another of their arguments points.
     pub in_place: FxHashMap<InstKey, InPlace>,
 }
@@ -65,6 +71,30 @@ pub(super) fn is_callers(scope: &Scope, pointers: &Pointers, object: ObjectId) -
         Origin::Given { .. } => !is_copy(),
         _ => false,
     }
+}
+
+/// For each node: a bit for each parameter that it may be an offset from, through any calls. The last is for all else.
+fn parameters_behind(scope: &Scope) -> Vec<u64> {
+    let edge = |step: &Step| match *step {
+        Step::Pass { from, to } => Some((from, to)),
+        Step::Run(site) => (site.inst.op.is_address() || site.inst.op == Op::Convert)
+            .then(|| (scope.arg(site, 0), scope.result(site))),
+    };
+    let edges: Vec<_> =
+        scope.steps.iter().filter_map(edge).filter(|&(from, _)| scope.types[from].is_pointer()).collect();
+    let (mut sets, root) = (vec![1 << 63; scope.types.len()], scope.instances.root);
+    edges.iter().for_each(|&(_, to)| sets[to] = 0);
+    for (index, &param) in scope.instances.functions[root].body.params.iter().enumerate() {
+        sets[scope.node(root, param)] = 1 << index.min(63);
+    }
+    let mut has_grown = true;
+    while std::mem::take(&mut has_grown) {
+        for &(from, to) in &edges {
+            has_grown |= sets[from] & !sets[to] != 0;
+            sets[to] |= sets[from];
+        }
+    }
+    sets
 }
 
 /// Activity does not see the globals in a body that has a rule, so they count as an object of their own.
@@ -131,6 +161,34 @@ impl<'a> Finder<'a> {
         Accesses { watched: watched.collect(), written: self.written_kinds() }
     }
 
+    /// As `gradsmith::overlap::Objects` has them.
+    fn object_set(&self, site: Site, argument: usize) -> u64 {
+        let (memory, direct) = (&self.pointers.memory, self.pointers.objects(self.scope.arg(site, argument)));
+        let bit = |object: ObjectId| match memory.origin(object) {
+            Origin::Given { .. } => 1 + object / 2 % 31,
+            Origin::BehindGiven { .. } => 32 + object / 2 % 29,
+            _ => 0,
+        };
+        let objects = if site.inst.op.is_call() { memory.reachable(direct) } else { direct.collect() };
+        objects.into_iter().fold(0, |set, object| set | 1 << bit(object))
+    }
+
+    /// The parameters that lead to the object, and are no copies.
+    fn parameters_of(&self, object: ObjectId) -> Vec<usize> {
+        let (scope, root) = (self.scope, self.scope.instances.root);
+        let declared = scope.module.declarations[scope.request.function].all_parameters();
+        let leads_to_it = |&index: &usize| {
+            let Parameter { ty, passing, .. } = declared[index];
+            let direct =
+                self.pointers.objects(scope.node(root, scope.instances.functions[root].body.params[index]));
+            passing != Passing::Object
+                && ty.is_pointer()
+                && scope.module.types.reaches_float(ty)
+                && self.pointers.memory.reachable(direct).contains(&object)
+        };
+        (0..declared.len()).filter(leads_to_it).collect()
+    }
+
     fn is_output(&self, object: ObjectId) -> bool {
         let request = self.scope.request;
         is_listed(object) && (request.mode == Mode::Gradient || request.recipe.returns_tangents())
@@ -186,6 +244,9 @@ impl<'a> Finder<'a> {
             }
             let is_output = writes.iter().any(|&object| self.is_output(object));
             found.accesses.watched.insert(key, Watch { is_useful: !reads.is_empty(), is_varied, is_output });
+            found
+                .objects
+                .insert(key, (0..inst.args.len()).map(|index| self.object_set(site, index)).collect());
             own.extend(footprint.reads.iter().chain(&footprint.writes).map(|&cell| pointers.object_of(cell)));
         }
         let is_harmful = |(&written, writer): (&ObjectId, &Usage), (&other, usage): (&ObjectId, &Usage)| {
@@ -204,9 +265,29 @@ impl<'a> Finder<'a> {
                     || updates_input
                     || (self.is_output(written) && precedes(writer.write, usage.write)))
         };
-        if !usages.iter().any(|writer| usages.iter().any(|other| is_harmful(writer, other))) {
+        let pairs = usages.iter().flat_map(|writer| usages.iter().map(move |other| (writer, other)));
+        let harmful: Vec<_> = pairs.filter(|&(writer, other)| is_harmful(writer, other)).collect();
+        if harmful.is_empty() {
             return found.accesses.watched.clear();
         }
+        let declared = scope.module.declarations[scope.request.function].all_parameters();
+        for ((&written, _), (&other, _)) in harmful {
+            let (writers, others) = (self.parameters_of(written), self.parameters_of(other));
+            // All that is not listed is one object, of which only some parameters can be written through.
+            for one in writers.into_iter().filter(|&one| !declared[one].ty.points_to_const()) {
+                let others = others.iter().filter(|&&other| other != one);
+                found.harmful_pairs.extend(others.map(|&other| [one.min(other), one.max(other)]));
+            }
+        }
+        let behind = parameters_behind(scope);
+        for site in scope.sites().filter(|site| site.inst.op == Op::Load || site.inst.op.is_store()) {
+            let (key, set) = (InstKey::of(site.inst), behind[scope.arg(site, 0)]);
+            if set.is_power_of_two() && set >> 63 == 0 && found.accesses.watched.contains_key(&key) {
+                found.parameters.insert(key, set.trailing_zeros() as usize);
+            }
+        }
+        found.harmful_pairs.sort_unstable();
+        found.harmful_pairs.dedup();
         found.accesses.written = self.written_kinds();
         found.reused = pointers
             .allocated
@@ -238,13 +319,14 @@ pub(super) fn derive_watched_functions(scope: &Scope, facts: &mut Facts) {
 
 pub(super) fn find(scope: &Scope, pointers: &Pointers, activity: &Activity, facts: &mut Facts) {
     let (recipe, mut found) = (&scope.request.recipe, Overlaps::default());
-    // The host cannot look into the GPU's memory, nor a kernel call the monitor.
-    if recipe.venue != Venue::Host || scope.sites().any(|site| matches!(site.inst.op, Op::Gpu(_))) {
-        return;
-    }
     // A later sweep has the caller's shadows only in a product.
     if recipe.level() == 0 || recipe.form == Form::HessianVector {
         Finder::new(scope, pointers).watch(activity, facts, &mut found);
+    }
+    // The host cannot look into the GPU's memory, nor a kernel call the monitor.
+    if recipe.venue != Venue::Host || scope.sites().any(|site| matches!(site.inst.op, Op::Gpu(_))) {
+        facts.overlaps.harmful_pairs = found.harmful_pairs;
+        return;
     }
     for site in scope.sites() {
         let key = InstKey::of(site.inst);

@@ -26,8 +26,9 @@ pub(crate) fn build(mut sweep: Sweep) -> Function {
             shadow_copy(&mut sweep, param, None);
         }
     }
+    sweep.check_pointers(&params);
     sweep.splice(&old.body);
-    sweep.survey_tracked();
+    sweep.check_tracked();
     let results = old.body.yields.iter().filter(|&&result| old.values.ty(result).is_float());
     let tangents = results.map(|&result| sweep.dual(result)).collect();
     sweep.b.finish(context.request.name.clone(), old.origin, params, tangents)

@@ -2,11 +2,14 @@
 //!
 //! A request whose derivative they could spoil is differentiated twice: as it is, and with a *monitor* that follows
 //! each access and stops at a harmful one. A *survey* of the ranges that the call will touch picks between the two.
+//! If it cannot find them all, the first *tracks* its ranges, and stops at an overlap that the survey did not see.
 
 mod in_place;
 mod inspector;
 mod monitor;
+mod pointers;
 pub(crate) mod survey;
+mod tracking;
 
 use cranelift_entity::{EntityRef, EntitySet};
 use gradsmith_ir::*;
@@ -14,6 +17,7 @@ use gradsmith_optimize::{CallEffects, optimize};
 
 use crate::Derivative;
 use crate::composed::{self, Copier};
+pub(crate) use tracking::Tracking;
 
 /// Whether it is a call of the monitor, or of another part of `overlap.h`.
 pub(crate) fn is_check(op: Op) -> bool {
@@ -27,9 +31,6 @@ pub fn differentiate(program: &mut Program) -> Result<Derivative, Vec<Diagnostic
     let mut monitored = composed::differentiate(program, true)?;
     let (Program { module, request, .. }, first) = (program, plain.functions.len());
     let survey = optimize(module, survey, &CallEffects::default());
-    if survey.values.is_constant(survey.body.yields[0]) {
-        return Ok(monitored);
-    }
 
     let entry = &mut monitored.functions[monitored.entry];
     entry.name += "_monitored";

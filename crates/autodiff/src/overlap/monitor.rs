@@ -15,7 +15,7 @@ const LEVEL: i64 = 8;
 const NO_VIEW: i64 = 1;
 
 impl<'a> Sweep<'a> {
-    fn monitor_flags(&self) -> i64 {
+    pub(super) fn monitor_flags(&self) -> i64 {
         LEVEL * i64::from(self.context.request.recipe.level())
             + if self.is_forward_mode() { 0 } else { REVERSE }
     }
@@ -100,7 +100,7 @@ impl<'a> Sweep<'a> {
     }
 
     /// Comes after a local or an allocation.
-    pub(crate) fn monitor_new_object(&mut self, inst: &Inst) {
+    pub(crate) fn forget_old_object(&mut self, inst: &Inst) {
         if !self.context.facts.overlaps.reused.contains(&InstKey::of(inst)) {
             return;
         }
@@ -114,7 +114,8 @@ impl<'a> Sweep<'a> {
         let flags = self.b.int(Ty::INT, self.monitor_flags());
         let shadow = self.has_dual(inst.result()).then(|| self.dual(inst.result()));
         for start in [self.get(inst.result())].into_iter().chain(shadow) {
-            self.b.runtime("overlap::forget", true, &[start, bytes, flags], Ty::VOID);
+            let function = if self.context.is_tracked { "overlap::untrack" } else { "overlap::forget" };
+            self.b.runtime(function, true, &[start, bytes, flags], Ty::VOID);
         }
     }
 }

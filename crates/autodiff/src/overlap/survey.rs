@@ -1,16 +1,13 @@
 //! The survey: an inspector that finds the range of addresses under each name, and whether any two meet.
 //!
-//! Where an index depends on the numbers, only the start of its array is known ahead. The forward sweep then *tracks*
-//! the bounds of that access, and ends with a second survey.
+//! Where it cannot compute an address, it looks only for a sign of an overlap, at the start of the array.
 
 use gradsmith_ir::*;
 use gradsmith_optimize::Linear;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
-use super::inspector::{Inspector, Known, Root, Sink, Touch, Trackable};
+use super::inspector::{Inspector, Known, Root, Sink, Touch};
 use crate::Context;
-use crate::analysis::InstKey;
-use crate::sweep::Sweep;
 
 /// More ranges than these are sorted at run time.
 const MOST_IN_PAIRS: usize = 5;
@@ -26,18 +23,23 @@ struct Range {
 impl Range {
     /// Gives the arguments of a `gradsmith::overlap::Range` before and after `is_by_name`, and starts anew.
     fn take(&self, b: &mut Builder) -> [[Value; 3]; 2] {
-        let ([inverted, high], zero) = (self.bounds.map(|bound| b.load(bound)), b.int(Ty::SIZE, 0));
-        self.bounds.into_iter().for_each(|bound| b.store(bound, zero));
+        let [low, high] = take_bounds(b, self.bounds);
         let Root { name, distances: [tangent, adjoint], .. } = self.root;
-        [[b.with_number(BinaryOp::Xor, inverted, -1), high, b.bool(self.is_write)], [name, tangent, adjoint]]
+        [[low, high, b.bool(self.is_write)], [name, tangent, adjoint]]
     }
 }
 
-fn new_bounds(b: &mut Builder) -> [Value; 2] {
+pub(super) fn new_bounds(b: &mut Builder) -> [Value; 2] {
     [(); 2].map(|()| b.value(Op::Local { zeroed: true }, &[], Ty::SIZE.pointer()))
 }
 
-fn grow(b: &mut Builder, bounds: [Value; 2], addresses: [Value; 2], bytes: Value) {
+pub(super) fn take_bounds(b: &mut Builder, bounds: [Value; 2]) -> [Value; 2] {
+    let ([inverted, high], zero) = (bounds.map(|bound| b.load(bound)), b.int(Ty::SIZE, 0));
+    bounds.into_iter().for_each(|bound| b.store(bound, zero));
+    [b.with_number(BinaryOp::Xor, inverted, -1), high]
+}
+
+pub(super) fn grow(b: &mut Builder, bounds: [Value; 2], addresses: [Value; 2], bytes: Value) {
     let [low, high] = addresses.map(|address| b.convert(address, Ty::SIZE));
     let ends = [b.with_number(BinaryOp::Xor, low, -1), b.add(high, bytes)];
     for (bound, end) in bounds.into_iter().zip(ends) {
@@ -61,6 +63,9 @@ type RunKey = (usize, Value, Value, bool, Vec<(Value, i64)>);
 pub(super) struct Survey {
     /// Shadows that overlap as their arguments do are not enough.
     is_by_name: bool,
+    /// The ranges go to the tracker, and this is the site of the next.
+    site: Option<usize>,
+    skips_reads: bool,
     base_depth: usize,
     /// Some ranges have gone to the runtime's list.
     has_listed: bool,
@@ -92,7 +97,25 @@ impl Survey {
         any
     }
 
+    /// Gives the tracker the ranges that `inspect` reports. The name of each root is its set of objects.
+    pub fn track<'a>(
+        b: &mut Builder<'a>,
+        site: usize,
+        has_reads: bool,
+        inspect: impl FnOnce(&mut Builder<'a>, &mut Survey),
+    ) {
+        let mut survey =
+            Survey { base_depth: b.depth(), site: Some(site), skips_reads: !has_reads, ..Survey::default() };
+        inspect(b, &mut survey);
+        std::mem::take(&mut survey.ranges).iter().for_each(|range| survey.list(b, range));
+    }
+
     fn list(&mut self, b: &mut Builder, range: &Range) {
+        if let Some(site) = self.site {
+            self.site = Some(site + 1);
+            let (bounds, Root { base, name, distances, .. }) = (take_bounds(b, range.bounds), range.root);
+            return super::tracking::report(b, site, base, bounds, distances[0], name, range.is_write);
+        }
         let ([bounds, view], is_by_name) = (range.take(b), b.bool(self.is_by_name));
         b.runtime("overlap::list", false, &[&bounds[..], &[is_by_name], &view].concat(), Ty::VOID);
         self.has_listed = true;
@@ -115,6 +138,9 @@ impl Sink for Survey {
     }
 
     fn touch(&mut self, b: &mut Builder, touch: Touch) {
+        if self.skips_reads && !touch.is_write {
+            return;
+        }
         let (base, Linear { terms, constant }) = Linear::of_address(b, touch.address);
         let key = (b.depth(), base, touch.bytes, touch.is_write, terms.into_iter().collect());
         match self.run_of.get(&key).map(|&index| &mut self.runs[index].ends) {
@@ -145,100 +171,44 @@ impl Sink for Survey {
     }
 }
 
-/// What a survey of the requested function could not see.
-#[derive(Default)]
-struct Findings {
-    misses: bool,
-    trackable: Vec<Trackable>,
-}
-
-/// `params` has each argument, and after it the distances to its tangents and its adjoints. `tracked` has the bounds
-/// that the forward sweep has found, if this comes after it.
-fn survey_root<'a>(
-    context: Context<'a>,
-    b: &mut Builder<'a>,
-    params: &[[Value; 3]],
-    tracked: Option<&FxHashMap<InstKey, [Value; 2]>>,
-) -> (Value, Findings) {
-    let Context { module, request, instances, facts, .. } = context;
-    let declared = module.declarations[request.function].all_parameters();
-    let (mut args, mut references, mut findings) = (Vec::new(), Vec::new(), Findings::default());
-    for (index, (&[value, tangent, adjoint], declared)) in params.iter().zip(declared).enumerate() {
-        let name = b.int(Ty::SIZE, if request.parameters.contains(&index) { index as i64 + 1 } else { 0 });
-        args.push(Known::of(b, value, name, [tangent, adjoint]));
-        references.extend((declared.passing != Passing::Value).then_some(value));
-    }
-    let overlaps = Survey::take(b, |b, survey| {
-        survey.is_by_name = facts.overlaps.skips_shadows;
-        let mut inspector = Inspector::new(context, b, survey);
-        (inspector.names_members, inspector.references) = (true, references);
-        (inspector.may_track, inspector.skips_trackable) = (!has_threads(context), tracked.is_some());
-        inspector.body(instances, &facts.overlaps.accesses, &args);
-        findings.trackable = std::mem::take(&mut inspector.trackable);
-        findings.misses = inspector.finish().misses;
-        for &Trackable { key, root, is_write, .. } in &findings.trackable {
-            let bounds = tracked.and_then(|tracked| tracked.get(&key));
-            survey.ranges.extend(bounds.map(|&bounds| Range { root, is_write, bounds }));
-        }
-    });
-    (overlaps, findings)
-}
-
 fn has_threads(context: Context) -> bool {
     context.instances.functions.values().any(Function::is_parallel)
 }
 
-/// A function that gives whether the requested one must be monitored, unless it never must; and the accesses to track.
-/// The first takes each argument, and after it the distances to its tangents and its adjoints.
-pub(crate) fn of_request(context: Context) -> (Option<Function>, FxHashSet<InstKey>) {
+/// A function that gives whether the requested one must be monitored, unless it never must; and whether that may miss
+/// an overlap that tracking would find. It takes each argument, and after it the distances to its tangents and its
+/// adjoints.
+pub(crate) fn of_request(context: Context) -> (Option<Function>, bool) {
     let Context { module, request, instances, facts, .. } = context;
     if context.is_monitored || request.recipe.level() > 0 || facts.overlaps.accesses.watched.is_empty() {
-        return Default::default();
+        return (None, false);
     }
     let (old, mut b) = (&instances.functions[instances.root], Builder::new(module));
     b.pos = Pos::at(module.declarations[request.function].at);
-    let declare =
-        |&param: &Value| [old.values.ty(param), Ty::SIZE, Ty::SIZE].map(|ty| b.values.add(ty, None));
-    let params: Vec<[Value; 3]> = old.body.params.iter().map(declare).collect();
-    let (mut overlaps, Findings { misses, mut trackable }) = survey_root(context, &mut b, &params, None);
-    // Threads take turns at the monitor, which is too slow for calls that show no sign of an overlap.
-    if misses && !has_threads(context) {
-        b.insts_at(0).clear();
-        overlaps = b.bool(true);
+    let declared = module.declarations[request.function].all_parameters();
+    let (mut params, mut args, mut references) = (Vec::new(), Vec::new(), Vec::new());
+    for (index, (&param, declared)) in old.body.params.iter().zip(declared).enumerate() {
+        let own @ [value, tangent, adjoint] =
+            [old.values.ty(param), Ty::SIZE, Ty::SIZE].map(|ty| b.values.add(ty, None));
+        let name = b.int(Ty::SIZE, if request.parameters.contains(&index) { index as i64 + 1 } else { 0 });
+        params.extend(own);
+        args.push(Known::of(&b, value, name, [tangent, adjoint]));
+        references.extend((declared.passing != Passing::Value).then_some(value));
     }
-    if misses || !trackable.iter().any(|access| access.is_unknown) {
-        trackable.clear();
+    let mut misses = false;
+    let mut overlaps = Survey::take(&mut b, |b, survey| {
+        survey.is_by_name = facts.overlaps.skips_shadows;
+        let mut inspector = Inspector::new(context, b, survey);
+        (inspector.is_of_request, inspector.references) = (true, references);
+        inspector.body(instances, &facts.overlaps.accesses, &args);
+        misses = inspector.finish().misses;
+    });
+    // One container under two names is a sign too, though its numbers could not be found.
+    for &[one, other] in facts.overlaps.harmful_pairs.iter().filter(|_| misses) {
+        let is_same = super::pointers::are_same(&mut b, params[3 * one], params[3 * other]);
+        overlaps = b.binary(BinaryOp::Or, overlaps, is_same);
     }
-    let survey = b.finish(old.name.clone(), old.origin, params.concat(), vec![overlaps]);
-    (Some(survey), trackable.iter().map(|access| access.key).collect())
-}
-
-impl Sweep<'_> {
-    pub(crate) fn track(&mut self, access: &Inst) {
-        let (address, b) = (self.get(access.args[0]), &mut self.b);
-        let bounds = *self.tracked.entry(InstKey::of(access)).or_insert_with(|| new_bounds(b));
-        let bytes = b.int(Ty::SIZE, b.types().size(b.ty(address).pointee()) as i64);
-        grow(b, bounds, [address; 2], bytes);
-    }
-
-    /// Ends the forward sweep. It is too late to tell whether an overlap that shows only now has done harm.
-    pub(crate) fn survey_tracked(&mut self) {
-        if self.tracked.is_empty() {
-            return;
-        }
-        let (old, zero) = (self.map.old, self.b.int(Ty::SIZE, 0));
-        let with_distances = |&param: &Value| match (self.get(param), self.distance_to_shadow(param)) {
-            (value, distance) if self.is_forward_mode() => [value, distance, zero],
-            (value, distance) => [value, zero, distance],
-        };
-        let params: Vec<[Value; 3]> = old.body.params.iter().map(with_distances).collect();
-        let declaration = &self.context.module.declarations[self.context.request.function];
-        self.b.pos = Pos::at(declaration.at);
-        let (overlaps, _) = survey_root(self.context, &mut self.b, &params, Some(&self.tracked));
-        let reason = format!(
-            "the derivative of `{}` may be wrong, as it has written to an array that overlaps another; pass separate arrays",
-            declaration.name
-        );
-        self.b.when(overlaps, |b| b.fail(&reason));
-    }
+    let survey = b.finish(old.name.clone(), old.origin, params, vec![overlaps]);
+    // Threads would have to take turns at the tracker.
+    (Some(survey), misses && !has_threads(context))
 }

@@ -10,6 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::Context;
 use crate::analysis::InstKey;
 use crate::checkpoints::{Checkpoints, find_checkpoints};
+use crate::overlap::Tracking;
 use crate::partials::{self, Term};
 use crate::rewind::{Restored, find_restored};
 use crate::rules::Ruled;
@@ -40,8 +41,7 @@ pub(crate) struct Sweep<'a> {
     pub is_noting: bool,
     /// This is the second run, which the monitor must not see.
     pub is_rerun: bool,
-    /// For each access that is tracked: the locals that hold its bounds.
-    pub tracked: FxHashMap<InstKey, [Value; 2]>,
+    pub tracking: Tracking<'a>,
     pub restored: Restored,
     /// For each store that the way back undoes: the address, and what was there.
     pub overwritten: FxHashMap<InstKey, [Value; 2]>,
@@ -66,7 +66,11 @@ impl<'a> Rewrite<'a> for Sweep<'a> {
         if matches!(inst.op, Op::Gpu(GpuOp::Copy | GpuOp::Fill)) {
             return self.transfer(inst);
         }
+        let is_tracked = self.context.is_tracked && !self.is_rerun;
         let (depth, before) = (self.b.depth(), self.b.insts_at(self.b.depth()).len());
+        if is_tracked {
+            self.track(inst);
+        }
         if inst.blocks.is_empty() {
             self.simple(inst)
         } else {
@@ -79,6 +83,9 @@ impl<'a> Rewrite<'a> for Sweep<'a> {
             self.block_numbers.extend(inst.blocks.iter().map(std::ptr::from_ref).zip(self.blocks_so_far..));
             self.blocks_so_far += inst.blocks.len();
             self.region(inst);
+        }
+        if is_tracked {
+            self.report_tracked(inst);
         }
     }
 }
@@ -103,8 +110,6 @@ impl<'a> Sweep<'a> {
         let is_monitored = self.context.is_monitored && !self.is_rerun;
         if is_monitored {
             self.monitor(inst);
-        } else if !self.is_rerun && self.context.tracked.contains(&InstKey::of(inst)) {
-            self.track(inst);
         }
         match inst.op {
             op if self.is_rerun && crate::overlap::is_check(op) => self.leave_undefined(&inst.results),
@@ -179,8 +184,8 @@ impl<'a> Sweep<'a> {
                 }
             }
         }
-        if is_monitored {
-            self.monitor_new_object(inst);
+        if is_monitored || (self.context.is_tracked && !self.is_rerun) {
+            self.forget_old_object(inst);
         }
     }
 }
@@ -205,7 +210,7 @@ impl<'a> Sweep<'a> {
             checkpoints: find_checkpoints(context, id),
             is_noting: false,
             is_rerun: false,
-            tracked: FxHashMap::default(),
+            tracking: Tracking::plan(context, id),
             restored: find_restored(context, id, &stencils),
             overwritten: FxHashMap::default(),
             stencils,

@@ -1,5 +1,6 @@
 // The caller's arrays may overlap, and a derivative follows each name by itself. A survey of the ranges that
-// a call will touch rules that out in the usual case. Otherwise a monitor follows each access.
+// a call will touch rules that out in the usual case, with a tracker for those that it cannot find ahead.
+// Otherwise a monitor follows each access.
 #ifndef GRADSMITH_OVERLAP_H
 #define GRADSMITH_OVERLAP_H
 
@@ -59,7 +60,8 @@ class Range {
   template <class Test>
   bool has_extent(Test test) const {
     const Extent& own = values_;
-    return own.low < own.high &&
+    // An empty container has a null pointer.
+    return own.low != 0 && own.low < own.high &&
            (test(own) ||
             (tangent_ != 0 &&
              test(Extent{own.low + tangent_, own.high + tangent_, ~own.view, own.is_written})) ||
@@ -262,6 +264,168 @@ unsigned if_seeded(const volatile Real* address, Address view) {
 inline void forget(Tape& tape, const volatile void* address, std::size_t bytes, unsigned flags) {
   Monitor monitor(tape, address, kNoView, flags, "");
   for (std::size_t offset = 0; offset < bytes; offset += Monitor::kStep) monitor.forget(offset);
+}
+
+// The objects of the analysis that an access may reach, a bit for each, and three bits about the access.
+enum Objects : Address {
+  kUnlisted = 1,
+  kBehindListed = ((Address{1} << 29) - 1) << 32,
+  // Its objects are all that an argument leads to.
+  kIsCall = Address{1} << 61,
+  kIsWrite = Address{1} << 62,
+  // It does not look for a derivative.
+  kIsBlind = Address{1} << 63
+};
+
+// Collects the ranges that the forward sweep touches. It cannot tell whether an overlap has done harm.
+class Tracker final : public memory::Extension {
+ public:
+  static Tracker& of(Tape& tape) {
+    memory::Workspace& workspace = tape.workspace();
+    return workspace.tracker ? static_cast<Tracker&>(*workspace.tracker) : make(workspace);
+  }
+
+  // What lies between two accesses through one `base` is of the same array.
+  struct Run {
+    Address low, high, base, distance, objects;
+  };
+
+  __attribute__((always_inline)) void add(unsigned site, const Run& run) {
+    std::uint32_t& recent = recent_[site % kSites];
+    if (!extend(runs_[recent], run))
+      recent = find_or_add(run.low, run.high, run.base, run.distance, run.objects);
+  }
+
+  // What a new object or its shadow replaces is checked now, and then dropped.
+  void forget(Address low, Address high, bool is_reverse) {
+    pieces_.clear();
+    for (std::size_t index = 1; index < runs_.size(); ++index) {
+      const Run run = runs_[index];
+      for (const Address shift : {Address{0}, is_storage(run.distance) ? run.distance : 0}) {
+        if (run.low >= run.high || run.low + shift >= high || low >= run.high + shift) continue;
+        add_pieces(run);
+        runs_[index] = {run.low, low > run.low + shift ? low - shift : run.low, 0, run.distance, run.objects};
+        if (high < run.high + shift) runs_.push_back({high - shift, run.high, 0, run.distance, run.objects});
+        break;
+      }
+    }
+    if (pieces_.empty()) return;
+    runs_.erase(
+        std::remove_if(runs_.begin() + 1, runs_.end(), [](const Run& run) { return run.low >= run.high; }),
+        runs_.end());
+    drop_indices();
+    has_conflict_ = has_conflict_ || any_pieces_conflict(is_reverse);
+  }
+
+  bool any_conflict(bool is_reverse) {
+    pieces_.clear();
+    std::for_each(runs_.begin() + 1, runs_.end(), [this](const Run& run) { add_pieces(run); });
+    return has_conflict_ || any_pieces_conflict(is_reverse);
+  }
+
+  void clear() override {
+    runs_.resize(1);
+    has_conflict_ = false;
+    drop_indices();
+  }
+
+ private:
+  static constexpr unsigned kSites = 64;
+
+  struct Piece {
+    Address low, high, distance, objects;
+    bool is_shadow;
+  };
+
+  GRADSMITH_RARE static Tracker& make(memory::Workspace& workspace) {
+    workspace.tracker.reset(new Tracker);
+    return static_cast<Tracker&>(*workspace.tracker);
+  }
+
+  __attribute__((always_inline)) static bool extend(Run& known, const Run& run) {
+    if (known.distance != run.distance || known.objects != run.objects) return false;
+    if (known.base != run.base && (known.low > run.high || run.low > known.high)) return false;
+    if (run.low < known.low) known.low = run.low;
+    if (run.high > known.high) known.high = run.high;
+    return true;
+  }
+
+  GRADSMITH_NOT_INLINED std::uint32_t find_or_add(Address low, Address high, Address base, Address distance,
+                                                  Address objects) {
+    const Run run{low, high, base, distance, objects};
+    const Address key = base ^ objects;
+    Address index = reinterpret_cast<Address>(by_base_.find(key));
+    if (!extend(runs_[index], run)) {
+      index = runs_.size();
+      runs_.push_back(run);
+      by_base_.assign(key, reinterpret_cast<void*>(index));
+    }
+    return static_cast<std::uint32_t>(index);
+  }
+
+  void drop_indices() {
+    by_base_.clear();
+    std::memset(recent_, 0, sizeof recent_);
+  }
+
+  // The distance tells which of its objects a run is in.
+  void add_pieces(const Run& run) {
+    Address objects = run.objects;
+    if (run.distance != 0) {
+      objects &= ~Address{kUnlisted};
+    } else if (!(objects & kIsBlind)) {
+      objects &= kUnlisted | kBehindListed | kIsWrite;
+      if (!(objects & kBehindListed)) objects |= kUnlisted;
+    }
+    pieces_.push_back({run.low, run.high, run.distance, objects, false});
+    if (is_storage(run.distance))
+      pieces_.push_back({run.low + run.distance, run.high + run.distance, run.distance, objects, true});
+  }
+
+  // Whether the analysis has allowed for it that the two are the same memory.
+  static bool agree(const Piece& one, const Piece& other) {
+    if (one.distance != 0 && other.distance != 0) return one.distance == other.distance;
+    if (one.distance != 0) return agree(other, one);
+    constexpr Address kAll = kIsCall - 1;
+    if ((one.objects & other.objects & kAll) == 0) return false;
+    if (other.distance == 0) return true;
+    return (one.objects & kIsBlind) &&
+           ((other.objects & kIsCall) || (other.objects & ~one.objects & kAll) == 0);
+  }
+
+  bool any_pieces_conflict(bool is_reverse) {
+    std::sort(pieces_.begin(), pieces_.end(),
+              [](const Piece& one, const Piece& other) { return one.low < other.low; });
+    for (auto one = pieces_.begin(); one != pieces_.end(); ++one)
+      for (auto other = one + 1; other != pieces_.end() && other->low < one->high; ++other) {
+        const bool is_written = (one->objects | other->objects) & kIsWrite;
+        if (one->is_shadow != other->is_shadow ? is_written || is_reverse
+                                               : is_written && !agree(*one, *other))
+          return true;
+      }
+    return false;
+  }
+
+  // Nothing extends the first, so that an index of 0 needs no test.
+  std::vector<Run> runs_{Run{0, 0, 0, kNoView, 0}};
+  std::vector<Piece> pieces_;
+  memory::AddressTable by_base_;
+  std::uint32_t recent_[kSites] = {};
+  bool has_conflict_ = false;
+};
+
+__attribute__((always_inline)) inline void track(Tape& tape, unsigned site, Address base, Address low,
+                                                 Address high, Address distance, Address objects) {
+  if (low < high) Tracker::of(tape).add(site, {low, high, base, distance, objects});
+}
+
+inline void untrack(Tape& tape, const volatile void* address, std::size_t bytes, unsigned flags) {
+  const Address low = reinterpret_cast<Address>(address);
+  Tracker::of(tape).forget(low, low + bytes, flags & kReverse);
+}
+
+inline bool any_tracked_meet(Tape& tape, unsigned flags) {
+  return Tracker::of(tape).any_conflict(flags & kReverse);
 }
 
 // While a call that has a pullback is examined: the argument through which each number is written.

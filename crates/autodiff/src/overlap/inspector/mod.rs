@@ -101,15 +101,6 @@ pub(super) struct Gaps {
     pub overstates: bool,
 }
 
-/// An access whose bounds only the forward sweep can tell, though its root is known ahead.
-pub(super) struct Trackable {
-    pub key: InstKey,
-    pub root: Root,
-    pub is_write: bool,
-    /// If not, it is only unknown whether it is made.
-    pub is_unknown: bool,
-}
-
 struct Frame<'a> {
     instances: &'a Instances,
     accesses: &'a Accesses,
@@ -122,14 +113,11 @@ pub(super) struct Inspector<'i, 'a> {
     b: &'i mut Builder<'a>,
     sink: &'i mut dyn Sink,
     gaps: Gaps,
-    /// A pointer that is loaded gets a name of its own, and not that of its holder.
-    pub names_members: bool,
+    /// A pointer that is loaded gets a name of its own, and not that of its holder. Where an address is missed, a guess
+    /// at it is reported.
+    pub is_of_request: bool,
     /// The pointers that are sure to lead to an object.
     pub references: Vec<Value>,
-    /// Such accesses are listed, and count as no misses.
-    pub may_track: bool,
-    pub skips_trackable: bool,
-    pub trackable: Vec<Trackable>,
     base_depth: usize,
     /// The kinds of scalar that may have changed by the time that the function reads them.
     written: Access,
@@ -145,9 +133,11 @@ pub(super) struct Inspector<'i, 'a> {
     touches: usize,
     /// The thread's number and the size of its team.
     team: [Known; 2],
-    calls: Vec<&'a Function>,
+    calls: Vec<(&'a Function, Vec<Known>)>,
     /// Stands for the function's own arrays.
     nowhere: Option<Value>,
+    /// The members that have been read though they may change.
+    guessed: Vec<Value>,
     budget: usize,
 }
 
@@ -159,10 +149,7 @@ impl<'i, 'a> Inspector<'i, 'a> {
             b,
             sink,
             gaps: Gaps::default(),
-            names_members: false,
-            may_track: false,
-            skips_trackable: false,
-            trackable: Vec::new(),
+            is_of_request: false,
             references: Vec::new(),
             written: Access::NONE,
             is_speculative: false,
@@ -174,6 +161,7 @@ impl<'i, 'a> Inspector<'i, 'a> {
             team: Default::default(),
             calls: Vec::new(),
             nowhere: None,
+            guessed: Vec::new(),
             budget: BUDGET,
         }
     }
@@ -199,23 +187,29 @@ impl<'i, 'a> Inspector<'i, 'a> {
         args: &[Known],
     ) -> Vec<Known> {
         let function = &instances.functions[id];
-        if self.budget == 0
-            || function.is_kernel()
-            || self.calls.iter().any(|&own| std::ptr::eq(own, function))
-        {
+        let mut args = args.to_vec();
+        let entered: Vec<_> = self.calls.iter().filter(|(own, _)| std::ptr::eq(*own, function)).collect();
+        let is_recursion = !entered.is_empty();
+        if self.budget == 0 || function.is_kernel() || is_recursion {
             let watches = |id| {
                 instances.functions[id].body.any(|inst| accesses.watched.contains_key(&InstKey::of(inst)))
             };
             self.gaps.misses =
                 self.gaps.misses || callees_first(&instances.functions, [id]).into_iter().any(watches);
-            return Vec::new();
+            // One more level stands for all deeper ones, if it keeps only what the recursion passes on unchanged.
+            let ([(_, outer)], true) = (&entered[..], self.is_of_request && self.budget > 0) else {
+                return Vec::new();
+            };
+            for (arg, outer) in args.iter_mut().zip(outer) {
+                arg.value = arg.value.filter(|_| arg.value == outer.value);
+            }
         }
         let known = function.body.params.iter().copied().zip(args.iter().copied()).collect();
-        self.calls.push(function);
+        self.calls.push((function, args));
         let results =
             self.block(&mut Frame { instances, accesses, values: &function.values, known }, &function.body);
         self.calls.pop();
-        results
+        if is_recursion { Vec::new() } else { results }
     }
 
     fn get(&mut self, frame: &Frame, old: Value) -> Known {
@@ -305,20 +299,12 @@ impl<'i, 'a> Inspector<'i, 'a> {
             op => {
                 let bytes =
                     self.b.int(Ty::SIZE, self.b.types().size(frame.values.ty(inst.args[0]).pointee()) as i64);
-                let (pointer, key) = (args[0], InstKey::of(inst));
-                let root = pointer.root.filter(|root| root.depth == self.base_depth && self.calls.len() == 1);
-                let is_unknown = pointer.value.is_none();
-                match root
-                    .filter(|_| self.may_track && !pointer.is_ignored && (is_unknown || self.is_speculative))
-                {
-                    Some(root) => {
-                        self.trackable.retain(|other| other.key != key);
-                        self.trackable.push(Trackable { key, root, is_write: op != Op::Load, is_unknown });
-                        let first = Known { value: pointer.value.or(Some(root.base)), ..pointer };
-                        (!self.skips_trackable).then(|| self.touch(first, Some(bytes), op != Op::Load));
-                    }
-                    None => self.touch(pointer, Some(bytes), op != Op::Load),
-                }
+                // An array that is indexed has a second element, which shows a shift by one. A member may be its end.
+                let is_guess = self.is_of_request
+                    && args[0].value.is_none()
+                    && args[0].root.is_some_and(|root| !self.guessed.contains(&root.base));
+                let bytes = self.b.with_number(BinaryOp::Mul, bytes, 1 + i64::from(is_guess));
+                self.touch(args[0], Some(bytes), op != Op::Load);
             }
         }
     }
@@ -381,15 +367,19 @@ impl<'i, 'a> Inspector<'i, 'a> {
         let (Some(address), Some(root)) = (holder.value, holder.root) else { return unknown };
         let is_fixed =
             !self.written.overlaps(Access::of(ty, types)) && !self.b.ty(address).points_to_volatile();
+        // A member that changes may still show an overlap by the value that it starts with.
+        let is_guess = !is_fixed && self.is_of_request && ty.is_pointer() && self.is_always_there(address);
         if ty.is_float()
-            || !is_fixed
+            || !(is_fixed || is_guess)
             || holder.may_be_own
             || (self.may_trap() && !self.is_always_there(address))
         {
             return unknown;
         }
         let value = self.b.load(address);
-        let mut known = Known { value: Some(value), root: None, bends: holder.varies, ..holder };
+        self.guessed.extend(is_guess.then_some(value));
+        let mut known =
+            Known { value: is_fixed.then_some(value), root: None, bends: holder.varies, ..holder };
         if ty.is_pointer() {
             let is_requests = std::ptr::eq(frame.instances, self.context.instances);
             let has_shadow = !is_requests || self.context.facts.road(inst).is_some();
@@ -402,7 +392,7 @@ impl<'i, 'a> Inspector<'i, 'a> {
                 false => zero,
             });
             let is_listed = b.convert(root.name, Ty::BOOL);
-            let name = if self.names_members { b.select(is_listed, place, zero) } else { root.name };
+            let name = if self.is_of_request { b.select(is_listed, place, zero) } else { root.name };
             known.root = Some(Root { base: value, name, distances, depth: b.depth() });
         }
         known

@@ -147,7 +147,14 @@ impl<'a> Inspector<'_, 'a> {
         }
         // It is not known how often it runs, so only what does not change is known in it.
         inst.blocks[0].params.iter().for_each(|param| _ = frame.known.remove(param));
+        let missed_before = std::mem::take(&mut self.gaps.misses);
         self.speculate(frame, &inst.blocks[0]);
+        // Its first iteration may show an overlap among the pointers that it swaps or advances.
+        if self.gaps.misses && self.is_of_request && initial.iter().any(|known| known.root.is_some()) {
+            frame.known.extend(inst.carried().iter().copied().zip(initial.iter().copied()));
+            self.speculate(frame, &inst.blocks[0]);
+        }
+        self.gaps.misses |= missed_before;
         Vec::new()
     }
 
@@ -177,11 +184,11 @@ impl<'a> Inspector<'_, 'a> {
         }
         // What is carried may depend on any loop around this one.
         let (mut values, all) = (state.iter().copied(), bit | (bit - 1));
-        for (&old, own) in inst.carried().iter().zip(&*carried) {
-            frame.known.insert(
-                old,
-                if own.is_some() { self.unpack(&mut values, all, may_be_own) } else { Known::default() },
-            );
+        for ((&old, own), first) in inst.carried().iter().zip(&*carried).zip(&args[bounds.len()..]) {
+            let guess = Known { root: first.root.filter(|_| self.is_of_request), ..Known::default() };
+            frame
+                .known
+                .insert(old, if own.is_some() { self.unpack(&mut values, all, may_be_own) } else { guess });
         }
         let yields = self.block(frame, body);
         let (again, next) = yields.split_at(inst.carried_start().2);

@@ -1,0 +1,67 @@
+//! What a comparison of pointers on entry can find: one array under two names, but no shifted one. A survey takes an
+//! adjoint that is its own argument for none, and code for the GPU has no survey.
+
+use cranelift_entity::EntitySet;
+use gradsmith_ir::*;
+
+use crate::Context;
+use crate::sweep::Sweep;
+
+pub(super) fn are_same(b: &mut Builder, one: Value, other: Value) -> Value {
+    let [one, other] = [one, other].map(|pointer| b.convert(pointer, Ty::SIZE));
+    let (is_same, exists) = (b.compare(Comparison::Eq, one, other), b.convert(one, Ty::BOOL));
+    b.binary(BinaryOp::And, is_same, exists)
+}
+
+impl Sweep<'_> {
+    /// `params` are those of the entry: the original's, and then any adjoints or directions.
+    pub(crate) fn check_pointers(&mut self, params: &[Value]) {
+        let Context { module, request, facts, .. } = self.context;
+        let (is_first, declaration) = (request.recipe.level() == 0, &module.declarations[request.function]);
+        let (declared, old) = (declaration.all_parameters(), &self.map.old.body.params);
+        let shadow = |index: usize| self.duals.get(&old[index]).copied().filter(|dual| params.contains(dual));
+        let shadows: Vec<Option<Value>> = (0..old.len()).map(shadow).collect();
+        let stop = |b: &mut Builder, conditions: Vec<Value>, fault: &str| {
+            let Some(any) = conditions.into_iter().reduce(|any, own| b.binary(BinaryOp::Or, any, own)) else {
+                return;
+            };
+            let reason = format!(
+                "the derivative of `{}` may be wrong, as {fault}; pass separate arrays",
+                declaration.name
+            );
+            b.when(any, |b| b.fail(&reason));
+        };
+
+        let (mut shared, has_survey) = (Vec::new(), !facts.overlaps.accesses.watched.is_empty());
+        for &[one, other] in facts.overlaps.harmful_pairs.iter().filter(|_| is_first && !has_survey) {
+            let mut is_harmful = are_same(&mut self.b, params[one], params[other]);
+            if let Some((one, other)) = shadows[one].zip(shadows[other]) {
+                let is_alike = are_same(&mut self.b, one, other);
+                let differs = self.b.not(is_alike);
+                is_harmful = self.b.binary(BinaryOp::And, is_harmful, differs);
+            }
+            shared.push(is_harmful);
+        }
+        stop(&mut self.b, shared, "it is given one array under two names, and writes to it");
+
+        // A direction is only read, and other drivers make their own adjoints.
+        if self.is_forward_mode() || !(is_first || request.recipe.form == Form::HessianVector) {
+            return;
+        }
+        let (mut used, mut clashes) = (EntitySet::new(), Vec::new());
+        self.map.old.body.for_each_use(&mut |value| _ = used.insert(value));
+        let arguments = (0..old.len())
+            .filter(|&index| used.contains(old[index]) && declared[index].passing != Passing::Object);
+        for index in arguments.filter(|&index| declared[index].ty.is_pointer()) {
+            let ty = declared[index].ty;
+            for adjoint in shadows.iter().flatten().copied().filter(|_| module.types.reaches_float(ty)) {
+                // An object may well keep an adjoint in its first member.
+                let pointee = |ty: Ty| module.types.element(ty.pointee()).unqualified();
+                if pointee(self.b.ty(adjoint)) == pointee(ty) {
+                    clashes.push(are_same(&mut self.b, params[index], adjoint));
+                }
+            }
+        }
+        stop(&mut self.b, clashes, "it is given an adjoint that overlaps an argument");
+    }
+}
