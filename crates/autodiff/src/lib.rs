@@ -67,16 +67,24 @@ struct Context<'a> {
     generated: &'a SecondaryMap<FuncId, Generated>,
     /// The forward sweep reports its accesses to the caller's numbers.
     is_monitored: bool,
-    /// Or else it finds the bounds of these.
-    tracked: &'a FxHashSet<analysis::InstKey>,
+    /// Or else it finds their bounds.
+    is_tracked: bool,
 }
 
 fn sweep_once(program: &Program, is_monitored: bool) -> Result<Derivative, Vec<Diagnostic>> {
+    sweep_with_checks(program, is_monitored, false)
+}
+
+fn sweep_with_checks(
+    program: &Program,
+    is_monitored: bool,
+    is_tracked: bool,
+) -> Result<Derivative, Vec<Diagnostic>> {
     let Program { module, request, .. } = program;
     let (mut out, mut roles) = (Functions::new(), SecondaryMap::new());
     let mut instances = Instances::new(program, request)?;
     analysis::drop_impossible_targets(module, request, &mut instances);
-    let facts = analysis::analyse(module, request, &instances, is_monitored)?;
+    let facts = analysis::analyse(module, request, &instances, is_monitored || is_tracked)?;
 
     // Recursion needs each function's id before any body exists.
     let mut generated = SecondaryMap::<FuncId, Generated>::new();
@@ -113,10 +121,12 @@ fn sweep_once(program: &Program, is_monitored: bool) -> Result<Derivative, Vec<D
         facts: &facts,
         generated: &generated,
         is_monitored,
-        tracked: &FxHashSet::default(),
+        is_tracked,
     };
-    let (survey, tracked) = overlap::survey::of_request(context);
-    let context = Context { tracked: &tracked, ..context };
+    let (survey, needs_tracking) = overlap::survey::of_request(context);
+    if needs_tracking && !is_tracked {
+        return sweep_with_checks(program, false, true);
+    }
     let (mut stores, mut warnings) = (Vec::new(), facts.warnings.clone());
     for id in needed {
         let mut sweep = sweep::Sweep::new(context, id);
