@@ -76,7 +76,7 @@ pub(crate) fn without_body(module: &Module, callee: DeclId, pos: Pos, is_virtual
             } else if what == Missing::UNSEEN_MARK {
                 "put the mark in a header that both sources include, after `clad/Differentiator/Differentiator.h`".into()
             } else if declaration.system {
-                "compute this without that part of the library, or write a custom derivative".into()
+                "compute this without that part of the library, or write a custom derivative; if it passes on no derivative, as logging does, call it from a function marked `CLAD_NONDIFFERENTIABLE`".into()
             } else {
                 format!(
                     "write `{}` without it, or move that part to a function that touches no differentiated value",

@@ -1,4 +1,5 @@
 // Writes types, names and constants so that they mean the same at the end of the source.
+#include "clang/Sema/Sema.h"
 #include "exporter.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -85,6 +86,16 @@ bool isReachable(const NamedDecl* decl) {
   return llvm::any_of(decl->redecls(), [](const Decl* one) { return !one->isLocalExternDecl(); });
 }
 
+// Arguments after `std::operator<<` would also be put into each overload that <random> has, whose classes
+// then fail a `static_assert`.
+bool isDeducedOperator(const FunctionDecl* function) {
+  const FunctionTemplateDecl* pattern = function->getPrimaryTemplate();
+  if (!pattern || !function->isOverloadedOperator() || !function->isInStdNamespace()) return false;
+  llvm::SmallBitVector deduced;
+  Sema::MarkDeducedTemplateParameters(function->getASTContext(), pattern, deduced);
+  return deduced.all();
+}
+
 Spelling spellOwnName(const NamedDecl* decl) {
   const ASTContext& context = decl->getASTContext();
   Spelling arguments = "";
@@ -93,7 +104,7 @@ Spelling spellOwnName(const NamedDecl* decl) {
   } else if (const auto* variable = dyn_cast<VarTemplateSpecializationDecl>(decl)) {
     arguments = spellArguments(variable->getTemplateArgs().asArray(), context);
   } else if (const auto* function = dyn_cast<FunctionDecl>(decl)) {
-    if (const auto* list = function->getTemplateSpecializationArgs())
+    if (const auto* list = function->getTemplateSpecializationArgs(); list && !isDeducedOperator(function))
       arguments = spellArguments(list->asArray(), context);
     if (arguments && !arguments->empty() && function->isOverloadedOperator()) arguments = " " + *arguments;
   }

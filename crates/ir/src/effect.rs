@@ -11,6 +11,8 @@ pub enum Effect {
     // The rest touch no memory of the program's but what their arguments reach.
     /// It does the same whenever it is given the same.
     Computes,
+    /// It finds an element of a map, or adds it. Two such calls give the same in either order.
+    Indexes,
     /// It writes text into memory, or sets how a stream does. A second call does no harm.
     Formats,
     /// It writes to the terminal.

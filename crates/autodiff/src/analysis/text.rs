@@ -13,12 +13,15 @@ use crate::refusal::{self, Refusal};
 
 const TERMINALS: [&str; 8] = ["cout", "cerr", "clog", "wcout", "wcerr", "cin", "stdout", "stderr"];
 const STRING_STREAMS: [&str; 3] = ["basic_stringstream", "basic_ostringstream", "basic_istringstream"];
+const STREAM_BUFFERS: [&str; 3] = ["basic_streambuf", "basic_stringbuf", "basic_filebuf"];
 
 /// Where printed text may be.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Holder {
-    /// A character, a number made of such, or a pointer to them.
+    /// A character, or a pointer to such or to a stream's buffer.
     Value(Node),
+    /// An integer that is computed from a character's value as a digit.
+    Digits(Node),
     Object(ObjectId),
     /// All the caller's memory is one object, so there only the same type counts.
     Outside(Ty),
@@ -26,6 +29,10 @@ enum Holder {
     Files,
     /// What functions with no definition keep.
     Libraries,
+    /// What the C library keeps and gives back as a string, as `setenv` and `strtok` do.
+    Kept,
+    /// It can be read back only from a buffer that has been put in the stream.
+    Terminal,
 }
 
 pub(super) fn numbers_read_back(
@@ -75,12 +82,18 @@ impl Text<'_> {
         let scope = self.scope;
         let site = match *step {
             Step::Pass { from, to } => {
+                self.printed.extend(self.has_digits(from).then_some(Holder::Digits(to)));
                 return self.printed.extend(self.is_text(from).then_some(Holder::Value(to)));
             }
             Step::Run(site) => site,
         };
         let (inst, arg) = (site.inst, |index| scope.arg(site, index));
         let result = inst.results.first().map(|_| scope.result(site));
+        if matches!(inst.op, Op::Binary(_) | Op::Negate | Op::Convert)
+            && (self.takes_digit(site) || (0..inst.args.len()).any(|index| self.has_digits(arg(index))))
+        {
+            self.printed.extend(result.map(Holder::Digits));
+        }
         let (is_printed, holders) = match (inst.op, callee(scope, site)) {
             (Op::Load, _) => (self.holds_text(arg(0)), self.if_textual(result)),
             (Op::Store, _) => (self.is_text(arg(1)), self.holders(arg(0))),
@@ -107,7 +120,7 @@ impl Text<'_> {
         if site.inst.op == Op::Convert {
             return gives_number
                 && !scope.types[scope.arg(site, 0)].is_float()
-                && self.is_text(scope.arg(site, 0));
+                && self.has_digits(scope.arg(site, 0));
         }
         // A call that is given the value itself has an error of its own.
         let Some(callee) = callee(scope, site).filter(|_| !activity.flows_through(site.inst)) else {
@@ -128,12 +141,34 @@ impl Text<'_> {
         self.printed.contains(&Holder::Value(value))
     }
 
+    fn has_digits(&self, value: Node) -> bool {
+        self.printed.contains(&Holder::Digits(value))
+    }
+
+    /// `c - '0'` or `c & 15`. Any other use of a `char` as a number is that of a small integer, as in a mask.
+    fn takes_digit(&self, site: Site) -> bool {
+        let operand = match site.inst.op {
+            Op::Binary(BinaryOp::Sub) => i64::from(b'0'),
+            Op::Binary(BinaryOp::Add) => -i64::from(b'0'),
+            Op::Binary(BinaryOp::And) => 15,
+            _ => return false,
+        };
+        self.is_text(self.scope.arg(site, 0))
+            && self.scope.values(site).as_int(site.inst.args[1]) == Some(operand)
+    }
+
+    fn is_buffer(&self, value: Node) -> bool {
+        let class = self.scope.module.types.record(self.scope.types[value].innermost());
+        class.is_some_and(|class| class.is_standard && STREAM_BUFFERS.contains(&&*class.name))
+    }
+
     fn holds_text(&self, pointer: Node) -> bool {
         self.is_text(pointer) || self.holders(pointer).iter().any(|holder| self.printed.contains(holder))
     }
 
     fn if_textual(&self, value: Option<Node>) -> Vec<Holder> {
-        let is_textual = |&value: &Node| self.scope.types[value].innermost() == Ty::CHAR;
+        let is_textual =
+            |&value: &Node| self.scope.types[value].innermost() == Ty::CHAR || self.is_buffer(value);
         Vec::from_iter(value.filter(is_textual).map(Holder::Value))
     }
 
@@ -188,19 +223,27 @@ impl Text<'_> {
             Effect::Reads | Effect::Writes if self.uses_files(site) => Some(Holder::Files),
             _ => None,
         };
-        hidden.is_some_and(|holder| self.printed.contains(&holder))
+        let gives_string =
+            callee.standard && callee.result.ty.is_pointer() && callee.result.ty.innermost() == Ty::CHAR;
+        let redirects = self.pointer_args(site).any(|(_, arg)| self.is_buffer(arg))
+            && self.pointer_args(site).any(|(_, arg)| self.is_terminal(site, arg));
+        let hidden = [hidden, gives_string.then_some(Holder::Kept), redirects.then_some(Holder::Terminal)];
+        hidden.iter().flatten().any(|holder| self.printed.contains(holder))
             || (0..site.inst.args.len()).any(|index| self.is_text(self.scope.arg(site, index)))
             || self.pointer_args(site).any(|(_, arg)| !self.is_terminal(site, arg) && self.holds_text(arg))
     }
 
     fn written_by(&self, site: Site, callee: &Declaration) -> Vec<Holder> {
         let hidden: &[Holder] = match callee.effect {
+            Effect::Unknown if callee.standard => &[Holder::Libraries, Holder::Files, Holder::Kept],
             Effect::Unknown => &[Holder::Libraries, Holder::Files],
+            Effect::Draws => &[Holder::Kept],
             Effect::Reads | Effect::Writes if self.uses_files(site) => &[Holder::Files],
             _ => &[],
         };
-        let written = self.writable(site, callee).filter(|&arg| !self.is_terminal(site, arg));
-        written.flat_map(|arg| self.holders(arg)).chain(hidden.iter().copied()).collect()
+        let holders =
+            |arg| if self.is_terminal(site, arg) { vec![Holder::Terminal] } else { self.holders(arg) };
+        self.writable(site, callee).flat_map(holders).chain(hidden.iter().copied()).collect()
     }
 
     fn uses_files(&self, site: Site) -> bool {

@@ -66,6 +66,15 @@ impl<'a> Frame<'a> {
         self.function.body.walk(&mut |inst| {
             accesses.extend(self.accesses(inst).into_iter().filter(|access| !access.place.is_own()))
         });
+        if self.footprints.module.declarations[self.function.origin].effect == Effect::Indexes {
+            accesses.retain(|access| access.place.root != Root::Parameter(0));
+            // Whatever else looks into the map reads its links or its size.
+            let map = [Place::start_of(Root::Parameter(0)).plus(self.extent(self.function.body.params[0]))];
+            let size = Scalars::of(Ty::SIZE, &self.footprints.module.types);
+            accesses.extend(
+                [Scalars::Pointers, size].into_iter().flat_map(|own| touching(map.clone(), Use::Add, own)),
+            );
+        }
         let links = self.links.values().flatten();
         let links = links
             .flat_map(|(holder, held)| held.iter().filter_map(move |target| seen(holder).zip(seen(target))));
@@ -77,8 +86,8 @@ impl<'a> Frame<'a> {
     pub fn accesses(&self, inst: &Inst) -> Vec<Access> {
         let (values, types) = (&self.function.values, &self.footprints.module.types);
         let of_scalar = |kind| {
-            let ty = values.ty(inst.args[0]).pointee();
-            touching(self.within(inst.args[0], Span::of_size(types.size(ty))), kind, Scalars::of(ty, types))
+            let scalars = Scalars::of(values.ty(inst.args[0]).pointee(), types);
+            touching(self.within(inst.args[0], self.extent(inst.args[0])), kind, scalars)
         };
         let of_bytes = |index: usize, kind| touching(self.bytes(inst, index), kind, Scalars::Any);
         match inst.op {
@@ -118,6 +127,10 @@ impl<'a> Frame<'a> {
 
     fn within(&self, pointer: Value, offsets: Span) -> Vec<Place> {
         self.of(pointer).iter().map(|place| place.plus(offsets)).collect()
+    }
+
+    fn extent(&self, pointer: Value) -> Span {
+        Span::of_size(self.footprints.module.types.size(self.function.values.ty(pointer).pointee()))
     }
 
     fn bytes(&self, inst: &Inst, index: usize) -> Vec<Place> {
