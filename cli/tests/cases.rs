@@ -11,19 +11,21 @@ use std::process::Command;
 
 use support::{CLANG, GCC, GRADSMITH, in_repository, run};
 
-/// One test for each group, compiler and level. Undefined behaviour in generated code shows only when it is
-/// optimised, so one compiler always does that.
+/// Their containers and libraries take g++ too long to optimise in every run.
+const HEAVY_GROUPS: [&str; 4] = ["classes", "library", "custom", "modes"];
+
+/// One test for each group, compiler and level.
 macro_rules! groups {
     ($($group:ident),* $(,)?) => {$(
         mod $group {
             #[test]
             fn gcc() {
-                crate::check_group(stringify!($group), crate::GCC, "-O2");
+                crate::check_with_gcc(stringify!($group));
             }
 
             #[test]
             fn clang() {
-                crate::check_group(stringify!($group), crate::CLANG, "-O0");
+                crate::check_with_clang(stringify!($group));
             }
 
             #[test]
@@ -87,16 +89,29 @@ fn check_for_races() {
     run(&mut command).unwrap_or_else(|failure| panic!("{failure}"));
 }
 
-fn check_group(group: &str, compiler: &str, level: &str) {
-    let each_pass = group == "speed" || env::var_os("GRADSMITH_TEST_EACH_PASS").is_some();
+/// The usual one and the other. Undefined behaviour in generated code shows only when it is optimised.
+fn levels_of_gcc(group: &str) -> [&'static str; 2] {
+    if HEAVY_GROUPS.contains(&group) { ["-O0", "-O2"] } else { ["-O2", "-O0"] }
+}
+
+fn check_with_gcc(group: &str) {
+    check_group(group, GCC, levels_of_gcc(group)[0], false);
+}
+
+fn check_with_clang(group: &str) {
+    check_group(group, CLANG, "-O0", group == "speed");
+}
+
+fn check_group(group: &str, compiler: &str, level: &str, without_each_pass: bool) {
+    let each_pass = without_each_pass || env::var_os("GRADSMITH_TEST_EACH_PASS").is_some();
     run(cases_of(group, compiler, level).args(each_pass.then_some("--each-pass")))
         .unwrap_or_else(|failure| panic!("{failure}"));
 }
 
 fn check_other_levels(group: &str) {
-    for (compiler, level) in [(GCC, "-O0"), (GCC, "-O3"), (CLANG, "-O3")] {
-        run(&mut cases_of(group, compiler, level)).unwrap_or_else(|failure| panic!("{failure}"));
-    }
+    check_group(group, GCC, levels_of_gcc(group)[1], group == "speed");
+    check_group(group, GCC, "-O3", false);
+    check_group(group, CLANG, "-O3", false);
 }
 
 fn cases_of(group: &str, compiler: &str, level: &str) -> Command {
