@@ -117,6 +117,9 @@ impl Text<'_> {
         let gives_number = site.inst.results.first().is_some_and(|_| {
             scope.types[scope.result(site)].is_float() && activity.useful[scope.result(site)]
         });
+        if self.takes_digit(site) {
+            return gives_number;
+        }
         if site.inst.op == Op::Convert {
             return gives_number
                 && !scope.types[scope.arg(site, 0)].is_float()
@@ -153,8 +156,10 @@ impl Text<'_> {
             Op::Binary(BinaryOp::And) => 15,
             _ => return false,
         };
+        // In `10 * number + c - '0'` it is taken from a floating-point sum.
+        let (values, other) = (self.scope.values(site), site.inst.args[1]);
         self.is_text(self.scope.arg(site, 0))
-            && self.scope.values(site).as_int(site.inst.args[1]) == Some(operand)
+            && (values.as_int(other) == Some(operand) || values.as_float(other) == Some(operand as f64))
     }
 
     fn is_buffer(&self, value: Node) -> bool {
