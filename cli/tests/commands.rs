@@ -187,7 +187,7 @@ fn a_mistyped_flag_is_an_error() {
 fn show_prints_a_derivative_by_any_of_its_names_and_writes_nothing() {
     let folder = Folder::with(&[("model.cpp", SQUARE)]);
     let shown = folder.run("show square_grad", 0).stdout;
-    assert_in_order(&shown, &["derivative of model::square", "square_grad", "for the way back"]);
+    assert_in_order(&shown, &["derivative of model::square", "square_grad", "for the reverse sweep"]);
     for name in ["square", "model::square"] {
         assert_eq!(folder.run(&format!("show {name} model.cpp"), 0).stdout, shown);
     }

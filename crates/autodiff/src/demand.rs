@@ -1,11 +1,11 @@
 //! Which of the original's values a gradient has a use for. The result itself is not among them.
 
+use gradsmith_analysis::{Definitions, Finished};
 use gradsmith_ir::*;
-use gradsmith_optimize::{Definitions, Finished};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::Facts;
-use crate::partials::{self, Slope, Term};
+use gradsmith_analysis::Facts;
+use gradsmith_partials::{self as partials, Slope, Term};
 
 fn mentioned(term: &Term, inst: &Inst, values: &mut Vec<Value>) {
     match term {

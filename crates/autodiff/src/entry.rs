@@ -54,7 +54,7 @@ pub(crate) fn build(mut sweep: Sweep, stores: &mut Vec<String>) -> Function {
         sweep.b.load(params[params.len() - 1])
     });
     let returns = matches!(request.recipe.form, Form::ValueAndGradient | Form::VectorJacobian);
-    // A replayed trip computes no result, and gives up its memory before a driver or a hook could read it.
+    // A replayed iteration computes no result, and gives up its memory before a driver or a hook could read it.
     // Nor would a check for overlaps see its accesses in time.
     if !returns
         && !context.is_monitored
@@ -72,7 +72,7 @@ pub(crate) fn build(mut sweep: Sweep, stores: &mut Vec<String>) -> Function {
     let (floats, objects): (Vec<_>, Vec<_>) =
         by_value.into_iter().partition(|&(param, _)| old.values.ty(param).is_float());
     let wanted: Vec<Value> = floats.iter().map(|&(param, _)| param).collect();
-    let (forward, back) = reverse::add_way_back(&mut sweep, forward, &seeds, &wanted, stores);
+    let (forward, back) = reverse::add_reverse_sweep(&mut sweep, forward, &seeds, &wanted, stores);
     forward.insts.into_iter().chain(back.insts).for_each(|inst| sweep.b.append(inst));
     let add = if old.is_kernel() { Op::Gpu(GpuOp::AddOverThreads) } else { Op::Accumulate };
     for ((_, adjoint), gradient) in floats.into_iter().zip(back.yields) {
@@ -184,7 +184,7 @@ pub(crate) fn build_callee(mut sweep: Sweep, stores: &mut Vec<String>) -> (Funct
             .map(|result| (result, sweep.b.values.add(old.values.ty(result), Some("d_result".into()))))
             .collect();
         let wanted = active_floats(&sweep, &old.body.params);
-        let (recording, mut body) = reverse::add_way_back(&mut sweep, forward, &seeds, &wanted, stores);
+        let (recording, mut body) = reverse::add_reverse_sweep(&mut sweep, forward, &seeds, &wanted, stores);
         forward = recording;
         body.params = seeds.into_iter().map(|(_, seed)| seed).collect();
         pullback = Some(Function {

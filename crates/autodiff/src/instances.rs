@@ -1,28 +1,16 @@
 //! Gives each call its own copy of the callee, so that activity and aliasing are decided for that call.
 
-use std::cell::LazyCell;
-
 use cranelift_entity::SecondaryMap;
+use gradsmith_analysis::CallEffects;
 use gradsmith_ir::*;
-use gradsmith_optimize::Obstacles;
-use gradsmith_optimize::{CallEffects, optimize};
+use gradsmith_optimize::optimize;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::Facts;
-use crate::refusal::{self, Refusal};
+use gradsmith_analysis::refusal::{self, Refusal};
+use gradsmith_analysis::{Instances, impossible_tests};
 
 /// Further calls share the last copy, which keeps a deep call tree from growing exponentially.
 const COPIES_PER_FUNCTION: usize = 12;
-
-pub(crate) struct Instances {
-    pub functions: Functions,
-    /// Nothing calls it: if the requested function is recursive, it calls a copy.
-    pub root: FuncId,
-    /// The first call of each instance.
-    pub callers: SecondaryMap<FuncId, Option<(FuncId, Pos)>>,
-    /// Of the rules and the functions that they stand in for, to see what those read and write.
-    pub of_rules: FxHashMap<DeclId, Instances>,
-}
 
 struct Cloner<'a> {
     program: &'a Program,
@@ -31,110 +19,86 @@ struct Cloner<'a> {
     in_progress: FxHashMap<FuncId, FuncId>,
 }
 
-impl Instances {
-    pub fn new(program: &Program, request: &Request) -> Result<Instances, Vec<Diagnostic>> {
-        let declaration = &program.module.declarations[request.function];
-        let refuse = |refusal: Refusal| vec![refusal.diagnostic(&program.module, request, &[])];
-        let original = declaration.body.clone().map_err(|_| {
-            refuse(refusal::without_body(&program.module, request.function, Pos::at(request.at), false))
-        })?;
-        let returns_reference = declaration.result.ty.is_pointer()
-            && !(declaration.makes_object() && matches!(request.recipe.form, Form::Derivative { .. }));
-        if returns_reference
-            && (declaration.result.passing == Passing::Value || !declaration.result.ty.pointee().is_float())
-        {
-            return Err(refuse(Refusal::new(
-                Pos::at(request.at),
-                format!("`{}` returns neither a number nor `void`", declaration.name),
-                "return one number, or write the outputs through a pointer or reference parameter",
-            )));
-        }
+pub(crate) fn instantiate(program: &Program, request: &Request) -> Result<Instances, Vec<Diagnostic>> {
+    let declaration = &program.module.declarations[request.function];
+    let refuse = |refusal: Refusal| vec![refusal.diagnostic(&program.module, request, &[])];
+    let original = declaration.body.clone().map_err(|_| {
+        refuse(refusal::without_body(&program.module, request.function, Pos::at(request.at), false))
+    })?;
+    let returns_reference = declaration.result.ty.is_pointer()
+        && !(declaration.makes_object() && matches!(request.recipe.form, Form::Derivative { .. }));
+    if returns_reference
+        && (declaration.result.passing == Passing::Value || !declaration.result.ty.pointee().is_float())
+    {
+        return Err(refuse(Refusal::new(
+            Pos::at(request.at),
+            format!("`{}` returns neither a number nor `void`", declaration.name),
+            "return one number, or write the outputs through a pointer or reference parameter",
+        )));
+    }
 
-        let mut root = program.functions[original].clone();
-        if returns_reference {
-            let Function { body, values, .. } = &mut root;
-            let results = vec![values.add(declaration.result.ty.pointee(), None)];
-            let args = std::mem::replace(&mut body.yields, results.clone());
-            body.insts.push(Inst {
-                op: Op::Load,
-                args,
-                results,
-                blocks: Vec::new(),
-                pos: Pos::at(declaration.at),
+    let mut root = program.functions[original].clone();
+    if returns_reference {
+        let Function { body, values, .. } = &mut root;
+        let results = vec![values.add(declaration.result.ty.pointee(), None)];
+        let args = std::mem::replace(&mut body.yields, results.clone());
+        body.insts.push(program.module.inst(Op::Load, args, results, Pos::at(declaration.at)));
+    }
+    let mut instances = from_root(program, root);
+    let mut wanted: Vec<DeclId> = request.recipe.given_slopes.iter().map(|&(_, rule)| rule).collect();
+    for (id, declaration) in &program.module.declarations {
+        let Err(Missing::Replaced(rule)) = declaration.body else { continue };
+        wanted.extend([id].into_iter().chain(rule.derivative()));
+        if let Rule::Pullback { forward: RuleForward::Given(given), .. } = rule {
+            wanted.push(given);
+        }
+    }
+    for id in wanted {
+        let Declaration { body, replaced_body, .. } = &program.module.declarations[id];
+        let Some(body) = body.clone().ok().or(*replaced_body) else { continue };
+        instances.of_rules.entry(id).or_insert_with(|| of_rule(program, body));
+    }
+    drop_impossible_targets(&program.module, request, &mut instances);
+    Ok(instances)
+}
+
+/// The request does not reach these functions, so nothing has optimised them.
+fn of_rule(program: &Program, body: FuncId) -> Instances {
+    let mut instances = from_root(program, program.functions[body].clone());
+    for function in instances.functions.values_mut() {
+        *function = optimize(&program.module, function.clone(), &CallEffects::default());
+    }
+    instances
+}
+
+fn from_root(program: &Program, root: Function) -> Instances {
+    let mut functions = Functions::new();
+    let root = functions.push(root);
+    let instances =
+        Instances { functions, root, callers: SecondaryMap::new(), of_rules: FxHashMap::default() };
+    let mut cloner =
+        Cloner { program, instances, copies: FxHashMap::default(), in_progress: FxHashMap::default() };
+    cloner.link(root);
+    cloner.instances
+}
+
+/// A call through a pointer tests for every function of its type. This drops those that the pointer cannot be.
+fn drop_impossible_targets(module: &Module, request: &Request, instances: &mut Instances) {
+    loop {
+        let impossible = impossible_tests(module, request, instances);
+        if impossible.is_empty() {
+            return;
+        }
+        for id in impossible.iter().map(|&(id, _)| id).collect::<FxHashSet<_>>() {
+            let mut function = instances.functions[id].clone();
+            let yes = function.values.intern(Ty::BOOL, Const::Int(1));
+            function.body.walk_mut(&mut |inst| {
+                if inst.results.first().is_some_and(|&result| impossible.contains(&(id, result))) {
+                    (inst.op, inst.args) = (Op::Not, vec![yes]);
+                }
             });
+            instances.functions[id] = optimize(module, function, &CallEffects::default());
         }
-        let mut instances = Instances::from_root(program, root);
-        let mut wanted: Vec<DeclId> = request.recipe.given_slopes.iter().map(|&(_, rule)| rule).collect();
-        for (id, declaration) in &program.module.declarations {
-            let Err(Missing::Replaced(rule)) = declaration.body else { continue };
-            wanted.extend([id].into_iter().chain(crate::rules::derivative_of(rule)));
-            if let Rule::Pullback { forward: RuleForward::Given(given), .. } = rule {
-                wanted.push(given);
-            }
-        }
-        for id in wanted {
-            let Declaration { body, replaced_body, .. } = &program.module.declarations[id];
-            let Some(body) = body.clone().ok().or(*replaced_body) else { continue };
-            instances.of_rules.entry(id).or_insert_with(|| Instances::of_rule(program, body));
-        }
-        Ok(instances)
-    }
-
-    /// The request does not reach these functions, so nothing has optimised them.
-    fn of_rule(program: &Program, body: FuncId) -> Instances {
-        let mut instances = Instances::from_root(program, program.functions[body].clone());
-        for function in instances.functions.values_mut() {
-            *function = optimize(&program.module, function.clone(), &CallEffects::default());
-        }
-        instances
-    }
-
-    fn from_root(program: &Program, root: Function) -> Instances {
-        let mut functions = Functions::new();
-        let root = functions.push(root);
-        let instances =
-            Instances { functions, root, callers: SecondaryMap::new(), of_rules: FxHashMap::default() };
-        let mut cloner =
-            Cloner { program, instances, copies: FxHashMap::default(), in_progress: FxHashMap::default() };
-        cloner.link(root);
-        cloner.instances
-    }
-
-    pub fn callees_first(&self) -> Vec<FuncId> {
-        callees_first(&self.functions, [self.root])
-    }
-
-    /// The instances that are derived, and those that are not but whose original cannot be called: it has no name, or
-    /// the call would run a move constructor that the program does not.
-    pub fn needing_code(&self, module: &Module, facts: &Facts) -> Vec<FuncId> {
-        let (mut needed, mut seen) = (vec![self.root], FxHashSet::default());
-        let obstacles = LazyCell::new(|| Obstacles::find(module, &self.functions, &self.callees_first()));
-        let mut next = 0;
-        while let Some(&id) = needed.get(next) {
-            next += 1;
-            let is_hidden = |callee: FuncId| {
-                let (function, types) = (&self.functions[callee], &module.types);
-                let declaration = &module.declarations[function.origin];
-                declaration.syntax == CallSyntax::Unreachable
-                    || (declaration.moved_objects(types).any(|(_, class)| !class.is_standard)
-                        && obstacles.of(callee).is_none()
-                        && !function.body.any(|inst| facts.is_forbidden(inst)))
-            };
-            let callees = self.functions[id].callees().into_iter();
-            needed
-                .extend(callees.filter(|&callee| {
-                    (facts.is_derived(callee) || is_hidden(callee)) && seen.insert(callee)
-                }));
-        }
-        needed
-    }
-
-    /// The calls that lead from the root to an instance, outermost first.
-    pub fn chain(&self, id: FuncId) -> Vec<(DeclId, Pos)> {
-        let Some((caller, pos)) = &self.callers[id] else { return Vec::new() };
-        let mut chain = self.chain(*caller);
-        chain.push((self.functions[id].origin, pos.clone()));
-        chain
     }
 }
 
@@ -148,6 +112,7 @@ impl Cloner<'_> {
                 inst.op = Op::Call(self.instance(original, (id, inst.pos.clone())));
             }
         });
+        self.program.module.renumber(&mut body);
         self.instances.functions[id].body = body;
     }
 

@@ -2,36 +2,32 @@
 //!
 //! For each request: `instances` gives each call its own copy of the callee; `analysis` finds what is
 //! active and refuses what cannot be derived; `sweep` runs the original with shadows or tangents beside it;
-//! `reverse` adds the way back. `composed` repeats all this for higher derivatives, and `overlap` for arrays
+//! `reverse` adds the reverse sweep. `composed` repeats all this for higher derivatives, and `overlap` for arrays
 //! that may overlap.
 
-mod analysis;
-mod checkpoints;
 mod composed;
 mod demand;
 mod entry;
 mod instances;
 mod merge;
+mod notes;
 mod overlap;
 mod parallel;
-mod partials;
-mod refusal;
 mod replay;
 mod reports;
 mod reverse;
 mod rewind;
 mod rules;
 mod snapshots;
-mod special;
 mod sweep;
 
 use cranelift_entity::SecondaryMap;
+use gradsmith_analysis::CallEffects;
 use gradsmith_ir::*;
-use gradsmith_optimize::{CallEffects, optimize};
+use gradsmith_optimize::optimize;
 use rustc_hash::FxHashSet;
 
-use analysis::Facts;
-use instances::Instances;
+use gradsmith_analysis::{Facts, Instances, analyse};
 pub use overlap::differentiate;
 
 /// The functions that answer one request.
@@ -39,7 +35,7 @@ pub struct Derivative {
     pub functions: Functions,
     pub roles: SecondaryMap<FuncId, Role>,
     pub entry: FuncId,
-    /// What it keeps for the way back, in words.
+    /// What it keeps for the reverse sweep, in words.
     pub stores: Vec<String>,
     pub warnings: Vec<Diagnostic>,
     /// For a Hessian or Jacobian: the listed parameters that the function writes through.
@@ -82,9 +78,8 @@ fn sweep_with_checks(
 ) -> Result<Derivative, Vec<Diagnostic>> {
     let Program { module, request, .. } = program;
     let (mut out, mut roles) = (Functions::new(), SecondaryMap::new());
-    let mut instances = Instances::new(program, request)?;
-    analysis::drop_impossible_targets(module, request, &mut instances);
-    let facts = analysis::analyse(module, request, &instances, is_monitored || is_tracked)?;
+    let instances = instances::instantiate(program, request)?;
+    let facts = analyse(module, request, &instances, is_monitored || is_tracked)?;
 
     // Recursion needs each function's id before any body exists.
     let mut generated = SecondaryMap::<FuncId, Generated>::new();
@@ -105,10 +100,10 @@ fn sweep_with_checks(
             (Mode::Gradient, false) => Role::ForwardPass,
             (Mode::Differentiate, false) => Role::Pushforward,
         };
-        let goes_back = role == Role::ForwardPass && facts.has_way_back(id);
+        let is_reversed = role == Role::ForwardPass && facts.has_reverse_sweep(id);
         generated[id] = Generated {
             runs: Some(reserve(role)),
-            pullback: goes_back.then(|| reserve(Role::Pullback)),
+            pullback: is_reversed.then(|| reserve(Role::Pullback)),
             is_recursive: module.tuning.recursion && instances.functions[id].callees().contains(&id),
             is_kernel: instances.functions[id].is_kernel(),
         };

@@ -1,15 +1,15 @@
-//! Finds the loops that the forward sweep can leave out, as nothing needs what they compute. The way back runs each
-//! of their trips just before it reverses it, so nothing is stored across the loop.
+//! Finds the loops that the forward sweep can leave out, as nothing needs what they compute. The reverse sweep runs each
+//! of their iterations just before it reverses it, so nothing is stored across the loop.
 
+use gradsmith_analysis::{Definitions, Linear, Origins};
 use gradsmith_ir::*;
-use gradsmith_optimize::{Definitions, Linear, Origins};
 use rustc_hash::FxHashSet;
 
-use crate::analysis::{Facts, InstKey};
 use crate::{Context, demand};
+use gradsmith_analysis::Facts;
 
 /// For the requested function, whose result must not be wanted.
-pub(crate) fn replayed_loops(context: Context) -> FxHashSet<InstKey> {
+pub(crate) fn replayed_loops(context: Context) -> FxHashSet<InstId> {
     let (module, id) = (context.module, context.instances.root);
     let (function, mut found) = (&context.instances.functions[id], FxHashSet::default());
     if module.tuning.replay {
@@ -38,8 +38,8 @@ struct Finder<'a> {
 }
 
 impl Finder<'_> {
-    fn search(&self, block: &Block, found: &mut FxHashSet<InstKey>) {
-        block.walk(&mut |inst| found.extend(self.can_replay(inst).then(|| InstKey::of(inst))));
+    fn search(&self, block: &Block, found: &mut FxHashSet<InstId>) {
+        block.walk(&mut |inst| found.extend(self.can_replay(inst).then(|| inst.id)));
     }
 
     fn can_replay(&self, inst: &Inst) -> bool {
@@ -79,7 +79,7 @@ impl Finder<'_> {
                 .all(|&block| self.is_private_to(inst, block) && self.is_overwritten_first(body, block))
     }
 
-    /// Whether the block lasts until the way back, and nothing but this loop reads it or learns its address.
+    /// Whether the block lasts until the reverse sweep, and nothing but this loop reads it or learns its address.
     fn is_private_to(&self, owner: &Inst, block: Value) -> bool {
         let definitions = &self.origins.definitions;
         let lasts = self
@@ -89,9 +89,9 @@ impl Finder<'_> {
         let leads_there =
             |&value: &Value| definitions.values().ty(value).is_pointer() && self.origins.of(value) == block;
         let mut within = FxHashSet::default();
-        owner.walk(&mut |inner| _ = within.insert(InstKey::of(inner)));
+        owner.walk(&mut |inner| _ = within.insert(inner.id));
         let exposes = |inst: &Inst| match inst.op {
-            Op::Load => leads_there(&inst.args[0]) && !within.contains(&InstKey::of(inst)),
+            Op::Load => leads_there(&inst.args[0]) && !within.contains(&inst.id),
             Op::Store => leads_there(&inst.args[1]),
             Op::Free(_) | Op::Compare(_) | Op::Distance => false,
             Op::If => inst.blocks.iter().any(|arm| {

@@ -1,18 +1,17 @@
 //! An array that is read far more often than it is written, as in a factorisation, is cheaper to wind back than to
-//! record. Each store saves what it overwrites, the way back puts that back, and the loads are simply repeated.
+//! record. Each store saves what it overwrites, the reverse sweep puts that back, and the loads are simply repeated.
 //!
 //! This is done only to blocks that the function made and nobody else can see.
 
+use gradsmith_analysis::{Definitions, Origins};
 use gradsmith_ir::*;
-use gradsmith_optimize::{Definitions, Origins};
 use rustc_hash::FxHashSet;
 
-use crate::analysis::InstKey;
 use crate::snapshots::Stencils;
 use crate::{Context, demand};
 
-/// The trips that a loop is taken to have.
-const TRIPS: f64 = 8.0;
+/// The iterations that a loop is taken to have.
+const ITERATIONS: f64 = 8.0;
 /// Saving and restoring for a store costs this many times what saving a load does.
 const COST_OF_A_STORE: f64 = 2.5;
 
@@ -21,8 +20,8 @@ pub(crate) const OVERWRITTEN: &str = "was_there";
 
 #[derive(Default)]
 pub(crate) struct Restored {
-    pub loads: FxHashSet<InstKey>,
-    pub stores: FxHashSet<InstKey>,
+    pub loads: FxHashSet<InstId>,
+    pub stores: FxHashSet<InstId>,
     pub blocks: FxHashSet<Value>,
 }
 
@@ -38,7 +37,7 @@ struct Access<'a> {
 
 pub(crate) fn find_restored(context: Context, id: FuncId, stencils: &Stencils) -> Restored {
     let (function, mut found) = (&context.instances.functions[id], Restored::default());
-    // A stretch between checkpoints leaves memory as it found it, and not wound back. One thread might wind back what
+    // A segment between checkpoints leaves memory as it found it, and not wound back. One thread might wind back what
     // another has still to read.
     if !context.module.tuning.rewind
         || context.request.mode != Mode::Gradient
@@ -51,17 +50,13 @@ pub(crate) fn find_restored(context: Context, id: FuncId, stencils: &Stencils) -
     let (origins, facts, mut accesses) = (Origins::new(context.module, function), context.facts, Vec::new());
     collect(&function.body, &origins, 1.0, &mut 0, &mut accesses);
     let needed = demand::for_slopes(&origins.definitions, id, facts);
-    let copied: FxHashSet<InstKey> = stencils
-        .values()
-        .flatten()
-        .flat_map(|stencil| &stencil.loads)
-        .map(|load| InstKey::of(load))
-        .collect();
+    let copied: FxHashSet<InstId> =
+        stencils.values().flatten().flat_map(|stencil| &stencil.loads).map(|load| load.id).collect();
     let is_saved = |Access { inst, .. }: &&Access| {
         inst.op == Op::Load
             && needed.contains(&inst.result())
             && !facts.is_stable(inst)
-            && !copied.contains(&InstKey::of(inst))
+            && !copied.contains(&inst.id)
     };
     let lasts = |block: &Value| {
         origins.block(*block).is_some_and(|made| match made.op {
@@ -71,7 +66,7 @@ pub(crate) fn find_restored(context: Context, id: FuncId, stencils: &Stencils) -
     };
 
     let (mut seen, mut exposed) = (FxHashSet::default(), None);
-    for first in accesses.iter().filter(is_saved).filter(|load| load.frequency > TRIPS) {
+    for first in accesses.iter().filter(is_saved).filter(|load| load.frequency > ITERATIONS) {
         if first.blocks.iter().any(|block| seen.contains(block)) {
             continue;
         }
@@ -87,20 +82,18 @@ pub(crate) fn find_restored(context: Context, id: FuncId, stencils: &Stencils) -
             })
         };
         let stores: Vec<&Access> = own().filter(|access| access.inst.op == Op::Store).collect();
-        let keys: FxHashSet<InstKey> = stores.iter().map(|store| InstKey::of(store.inst)).collect();
-        // The way back loads a value at its last use, and must find there what the load found.
+        let keys: FxHashSet<InstId> = stores.iter().map(|store| store.inst.id).collect();
+        // The reverse sweep loads a value at its last use, and must find there what the load found.
         let is_undisturbed = |load: &&Access| {
             let mut disturbed = false;
-            load.rest
-                .iter()
-                .for_each(|later| later.walk(&mut |inner| disturbed |= keys.contains(&InstKey::of(inner))));
+            load.rest.iter().for_each(|later| later.walk(&mut |inner| disturbed |= keys.contains(&inner.id)));
             !disturbed
         };
         let loads: Vec<&Access> = own().filter(is_saved).filter(is_undisturbed).collect();
         let total = |accesses: &[&Access]| accesses.iter().map(|access| access.frequency).sum::<f64>();
         let are_numbers = stores.iter().all(|store| function.values.ty(store.inst.args[1]).is_float());
         if are_numbers && total(&loads) > COST_OF_A_STORE * total(&stores) {
-            found.loads.extend(loads.iter().map(|load| InstKey::of(load.inst)));
+            found.loads.extend(loads.iter().map(|load| load.inst.id));
             found.stores.extend(keys);
             found.blocks.extend(&group);
         }
@@ -121,7 +114,7 @@ fn collect<'a>(
             let (blocks, rest) = (origins.all(inst.args[0]), &block.insts[position + 1..]);
             out.push(Access { inst, blocks, rest, frequency, time: *time });
         }
-        let within = if inst.op.is_loop() { frequency * TRIPS } else { frequency };
+        let within = if inst.op.is_loop() { frequency * ITERATIONS } else { frequency };
         inst.blocks.iter().for_each(|nested| collect(nested, origins, within, time, out));
     }
 }

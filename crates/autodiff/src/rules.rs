@@ -2,7 +2,6 @@
 
 use gradsmith_ir::*;
 
-use crate::analysis::InstKey;
 use crate::sweep::Sweep;
 
 pub(crate) enum Ruled {
@@ -28,15 +27,6 @@ pub(crate) struct Slope {
     pub argument: usize,
     pub slope: Value,
     pub shadow: Option<Value>,
-}
-
-/// The pushforward or the pullback.
-pub(crate) fn derivative_of(rule: Rule) -> Option<DeclId> {
-    match rule {
-        Rule::Pushforward(rule) => Some(rule),
-        Rule::Pullback { pullback, .. } => pullback,
-        Rule::Constant | Rule::Numerical => None,
-    }
 }
 
 /// Calls a rule with numbers and addresses, passed as it wants them. Returns its result, or the storage of that.
@@ -226,7 +216,7 @@ impl<'a> Sweep<'a> {
                 .collect();
             let (made, state) = ((made == 1).then(|| duals[0]), state.filter(|_| takes_state(rule)));
             let args = args.split_off(usize::from(made.is_some()));
-            self.ruled.insert(InstKey::of(inst), Ruled::Pullback { rule, args, shadows, made, state, saved });
+            self.ruled.insert(inst.id, Ruled::Pullback { rule, args, shadows, made, state, saved });
         }
     }
 
@@ -302,7 +292,7 @@ impl<'a> Sweep<'a> {
             }
             self.set_dual(inst.result(), sum);
         }
-        self.ruled.insert(InstKey::of(inst), Ruled::Slopes(slopes));
+        self.ruled.insert(inst.id, Ruled::Slopes(slopes));
     }
 }
 

@@ -1,15 +1,15 @@
 //! A stencil reads each element several times. If the array is overwritten later, the nest of loops works on a copy
-//! of it, which the way back can read again.
+//! of it, which the reverse sweep can read again.
 
 use std::collections::BTreeMap;
 
+use gradsmith_analysis::{Definitions, Linear, Origins};
 use gradsmith_ir::*;
-use gradsmith_optimize::{Definitions, Linear, Origins};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::{Facts, InstKey};
 use crate::sweep::Sweep;
 use crate::{Context, demand};
+use gradsmith_analysis::Facts;
 
 const DEEPEST_NEST: usize = 3;
 
@@ -22,7 +22,7 @@ pub(crate) struct Stencil<'a> {
 }
 
 /// By the outermost loop.
-pub(crate) type Stencils<'a> = FxHashMap<InstKey, Vec<Stencil<'a>>>;
+pub(crate) type Stencils<'a> = FxHashMap<InstId, Vec<Stencil<'a>>>;
 
 pub(crate) fn find_stencils<'a>(context: Context<'a>, id: FuncId) -> Stencils<'a> {
     let (function, mut found) = (&context.instances.functions[id], Stencils::default());
@@ -80,7 +80,7 @@ impl<'a> Finder<'a> {
                 .into_iter()
                 .find(|stencil| self.overlaps(stencil) && self.is_bounded(stencil) && self.stays(stencil))
             {
-                found.entry(InstKey::of(stencil.loops[0])).or_default().push(stencil);
+                found.entry(stencil.loops[0].id).or_default().push(stencil);
             }
         }
     }
@@ -162,9 +162,7 @@ impl<'a> Finder<'a> {
 impl<'a> Sweep<'a> {
     /// To be called before a loop is swept.
     pub(crate) fn take_snapshots(&mut self, inst: &Inst) {
-        for stencil in
-            self.stencils.get(&InstKey::of(inst)).filter(|_| !self.is_noting).cloned().unwrap_or_default()
-        {
+        for stencil in self.stencils.get(&inst.id).filter(|_| !self.is_noting).cloned().unwrap_or_default() {
             let bounds: Vec<Vec<Value>> =
                 stencil.loops.iter().map(|inst| self.get_all(&inst.args[..2])).collect();
             let mut runs = self.b.bool(true);
@@ -189,7 +187,7 @@ impl<'a> Sweep<'a> {
             self.b.for_each_element(&[copy, source], count, false, &mut |b, parts| {
                 b.copy_part(parts[0], parts[1])
             });
-            self.copied.extend(stencil.loads.iter().map(|&load| (InstKey::of(load), (copy, first))));
+            self.copied.extend(stencil.loads.iter().map(|&load| (load.id, (copy, first))));
         }
     }
 
@@ -252,7 +250,7 @@ impl<'a> Sweep<'a> {
 
     /// None unless the load is one of a stencil's.
     pub(crate) fn load_from_snapshot(&mut self, load: &Inst) -> Option<Value> {
-        let (copy, first) = *self.copied.get(&InstKey::of(load)).filter(|_| !self.is_noting)?;
+        let (copy, first) = *self.copied.get(&load.id).filter(|_| !self.is_noting)?;
         let element = self.element(load.args[0], &mut |this, index| this.get(index));
         let element = self.b.sub(element, first);
         let address = self.b.index(copy, element);

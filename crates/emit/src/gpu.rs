@@ -76,11 +76,11 @@ impl Linkage<'_> {
                 ),
                 (Op::Allocate(Allocator::Tape | Allocator::Shadow), _) => taken(count(inst.args[0])),
                 (Op::Call(callee), _) if self.needs_tape(callee) => self.need(types, callee, callers),
-                (Op::For { .. }, Some(trip)) => {
+                (Op::For { .. }, Some(iteration)) => {
                     let bounds = values.as_int(inst.args[0]).zip(values.as_int(inst.args[1]));
-                    trip.times(bounds.map(|(low, high)| high.saturating_sub(low).max(0) as u64))
+                    iteration.times(bounds.map(|(low, high)| high.saturating_sub(low).max(0) as u64))
                 }
-                (Op::Loop, Some(trip)) => trip.times(None),
+                (Op::Loop, Some(iteration)) => iteration.times(None),
                 (_, Some(arm)) => arm,
                 (_, None) => continue,
             };

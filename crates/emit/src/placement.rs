@@ -48,6 +48,7 @@ impl Repeater<'_> {
             }
             let blocks = inst.blocks.iter().map(|nested| self.block(nested)).collect();
             insts.push(Inst {
+                id: inst.id,
                 op: inst.op,
                 args,
                 results: inst.results.clone(),
@@ -135,7 +136,7 @@ fn sole_users(block: &Block, values: &Values, uses: &SecondaryMap<Value, usize>)
             user_of.extend(inst.args[2..].iter().map(|&arg| (arg, at)));
             continue;
         }
-        // The bound that a loop tests on every trip is computed before it.
+        // The bound that a loop tests on every iteration is computed before it.
         let tested = if let Op::For { descending } = inst.op { Some(usize::from(!descending)) } else { None };
         user_of.extend(
             inst.args

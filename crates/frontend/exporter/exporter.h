@@ -210,7 +210,7 @@ struct Privates {
   llvm::MapVector<const ValueDecl*, std::optional<Json>> others;
   llvm::DenseMap<const ValueDecl*, int64_t> copies;
   Array declarations, merges, sums;
-  // For the thread that has the last trip.
+  // For the thread that has the last iteration.
   Array last;
   // No thread may write an original before all have read it.
   bool startsWithBarrier = false;

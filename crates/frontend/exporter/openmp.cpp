@@ -123,7 +123,7 @@ Json FunctionExporter::sharedLoop(const OMPLoopDirective* stmt, Privates& privat
   const SourceLocation at = stmt->getBeginLoc();
   if (llvm::any_of(stmt->dependent_counters(), [](const Expr* counter) { return counter; }))
     return unsupportedStatement(at, "collapsed OpenMP loops whose bounds depend on each other");
-  llvm::SmallVector<const Stmt*> trip(stmt->updates().begin(), stmt->updates().end());
+  llvm::SmallVector<const Stmt*> iteration(stmt->updates().begin(), stmt->updates().end());
   const Stmt* body = stmt->getRawStmt();
   llvm::DenseSet<const Decl*> declaredHere;
   const auto noteDeclared = [&](const Stmt* start) {
@@ -133,7 +133,7 @@ Json FunctionExporter::sharedLoop(const OMPLoopDirective* stmt, Privates& privat
   for (unsigned level = 0; level < stmt->getLoopsNumber(); ++level) {
     body = body->IgnoreContainers();
     if (const auto* range = dyn_cast<CXXForRangeStmt>(body)) {
-      trip.push_back(range->getLoopVarStmt());
+      iteration.push_back(range->getLoopVarStmt());
       noteDeclared(range->getBeginStmt());
       body = range->getBody();
     } else if (const auto* counted = dyn_cast<ForStmt>(body)) {
@@ -143,7 +143,7 @@ Json FunctionExporter::sharedLoop(const OMPLoopDirective* stmt, Privates& privat
       return unsupportedStatement(at, "collapsed OpenMP loops with statements between them");
     }
   }
-  trip.push_back(body);
+  iteration.push_back(body);
 
   llvm::DenseSet<const Decl*> keptAfter;
   for (const auto* clause : stmt->getClausesOfKind<OMPLastprivateClause>())
@@ -163,14 +163,14 @@ Json FunctionExporter::sharedLoop(const OMPLoopDirective* stmt, Privates& privat
 
   exchange(privates);
   for (const Expr* start : stmt->inits()) privates.declarations.push_back(statement(start));
-  const Expr* trips = stmt->getNumIterations();
+  const Expr* iterations = stmt->getNumIterations();
   Json count = tagged("Conditional", Object{{"condition", truth(stmt->getPreCond())},
-                                            {"then", expression(trips)},
-                                            {"otherwise", node(trips->getType(), false, at, "Zero")}});
+                                            {"then", expression(iterations)},
+                                            {"otherwise", node(iterations->getType(), false, at, "Zero")}});
   const auto* schedule = stmt->getSingleClause<OMPScheduleClause>();
   Array statements;
-  for (const Stmt* part : trip) statements.push_back(statement(part));
-  Object loop{{"count", node(trips->getType(), false, at, std::move(count))},
+  for (const Stmt* part : iteration) statements.push_back(statement(part));
+  Object loop{{"count", node(iterations->getType(), false, at, std::move(count))},
               {"index", local(counterOf(stmt->getIterationVariable()))},
               {"chunk", optional(schedule ? schedule->getChunkSize() : nullptr)},
               {"is_balanced", schedule && llvm::is_contained({OMPC_SCHEDULE_dynamic, OMPC_SCHEDULE_guided},

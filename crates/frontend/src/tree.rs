@@ -433,7 +433,7 @@ pub(crate) enum OpenMp {
         sums: Vec<(Expr, LocalIndex)>,
         body: Stmt,
     },
-    /// A loop from 0 to `count`, shared out. The thread that has the last trip then runs `last`.
+    /// A loop from 0 to `count`, shared out. The thread that has the last iteration then runs `last`.
     Share {
         count: Expr,
         index: LocalIndex,

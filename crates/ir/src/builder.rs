@@ -1,6 +1,6 @@
 //! Builds a function, folding constants and sharing equal pure expressions on the way.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::*;
 
@@ -25,6 +25,8 @@ pub struct Builder<'m> {
     /// Each with the depth of the block that defines it.
     available: FxHashMap<Expression, (Value, usize)>,
     definitions: FxHashMap<Value, (Op, Vec<Value>)>,
+    /// The ids of old instructions that new ones have taken over.
+    inherited: FxHashSet<InstId>,
 }
 
 impl<'m> Builder<'m> {
@@ -37,6 +39,7 @@ impl<'m> Builder<'m> {
             open: vec![OpenBlock::default()],
             available: FxHashMap::default(),
             definitions: FxHashMap::default(),
+            inherited: FxHashSet::default(),
         }
     }
 
@@ -113,19 +116,26 @@ impl<'m> Builder<'m> {
     /// An instruction that is neither folded nor shared.
     pub fn inst(&mut self, op: Op, args: &[Value], results: &[Ty], blocks: Vec<Block>) -> Vec<Value> {
         let results: Vec<Value> = results.iter().map(|&ty| self.values.add(ty, None)).collect();
-        if let [result] = results[..]
-            && blocks.is_empty()
-        {
-            self.definitions.insert(result, (op, args.to_vec()));
+        self.place(Inst { blocks, ..self.module.inst(op, args.to_vec(), results.clone(), self.pos.clone()) });
+        results
+    }
+
+    /// The instruction that takes the place of `old`. The first such keeps its id.
+    pub fn replace(&mut self, old: &Inst, op: Op, args: Vec<Value>, results: Vec<Value>, blocks: Vec<Block>) {
+        let id = if self.inherited.insert(old.id) { old.id } else { self.module.new_inst_id() };
+        self.place(Inst { id, op, args, results, blocks, pos: self.pos.clone() });
+    }
+
+    fn place(&mut self, inst: Inst) {
+        if let ([result], []) = (&inst.results[..], &inst.blocks[..]) {
+            self.definitions.insert(*result, (inst.op, inst.args.clone()));
         }
-        let inst = Inst { op, args: args.to_vec(), results: results.clone(), blocks, pos: self.pos.clone() };
-        if matches!(op, Op::Local { .. }) {
+        if matches!(inst.op, Op::Local { .. }) {
             let team = self.open.iter_mut().map(|block| &mut block.team).rfind(|team| !team.is_empty());
             team.unwrap_or(&mut self.locals).push(inst)
         } else {
             self.append(inst)
         }
-        results
     }
 
     /// Builds at the end of an enclosing block, ahead of the open ones.
@@ -311,7 +321,7 @@ impl<'m> Builder<'m> {
     }
 
     /// How often a `For` with these bounds runs, in their type or in a wider one.
-    pub fn trip_count(&mut self, low: Value, high: Value) -> Value {
+    pub fn iteration_count(&mut self, low: Value, high: Value) -> Value {
         let ty = self.ty(low);
         let (is_signed, starts_at_zero) = (self.types().is_signed(ty), self.values.as_int(low) == Some(0));
         if starts_at_zero && !is_signed {

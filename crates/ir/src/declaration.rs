@@ -142,6 +142,17 @@ pub enum Rule {
     },
 }
 
+impl Rule {
+    /// The pushforward or the pullback.
+    pub fn derivative(self) -> Option<DeclId> {
+        match self {
+            Rule::Pushforward(rule) => Some(rule),
+            Rule::Pullback { pullback, .. } => pullback,
+            Rule::Constant | Rule::Numerical => None,
+        }
+    }
+}
+
 /// What runs in the forward sweep, for a function with a pullback.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum RuleForward {

@@ -16,6 +16,11 @@ entity_impl!(Value, "v");
 pub struct FuncId(u32);
 entity_impl!(FuncId, "fn");
 
+/// Names an instruction, for side tables. No two in a function share one, and a rewrite keeps it where it can.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct InstId(u32);
+entity_impl!(InstId, "inst");
+
 pub type Functions = PrimaryMap<FuncId, Function>;
 pub type Name = Arc<str>;
 
@@ -119,13 +124,21 @@ impl Values {
     }
 }
 
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug)]
 pub struct Inst {
+    pub id: InstId,
     pub op: Op,
     pub args: Vec<Value>,
     pub results: Vec<Value>,
     pub blocks: Vec<Block>,
     pub pos: Pos,
+}
+
+/// Ids are no part of a fingerprint.
+impl Hash for Inst {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        (self.op, &self.args, &self.results, &self.blocks, &self.pos).hash(hasher);
+    }
 }
 
 impl Inst {

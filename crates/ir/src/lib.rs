@@ -29,7 +29,9 @@ pub use declaration::{
 };
 pub use diagnostic::{Diagnostic, Location, Note};
 pub use effect::Effect;
-pub use function::{Block, Const, FuncId, Function, Functions, Inst, Name, Value, Values, callees_first};
+pub use function::{
+    Block, Const, FuncId, Function, Functions, Inst, InstId, Name, Value, Values, callees_first,
+};
 pub use integer_ranges::IntegerRanges;
 pub use math::Math;
 pub use module::{Module, Program, REQUESTER, SourceId, Tuning};

@@ -1,10 +1,12 @@
 //! What the functions of one request share: types, globals, declarations and positions.
 
+use std::cell::Cell;
+
 use cranelift_entity::PrimaryMap;
 
 use crate::{
-    CallSyntax, Const, DeclId, Declaration, Effect, Functions, Global, GlobalId, Inst, Location, Missing, Op,
-    Record, Request, Rule, SourceFile, Spot, SpotId, Types, Value, Values,
+    Block, CallSyntax, Const, DeclId, Declaration, Effect, Functions, Global, GlobalId, Inst, InstId,
+    Location, Missing, Op, Pos, Record, Request, Rule, SourceFile, Spot, SpotId, Types, Value, Values,
 };
 
 /// One of the sources that a request reaches, each of which can name other things.
@@ -15,7 +17,7 @@ pub const REQUESTER: SourceId = 0;
 /// The passes that only gain speed. Each can be switched off.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Tuning {
-    /// Reverse each trip of a loop at once, with nothing stored across the loop.
+    /// Reverse each iteration of a loop at once, with nothing stored across the loop.
     pub replay: bool,
     /// Copy an array that a stencil reads, in place of storing each read.
     pub snapshots: bool,
@@ -25,7 +27,7 @@ pub struct Tuning {
     pub recursion: bool,
     /// Find the position of a maximum, in place of storing each comparison.
     pub extremes: bool,
-    /// Run several trips at once. It reorders sums, and rounds `exp`, `log` and the like in its own way.
+    /// Run several iterations at once. It reorders sums, and rounds `exp`, `log` and the like in its own way.
     pub lanes: bool,
 }
 
@@ -45,9 +47,25 @@ pub struct Module {
     pub spots: PrimaryMap<SpotId, Spot>,
     pub globals: PrimaryMap<GlobalId, Global>,
     pub declarations: PrimaryMap<DeclId, Declaration>,
+    pub next_inst: Cell<u32>,
 }
 
 impl Module {
+    /// One that no instruction of the module's functions has.
+    pub fn new_inst_id(&self) -> InstId {
+        InstId::from_u32(self.next_inst.replace(self.next_inst.get() + 1))
+    }
+
+    /// A new instruction with no blocks, for a pass that edits a function in place.
+    pub fn inst(&self, op: Op, args: Vec<Value>, results: Vec<Value>, pos: Pos) -> Inst {
+        Inst { id: self.new_inst_id(), op, args, results, blocks: Vec::new(), pos }
+    }
+
+    /// Gives a copy ids of its own, so that one side table can serve several functions.
+    pub fn renumber(&self, copy: &mut Block) {
+        copy.walk_mut(&mut |inst| inst.id = self.new_inst_id());
+    }
+
     /// For spelling, without the positions: a type that the source cannot name has no name.
     pub fn seen_from(&self, source: SourceId) -> Module {
         Module {
@@ -55,6 +73,7 @@ impl Module {
             types: self.types.seen_from(source),
             globals: self.globals.clone(),
             declarations: self.declarations.clone(),
+            next_inst: self.next_inst.clone(),
             ..Module::default()
         }
     }

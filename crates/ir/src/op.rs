@@ -116,12 +116,12 @@ pub enum Op {
     /// Puts back all that has been remembered, and empties the tape.
     Restart,
 
-    /// In the body of a loop: the user asks for checkpoints in place of a record of each trip. Once that loop is
-    /// `divided`, this stands in the outer one, each trip of which is a stretch of the user's trips.
+    /// In the body of a loop: the user asks for checkpoints in place of a record of each iteration. Once that loop is
+    /// `divided`, this stands in the outer one, each iteration of which is a segment of the user's iterations.
     Checkpoint {
         divided: bool,
     },
-    /// On the notes from which a stretch of such a loop runs again.
+    /// On the notes from which a segment of such a loop runs again.
     Notes(NoteOp),
 
     /// It stands first in a piece of a long function, which the compiler must not put back.
@@ -130,7 +130,7 @@ pub enum Op {
     /// It stands first in a loop whose sums some compilers would vectorise wrongly.
     KeepOrder,
 
-    /// On several trips of a loop at once. Only the last pass makes these.
+    /// On several iterations of a loop at once. Only the last pass makes these.
     Lanes(LaneOp),
 
     Sync(SyncOp),
@@ -146,25 +146,25 @@ pub enum Op {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum NoteOp {
-    /// Starts the notes of a stretch.
+    /// Starts the notes of a segment.
     Begin,
-    /// address: notes the scalar that is there, if the stretch has not touched it before.
+    /// address: notes the scalar that is there, if the segment has not touched it before.
     Touch,
-    /// Puts memory as the last stretch found it.
+    /// Puts memory as the last segment found it.
     Rewind,
-    /// Puts it back as it was before `Rewind`, and drops that stretch's notes.
+    /// Puts it back as it was before `Rewind`, and drops that segment's notes.
     Finish,
 }
 
-/// A step is the distance between the lanes' elements in memory. An access may end with the number of trips that are
+/// A step is the distance between the lanes' elements in memory. An access may end with the number of iterations that are
 /// left, and then leaves the further lanes out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum LaneOp {
-    /// trips: as many of them as fill whole sets of lanes.
+    /// iterations: as many of them as fill whole sets of lanes.
     Whole,
-    /// trips: all of them, if the processor can leave lanes out, and otherwise as `Whole`.
+    /// iterations: all of them, if the processor can leave lanes out, and otherwise as `Whole`.
     Most,
-    /// later lanes, earlier lanes, trips left: the later ones where there is a trip.
+    /// later lanes, earlier lanes, iterations left: the later ones where there is an iteration.
     Blend,
     /// lanes: whether all are finite.
     AreFinite,

@@ -8,8 +8,8 @@ pub const LAUNCH_ARGUMENTS: usize = 9;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum SyncOp {
-    /// It stands first in a `For` whose trips are threads, and all run at once. The locals that follow it are a
-    /// thread's own. What the loop carries are sums, to which each trip only adds.
+    /// It stands first in a `For` whose iterations are threads, and all run at once. The locals that follow it are a
+    /// thread's own. What the loop carries are sums, to which each iteration only adds.
     Team,
     /// threads asked for, or 0: how many a team gets.
     TeamSize,

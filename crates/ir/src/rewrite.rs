@@ -96,7 +96,9 @@ pub trait Rewrite<'a> {
         let results = if inst.op.is_pure() {
             vec![b.value(inst.op, &args, types[0])]
         } else {
-            b.inst(inst.op, &args, &types, blocks)
+            let results: Vec<Value> = types.iter().map(|&ty| b.values.add(ty, None)).collect();
+            b.replace(inst, inst.op, args, results.clone(), blocks);
+            results
         };
         self.set_all(&inst.results, &results);
     }

@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use gradsmith_ir::*;
 use rustc_hash::FxHashSet;
 
-use crate::alias::{CallEffects, Definitions, Finished};
 use crate::optimize;
+use gradsmith_analysis::{CallEffects, Definitions, Finished};
 
 const MOST_SCALARS: usize = 8;
 

@@ -4,7 +4,7 @@
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::alias::{Definitions, Finished};
+use gradsmith_analysis::{Definitions, Finished};
 
 const NOWHERE: i64 = i64::MIN;
 

@@ -1,10 +1,10 @@
-//! Moves a load ahead of a loop that reads the same address on each trip and writes only to other blocks. Left inside,
-//! its value would be stored on every trip.
+//! Moves a load ahead of a loop that reads the same address on each iteration and writes only to other blocks. Left inside,
+//! its value would be stored on every iteration.
 
 use gradsmith_ir::*;
 use rustc_hash::FxHashSet;
 
-use crate::origins::Origins;
+use gradsmith_analysis::Origins;
 
 /// None if there is no such load.
 pub(crate) fn hoist_fixed_loads(module: &Module, function: &Function) -> Option<Function> {

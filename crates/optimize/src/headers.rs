@@ -4,7 +4,7 @@
 use gradsmith_ir::*;
 use rustc_hash::FxHashSet;
 
-use crate::alias::{Aliasing, CallEffects, Definitions, Finished};
+use gradsmith_analysis::{Aliasing, CallEffects, Definitions, Finished};
 
 /// None if the function has no team.
 pub(crate) fn hoist_headers(module: &Module, function: &Function, effects: &CallEffects) -> Option<Function> {

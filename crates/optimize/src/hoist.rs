@@ -1,4 +1,4 @@
-//! Moves out of a loop the invariant values that would otherwise be stored on every trip, or would keep the
+//! Moves out of a loop the invariant values that would otherwise be stored on every iteration, or would keep the
 //! size of a buffer from being known before the loop. The rest is left to the C++ compiler.
 
 use cranelift_entity::EntitySet;

@@ -1,8 +1,6 @@
 //! Passes that keep a function's meaning. They run before differentiation, to leave it SSA values and
 //! counted loops instead of memory and calls, and again after it, to tidy up.
 
-mod affine;
-mod alias;
 mod by_value;
 mod bytes;
 mod dead_code;
@@ -15,12 +13,10 @@ mod inline;
 mod lanes;
 mod lengths;
 mod loops;
-mod obstacles;
-mod origins;
 mod pieces;
 mod promote;
+mod segments;
 mod simplify;
-mod stretches;
 mod sums;
 mod teams;
 mod unread;
@@ -29,12 +25,9 @@ mod zero_adjoints;
 
 use std::hash::{BuildHasher, Hash, Hasher};
 
-pub use affine::Linear;
-pub use alias::{Access, CallEffects, Definitions, Finished};
 pub use dead_code::remove_dead_code;
+use gradsmith_analysis::{CallEffects, Obstacles};
 use gradsmith_ir::*;
-pub use obstacles::{Obstacle, Obstacles};
-pub use origins::Origins;
 
 /// Each round uncovers work for the next, such as a reference that turns out to name a local.
 const MAX_ROUNDS: usize = 16;
@@ -65,8 +58,8 @@ pub fn optimize_program(program: &mut Program) {
         }
     }
     let Some(&root) = order.last() else { return };
-    if let Some(changed) = stretches::divide_loops(module, &functions[root]) {
-        functions[root] = checked("stretches", changed);
+    if let Some(changed) = segments::divide_loops(module, &functions[root]) {
+        functions[root] = checked("segments", changed);
     }
     let mut reached = callees_first(functions, [root]);
     // Another thread may be looking at what a callee would work on a copy of.
@@ -92,7 +85,7 @@ pub fn prepare_for_compiler(module: &Module, functions: &mut Functions, entry: F
         pieces::cut_long_blocks(module, functions, id);
     }
     for id in callees_first(functions, [entry]).into_iter().filter(|id| !on_gpu.contains(id)) {
-        sums::keep_order_of_sums(&mut functions[id]);
+        sums::keep_order_of_sums(module, &mut functions[id]);
     }
 }
 

@@ -1,13 +1,13 @@
-//! Finds loops whose trip count is known on entry, and computes counters from the index instead of carrying
-//! them. Such a loop can run backwards with no record of its trips.
+//! Finds loops whose iteration count is known on entry, and computes counters from the index instead of carrying
+//! them. Such a loop can run backwards with no record of its iterations.
 
 use gradsmith_ir::BinaryOp::{Add, Div, Mul, Sub};
 use gradsmith_ir::*;
 use rustc_hash::FxHashSet;
 
-use crate::alias::{Aliasing, CallEffects, Definitions, Finished};
+use gradsmith_analysis::{Aliasing, CallEffects, Definitions, Finished};
 
-/// With no longer a step, a counter takes a hundred million trips to cross half the range of an `int`.
+/// With no longer a step, a counter takes a hundred million iterations to cross half the range of an `int`.
 const SHORT_STEP: u64 = 16;
 /// A number below this is far from the ends of every type that counts.
 const SMALL: u64 = 1 << 16;
@@ -34,14 +34,14 @@ struct Finder<'a> {
     map: ValueMap<'a>,
     old: Finished<'a>,
     aliasing: Aliasing<'a>,
-    /// The test of the loop being turned into a `For`, which is true on each of its trips.
+    /// The test of the loop being turned into a `For`, which is true on each of its iterations.
     test: Option<Value>,
     hoisted: FxHashSet<Value>,
     /// Those of the loops written so far.
     indexes: FxHashSet<Value>,
 }
 
-/// A carried value that changes by the same amount on every trip.
+/// A carried value that changes by the same amount on every iteration.
 #[derive(Clone, Copy)]
 struct Counter {
     index: usize,
@@ -142,11 +142,12 @@ impl<'a> Finder<'a> {
         let mut varying = defined_inside(inst);
         let mut invariant = Vec::new();
         for inner in &body.insts {
-            let is_trip = inner.op == Op::If && inner.args[0] == test && inner.blocks[1].insts.is_empty();
-            if !is_trip && !inner.op.is_pure() && inner.op != Op::Load {
+            let is_iteration =
+                inner.op == Op::If && inner.args[0] == test && inner.blocks[1].insts.is_empty();
+            if !is_iteration && !inner.op.is_pure() && inner.op != Op::Load {
                 return None;
             }
-            let is_fixed = !is_trip && inner.args.iter().all(|arg| !varying.contains(arg));
+            let is_fixed = !is_iteration && inner.args.iter().all(|arg| !varying.contains(arg));
             let params = &self.old.function.body.params;
             if is_fixed
                 && (inner.op != Op::Load
@@ -193,7 +194,7 @@ impl<'a> Finder<'a> {
         }
     }
 
-    /// Whether the number of trips follows from the counter's start and bound, in any run that is defined and ends.
+    /// Whether the number of iterations follows from the counter's start and bound, in any run that is defined and ends.
     fn surely_ends(&self, inst: &Inst, counted: &Counted) -> bool {
         use Comparison::*;
         let values = self.old.values();
@@ -272,17 +273,17 @@ impl<'a> Finder<'a> {
             _ if self.may_wrap_to_bound(inst, counted) => {
                 let [from, to] = if step == Some(1) { [start, end] } else { [end, start] };
                 let distance = self.b.wrapping(Sub, to, from);
-                let mut trips = self.b.convert(distance, Ty::LONG);
+                let mut iterations = self.b.convert(distance, Ty::LONG);
                 if self.b.types().size(ty) == 4 {
-                    trips = self.b.with_number(BinaryOp::And, trips, u32::MAX.into());
+                    iterations = self.b.with_number(BinaryOp::And, iterations, u32::MAX.into());
                 }
-                ([zero, trips], false, false)
+                ([zero, iterations], false, false)
             }
             Some(1) if !self.may_start_below_zero(start, counted) => ([start, end], false, true),
             Some(-1) if !self.is_largest(start) && self.starts_below_largest(inst, counted) => {
                 ([end, start].map(|bound| self.b.with_number(Add, bound, 1)), true, true)
             }
-            _ => ([zero, self.trips([start, end], enters, counted)], false, false),
+            _ => ([zero, self.iterations([start, end], enters, counted)], false, false),
         };
         let outer = self.test.replace(inst.blocks[0].yields[0]);
         self.emit(inst, range, descending, &[counter], index_is_counter.then_some(counter.index));
@@ -330,7 +331,7 @@ impl<'a> Finder<'a> {
         })
     }
 
-    fn trips(&mut self, [start, end]: [Value; 2], enters: Value, counted: &Counted) -> Value {
+    fn iterations(&mut self, [start, end]: [Value; 2], enters: Value, counted: &Counted) -> Value {
         let (counter, step) = (counted.counter, self.constant_step(counted.counter));
         let [from, to] = if self.rises(counter) { [start, end] } else { [end, start] };
         let (variable_step, b) = (self.get(counter.step), &mut self.b);
@@ -356,9 +357,9 @@ impl<'a> Finder<'a> {
         }
         let (to_last, stride) = (b.with_number(Sub, distance, 1), b.convert(stride, Ty::SIZE));
         let steps = b.binary(Div, to_last, stride);
-        let trips = b.with_number(Add, steps, 1);
-        let trips = b.convert(trips, Ty::LONG);
-        b.select(enters, trips, zero)
+        let iterations = b.with_number(Add, steps, 1);
+        let iterations = b.convert(iterations, Ty::LONG);
+        b.select(enters, iterations, zero)
     }
 
     /// The first value of the counter's type that fails the test, and whether the first test passes.
@@ -400,21 +401,21 @@ impl<'a> Finder<'a> {
         (if cannot_wrap && !may_end_at_largest { end } else { self.b.select(enters, end, start) }, enters)
     }
 
-    fn advanced(&mut self, start: Value, counter: Counter, trips: Value) -> Value {
+    fn advanced(&mut self, start: Value, counter: Counter, iterations: Value) -> Value {
         let ty = self.b.ty(start);
         let amount_type = if ty.is_pointer() { Ty::LONG } else { ty };
         let step = self.get(counter.step);
-        let [trips, step] = [trips, step].map(|value| self.b.convert(value, amount_type));
+        let [iterations, step] = [iterations, step].map(|value| self.b.convert(value, amount_type));
         let op = if counter.subtracts { Sub } else { Add };
         // The distance from the start need not fit the type, though each value of the counter does.
         let types = self.b.types();
         let is_short = self.constant_step(counter).is_some_and(|step| step.unsigned_abs() <= SHORT_STEP);
         let fits = !types.is_signed(ty) || is_short || (self.b.values.as_int(start) == Some(0) && op == Add);
         if !fits || types.size(ty) < 4 {
-            let amount = self.b.wrapping(Mul, trips, step);
+            let amount = self.b.wrapping(Mul, iterations, step);
             return self.b.wrapping(op, start, amount);
         }
-        let amount = self.b.mul(trips, step);
+        let amount = self.b.mul(iterations, step);
         if ty.is_pointer() { self.b.index(start, amount) } else { self.b.binary(op, start, amount) }
     }
 
@@ -463,8 +464,8 @@ impl<'a> Finder<'a> {
                 index
             } else {
                 let last = self.b.with_number(Sub, high, 1);
-                let trip = if descending { self.b.sub(last, index) } else { self.b.sub(index, low) };
-                self.advanced(initial[counter.index], counter, trip)
+                let iteration = if descending { self.b.sub(last, index) } else { self.b.sub(index, low) };
+                self.advanced(initial[counter.index], counter, iteration)
             };
             self.set(inst.carried()[counter.index], value);
         }
@@ -476,10 +477,11 @@ impl<'a> Finder<'a> {
 
         let args = [low, high].into_iter().chain(kept.iter().map(|&at| initial[at])).collect();
         let results = kept.iter().flat_map(|&at| self.declare(&[inst.results[at]])).collect();
-        self.b.append(Inst { op: Op::For { descending }, args, results, blocks, pos: inst.pos.clone() });
+        self.b.pos = inst.pos.clone();
+        self.b.replace(inst, Op::For { descending }, args, results, blocks);
         for &counter in counters {
-            let trips = self.b.trip_count(low, high);
-            let last = self.advanced(initial[counter.index], counter, trips);
+            let iterations = self.b.iteration_count(low, high);
+            let last = self.advanced(initial[counter.index], counter, iterations);
             self.set(inst.results[counter.index], last);
         }
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::alias::{Definitions, Finished};
+use gradsmith_analysis::{Definitions, Finished};
 
 pub(crate) fn promote(module: &Module, function: &Function) -> Function {
     let definitions = Finished::new(module, function);
@@ -181,7 +181,8 @@ impl<'a> Promoter<'a> {
         }
         let mut results = self.declare(&inst.results);
         results.extend(self.renew(&assigned));
-        self.b.append(Inst { op: inst.op, args, results, blocks, pos: inst.pos.clone() });
+        self.b.pos = inst.pos.clone();
+        self.b.replace(inst, inst.op, args, results, blocks);
     }
 
     fn renew(&mut self, slots: &[usize]) -> Vec<Value> {

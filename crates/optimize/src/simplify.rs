@@ -3,13 +3,13 @@
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::alias::{Access, Aliasing, CallEffects, Definitions};
 use crate::bytes;
+use gradsmith_analysis::{Access, Aliasing, CallEffects, Definitions};
 
 /// Bounds the time spent on each store.
 const REMEMBERED_VALUES: usize = 48;
 /// A loop over a local array is unrolled within these limits, so that the array can become scalars.
-const UNROLLED_TRIPS: i64 = 4;
+const UNROLLED_ITERATIONS: i64 = 4;
 const UNROLLED_SIZE: usize = 160;
 
 pub(crate) fn simplify(module: &Module, function: &Function, effects: &CallEffects) -> Function {
@@ -114,23 +114,11 @@ impl<'a> Simplifier<'a> {
         let types: Vec<Ty> = inst.results.iter().map(|&result| self.map.old.values.ty(result)).collect();
         let results = self.b.inst(inst.op, args, &types, Vec::new());
         self.set_all(&inst.results, &results);
-        self.forget_what_changes(&Inst {
-            op: inst.op,
-            args: args.to_vec(),
-            results,
-            blocks: Vec::new(),
-            pos: Pos::default(),
-        });
+        self.forget_what_changes(&self.b.module.inst(inst.op, args.to_vec(), results, Pos::default()));
     }
 
     fn store(&mut self, address: Value, value: Value) {
-        let store = Inst {
-            op: Op::Store,
-            args: vec![address, value],
-            results: Vec::new(),
-            blocks: Vec::new(),
-            pos: Pos::default(),
-        };
+        let store = self.b.module.inst(Op::Store, vec![address, value], Vec::new(), Pos::default());
         let is_known = self.memory.contains(&(address, value));
         self.forget_what_changes(&store);
         if !is_known {
@@ -232,7 +220,7 @@ impl<'a> Simplifier<'a> {
             .zip(blocks[1].yields.drain(..))
             .collect();
         let mut new =
-            Inst { op: Op::If, args: vec![condition], results: Vec::new(), blocks, pos: inst.pos.clone() };
+            Inst { blocks, ..self.b.module.inst(Op::If, vec![condition], Vec::new(), inst.pos.clone()) };
         let mut selected = Vec::new();
         for (&result, (then, otherwise)) in inst.results.iter().zip(chosen) {
             if inside.contains(&then) || inside.contains(&otherwise) {
@@ -316,30 +304,34 @@ impl<'a> Simplifier<'a> {
             .collect();
         let blocks = vec![self.b.close(params, yields)];
         let results = changing.iter().flat_map(|&index| self.declare(&[inst.results[index]])).collect();
-        self.b.append(Inst { op: inst.op, args: new_args, results, blocks, pos: inst.pos.clone() });
+        self.b.pos = inst.pos.clone();
+        self.b.replace(inst, inst.op, new_args, results, blocks);
         self.leave_block(outer);
     }
 
-    /// The index of each trip, if the loop is better written out.
+    /// The index of each iteration, if the loop is better written out.
     fn unrolled_indices(&mut self, inst: &'a Inst, args: &[Value]) -> Option<Vec<Option<Value>>> {
         let body = &inst.blocks[0];
         let Op::For { descending } = inst.op else {
             return (self.map.old.values.as_int(body.yields[0]) == Some(0)).then(|| vec![None]);
         };
         let (low, high) = (self.b.values.as_int(args[0])?, self.b.values.as_int(args[1])?);
-        let trips = if low >= 0 && high >= 0 || self.b.types().is_signed(self.b.ty(args[0])) {
+        let iterations = if low >= 0 && high >= 0 || self.b.types().is_signed(self.b.ty(args[0])) {
             high.saturating_sub(low)
         } else {
             return None;
         };
-        let worthwhile = trips <= 1
-            || (trips <= UNROLLED_TRIPS
-                && body.size() * trips as usize <= UNROLLED_SIZE
+        let worthwhile = iterations <= 1
+            || (iterations <= UNROLLED_ITERATIONS
+                && body.size() * iterations as usize <= UNROLLED_SIZE
                 && self.indexes_small_local(body));
-        let index = |trip| {
-            Some(self.b.int(self.b.ty(args[0]), if descending { high - 1 - trip } else { low + trip }))
+        let index = |iteration| {
+            Some(
+                self.b
+                    .int(self.b.ty(args[0]), if descending { high - 1 - iteration } else { low + iteration }),
+            )
         };
-        worthwhile.then(|| (0..trips).map(index).collect())
+        worthwhile.then(|| (0..iterations).map(index).collect())
     }
 
     fn indexes_small_local(&self, body: &Block) -> bool {

@@ -1,21 +1,15 @@
-//! Marks the loops that add several terms to one sum on each trip. GCC 12.2 vectorises such a loop wrongly, from
-//! `-O2` on, if the terms are neighbours in memory and are not added in their order there. The way back adds them in
+//! Marks the loops that add several terms to one sum on each iteration. GCC 12.2 vectorises such a loop wrongly, from
+//! `-O2` on, if the terms are neighbours in memory and are not added in their order there. The reverse sweep adds them in
 //! just the opposite one.
 
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub(crate) fn keep_order_of_sums(function: &mut Function) {
+pub(crate) fn keep_order_of_sums(module: &Module, function: &mut Function) {
     let Function { body, values, .. } = function;
     body.walk_mut(&mut |inst| {
         if inst.op.is_loop() && !inst.is_team() && (carries_chain(inst, values) || accumulates_chain(inst)) {
-            let mark = Inst {
-                op: Op::KeepOrder,
-                args: Vec::new(),
-                results: Vec::new(),
-                blocks: Vec::new(),
-                pos: inst.pos.clone(),
-            };
+            let mark = module.inst(Op::KeepOrder, Vec::new(), Vec::new(), inst.pos.clone());
             inst.blocks[0].insts.insert(0, mark);
         }
     });
@@ -24,7 +18,7 @@ pub(crate) fn keep_order_of_sums(function: &mut Function) {
 /// An inner loop counts as several terms, for the compiler may unroll it.
 fn carries_chain(repeat: &Inst, values: &Values) -> bool {
     let body = &repeat.blocks[0];
-    // For each partial sum, how many terms it has gained on this trip.
+    // For each partial sum, how many terms it has gained on this iteration.
     let is_number = |value: &&Value| values.ty(**value).is_float();
     let mut terms: FxHashMap<Value, u32> =
         repeat.carried().iter().filter(is_number).map(|&sum| (sum, 0)).collect();
@@ -43,7 +37,7 @@ fn carries_chain(repeat: &Inst, values: &Values) -> bool {
     repeat.yielded(body).iter().any(|next| terms.get(next).is_some_and(|&terms| terms > 1))
 }
 
-/// The compiler may keep a sum in a register if its address is the same on each trip.
+/// The compiler may keep a sum in a register if its address is the same on each iteration.
 fn accumulates_chain(repeat: &Inst) -> bool {
     let body = &repeat.blocks[0];
     let (mut varying, mut terms): (FxHashSet<Value>, usize) = (body.params.iter().copied().collect(), 0);

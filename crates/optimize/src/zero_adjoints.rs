@@ -4,7 +4,7 @@
 use gradsmith_ir::*;
 use rustc_hash::FxHashSet;
 
-use crate::alias::{Definitions, Finished};
+use gradsmith_analysis::{Definitions, Finished};
 
 /// None if there is no such loop.
 pub(crate) fn test_ahead_of_loops(module: &Module, function: &Function) -> Option<Function> {

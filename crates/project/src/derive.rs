@@ -21,7 +21,7 @@ pub(crate) const DERIVATIVE: &str = "derivative";
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Derivation {
     pub code: Code,
-    /// What it keeps for the way back, in words.
+    /// What it keeps for the reverse sweep, in words.
     pub stores: Vec<String>,
     pub warnings: Vec<Diagnostic>,
     /// If the code or a warning names lines: a digest of those that it was made with.

@@ -13,7 +13,7 @@ impl Writer<'_> {
         self.line(format!("real* {name} = {allocation};"));
         self.fill(&name);
         match self.random.below(6) {
-            0 => self.replace_on_each_trip(&name, &allocation, &release),
+            0 => self.replace_on_each_iteration(&name, &allocation, &release),
             // Second derivatives refuse `realloc`.
             1 | 2 if is_raw && self.style.plan.second.is_none() => {
                 self.line(format!("{name}[1] *= sin({name}[2]);"));
@@ -25,7 +25,7 @@ impl Writer<'_> {
         self.scope.releases.push(release);
     }
 
-    fn replace_on_each_trip(&mut self, name: &str, allocation: &str, release: &str) {
+    fn replace_on_each_iteration(&mut self, name: &str, allocation: &str, release: &str) {
         self.repeat(|writer| {
             writer.line(format!("real* next = {allocation};"));
             writer.for_each_element(|writer| {

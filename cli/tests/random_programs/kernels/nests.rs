@@ -3,7 +3,7 @@
 use super::Writer;
 
 impl Writer<'_> {
-    /// The last three may have few trips, or none.
+    /// The last three may have few iterations, or none.
     pub(super) fn header(&self) -> &'static str {
         self.random.pick::<&str>(&[
             "for (int i = 2; i < m; i++)",

@@ -89,7 +89,7 @@ impl Writer<'_> {
         });
     }
 
-    /// For replay. The scratch may last from trip to trip, and be filled only in part or read afterwards.
+    /// For replay. The scratch may last from iteration to iteration, and be filled only in part or read afterwards.
     pub(super) fn independent_terms(&mut self) {
         let declaration =
             *self.random.pick(&["real work[6] = {};", "real work[6] = {};", "std::vector<real> work(n);"]);

@@ -6,7 +6,6 @@ use gradsmith_ir::*;
 use super::inspector::{Gaps, Inspector, Known, Sink, Touch, rule_arguments};
 use super::survey::Survey;
 use crate::Context;
-use crate::analysis::InstKey;
 use crate::sweep::Sweep;
 
 fn inspect<'a>(
@@ -41,7 +40,7 @@ impl<'a> Sweep<'a> {
     /// Comes before the call. Gives the list of what was saved, for `overlap::exchange`.
     pub(crate) fn check_in_place(&mut self, inst: &Inst, callee: DeclId, pullback: DeclId) -> Option<Value> {
         let context @ Context { module, facts, .. } = self.context;
-        let in_place = facts.overlaps.in_place.get(&InstKey::of(inst))?;
+        let in_place = facts.overlaps.in_place.get(&inst.id)?;
         let (name, zero) = (&module.declarations[callee].qualified_name, self.b.int(Ty::SIZE, 0));
         let (mut args, mut needed, mut adjoints) = (Vec::new(), Vec::new(), Vec::new());
         for (index, &arg) in inst.args.iter().enumerate() {

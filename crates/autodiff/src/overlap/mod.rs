@@ -12,8 +12,9 @@ pub(crate) mod survey;
 mod tracking;
 
 use cranelift_entity::{EntityRef, EntitySet};
+use gradsmith_analysis::CallEffects;
 use gradsmith_ir::*;
-use gradsmith_optimize::{CallEffects, optimize};
+use gradsmith_optimize::optimize;
 
 use crate::Derivative;
 use crate::composed::{self, Copier};

@@ -3,8 +3,8 @@
 use gradsmith_ir::*;
 
 use super::inspector::{Inspector, Known, Touch};
-use crate::analysis::{InstKey, Road};
 use crate::sweep::Sweep;
+use gradsmith_analysis::ShadowAccess;
 
 /// As `gradsmith::overlap::Flag` has them.
 const VARIED: i64 = 1;
@@ -37,7 +37,7 @@ impl<'a> Sweep<'a> {
     /// Comes before the instruction.
     pub(crate) fn monitor(&mut self, inst: &Inst) {
         let context = self.context;
-        let Some(watch) = context.facts.overlaps.accesses.watched.get(&InstKey::of(inst)) else { return };
+        let Some(watch) = context.facts.overlaps.accesses.watched.get(&inst.id) else { return };
         let name = self.b.string(context.module.declarations[context.request.function].name.as_bytes());
         let flags = self.monitor_flags() + if watch.is_varied { VARIED } else { 0 };
         let (mut flags, none) = (self.b.int(Ty::INT, flags), self.b.int(Ty::SIZE, NO_VIEW));
@@ -75,9 +75,9 @@ impl<'a> Sweep<'a> {
             _ => {
                 let (address, distance) = (self.get(inst.args[0]), self.distance_to_shadow(inst.args[0]));
                 let b = &mut self.b;
-                let view = match context.facts.road(inst) {
+                let view = match context.facts.shadow_access(inst) {
                     None => none,
-                    Some(Road::Guarded) => {
+                    Some(ShadowAccess::IfPresent) => {
                         let has_shadow = b.convert(distance, Ty::BOOL);
                         b.select(has_shadow, distance, none)
                     }
@@ -101,7 +101,7 @@ impl<'a> Sweep<'a> {
 
     /// Comes after a local or an allocation.
     pub(crate) fn forget_old_object(&mut self, inst: &Inst) {
-        if !self.context.facts.overlaps.reused.contains(&InstKey::of(inst)) {
+        if !self.context.facts.overlaps.reused.contains(&inst.id) {
             return;
         }
         let bytes = match inst.op {

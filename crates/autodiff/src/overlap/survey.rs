@@ -2,8 +2,8 @@
 //!
 //! Where it cannot compute an address, it looks only for a sign of an overlap, at the start of the array.
 
+use gradsmith_analysis::Linear;
 use gradsmith_ir::*;
-use gradsmith_optimize::Linear;
 use rustc_hash::FxHashMap;
 
 use super::inspector::{Inspector, Known, Root, Sink, Touch};

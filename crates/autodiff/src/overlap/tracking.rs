@@ -11,7 +11,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::inspector::{Inspector, Known};
 use super::survey::{Survey, grow, new_bounds, take_bounds};
 use crate::Context;
-use crate::analysis::InstKey;
 use crate::sweep::Sweep;
 
 /// As `gradsmith::overlap::Objects` has them.
@@ -37,11 +36,11 @@ struct Group {
 #[derive(Default)]
 pub(crate) struct Tracking<'a> {
     /// For an access or a counted loop: the accesses whose bounds are widened before it.
-    widened: FxHashMap<InstKey, Vec<(&'a Inst, Group)>>,
+    widened: FxHashMap<InstId, Vec<(&'a Inst, Group)>>,
     /// The groups that end with an instruction.
-    ended: FxHashMap<InstKey, Vec<Group>>,
+    ended: FxHashMap<InstId, Vec<Group>>,
     /// The groups whose pointer may have changed before an instruction.
-    renewed: FxHashMap<InstKey, Vec<Group>>,
+    renewed: FxHashMap<InstId, Vec<Group>>,
     /// In locals: the bounds, and for a group that moves its pointer and the distance to the shadow.
     locals: FxHashMap<Group, [[Value; 2]; 2]>,
     sites: usize,
@@ -57,9 +56,9 @@ struct Planner<'a> {
     depths: FxHashMap<Value, usize>,
     /// The open blocks, each with its current instruction and whether that may make a new object where an old one was.
     path: Vec<(&'a Block, &'a Inst, bool)>,
-    widened: FxHashMap<InstKey, Vec<(&'a Inst, Group)>>,
+    widened: FxHashMap<InstId, Vec<(&'a Inst, Group)>>,
     /// For each access: the instruction around it that comes after its pointer, and the one in its group's block.
-    spans: Vec<(Group, [InstKey; 2])>,
+    spans: Vec<(Group, [InstId; 2])>,
 }
 
 impl<'a> Planner<'a> {
@@ -124,13 +123,11 @@ impl<'a> Planner<'a> {
         self.depths.extend(block.params.iter().map(|&param| (param, self.path.len())));
         for inst in &block.insts {
             self.depths.extend(inst.results.iter().map(|&result| (result, self.path.len())));
-            let may_reuse = |inner: &Inst| {
-                matches!(inner.op, Op::Call(_)) || overlaps.reused.contains(&InstKey::of(inner))
-            };
+            let may_reuse =
+                |inner: &Inst| matches!(inner.op, Op::Call(_)) || overlaps.reused.contains(&inner.id);
             let reuses = !overlaps.reused.is_empty() && inst.blocks.iter().any(|inner| inner.any(may_reuse));
             self.path.push((block, inst, reuses));
-            if (inst.op == Op::Load || inst.op.is_store())
-                && overlaps.accesses.watched.contains_key(&InstKey::of(inst))
+            if (inst.op == Op::Load || inst.op.is_store()) && overlaps.accesses.watched.contains_key(&inst.id)
             {
                 self.access(inst);
             }
@@ -145,19 +142,19 @@ impl<'a> Planner<'a> {
         let free = (0..depth).find(|&level| !self.path[level].2).unwrap_or(depth);
         let around = (free..self.depth(base)).find(|&level| self.path[level].1.op.is_loop());
         let level = around.unwrap_or(free.max(self.depth(base)));
-        let objects = facts.overlaps.objects[&InstKey::of(inst)][0]
-            | if facts.road(inst).is_none() { IS_BLIND } else { 0 };
+        let objects = facts.overlaps.objects[&inst.id][0]
+            | if facts.shadow_access(inst).is_none() { IS_BLIND } else { 0 };
         let (block, last, _) = self.path[level];
-        let parameter = facts.overlaps.parameters.get(&InstKey::of(inst)).copied();
+        let parameter = facts.overlaps.parameters.get(&inst.id).copied();
         let group =
             Group { base, parameter, objects, is_write: inst.op != Op::Load, block, moves: around.is_some() };
-        self.spans.push((group, [self.path[self.depth(base)].1, last].map(InstKey::of)));
+        self.spans.push((group, [self.path[self.depth(base)].1, last].map(|inst| inst.id)));
         let is_linear = |around: &&Inst| {
             matches!(around.op, Op::For { .. })
                 && self.degree(inst.args[0], around.blocks[0].params[0]).is_some()
         };
         let ahead = (level < depth).then(|| self.path[depth - 1].1).filter(is_linear);
-        self.widened.entry(InstKey::of(ahead.unwrap_or(inst))).or_default().push((inst, group));
+        self.widened.entry(ahead.unwrap_or(inst).id).or_default().push((inst, group));
     }
 }
 
@@ -265,10 +262,10 @@ impl<'a> Sweep<'a> {
 
     /// Comes before the instruction.
     pub(crate) fn track(&mut self, inst: &'a Inst) {
-        for group in self.tracking.renewed.get(&InstKey::of(inst)).cloned().unwrap_or_default() {
+        for group in self.tracking.renewed.get(&inst.id).cloned().unwrap_or_default() {
             self.renew(group);
         }
-        let Some(accesses) = self.tracking.widened.get(&InstKey::of(inst)).cloned() else {
+        let Some(accesses) = self.tracking.widened.get(&inst.id).cloned() else {
             return self.track_bulk(inst);
         };
         let Some(body) = inst.blocks.first() else {
@@ -291,7 +288,7 @@ impl<'a> Sweep<'a> {
 
     /// For a call of the original, or a copy or a fill.
     fn track_bulk(&mut self, inst: &Inst) {
-        let (context, key) = (self.context, InstKey::of(inst));
+        let (context, key) = (self.context, inst.id);
         let Some(watch) = context.facts.overlaps.accesses.watched.get(&key) else { return };
         let (objects, zero) = (&context.facts.overlaps.objects[&key], self.b.int(Ty::SIZE, 0));
         match inst.op {
@@ -328,7 +325,7 @@ impl<'a> Sweep<'a> {
 
     /// Comes after the instruction.
     pub(crate) fn report_tracked(&mut self, inst: &Inst) {
-        for group in self.tracking.ended.get(&InstKey::of(inst)).cloned().unwrap_or_default() {
+        for group in self.tracking.ended.get(&inst.id).cloned().unwrap_or_default() {
             self.report_group(group);
         }
     }

@@ -1,13 +1,11 @@
-//! The parts of both sweeps that only parallel code has. The way back of a team or a kernel is the same threads again,
+//! The parts of both sweeps that only parallel code has. The reverse sweep of a team or a kernel is the same threads again,
 //! each retracing its own steps, with each barrier and each turn at a lock in mirror image.
 
 mod transfers;
 
 use gradsmith_ir::*;
 
-use crate::analysis::InstKey;
 use crate::sweep::{Slot, Sweep};
-pub(crate) use transfers::Transfer;
 
 /// Room for a `gradsmith::cuda::Records`.
 const RECORDS_BYTES: i64 = 64;
@@ -23,7 +21,7 @@ pub(crate) fn prepare(program: &Program, function: &mut Function) {
 struct Preparer<'a> {
     b: Builder<'a>,
     map: ValueMap<'a>,
-    /// A thread's locals must last until the way back.
+    /// A thread's locals must last until the reverse sweep.
     keeps_locals: bool,
 }
 
@@ -54,8 +52,8 @@ impl<'a> Rewrite<'a> for Preparer<'a> {
 
 impl<'a> Sweep<'a> {
     pub(crate) fn atomic_add(&mut self, inst: &'a Inst) {
-        if let Some(road) = self.context.facts.road(inst) {
-            let Slot { address, guard } = self.slot(inst, road);
+        if let Some(access_kind) = self.context.facts.shadow_access(inst) {
+            let Slot { address, guard } = self.slot(inst, access_kind);
             self.report_access(inst, address);
             if self.is_forward_mode() && self.has_dual(inst.args[1]) {
                 let (tangent, always) = (self.dual(inst.args[1]), self.b.bool(true));
@@ -66,10 +64,10 @@ impl<'a> Sweep<'a> {
     }
 
     pub(crate) fn unlock(&mut self, inst: &'a Inst) {
-        if !self.is_forward_mode() && self.goes_back(inst) {
+        if !self.is_forward_mode() && self.is_reversed(inst) {
             let ticket = self.b.value(Op::Sync(SyncOp::Ticket), &[], Ty::LONG);
             self.b.values.suggest_name(ticket, Some("turn".into()));
-            self.counts.insert(InstKey::of(inst), ticket);
+            self.counts.insert(inst.id, ticket);
         }
         self.copy(inst);
     }

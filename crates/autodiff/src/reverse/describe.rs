@@ -38,7 +38,7 @@ pub(super) fn describe(plan: &Plan, layout: &Layout, b: &Builder, function: &str
     }
     let line = |((place, how), stored): ((Option<Location>, &str), Stored)| {
         let when = place.map_or(format!("each call of `{function}`"), |Location { file, line, .. }| {
-            format!("each trip of the loop at {file}:{line}")
+            format!("each iteration of the loop at {file}:{line}")
         });
         let items: Vec<String> = stored
             .counts
@@ -58,10 +58,10 @@ pub(super) fn describe(plan: &Plan, layout: &Layout, b: &Builder, function: &str
 pub(super) fn rerun(module: &Module, pos: &Pos, is_replayed: bool) -> String {
     let Location { file, line, .. } = users_line(module, pos);
     if is_replayed {
-        format!("nothing across the loop at {file}:{line}, as each trip is reversed at once")
+        format!("nothing across the loop at {file}:{line}, as each iteration is reversed at once")
     } else {
         format!(
-            "a checkpoint for each stretch of the loop at {file}:{line}, and its trips one stretch at a time"
+            "a checkpoint for each segment of the loop at {file}:{line}, and its iterations one segment at a time"
         )
     }
 }

@@ -13,7 +13,7 @@ pub(super) struct Range {
 /// What a block is repeated by, if anything.
 #[derive(Clone, Copy)]
 pub(super) enum Repetition {
-    /// The requested function's own body, whose variables last until the way back is over.
+    /// The requested function's own body, whose variables last until the reverse sweep is over.
     Once,
     /// The `For` whose body is this block.
     Counted(usize),
@@ -40,7 +40,7 @@ pub(super) struct Layout {
     pub definitions: FxHashMap<Value, (Op, Vec<Value>)>,
     pub unary_math: FxHashMap<(Math, Value), Vec<Value>>,
     pub is_root: bool,
-    /// The parameters that the way back has too.
+    /// The parameters that the reverse sweep has too.
     pub given: Vec<Value>,
 }
 

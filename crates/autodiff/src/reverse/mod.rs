@@ -1,4 +1,4 @@
-//! The way back: the transpose of the forward sweep's linearisation, block by block in mirror image.
+//! The reverse sweep: the transpose of the forward sweep's linearisation, block by block in mirror image.
 //!
 //! It reads recorded values and shadow addresses, and writes only shadows. It is built twice: first to learn
 //! which values of the forward sweep it needs, then, once `plan` has decided how to get each, for good.
@@ -15,18 +15,17 @@ mod rules;
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::InstKey;
 use crate::entry::for_each_scalar;
-use crate::partials::{self, Term};
 use crate::sweep::{Slot, Sweep, derivative_name};
 use crate::{Context, Generated};
+use gradsmith_partials::{self as partials, Term};
 use layout::Layout;
 use plan::Plan;
 use recall::Recall;
 
-/// Returns the forward sweep with its recording, and the way back, which yields the adjoints of `wanted`.
+/// Returns the forward sweep with its recording, and the reverse sweep, which yields the adjoints of `wanted`.
 /// `seeds` pairs old values with their adjoints.
-pub(crate) fn add_way_back(
+pub(crate) fn add_reverse_sweep(
     sweep: &mut Sweep,
     forward: Block,
     seeds: &[(Value, Value)],
@@ -37,7 +36,7 @@ pub(crate) fn add_way_back(
     reverse_block(sweep, (&sweep.map.old.body, forward), is_root, seeds, wanted, stores)
 }
 
-/// `follows_at_once` says that the way back comes directly after the block, whose values are then still in scope.
+/// `follows_at_once` says that the reverse sweep comes directly after the block, whose values are then still in scope.
 fn reverse_block<'a>(
     sweep: &mut Sweep<'a>,
     (old, mut forward): (&'a Block, Block),
@@ -117,7 +116,7 @@ impl<'s, 'a> Reverser<'s, 'a> {
         self.old().ty(old).is_float() && self.sweep.context.facts.is_active(self.sweep.id, old)
     }
 
-    /// A value of the forward sweep, as the way back has it.
+    /// A value of the forward sweep, as the reverse sweep has it.
     fn recalled(&mut self, new: Value) -> Value {
         self.recall.value(&mut self.sweep.b, new)
     }
@@ -166,16 +165,16 @@ impl<'s, 'a> Reverser<'s, 'a> {
 
     fn insts(&mut self, block: &'a Block) {
         for inst in block.insts.iter().rev() {
-            if !self.sweep.goes_back(inst) {
+            if !self.sweep.is_reversed(inst) {
                 continue;
             }
             self.sweep.b.pos = inst.pos.clone();
-            if let Some(&overwritten) = self.sweep.overwritten.get(&InstKey::of(inst)) {
+            if let Some(&overwritten) = self.sweep.overwritten.get(&inst.id) {
                 let [address, before] = overwritten.map(|value| self.recalled(value));
                 let stored = self.sweep.get(inst.args[1]);
                 self.recall.read_back(&mut self.sweep.b, stored, address, overwritten[1]);
                 self.sweep.b.store(address, before);
-                if self.sweep.context.facts.road(inst).is_none() {
+                if self.sweep.context.facts.shadow_access(inst).is_none() {
                     continue;
                 }
             }
@@ -231,7 +230,7 @@ impl<'s, 'a> Reverser<'s, 'a> {
     }
 
     fn slot(&mut self, inst: &Inst) -> Slot {
-        let Slot { address, guard } = self.sweep.slots[&InstKey::of(inst)];
+        let Slot { address, guard } = self.sweep.slots[&inst.id];
         Slot { address: self.recalled(address), guard: guard.map(|guard| self.recalled(guard)) }
     }
 
@@ -277,9 +276,9 @@ impl<'s, 'a> Reverser<'s, 'a> {
         self.sweep.b.zero_part(shadow);
     }
 
-    /// Words that hold a pointer are added up too. The way back clears them before it takes them for numbers.
+    /// Words that hold a pointer are added up too. The reverse sweep clears them before it takes them for numbers.
     fn union_copy(&mut self, inst: &Inst) {
-        let ty = self.sweep.context.facts.regrown(inst).expect("it goes back");
+        let ty = self.sweep.context.facts.regrown(inst).expect("it is reversed");
         let shadows = [inst.args[0], inst.args[1]].map(|address| {
             let shadow = self.sweep.dual(address);
             self.recalled(shadow)
@@ -298,7 +297,7 @@ impl<'s, 'a> Reverser<'s, 'a> {
     }
 
     fn reallocation(&mut self, inst: &Inst) {
-        let element = self.sweep.context.facts.regrown(inst).expect("it goes back");
+        let element = self.sweep.context.facts.regrown(inst).expect("it is reversed");
         let blocks = [inst.args[0], inst.result()].map(|block| {
             let shadow = self.sweep.dual(block);
             self.recalled(shadow)
@@ -325,12 +324,12 @@ impl<'s, 'a> Reverser<'s, 'a> {
             inner.iter().zip(outer).filter(|(inner, _)| is_active(**inner)).map(|(_, &outer)| outer).collect()
         };
         let mut seeds = self.take_all(&active(&target.body.yields, &inst.results));
-        let args = self.sweep.arguments[&InstKey::of(inst)].clone();
+        let args = self.sweep.arguments[&inst.id].clone();
         let again = passed_again(context, callee, &args, &self.sweep.b.values);
         seeds.extend(again.into_iter().map(|arg| self.recalled(arg)));
         let passed = active(&target.body.params, &inst.args);
         let types: Vec<Ty> = passed.iter().map(|&arg| self.old().ty(arg)).collect();
-        let pullback = context.generated[callee].pullback.expect("it goes back");
+        let pullback = context.generated[callee].pullback.expect("it is reversed");
         let amounts = self.sweep.b.inst(Op::Call(pullback), &seeds, &types, Vec::new());
         self.add_all(&passed, &amounts);
     }
@@ -370,6 +369,7 @@ impl<'s, 'a> Reverser<'s, 'a> {
         let results = self.declare(&free);
         self.add_all(&free, &results);
         self.sweep.b.append(Inst {
+            id: self.sweep.b.module.new_inst_id(),
             op: Op::If,
             args: vec![condition],
             results,
@@ -383,10 +383,7 @@ impl<'s, 'a> Reverser<'s, 'a> {
             Op::For { descending } => {
                 (vec![self.primal(inst.args[0]), self.primal(inst.args[1])], !descending)
             }
-            _ => (
-                vec![self.sweep.b.int(Ty::LONG, 0), self.recalled(self.sweep.counts[&InstKey::of(inst)])],
-                false,
-            ),
+            _ => (vec![self.sweep.b.int(Ty::LONG, 0), self.recalled(self.sweep.counts[&inst.id])], false),
         };
         let (body, free) = (&inst.blocks[0], self.free_floats(inst));
         let carried: Vec<usize> =
@@ -396,13 +393,16 @@ impl<'s, 'a> Reverser<'s, 'a> {
         };
         args.extend(self.take_all(&with_free(&inst.results)));
 
-        let name =
-            if inst.op == Op::Loop { Some("trip".into()) } else { self.old().name(body.params[0]).cloned() };
+        let name = if inst.op == Op::Loop {
+            Some("iteration".into())
+        } else {
+            self.old().name(body.params[0]).cloned()
+        };
         let index = self.sweep.b.values.add(self.sweep.b.ty(args[0]), name);
         let state = with_free(inst.carried());
         let params = self.declare(&state);
         let entering = (&with_free(inst.yielded(body))[..], &params[..]);
-        let key = InstKey::of(inst);
+        let key = inst.id;
         let mut block = if self.sweep.replayed.contains(&key) || self.sweep.checkpoints.loops.contains(&key) {
             self.rerun(inst, index, entering, &state)
         } else {
@@ -411,6 +411,7 @@ impl<'s, 'a> Reverser<'s, 'a> {
         block.params = [vec![index], params].concat();
         let results = self.declare(&state);
         self.sweep.b.append(Inst {
+            id: self.sweep.b.module.new_inst_id(),
             op: Op::For { descending },
             args,
             results: results.clone(),

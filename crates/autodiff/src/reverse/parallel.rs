@@ -1,16 +1,15 @@
-//! The way back through barriers, locks, atomic additions and transfers.
+//! The reverse sweep through barriers, locks, atomic additions and transfers.
 
 use gradsmith_ir::*;
 
 use super::Reverser;
-use crate::analysis::InstKey;
 
 impl Reverser<'_, '_> {
     pub(super) fn parallel(&mut self, inst: &Inst) {
         match inst.op {
             Op::BARRIER => self.sweep.b.effect(Op::BARRIER, &[]),
             Op::Sync(SyncOp::Unlock) => {
-                let ticket = self.recalled(self.sweep.counts[&InstKey::of(inst)]);
+                let ticket = self.recalled(self.sweep.counts[&inst.id]);
                 self.sweep.b.effect(Op::Sync(SyncOp::Await), &[ticket]);
             }
             Op::Sync(SyncOp::Lock { .. }) => self.sweep.b.effect(Op::Sync(SyncOp::Unlock), &[]),

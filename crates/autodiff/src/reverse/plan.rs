@@ -1,4 +1,4 @@
-//! Decides how the way back gets each value of the forward sweep that it needs: recomputed, or saved and where.
+//! Decides how the reverse sweep gets each value of the forward sweep that it needs: recomputed, or saved and where.
 
 use std::collections::BTreeMap;
 
@@ -13,12 +13,12 @@ pub(super) enum Source {
     Recomputed,
     /// In the local at this address.
     Variable(Value),
-    /// At the trip's index in this buffer, which is reserved before the loop with this body.
+    /// At the iteration's index in this buffer, which is reserved before the loop with this body.
     Buffer {
         buffer: Value,
         body: usize,
     },
-    /// An inner loop's buffer that is this trip's part of a larger one.
+    /// An inner loop's buffer that is this iteration's part of a larger one.
     Slice {
         buffer: Value,
         body: usize,
@@ -84,7 +84,7 @@ impl Planner<'_, '_> {
         let is_float = |value: Value| self.b.ty(value).is_float();
         let is_cheap = match op {
             Op::Load => self.loads.stable.contains(&value),
-            // The compiler may round a recomputed operand differently, and so send the way back another way.
+            // The compiler may round a recomputed operand differently, and so send the reverse sweep another way.
             Op::Compare(_) | Op::Convert => !is_float(args[0]) || is_float(value),
             Op::Binary(BinaryOp::Div) => !is_float(value),
             Op::Math(math) => matches!(math, Math::Fabs),
@@ -93,7 +93,7 @@ impl Planner<'_, '_> {
         is_cheap.then_some(args)
     }
 
-    /// Whether recomputing it adds nothing to what its loop stores on each trip.
+    /// Whether recomputing it adds nothing to what its loop stores on each iteration.
     fn costs_nothing(&mut self, value: Value) -> bool {
         if let Some(&known) = self.costs_nothing.get(&value) {
             return known;
@@ -139,8 +139,8 @@ impl Planner<'_, '_> {
         self.plan.sources.insert(value, source);
     }
 
-    /// A load that gives the same values on each trip of outer loops needs one buffer for them all. Returns the
-    /// body of the outermost such loop, and a range that covers the inner loop's on each trip.
+    /// A load that gives the same values on each iteration of outer loops needs one buffer for them all. Returns the
+    /// body of the outermost such loop, and a range that covers the inner loop's on each iteration.
     fn sharing_loops(&self, value: Value, mut body: usize, mut range: Range) -> (usize, Range) {
         let layout = self.layout;
         for _ in 1..self.loads.steady_loops.get(&value).copied().unwrap_or(0) {
@@ -198,20 +198,20 @@ impl Planner<'_, '_> {
     }
 }
 
-/// The number of trips of nested loops, all told.
-pub(super) fn total_trips(b: &mut Builder, ranges: &[Range]) -> Value {
+/// The number of iterations of nested loops, all told.
+pub(super) fn total_iterations(b: &mut Builder, ranges: &[Range]) -> Value {
     let one = b.int(Ty::LONG, 1);
     ranges.iter().rfold(one, |inner, range| {
-        let trips = b.trip_count(range.low, range.high);
-        let trips = b.convert(trips, Ty::LONG);
-        b.mul(trips, inner)
+        let iterations = b.iteration_count(range.low, range.high);
+        let iterations = b.convert(iterations, Ty::LONG);
+        b.mul(iterations, inner)
     })
 }
 
-/// Where the trip with this index has its part of a buffer, in which each trip has room for the `inner` loops.
-pub(super) fn part_for_trip(b: &mut Builder, buffer: Value, range: Range, inner: &[Range]) -> Value {
-    let (trip, size) = (b.sub(range.index, range.low), total_trips(b, inner));
-    let trip = b.convert(trip, Ty::LONG);
-    let offset = b.mul(trip, size);
+/// Where the iteration with this index has its part of a buffer, in which each iteration has room for the `inner` loops.
+pub(super) fn part_for_iteration(b: &mut Builder, buffer: Value, range: Range, inner: &[Range]) -> Value {
+    let (iteration, size) = (b.sub(range.index, range.low), total_iterations(b, inner));
+    let iteration = b.convert(iteration, Ty::LONG);
+    let offset = b.mul(iteration, size);
     b.index(buffer, offset)
 }

@@ -1,10 +1,10 @@
-//! Brings values of the forward sweep into the way back, as the plan says.
+//! Brings values of the forward sweep into the reverse sweep, as the plan says.
 
 use gradsmith_ir::*;
 use rustc_hash::FxHashMap;
 
 use super::layout::{Layout, Range};
-use super::plan::{Plan, Source, part_for_trip};
+use super::plan::{Plan, Source, part_for_iteration};
 
 pub(super) struct Recall<'p> {
     layout: &'p Layout,
@@ -89,7 +89,7 @@ impl<'p> Recall<'p> {
                 let inner = plan.extents.get(&value).filter(|_| is_slice).into_iter().flatten();
                 let inner: Vec<Range> = inner.map(|&inner| self.bounds(b, inner)).collect();
                 b.at_depth(depth, |b| {
-                    let part = part_for_trip(b, buffer, range, &inner);
+                    let part = part_for_iteration(b, buffer, range, &inner);
                     let stored = if is_slice { part } else { b.load(part) };
                     b.convert(stored, ty)
                 })

@@ -3,7 +3,7 @@
 use gradsmith_ir::*;
 
 use super::layout::{Layout, Range};
-use super::plan::{Plan, Source, part_for_trip, total_trips};
+use super::plan::{Plan, Source, part_for_iteration, total_iterations};
 
 /// They share one test for room.
 const PUSHED_AT_ONCE: usize = 8;
@@ -22,7 +22,7 @@ struct Recorder<'r, 'a> {
 impl Recorder<'_, '_> {
     fn block(&mut self, block: Block, number: usize) -> Block {
         self.b.open();
-        // Or a variable that only one branch assigns would seem to be carried from the trip before.
+        // Or a variable that only one branch assigns would seem to be carried from the iteration before.
         for source in self.plan.sources.values().filter(|_| number == 0) {
             if let &Source::Variable(address) = source {
                 let nothing = self.b.undefined(self.b.ty(address).pointee());
@@ -59,11 +59,12 @@ impl Recorder<'_, '_> {
             let extent = &self.plan.extents[&own];
             let (op, arg) = match self.plan.sources.get(&own) {
                 Some(&Source::Slice { buffer, body }) => {
-                    (Op::Convert, part_for_trip(self.b, buffer, self.range(body), extent))
+                    (Op::Convert, part_for_iteration(self.b, buffer, self.range(body), extent))
                 }
-                _ => (Op::Reserve, total_trips(self.b, extent)),
+                _ => (Op::Reserve, total_iterations(self.b, extent)),
             };
             self.b.append(Inst {
+                id: self.b.module.new_inst_id(),
                 op,
                 args: vec![arg],
                 results: vec![own],
@@ -79,7 +80,7 @@ impl Recorder<'_, '_> {
             let address = match self.plan.sources.get(&value) {
                 Some(&Source::Variable(address)) => address,
                 Some(&Source::Buffer { buffer, body }) => {
-                    part_for_trip(self.b, buffer, self.range(body), &[])
+                    part_for_iteration(self.b, buffer, self.range(body), &[])
                 }
                 _ => continue,
             };

@@ -1,10 +1,9 @@
-//! A trip that runs on the way back, just before it is reversed: for the first time if its loop is replayed, and for
+//! An iteration that runs in the reverse sweep, just before it is reversed: for the first time if its loop is replayed, and for
 //! the second if it has checkpoints.
 
 use gradsmith_ir::*;
 
 use super::{Reverser, describe, free_values, reverse_block};
-use crate::analysis::InstKey;
 
 /// An old value, with what stands for it and for its dual.
 type Binding = (Value, Value, Option<Value>);
@@ -18,7 +17,7 @@ impl<'a> Reverser<'_, 'a> {
         entering: (&[Value], &[Value]),
         leaving: &[Value],
     ) -> Block {
-        let (body, is_replayed) = (&inst.blocks[0], self.sweep.replayed.contains(&InstKey::of(inst)));
+        let (body, is_replayed) = (&inst.blocks[0], self.sweep.replayed.contains(&inst.id));
         let mut inputs = free_values(inst, |value| !self.old().is_constant(value));
         self.sweep.b.open_like(body);
         if !is_replayed {

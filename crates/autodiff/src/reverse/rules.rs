@@ -1,14 +1,13 @@
-//! The way back through a call that has a rule.
+//! The reverse sweep through a call that has a rule.
 
 use gradsmith_ir::*;
 
 use super::Reverser;
-use crate::analysis::InstKey;
 use crate::rules::{Ruled, Slope, call_rule, clear_floats};
 
 impl Reverser<'_, '_> {
     pub(super) fn call_with_rule(&mut self, inst: &Inst, callee: DeclId) {
-        let key = InstKey::of(inst);
+        let key = inst.id;
         let Some(ruled) = self.sweep.ruled.remove(&key) else { return };
         match &ruled {
             Ruled::Slopes(slopes) => self.apply_slopes(inst, slopes),

@@ -5,8 +5,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Sweep;
 use crate::Context;
-use crate::analysis::{InstKey, Road};
 use crate::rewind::OVERWRITTEN;
+use gradsmith_analysis::ShadowAccess;
 
 /// Where the derivative of an accessed float lives.
 #[derive(Clone, Copy)]
@@ -19,18 +19,18 @@ pub(crate) struct Slot {
 /// How long the memory that each new load reads stays as it is.
 #[derive(Default)]
 pub(crate) struct Loads {
-    /// Those that may be repeated on the way back.
+    /// Those that may be repeated in the reverse sweep.
     pub stable: FxHashSet<Value>,
     /// For others: for how many of the loops around them.
     pub steady_loops: FxHashMap<Value, usize>,
 }
 
 impl<'a> Sweep<'a> {
-    pub fn slot(&mut self, inst: &Inst, road: Road) -> Slot {
+    pub fn slot(&mut self, inst: &Inst, access_kind: ShadowAccess) -> Slot {
         let (mut address, mut shadow) = (self.get(inst.args[0]), self.dual(inst.args[0]));
-        let slot = match road {
-            Road::Direct => Slot { address: shadow, guard: None },
-            Road::Table => {
+        let slot = match access_kind {
+            ShadowAccess::Direct => Slot { address: shadow, guard: None },
+            ShadowAccess::HashMap => {
                 let Context { facts, request: Request { recipe, .. }, .. } = self.context;
                 let insert = match inst.op {
                     op if op.is_store() => facts.is_active(self.id, inst.args[1]),
@@ -50,7 +50,7 @@ impl<'a> Sweep<'a> {
                     guard: None,
                 }
             }
-            Road::Guarded => {
+            ShadowAccess::IfPresent => {
                 // Tested on the pointers that both were derived from, the guard is the same for a whole loop.
                 let own = shadow;
                 while let (Some((op, &[base, ..])), Some((shadow_op, &[shadow_base, ..]))) =
@@ -65,7 +65,7 @@ impl<'a> Sweep<'a> {
                 Slot { address: own, guard: Some(self.b.compare(Comparison::Ne, shadow, address)) }
             }
         };
-        self.slots.insert(InstKey::of(inst), slot);
+        self.slots.insert(inst.id, slot);
         slot
     }
 
@@ -85,22 +85,26 @@ impl<'a> Sweep<'a> {
             None => self.copy(inst),
         }
         let (value, ty) = (self.get(inst.result()), self.ty(inst.result()));
-        let is_restored = self.restored.loads.contains(&InstKey::of(inst));
+        let is_restored = self.restored.loads.contains(&inst.id);
         let is_stable = (copied.is_some() || is_restored || self.context.facts.is_stable(inst))
             && !self.ty(inst.args[0]).points_to_volatile();
         self.loads.stable.extend(is_stable.then_some(value));
         if !self.ty(inst.args[0]).points_to_volatile() {
             self.loads.steady_loops.insert(value, self.context.facts.steady_loops(inst));
         }
-        let Some(road) = self.context.facts.road(inst) else { return };
+        let Some(access_kind) = self.context.facts.shadow_access(inst) else { return };
         let dual = if ty.is_pointer() {
             let address = self.dual(inst.args[0]);
             let shadow = self.b.load(address);
             self.loads.stable.extend(is_stable.then_some(shadow));
             let is_given = self.b.convert(shadow, Ty::BOOL);
-            if road == Road::Guarded { self.b.select(is_given, shadow, value) } else { shadow }
+            if access_kind == ShadowAccess::IfPresent {
+                self.b.select(is_given, shadow, value)
+            } else {
+                shadow
+            }
         } else {
-            let slot = self.slot(inst, road);
+            let slot = self.slot(inst, access_kind);
             self.report_access(inst, slot.address);
             match slot {
                 _ if !self.is_forward_mode() => return,
@@ -117,18 +121,18 @@ impl<'a> Sweep<'a> {
 
     /// The shadow is written first, so that where it is the memory itself the original's value stays.
     pub(super) fn store(&mut self, inst: &'a Inst) {
-        if self.restored.stores.contains(&InstKey::of(inst)) {
+        if self.restored.stores.contains(&inst.id) {
             let address = self.get(inst.args[0]);
             let before = self.b.load(address);
             self.b.values.suggest_name(before, Some(OVERWRITTEN.into()));
-            self.overwritten.insert(InstKey::of(inst), [address, before]);
+            self.overwritten.insert(inst.id, [address, before]);
         }
-        if let Some(road) = self.context.facts.road(inst) {
+        if let Some(access_kind) = self.context.facts.shadow_access(inst) {
             let is_pointer = self.ty(inst.args[1]).is_pointer();
             let Slot { address, guard } = if is_pointer {
                 Slot { address: self.dual(inst.args[0]), guard: None }
             } else {
-                self.slot(inst, road)
+                self.slot(inst, access_kind)
             };
             if !is_pointer {
                 self.report_access(inst, address);

@@ -3,19 +3,18 @@
 
 mod accesses;
 
+use gradsmith_analysis::Finished;
 use gradsmith_ir::*;
-use gradsmith_optimize::Finished;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Context;
-use crate::analysis::InstKey;
-use crate::checkpoints::{Checkpoints, find_checkpoints};
 use crate::overlap::Tracking;
-use crate::partials::{self, Term};
 use crate::rewind::{Restored, find_restored};
 use crate::rules::Ruled;
 use crate::snapshots::{Stencils, find_stencils};
 pub(crate) use accesses::{Loads, Slot};
+use gradsmith_analysis::{Checkpoints, find_checkpoints};
+use gradsmith_partials::{self as partials, Term};
 
 /// A larger shadow would strain a stack that the original just fits in.
 const LARGEST_SHADOW_ON_STACK: u64 = 16 << 10;
@@ -26,16 +25,16 @@ pub(crate) struct Sweep<'a> {
     pub b: Builder<'a>,
     pub map: ValueMap<'a>,
     pub duals: FxHashMap<Value, Value>,
-    pub slots: FxHashMap<InstKey, Slot>,
-    /// How often each `Loop` that the way back passes has run, and the ticket of each `Unlock`.
-    pub counts: FxHashMap<InstKey, Value>,
+    pub slots: FxHashMap<InstId, Slot>,
+    /// How often each `Loop` that the reverse sweep passes has run, and the ticket of each `Unlock`.
+    pub counts: FxHashMap<InstId, Value>,
     pub loads: Loads,
     pub old: Finished<'a>,
     pub stencils: Stencils<'a>,
     /// For each load of a stencil: the copy that it reads, and the element with which that starts.
-    pub copied: FxHashMap<InstKey, (Value, Value)>,
-    /// The loops that are left to the way back.
-    pub replayed: FxHashSet<InstKey>,
+    pub copied: FxHashMap<InstId, (Value, Value)>,
+    /// The loops that are left to the reverse sweep.
+    pub replayed: FxHashSet<InstId>,
     pub checkpoints: Checkpoints,
     /// This is the first run of a loop with checkpoints, which takes notes and stores nothing.
     pub is_noting: bool,
@@ -43,15 +42,15 @@ pub(crate) struct Sweep<'a> {
     pub is_rerun: bool,
     pub tracking: Tracking<'a>,
     pub restored: Restored,
-    /// For each store that the way back undoes: the address, and what was there.
-    pub overwritten: FxHashMap<InstKey, [Value; 2]>,
+    /// For each store that the reverse sweep undoes: the address, and what was there.
+    pub overwritten: FxHashMap<InstId, [Value; 2]>,
     /// For each old block, the number that `Layout` will give the new one.
     pub block_numbers: FxHashMap<*const Block, usize>,
     pub blocks_so_far: usize,
     /// What each call passes, duals included.
-    pub arguments: FxHashMap<InstKey, Vec<Value>>,
-    /// What the way back needs of each call that has a rule.
-    pub ruled: FxHashMap<InstKey, Ruled>,
+    pub arguments: FxHashMap<InstId, Vec<Value>>,
+    /// What the reverse sweep needs of each call that has a rule.
+    pub ruled: FxHashMap<InstId, Ruled>,
 }
 
 impl<'a> Rewrite<'a> for Sweep<'a> {
@@ -60,7 +59,7 @@ impl<'a> Rewrite<'a> for Sweep<'a> {
     }
 
     fn inst(&mut self, inst: &'a Inst) {
-        if self.replayed.contains(&InstKey::of(inst)) {
+        if self.replayed.contains(&inst.id) {
             return self.leave_undefined(&inst.results);
         }
         if matches!(inst.op, Op::Gpu(GpuOp::Copy | GpuOp::Fill)) {
@@ -104,7 +103,7 @@ impl<'a> Sweep<'a> {
         if facts.is_journaled(inst) {
             self.remember(inst);
         }
-        if self.is_noting && self.checkpoints.noted.contains(&InstKey::of(inst)) {
+        if self.is_noting && self.checkpoints.noted.contains(&inst.id) {
             self.note(inst);
         }
         let is_monitored = self.context.is_monitored && !self.is_rerun;
@@ -139,7 +138,7 @@ impl<'a> Sweep<'a> {
                 }
                 self.require_unchanged_globals(inst, callee, before);
             }
-            Op::CopyBytes { .. } | Op::FillBytes if facts.road(inst).is_some() => {
+            Op::CopyBytes { .. } | Op::FillBytes if facts.shadow_access(inst).is_some() => {
                 let args = [self.dual(inst.args[0]), self.dual(inst.args[1]), self.get(inst.args[2])];
                 self.b.effect(inst.op, &args);
                 self.copy(inst);
@@ -207,7 +206,13 @@ impl<'a> Sweep<'a> {
             counts: FxHashMap::default(),
             loads: Loads::default(),
             old: Finished::new(context.module, &context.instances.functions[id]),
-            checkpoints: find_checkpoints(context, id),
+            checkpoints: find_checkpoints(
+                context.module,
+                context.request,
+                context.instances,
+                context.facts,
+                id,
+            ),
             is_noting: false,
             is_rerun: false,
             tracking: Tracking::plan(context, id),
@@ -344,9 +349,10 @@ impl<'a> Sweep<'a> {
                 results.push(self.declare_dual(result));
             }
         }
-        self.arguments.insert(InstKey::of(inst), args.clone());
+        self.arguments.insert(inst.id, args.clone());
         let op = self.context.generated[callee].runs.map_or(Op::CallOriginal(target.origin), Op::Call);
-        self.b.append(Inst { op, args, results, blocks: Vec::new(), pos: inst.pos.clone() });
+        self.b.pos = inst.pos.clone();
+        self.b.replace(inst, op, args, results, Vec::new());
     }
 
     /// The destructor looks at shadows too.
@@ -357,15 +363,15 @@ impl<'a> Sweep<'a> {
         self.set(inst.result(), guard);
     }
 
-    /// Whether the way back has anything to do in or for the instruction.
-    pub fn goes_back(&self, inst: &Inst) -> bool {
+    /// Whether the reverse sweep has anything to do in or for the instruction.
+    pub fn is_reversed(&self, inst: &Inst) -> bool {
         let is_guard = |value| self.old.insts.get(value).is_some_and(|inst| inst.op == Op::Guard);
         if inst.op == Op::If && inst.results.is_empty() && is_guard(&inst.args[0]) {
             return false;
         }
         let own = |inst: &Inst| {
-            self.context.facts.goes_back(self.id, &self.map.old.values, inst)
-                || self.restored.stores.contains(&InstKey::of(inst))
+            self.context.facts.is_reversed(self.id, &self.map.old.values, inst)
+                || self.restored.stores.contains(&inst.id)
         };
         own(inst) || inst.blocks.iter().any(|block| block.any(own))
     }
@@ -374,9 +380,9 @@ impl<'a> Sweep<'a> {
         let is_loop = inst.op.is_loop();
         let joined = if is_loop { inst.carried() } else { &inst.results };
         let with_dual: Vec<usize> = (0..joined.len()).filter(|&index| self.has_dual(joined[index])).collect();
-        let counts_trips = inst.op == Op::Loop && !self.is_forward_mode() && self.goes_back(inst);
+        let counts_iterations = inst.op == Op::Loop && !self.is_forward_mode() && self.is_reversed(inst);
         let new_counter =
-            |b: &mut Builder| counts_trips.then(|| b.values.add(Ty::LONG, Some("trips".into())));
+            |b: &mut Builder| counts_iterations.then(|| b.values.add(Ty::LONG, Some("iterations".into())));
 
         let mut args = self.get_all(&inst.args);
         let mut blocks = Vec::new();
@@ -387,8 +393,8 @@ impl<'a> Sweep<'a> {
                 params.push(self.declare_dual(inst.carried()[index]));
             }
             self.b.open();
-            let has_checkpoints = self.checkpoints.loops.contains(&InstKey::of(inst)) && self.goes_back(inst);
-            let mut yields = if has_checkpoints { self.noted_stretch(block) } else { self.splice(block) };
+            let has_checkpoints = self.checkpoints.loops.contains(&inst.id) && self.is_reversed(inst);
+            let mut yields = if has_checkpoints { self.noted_segment(block) } else { self.splice(block) };
             yields.extend(with_dual.iter().map(|&index| self.dual(inst.yielded(block)[index])));
             if let Some(counter) = new_counter(&mut self.b) {
                 args.push(self.b.int(Ty::LONG, 0));
@@ -401,8 +407,9 @@ impl<'a> Sweep<'a> {
         results.extend(with_dual.iter().map(|&index| self.declare_dual(inst.results[index])));
         if let Some(counter) = new_counter(&mut self.b) {
             results.push(counter);
-            self.counts.insert(InstKey::of(inst), counter);
+            self.counts.insert(inst.id, counter);
         }
-        self.b.append(Inst { op: inst.op, args, results, blocks, pos: inst.pos.clone() });
+        self.b.pos = inst.pos.clone();
+        self.b.replace(inst, inst.op, args, results, blocks);
     }
 }

@@ -75,7 +75,7 @@ void launch(void (*kernel)(Parameters...), const Launch& launch, Undeduced<Param
   check(try_launch<Parameters...>(kernel, launch, arguments...));
 }
 
-// The way back does one thing at a time, so it needs none of the original's streams and events.
+// The reverse sweep does one thing at a time, so it needs none of the original's streams and events.
 template <class... Parameters>
 void launch_back(void (*kernel)(Parameters...), Launch launch, Undeduced<Parameters>... arguments) {
   synchronize();

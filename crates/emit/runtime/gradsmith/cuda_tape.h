@@ -11,13 +11,13 @@ namespace cuda {
 
 constexpr std::size_t kAlignment = 16;
 
-// Bytes in use from `start` to `next`. In a chunk, the stretch before lies ahead of `start`.
-struct alignas(kAlignment) Stretch {
+// Bytes in use from `start` to `next`. In a chunk, the span before lies ahead of `start`.
+struct alignas(kAlignment) Span {
   char *start, *next, *end;
   bool is_chunk, is_from_heap;
 };
 
-// The tapes of one launch. Each thread has a `Stretch`, in which it leaves its stack, and then its room.
+// The tapes of one launch. Each thread has a `Span`, in which it leaves its stack, and then its room.
 struct Records {
   char* start;
   std::size_t stack_bytes, block_bytes;
@@ -43,15 +43,15 @@ class Tape {
     const std::size_t block = (std::size_t{blockIdx.z} * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
     const std::size_t thread =
         ((block * blockDim.z + threadIdx.z) * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
-    char* own = records.start + thread * (sizeof(Stretch) + records.stack_bytes + records.block_bytes);
-    Stretch* left = static_cast<Stretch*>(static_cast<void*>(own));
+    char* own = records.start + thread * (sizeof(Span) + records.stack_bytes + records.block_bytes);
+    Span* left = static_cast<Span*>(static_cast<void*>(own));
     if (direction == kRetracing) {
       stack_ = *left;
       return;
     }
     left_ = left;
     pool_ = records.pool;
-    stack_ = over(own + sizeof(Stretch), records.stack_bytes);
+    stack_ = over(own + sizeof(Span), records.stack_bytes);
     blocks_ = over(stack_.end, records.block_bytes);
   }
 
@@ -97,23 +97,22 @@ class Tape {
   }
 
  private:
-  __device__ static Stretch over(char* start, std::size_t bytes) {
+  __device__ static Span over(char* start, std::size_t bytes) {
     return {start, start, start + bytes, false, false};
   }
 
-  __device__ char* take(Stretch& stretch, std::size_t bytes) {
-    if (static_cast<std::size_t>(stretch.end - stretch.next) < bytes)
-      stretch = new_chunk(stretch, bytes, pool_, left_ != nullptr);
-    stretch.next += bytes;
-    return stretch.next - bytes;
+  __device__ char* take(Span& span, std::size_t bytes) {
+    if (static_cast<std::size_t>(span.end - span.next) < bytes)
+      span = new_chunk(span, bytes, pool_, left_ != nullptr);
+    span.next += bytes;
+    return span.next - bytes;
   }
 
-  __device__ __noinline__ static Stretch new_chunk(Stretch before, std::size_t needed, Pool pool,
-                                                   bool must_last) {
+  __device__ __noinline__ static Span new_chunk(Span before, std::size_t needed, Pool pool, bool must_last) {
     const std::size_t usual =
         before.is_chunk ? static_cast<std::size_t>(before.end - before.start) * 3 / 2 : 256;
     const std::size_t bytes = ((needed > usual ? needed : usual) + kAlignment - 1) / kAlignment * kAlignment;
-    const std::size_t whole = sizeof(Stretch) + bytes;
+    const std::size_t whole = sizeof(Span) + bytes;
     char* chunk = nullptr;
     if (!must_last) {
       chunk = static_cast<char*>(malloc(whole));
@@ -125,19 +124,19 @@ class Tape {
         fail("a thread has no room for its tape; raise GRADSMITH_GPU_TAPE_BYTES");
       chunk = pool.start + offset;
     }
-    *static_cast<Stretch*>(static_cast<void*>(chunk)) = before;
-    return {chunk + sizeof(Stretch), chunk + sizeof(Stretch), chunk + whole, true, !must_last};
+    *static_cast<Span*>(static_cast<void*>(chunk)) = before;
+    return {chunk + sizeof(Span), chunk + sizeof(Span), chunk + whole, true, !must_last};
   }
 
-  __device__ static void leave_chunk(Stretch& stretch) {
-    void* chunk = stretch.start - sizeof(Stretch);
-    const bool is_from_heap = stretch.is_from_heap;
-    stretch = *static_cast<Stretch*>(chunk);
+  __device__ static void leave_chunk(Span& span) {
+    void* chunk = span.start - sizeof(Span);
+    const bool is_from_heap = span.is_from_heap;
+    span = *static_cast<Span*>(chunk);
     if (is_from_heap) ::free(chunk);
   }
 
-  Stretch stack_ = {}, blocks_ = {};
-  Stretch* left_ = nullptr;
+  Span stack_ = {}, blocks_ = {};
+  Span* left_ = nullptr;
   Pool pool_ = {};
 };
 
@@ -158,12 +157,13 @@ inline Pool pool_of(Holdings& holdings) {
                           static_cast<unsigned long long*>(used), bytes};
 }
 
-// `kept` is zeroed room of 64 bytes, where the way back will look. It is null if there is no way back.
+// `kept` is zeroed room of 64 bytes, where the reverse sweep will look. It is null if there is no reverse
+// sweep.
 inline Records record(gradsmith::Tape& tape, void* kept, const Launch& launch, std::size_t stack_bytes,
                       std::size_t block_bytes, bool surely_fits) {
   static_assert(sizeof(Records) <= 64, "it must fit in `kept`");
   Holdings& holdings = Holdings::of(tape);
-  const Records records = {holdings.take(launch.threads() * (sizeof(Stretch) + stack_bytes + block_bytes)),
+  const Records records = {holdings.take(launch.threads() * (sizeof(Span) + stack_bytes + block_bytes)),
                            stack_bytes, block_bytes, surely_fits ? Pool{} : pool_of(holdings)};
   if (kept) std::memcpy(kept, &records, sizeof records);
   return records;

@@ -1,5 +1,5 @@
-// Several trips of a loop at once, in the vector types of GCC and Clang. Elsewhere there is one lane, and no
-// trip is given to it.
+// Several iterations of a loop at once, in the vector types of GCC and Clang. Elsewhere there is one lane,
+// and no iteration is given to it.
 #ifndef GRADSMITH_LANES_H
 #define GRADSMITH_LANES_H
 
@@ -79,7 +79,7 @@ GRADSMITH_LANE_FUNCTION Real build(Make make, std::integer_sequence<long, Indice
   return Real{make(Indices)...};
 }
 
-GRADSMITH_LANE_FUNCTION long whole(long trips) { return kCount == 1 ? 0 : trips & -kCount; }
+GRADSMITH_LANE_FUNCTION long whole(long iterations) { return kCount == 1 ? 0 : iterations & -kCount; }
 
 GRADSMITH_LANE_FUNCTION bool apart(const double* first, const double* last, const double* other_first,
                                    const double* other_last) {
@@ -94,7 +94,7 @@ GRADSMITH_LANE_FUNCTION void one_by_one() {
 #endif
 }
 
-// The way back reads each row upwards and the rows downwards, which processors do not foresee.
+// The reverse sweep reads each row upwards and the rows downwards, which processors do not foresee.
 GRADSMITH_LANE_FUNCTION void fetch_earlier(const double* recorded) {
 #ifdef GRADSMITH_HAS_LANES
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(recorded) - 3072));
@@ -134,10 +134,10 @@ GRADSMITH_LANE_FUNCTION void add_to(const double* first, Real amounts) {
     const_cast<double*>(first)[Step * index] += lane(amounts, index);
 }
 
-// These take the number of trips that are left. Only some processors can leave the further lanes out at no
-// cost; the others are given whole sets.
+// These take the number of iterations that are left. Only some processors can leave the further lanes out at
+// no cost; the others are given whole sets.
 #ifdef GRADSMITH_HAS_MASKS
-GRADSMITH_LANE_FUNCTION long most(long trips) { return trips; }
+GRADSMITH_LANE_FUNCTION long most(long iterations) { return iterations; }
 
 GRADSMITH_LANE_FUNCTION unsigned char filled(long left) {
   return static_cast<unsigned char>((1u << (left < kCount ? left : kCount)) - 1);
@@ -159,7 +159,7 @@ GRADSMITH_LANE_FUNCTION Real blend(Real later, Real earlier, long left) {
 #endif
 }
 #else
-GRADSMITH_LANE_FUNCTION long most(long trips) { return whole(trips); }
+GRADSMITH_LANE_FUNCTION long most(long iterations) { return whole(iterations); }
 GRADSMITH_LANE_FUNCTION Real load(const double* first, long) { return load(first); }
 GRADSMITH_LANE_FUNCTION void store(const double* first, Real values, long) { store(first, values); }
 GRADSMITH_LANE_FUNCTION Real blend(Real later, Real, long) { return later; }

@@ -1,5 +1,5 @@
-// The checkpoints of a loop. Each stretch of trips notes the memory that it touches, as it found it, and so
-// can run again later. That takes room for the loop's state once, however often the stretch overwrites it.
+// The checkpoints of a loop. Each segment of iterations notes the memory that it touches, as it found it, and
+// so can run again later. That takes room for the loop's state once, however often the segment overwrites it.
 #ifndef GRADSMITH_NOTES_H
 #define GRADSMITH_NOTES_H
 
@@ -43,7 +43,7 @@ class Notes {
  private:
   static constexpr std::size_t kWord = 64, kWords = 4, kSpan = kWord * kWords, kRecent = 64;
 
-  // One that starts at 0 stands ahead of the spans of each stretch, and holds the arena's mark.
+  // One that starts at 0 stands ahead of the spans of each segment, and holds the arena's mark.
   struct Span {
     Span* earlier;
     std::uintptr_t start;

@@ -66,13 +66,13 @@ class Workspace {
   Block stack;
   std::size_t stack_used = 0;
   AddressTable table;
-  // What the table and the journal point to, which outlasts the blocks of a trip that is run again.
+  // What the table and the journal point to, which outlasts the blocks of an iteration that is run again.
   Arena lasting;
   Notes notes;
   OwnedBlocks owned;
   Overwritten* journal = nullptr;
-  // Take the derivatives of memory that holds nothing active. The way back must not spoil the zero that an
-  // earlier sweep's tangent reads.
+  // Take the derivatives of memory that holds nothing active. The reverse sweep must not spoil the zero that
+  // an earlier sweep's tangent reads.
   alignas(long double) unsigned char discarded[2][sizeof(long double)] = {};
   std::unique_ptr<Extension> crew, on_gpu, tracker;
   // That of the call, whose table, journal and count of turns at the lock all threads use.

@@ -68,7 +68,7 @@ inline int size(long) { return 1; }
 inline bool exchange_dynamic(bool) { return false; }
 #endif
 
-// The way back needs as many threads as the way there had, so the runtime may not choose.
+// The reverse sweep needs as many threads as the way there had, so the runtime may not choose.
 class Region {
  public:
   Region(Tape& tape, int threads)
@@ -157,10 +157,10 @@ Object* redirect(Tape& tape, int group, Object* root) {
 }
 
 inline long low(Tape& tape, int round, bool descending) {
-  return loop(tape).trips(thread(tape), round, descending).low;
+  return loop(tape).iterations(thread(tape), round, descending).low;
 }
 inline long high(Tape& tape, int round, bool descending) {
-  return loop(tape).trips(thread(tape), round, descending).high + 1;
+  return loop(tape).iterations(thread(tape), round, descending).high + 1;
 }
 
 inline void end_round(Tape& tape, int round) {

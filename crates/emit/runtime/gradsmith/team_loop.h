@@ -1,5 +1,5 @@
 // Lets the threads of a loop add to shared adjoints with plain additions. Each says beforehand which
-// addresses each half of its trips may add to, and all then come to the same choice:
+// addresses each half of its iterations may add to, and all then come to the same choice:
 // - where no two threads meet, they add in place;
 // - where only neighbours meet, as in a stencil, all run one half and then the other;
 // - otherwise each adds to a copy of its range, and they sum the copies together;
@@ -26,14 +26,14 @@ class Loop {
   // Returns the number of halves to describe.
   int start(int thread, long low, long high, int groups) {
     Share& own = share(thread);
-    own.trips = {low, std::max(low, high) - 1};
+    own.iterations = {low, std::max(low, high) - 1};
     own.groups.assign(static_cast<std::size_t>(groups), Group());
     own.reads.clear();
     return threads_ > 1 ? 2 : 0;
   }
 
   Range half(int thread, int which) const {
-    const Range all = share(thread).trips;
+    const Range all = share(thread).iterations;
     const long middle = all.low + (all.high + 1 - all.low) / 2;
     return which == 0 ? Range{all.low, middle - 1} : Range{middle, all.high};
   }
@@ -68,11 +68,12 @@ class Loop {
     return share(thread).groups[static_cast<std::size_t>(group)].shift;
   }
 
-  Range trips(int thread, int round, bool descending) const {
+  Range iterations(int thread, int round, bool descending) const {
     const Share& own = share(thread);
     const int position = descending ? rounds(own) - 1 - round : round;
     if (own.way == kByHalves) return half(thread, position);
-    return own.way == kAtOnce || position == thread ? own.trips : Range{own.trips.low, own.trips.low - 1};
+    return own.way == kAtOnce || position == thread ? own.iterations
+                                                    : Range{own.iterations.low, own.iterations.low - 1};
   }
 
   // After the last round, sums this thread's part of all the copies. Returns whether there were any.
@@ -114,7 +115,7 @@ class Loop {
   };
 
   struct Share {
-    Range trips;
+    Range iterations;
     std::vector<Group> groups;
     std::vector<Range> reads;
     // No other thread reads the rest.

@@ -1,5 +1,5 @@
 //! `goto`. A jump sets its label's flag and leaves statements as any exit does, up to the scope that holds the
-//! label. That scope skips forward to the label, or repeats the stretch between the two. A label inside an `if`,
+//! label. That scope skips forward to the label, or repeats the code between the two. A label inside an `if`,
 //! a loop or a `switch` is reached by entering that statement with the flag still set.
 
 use std::collections::{BTreeMap, BTreeSet};

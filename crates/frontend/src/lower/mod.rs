@@ -79,7 +79,7 @@ pub fn lower(linked: &Linked, options: LowerOptions) -> Result<Program, Box<Diag
     let mut bodies: Vec<(DeclId, Lowered<Function>)> =
         module.declarations.keys().map(|id| (id, lower_body(id))).collect();
 
-    threads::adapt(linked, &translations, &request, &mut bodies);
+    threads::adapt(&module, linked, &translations, &request, &mut bodies);
 
     let mut functions = Functions::new();
     for (id, body) in bodies {
@@ -292,7 +292,7 @@ impl<'a> Lowerer<'a> {
         Ok(address)
     }
 
-    /// Keeps what a variable held on an earlier trip of a loop from seeming to be needed.
+    /// Keeps what a variable held on an earlier iteration of a loop from seeming to be needed.
     fn forget(&mut self, address: Value) {
         let ty = self.b.ty(address).pointee();
         if self.b.types().is_scalar(ty) {

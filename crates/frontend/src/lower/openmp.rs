@@ -151,18 +151,18 @@ impl<'a> Lowerer<'a> {
         self.b.select(is_less, one, other)
     }
 
-    fn trips(&mut self, bounds: [Value; 2], index: LocalIndex, body: &'a Stmt) -> Lowered<()> {
+    fn iterations(&mut self, bounds: [Value; 2], index: LocalIndex, body: &'a Stmt) -> Lowered<()> {
         let address = self.local(index)?;
         // In the counter's own width, so that an index stays a sum of multiples.
         let bounds = bounds.map(|bound| self.b.convert(bound, self.b.ty(address).pointee()));
-        self.counted(bounds, |this, trip| {
-            this.b.values.suggest_name(trip, Some("trip".into()));
-            this.b.store(address, trip);
-            this.whole_trip(body)
+        self.counted(bounds, |this, iteration| {
+            this.b.values.suggest_name(iteration, Some("iteration".into()));
+            this.b.store(address, iteration);
+            this.whole_iteration(body)
         })
     }
 
-    /// As GCC's and Clang's runtimes do it: the first threads have one trip more. Returns whether this one has the last.
+    /// As GCC's and Clang's runtimes do it: the first threads have one iteration more. Returns whether this one has the last.
     fn share_blocks(&mut self, count: Value, index: LocalIndex, body: &'a Stmt) -> Lowered<Value> {
         let [thread, threads] = self.thread_and_team();
         let [each, spare] = [BinaryOp::Div, BinaryOp::Rem].map(|op| self.b.binary(op, count, threads));
@@ -173,7 +173,7 @@ impl<'a> Lowerer<'a> {
             self.b.values.suggest_name(start, Some(name.into()));
             start
         });
-        self.trips([first, end], index, body)?;
+        self.iterations([first, end], index, body)?;
         let (has_any, ends) =
             (self.b.compare(Comparison::Lt, first, end), self.b.compare(Comparison::Eq, end, count));
         Ok(self.b.binary(BinaryOp::And, has_any, ends))
@@ -209,7 +209,7 @@ impl<'a> Lowerer<'a> {
             let first = this.b.mul(number, chunk);
             let end = this.b.add(first, chunk);
             let end = this.least(end, count);
-            this.trips([first, end], index, body)
+            this.iterations([first, end], index, body)
         })?;
         let last = self.b.with_number(BinaryOp::Sub, chunks, 1);
         let owner = self.b.binary(BinaryOp::Rem, last, threads);

@@ -247,7 +247,7 @@ impl<'a> Lowerer<'a> {
         Ok(exits)
     }
 
-    /// No trip starts with a flag set. Saying so keeps the flags from being carried around the loop.
+    /// No iteration starts with a flag set. Saying so keeps the flags from being carried around the loop.
     pub(super) fn finish_loop(&mut self, mut body: Block, exits: &Exits) {
         let no = self.b.bool(false);
         let resets = self.b.block(|b| {
@@ -292,14 +292,14 @@ impl<'a> Lowerer<'a> {
             let step = self.b.close(Vec::new(), Vec::new());
             self.b.branch(running, step, Block::default());
         }
-        let trip = self.b.close(Vec::new(), Vec::new());
-        self.b.branch(test, trip, Block::default());
+        let iteration = self.b.close(Vec::new(), Vec::new());
+        self.b.branch(test, iteration, Block::default());
         let running = self.still_running(&exits);
         Ok((self.b.binary(BinaryOp::And, test, running), exits))
     }
 
     /// The body of a loop that only `continue` can leave.
-    pub(super) fn whole_trip(&mut self, body: &'a Stmt) -> Lowered<()> {
+    pub(super) fn whole_iteration(&mut self, body: &'a Stmt) -> Lowered<()> {
         let continued = lowered_flag(&mut self.b, "skipped");
         let outer = self.exits.continued.replace(continued);
         self.statements(std::slice::from_ref(body))?;

@@ -10,7 +10,13 @@ use crate::tree::{PositionIndex, Threading};
 
 type Bodies = [(DeclId, Lowered<Function>)];
 
-pub(super) fn adapt(linked: &Linked, translations: &[Translation], request: &Request, bodies: &mut Bodies) {
+pub(super) fn adapt(
+    module: &Module,
+    linked: &Linked,
+    translations: &[Translation],
+    request: &Request,
+    bodies: &mut Bodies,
+) {
     let (mut in_teams, mut on_gpu, mut has_locked_atomics) = (Vec::new(), Vec::new(), false);
     on_gpu.extend((request.recipe.venue == Venue::Device).then_some(request.function));
     for (id, function) in bodies.iter().filter_map(|(id, body)| Some((*id, body.as_ref().ok()?))) {
@@ -37,7 +43,7 @@ pub(super) fn adapt(linked: &Linked, translations: &[Translation], request: &Req
         }
     }
     for function in bodies.iter_mut().filter_map(|(_, body)| body.as_mut().ok()) {
-        has_locked_atomics.then(|| add_under_lock(&mut function.body, &mut function.values));
+        has_locked_atomics.then(|| add_under_lock(module, &mut function.body, &mut function.values));
     }
 }
 
@@ -56,9 +62,9 @@ fn reached(bodies: &Bodies, mut pending: Vec<DeclId>) -> FxHashSet<DeclId> {
 }
 
 /// An addition must keep its place among the other atomic operations on its variable.
-fn add_under_lock(block: &mut Block, values: &mut Values) {
+fn add_under_lock(module: &Module, block: &mut Block, values: &mut Values) {
     for mut inst in std::mem::take(&mut block.insts) {
-        inst.blocks.iter_mut().for_each(|nested| add_under_lock(nested, values));
+        inst.blocks.iter_mut().for_each(|nested| add_under_lock(module, nested, values));
         let (Op::ATOMIC_ADD, &[address, amount], []) = (inst.op, &inst.args[..], &inst.results[..]) else {
             block.insts.push(inst);
             continue;
@@ -71,6 +77,6 @@ fn add_under_lock(block: &mut Block, values: &mut Values) {
             (Op::Store, vec![address, after], vec![]),
             (Op::Sync(SyncOp::Unlock), vec![], vec![]),
         ];
-        block.insts.extend(steps.map(|(op, args, results)| Inst { op, args, results, ..inst.clone() }));
+        block.insts.extend(steps.map(|(op, args, results)| module.inst(op, args, results, inst.pos.clone())));
     }
 }

@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::affine::Linear;
-use crate::alias::{Definitions, Finished};
+use gradsmith_analysis::Linear;
+use gradsmith_analysis::{Definitions, Finished};
 
 /// An address as a pointer that all threads have, and the bytes from each thread's element to the next.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -178,19 +178,19 @@ impl Refiner<'_> {
         }
     }
 
-    /// For `trip * step` in a loop that goes from the thread's number to an end in such steps: that end.
+    /// For `iteration * step` in a loop that goes from the thread's number to an end in such steps: that end.
     fn end_of_strides(&self, term: Value) -> Option<Value> {
         let parts = |value, op| {
             self.old.definition(self.unconverted(value)).filter(|own| own.0 == op).map(|own| own.1)
         };
-        let (factors, mut trips) = (parts(term, Op::Binary(BinaryOp::Mul))?, None);
+        let (factors, mut iterations) = (parts(term, Op::Binary(BinaryOp::Mul))?, None);
         self.map.old.body.walk(&mut |inst| {
             if matches!(inst.op, Op::For { .. }) && inst.blocks[0].params[0] == self.unconverted(factors[0]) {
-                trips = Some(inst.args[1]);
+                iterations = Some(inst.args[1]);
             }
         });
         // As `loops.rs` counts them: start < end ? distance / step : 0.
-        let &[enters, count, _] = parts(trips?, Op::Select)? else { return None };
+        let &[enters, count, _] = parts(iterations?, Op::Select)? else { return None };
         let &[start, end] = parts(enters, Op::Compare(Comparison::Lt))? else { return None };
         let (start, end) = (Linear::of(&self.old, start), self.unconverted(end));
         let is_number =

@@ -1,4 +1,4 @@
-//! Whether a loop's trips are independent, but for plain sums and for additions to memory.
+//! Whether a loop's iterations are independent, but for plain sums and for additions to memory.
 
 use std::collections::BTreeMap;
 
@@ -7,16 +7,16 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Memory;
 use super::witnesses::witnesses;
-use crate::affine::Linear;
-use crate::alias::Definitions;
+use gradsmith_analysis::Definitions;
+use gradsmith_analysis::Linear;
 
-const FEWEST_TRIPS: i64 = 8;
+const FEWEST_ITERATIONS: i64 = 8;
 const MOST_CHECKS: usize = 40;
 pub(super) const LONGEST_BODY: usize = 900;
 
 /// Accesses whose addresses differ by constants.
 pub(super) struct Stream<'a> {
-    /// In elements, from one trip to the next.
+    /// In elements, from one iteration to the next.
     pub step: i64,
     /// Each with its offset in elements, in the order of the body.
     pub accesses: Vec<(i64, &'a Inst)>,
@@ -54,7 +54,7 @@ pub(super) struct Shape<'a> {
 
 pub(super) fn is_short(inst: &Inst, values: &Values) -> bool {
     let bounds = values.as_int(inst.args[0]).zip(values.as_int(inst.args[1]));
-    bounds.is_some_and(|(low, high)| high.wrapping_sub(low) < FEWEST_TRIPS)
+    bounds.is_some_and(|(low, high)| high.wrapping_sub(low) < FEWEST_ITERATIONS)
 }
 
 pub(super) fn analyse<'a>(inst: &'a Inst, memory: &Memory) -> Option<Shape<'a>> {

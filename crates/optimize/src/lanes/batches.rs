@@ -1,4 +1,4 @@
-//! Divides a loop that does much arithmetic on scattered data in three, for a batch of trips at a time: one that
+//! Divides a loop that does much arithmetic on scattered data in three, for a batch of iterations at a time: one that
 //! gathers, one that computes on contiguous numbers and so can run in lanes, and one that scatters.
 
 use gradsmith_ir::*;
@@ -6,9 +6,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Memory;
 use super::analyse::{LONGEST_BODY, analyse, are_sums, has_lane_form, is_short};
-use crate::alias::Definitions;
+use gradsmith_analysis::Definitions;
 
-/// In trips.
+/// In iterations.
 const BATCH: i64 = 64;
 /// The least work for each number that is gathered or scattered, in additions.
 const WORK_PER_NUMBER: usize = 4;
@@ -179,16 +179,16 @@ impl<'a> Rewrite<'a> for Batcher<'a> {
         let Some(division) = divide(inst, self.memory) else { return self.copy(inst) };
         let descending = inst.op == Op::For { descending: true } && self.needs_order(&division);
         let mut args = self.get_all(&inst.args);
-        let trips = self.b.trip_count(args[0], args[1]);
-        let (low, trips) = (args[0], self.b.convert(trips, Ty::LONG));
-        let rounded_up = self.b.with_number(BinaryOp::Add, trips, BATCH - 1);
+        let iterations = self.b.iteration_count(args[0], args[1]);
+        let (low, iterations) = (args[0], self.b.convert(iterations, Ty::LONG));
+        let rounded_up = self.b.with_number(BinaryOp::Add, iterations, BATCH - 1);
         (args[0], args[1]) = (self.b.int(Ty::LONG, 0), self.b.with_number(BinaryOp::Div, rounded_up, BATCH));
 
         let batch = self.b.values.add(Ty::LONG, Some("batch".into()));
         let sums = self.declare(inst.carried());
         self.b.open();
         let (first, full) = (self.b.with_number(BinaryOp::Mul, batch, BATCH), self.b.int(Ty::LONG, BATCH));
-        let left = self.b.sub(trips, first);
+        let left = self.b.sub(iterations, first);
         let is_last = self.b.compare(Comparison::Lt, left, full);
         let count = self.b.select(is_last, left, full);
         self.b.values.suggest_name(count, Some("count".into()));
@@ -197,13 +197,8 @@ impl<'a> Rewrite<'a> for Batcher<'a> {
         let yields = self.one_batch(inst, &division, [first, count], &sums, descending);
         let block = self.b.close([vec![batch], sums].concat(), yields);
         let results = self.declare(&inst.results);
-        self.b.append(Inst {
-            op: Op::For { descending },
-            args,
-            results,
-            blocks: vec![block],
-            pos: inst.pos.clone(),
-        });
+        self.b.pos = inst.pos.clone();
+        self.b.replace(inst, Op::For { descending }, args, results, vec![block]);
     }
 }
 
@@ -249,14 +244,14 @@ impl<'a> Batcher<'a> {
                 this.set(old, value);
             }
         };
-        let enter_trip = |this: &mut Self, slot: Value| {
+        let enter_iteration = |this: &mut Self, slot: Value| {
             let offset = this.b.convert(slot, this.b.ty(first));
             let index = this.b.add(first, offset);
             this.set(body.params[0], index);
         };
 
         self.for_each_slot(count, descending, (&[], &[]), |this, slot| {
-            enter_trip(this, slot);
+            enter_iteration(this, slot);
             let is_indirect =
                 |inner: &&Inst| inner.op == Op::Load && !this.map.old.values.ty(inner.result()).is_float();
             if division.early.iter().any(is_indirect) {
@@ -273,7 +268,7 @@ impl<'a> Batcher<'a> {
             this.get_all(&body.yields)
         });
         self.for_each_slot(count, descending, (&[], &[]), |this, slot| {
-            enter_trip(this, slot);
+            enter_iteration(this, slot);
             fetch(this, slot, &division.scattered);
             division.late.iter().for_each(|inner| this.copy(inner));
             Vec::new()

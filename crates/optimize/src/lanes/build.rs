@@ -6,13 +6,13 @@ use rustc_hash::FxHashMap;
 use super::Widener;
 use super::analyse::{Shape, Stream};
 use super::writes::Carried;
-use crate::alias::Definitions;
+use gradsmith_analysis::Definitions;
 
 /// The set of lanes that the loop's body is at.
 pub(super) struct Set {
-    /// The number of the first lane's trip.
+    /// The number of the first lane's iteration.
     pub first: Value,
-    /// The trips from there on, if they may be fewer than the lanes.
+    /// The iterations from there on, if they may be fewer than the lanes.
     pub left: Option<Value>,
     /// The lanes of each old value.
     pub wide: FxHashMap<Value, Value>,
@@ -21,7 +21,7 @@ pub(super) struct Set {
 }
 
 impl<'a> Widener<'a> {
-    /// Returns how many trips it has done, and the sums after those.
+    /// Returns how many iterations it has done, and the sums after those.
     pub(super) fn in_lanes(
         &mut self,
         inst: &'a Inst,
@@ -30,7 +30,7 @@ impl<'a> Widener<'a> {
         [all, most]: [Value; 2],
     ) -> Vec<Value> {
         let body = &inst.blocks[0];
-        // All that is the same in each lane is computed for the first trip.
+        // All that is the same in each lane is computed for the first iteration.
         self.map.insert(body.params[0], args[0]);
         for inner in body
             .insts
@@ -39,28 +39,34 @@ impl<'a> Widener<'a> {
         {
             self.copy(inner);
         }
-        let trips = self.if_apart(shape, all, most);
-        let any = self.b.convert(trips, Ty::BOOL);
+        let iterations = self.if_apart(shape, all, most);
+        let any = self.b.convert(iterations, Ty::BOOL);
         if shape.checks.is_empty() {
-            return self.all_sets(inst, shape, &args[2..], trips);
+            return self.all_sets(inst, shape, &args[2..], iterations);
         }
         self.b.open();
-        let yields = self.all_sets(inst, shape, &args[2..], trips);
+        let yields = self.all_sets(inst, shape, &args[2..], iterations);
         let (then, otherwise) =
-            (self.b.close(Vec::new(), yields), self.b.block(|_| [&[trips], &args[2..]].concat()));
+            (self.b.close(Vec::new(), yields), self.b.block(|_| [&[iterations], &args[2..]].concat()));
         self.b.branch(any, then, otherwise)
     }
 
-    /// There is at least one trip.
-    fn all_sets(&mut self, inst: &'a Inst, shape: &Shape<'a>, initial: &[Value], trips: Value) -> Vec<Value> {
+    /// There is at least one iteration.
+    fn all_sets(
+        &mut self,
+        inst: &'a Inst,
+        shape: &Shape<'a>,
+        initial: &[Value],
+        iterations: Value,
+    ) -> Vec<Value> {
         let (zero, nothing) = (self.b.int(Ty::LONG, 0), self.b.float(Ty::DOUBLE, 0.0));
         let nothing = self.lane_op(LaneOp::Spread, &[nothing], Ty::LANES);
-        let (first, outer_depth) = (self.b.values.add(Ty::LONG, Some("trip".into())), self.b.depth());
+        let (first, outer_depth) = (self.b.values.add(Ty::LONG, Some("iteration".into())), self.b.depth());
         let wide = inst.carried().iter().map(|&sum| (sum, self.new_lanes(sum))).collect();
         self.b.open();
-        let left = shape.may_leave_lanes_out.then(|| self.b.sub(trips, first));
+        let left = shape.may_leave_lanes_out.then(|| self.b.sub(iterations, first));
         let mut set = Set { first, left, wide, outer_depth };
-        let (carried, yields) = self.one_set(inst, shape, &mut set, trips, nothing);
+        let (carried, yields) = self.one_set(inst, shape, &mut set, iterations, nothing);
         let params: Vec<Value> = [first]
             .into_iter()
             .chain(inst.carried().iter().map(|sum| set.wide[sum]))
@@ -72,10 +78,10 @@ impl<'a> Widener<'a> {
         let mut sums = self.b.inst(Op::Loop, &loop_args, &types, vec![block]);
         let mut done = sums.remove(0);
         if shape.witnesses.is_empty() {
-            done = trips;
+            done = iterations;
         } else if shape.may_leave_lanes_out {
-            let has_stopped = self.b.compare(Comparison::Lt, done, trips);
-            done = self.b.select(has_stopped, done, trips);
+            let has_stopped = self.b.compare(Comparison::Lt, done, iterations);
+            done = self.b.select(has_stopped, done, iterations);
         }
 
         self.flush(&carried.targets, &sums.split_off(inst.results.len()), done);
@@ -87,13 +93,13 @@ impl<'a> Widener<'a> {
     }
 
     /// Returns what the loop's block yields. If a witness is not finite, the set writes nothing and the loop ends, and the
-    /// plain loop takes these trips again.
+    /// plain loop takes these iterations again.
     fn one_set(
         &mut self,
         inst: &'a Inst,
         shape: &Shape<'a>,
         set: &mut Set,
-        trips: Value,
+        iterations: Value,
         nothing: Value,
     ) -> (Carried, Vec<Value>) {
         let (body, is_hopeful) = (&inst.blocks[0], !shape.witnesses.is_empty());
@@ -135,7 +141,7 @@ impl<'a> Widener<'a> {
         }
         let count = self.lane_op(LaneOp::Count, &[], Ty::LONG);
         let next = self.b.add(set.first, count);
-        let mut yields = vec![self.b.compare(Comparison::Lt, next, trips), next];
+        let mut yields = vec![self.b.compare(Comparison::Lt, next, iterations), next];
         for (sum, next) in inst.carried().iter().zip(&body.yields) {
             yields.push(self.blend(set.wide[next], set.wide[sum], set));
         }
@@ -162,11 +168,11 @@ impl<'a> Widener<'a> {
         self.b.values.add(Ty::LANES, Some(name))
     }
 
-    /// `most`, or 0 if memory overlaps anywhere in the loop's `trips`.
-    fn if_apart(&mut self, shape: &Shape, trips: Value, most: Value) -> Value {
+    /// `most`, or 0 if memory overlaps anywhere in the loop's `iterations`.
+    fn if_apart(&mut self, shape: &Shape, iterations: Value, most: Value) -> Value {
         let mut all = self.b.bool(true);
         for &(one, other) in &shape.checks {
-            let ranges = [one, other].map(|stream| self.range(&shape.streams[stream], trips)).concat();
+            let ranges = [one, other].map(|stream| self.range(&shape.streams[stream], iterations)).concat();
             let apart = self.lane_op(LaneOp::Apart, &ranges, Ty::BOOL);
             all = self.b.binary(BinaryOp::And, all, apart);
         }
@@ -175,9 +181,9 @@ impl<'a> Widener<'a> {
     }
 
     /// The first and the last element that a stream touches in the whole loop.
-    fn range(&mut self, stream: &Stream, trips: Value) -> [Value; 2] {
+    fn range(&mut self, stream: &Stream, iterations: Value) -> [Value; 2] {
         let mut ends = stream.ends().map(|(_, address)| self.get(address));
-        let steps = self.b.with_number(BinaryOp::Sub, trips, 1);
+        let steps = self.b.with_number(BinaryOp::Sub, iterations, 1);
         let (distance, moving) =
             (self.b.with_number(BinaryOp::Mul, steps, stream.step), usize::from(stream.step > 0));
         ends[moving] = self.b.index(ends[moving], distance);

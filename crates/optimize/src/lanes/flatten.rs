@@ -5,13 +5,13 @@ use gradsmith_ir::*;
 use super::analyse::has_lane_form;
 
 /// `is_chosen` is asked with each loop's index.
-pub(super) fn flatten_loops(function: &mut Function, is_chosen: impl Fn(Value) -> bool) {
+pub(super) fn flatten_loops(module: &Module, function: &mut Function, is_chosen: impl Fn(Value) -> bool) {
     let Function { body, values, .. } = function;
     body.walk_mut(&mut |inst| {
         if matches!(inst.op, Op::For { .. }) && is_chosen(inst.blocks[0].params[0]) {
             let insts = &mut inst.blocks[0].insts;
             for inner in std::mem::take(insts) {
-                if can_always_run(&inner, values) { flatten(inner, insts) } else { insts.push(inner) }
+                if can_always_run(&inner, values) { flatten(module, inner, insts) } else { insts.push(inner) }
             }
         }
     });
@@ -24,16 +24,17 @@ fn can_always_run(inst: &Inst, values: &Values) -> bool {
     }
 }
 
-fn flatten(inst: Inst, out: &mut Vec<Inst>) {
+fn flatten(module: &Module, inst: Inst, out: &mut Vec<Inst>) {
     if inst.op != Op::If {
         return out.push(inst);
     }
     let mut choices = Vec::new();
     for arm in inst.blocks {
-        arm.insts.into_iter().for_each(|inner| flatten(inner, out));
+        arm.insts.into_iter().for_each(|inner| flatten(module, inner, out));
         choices.push(arm.yields);
     }
     out.extend(inst.results.iter().enumerate().map(|(position, &result)| Inst {
+        id: module.new_inst_id(),
         op: Op::Select,
         args: vec![inst.args[0], choices[0][position], choices[1][position]],
         results: vec![result],

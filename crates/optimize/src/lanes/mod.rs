@@ -1,7 +1,7 @@
-//! Runs several trips of an innermost loop at once, as lanes. Compilers will not do that by themselves where it
+//! Runs several iterations of an innermost loop at once, as lanes. Compilers will not do that by themselves where it
 //! reorders a sum, or where adjoints overlap as in a stencil.
 //!
-//! The lanes take as many trips as they can, and the loop itself the rest. If a check at run time finds that
+//! The lanes take as many iterations as they can, and the loop itself the rest. If a check at run time finds that
 //! memory overlaps, that is all of them.
 
 mod analyse;
@@ -14,8 +14,8 @@ mod writes;
 use gradsmith_ir::*;
 use rustc_hash::FxHashSet;
 
-use crate::origins::Origins;
 use crate::{checked, zero_adjoints};
+use gradsmith_analysis::Origins;
 
 pub(crate) fn use_lanes(module: &Module, functions: &mut Functions, entry: FuncId, on_gpu: &[FuncId]) {
     for id in
@@ -51,7 +51,7 @@ fn flatten_where_it_pays(
     has_room: bool,
 ) -> Function {
     let mut trial = function.clone();
-    flatten::flatten_loops(&mut trial, |_| true);
+    flatten::flatten_loops(module, &mut trial, |_| true);
     let (memory, mut chosen) = (Memory::new(module, &trial, given), FxHashSet::default());
     trial.body.walk(&mut |inst| {
         let is_batched = || has_room && batches::divide(inst, &memory).is_some();
@@ -59,7 +59,7 @@ fn flatten_where_it_pays(
             chosen.insert(inst.blocks[0].params[0]);
         }
     });
-    flatten::flatten_loops(&mut function, |index| chosen.contains(&index));
+    flatten::flatten_loops(module, &mut function, |index| chosen.contains(&index));
     function
 }
 
@@ -109,22 +109,24 @@ impl<'a> Rewrite<'a> for Widener<'a> {
         }
         let rest = self.nested(&inst.blocks[0]);
         let results = self.declare(&inst.results);
-        self.b.append(Inst { op, args, results, blocks: vec![rest], pos: inst.pos.clone() });
+        self.b.pos = inst.pos.clone();
+        self.b.replace(inst, op, args, results, vec![rest]);
     }
 }
 
 impl<'a> Widener<'a> {
-    /// Leaves in `args` the bounds and sums for the trips that remain.
+    /// Leaves in `args` the bounds and sums for the iterations that remain.
     fn start_in_lanes(&mut self, inst: &'a Inst, shape: &analyse::Shape<'a>, args: &mut [Value]) {
-        let trips = self.b.trip_count(args[0], args[1]);
-        let trips = self.b.convert(trips, Ty::LONG);
+        let iterations = self.b.iteration_count(args[0], args[1]);
+        let iterations = self.b.convert(iterations, Ty::LONG);
         let share = if shape.may_leave_lanes_out { LaneOp::Most } else { LaneOp::Whole };
-        let (whole, zero) = (self.b.value(Op::Lanes(share), &[trips], Ty::LONG), self.b.int(Ty::LONG, 0));
+        let (whole, zero) =
+            (self.b.value(Op::Lanes(share), &[iterations], Ty::LONG), self.b.int(Ty::LONG, 0));
         self.b.values.suggest_name(whole, Some("in_lanes".into()));
         let any = self.b.convert(whole, Ty::BOOL);
 
         self.b.open();
-        let yields = self.in_lanes(inst, shape, args, [trips, whole]);
+        let yields = self.in_lanes(inst, shape, args, [iterations, whole]);
         let then = self.b.close(Vec::new(), yields);
         let otherwise = self.b.block(|_| [&[zero], &args[2..]].concat());
         let results = self.b.branch(any, then, otherwise);

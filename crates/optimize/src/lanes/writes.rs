@@ -16,7 +16,7 @@ const LONGEST_SHIFT: i64 = 2;
 pub(super) struct Carried {
     pub params: Vec<Value>,
     pub yields: Vec<Value>,
-    /// For each: the address at the first trip that it belongs to, and by how much it is shifted.
+    /// For each: the address at the first iteration that it belongs to, and by how much it is shifted.
     /// What is not shifted is a sum for that address.
     pub targets: Vec<(Value, u8)>,
 }
@@ -86,7 +86,7 @@ impl Widener<'_> {
         }
     }
 
-    /// Adds to memory what the loop still carries after `done` trips.
+    /// Adds to memory what the loop still carries after `done` iterations.
     pub(super) fn flush(&mut self, targets: &[(Value, u8)], carried: &[Value], done: Value) {
         for (&(address, shift), &lanes) in targets.iter().zip(carried) {
             if shift == 0 {

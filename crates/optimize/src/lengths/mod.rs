@@ -11,10 +11,10 @@ use std::collections::BTreeMap;
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::affine::Linear;
-use crate::alias::{Definitions, Finished};
 use crate::checked;
 use derived::Derived;
+use gradsmith_analysis::Linear;
+use gradsmith_analysis::{Definitions, Finished};
 
 /// list, root, address, first byte, end
 const CHECK: Op = Op::Runtime { name: "lengths::check", takes_tape: false };
@@ -34,6 +34,7 @@ pub(crate) fn check_lengths(module: &Module, functions: &mut Functions, entry: F
         let mut marked = functions[id].clone();
         let list = marked.values.add(Ty::VOID.pointer(), Some("known_lengths".into()));
         let mut marker = Marker {
+            module,
             definitions: Finished::new(module, &functions[id]),
             is_derived: &|value| derived.has(id, value),
             unused: &unused,
@@ -44,8 +45,7 @@ pub(crate) fn check_lengths(module: &Module, functions: &mut Functions, entry: F
         if id == entry {
             let op = Op::Runtime { name: "lengths::current", takes_tape: false };
             let at = marked.body.insts.iter().take_while(|inst| matches!(inst.op, Op::Local { .. })).count();
-            let ask =
-                Inst { op, args: Vec::new(), results: vec![list], blocks: Vec::new(), pos: Pos::default() };
+            let ask = module.inst(op, Vec::new(), vec![list], Pos::default());
             marked.body.insts.insert(at, ask);
         } else {
             marked.body.params.push(list);
@@ -72,6 +72,7 @@ fn accessed(op: Op) -> Option<usize> {
 
 /// Puts a check ahead of each access, and hands the list on to callees.
 struct Marker<'a> {
+    module: &'a Module,
     definitions: Finished<'a>,
     is_derived: &'a dyn Fn(Value) -> bool,
     /// For each function that takes the list: which of its parameters it does not use.
@@ -144,12 +145,6 @@ impl Marker<'_> {
     }
 
     fn call(&self, op: Op, args: &[Value], pos: &Pos) -> Inst {
-        Inst {
-            op,
-            args: [&[self.list], args].concat(),
-            results: Vec::new(),
-            blocks: Vec::new(),
-            pos: pos.clone(),
-        }
+        self.module.inst(op, [&[self.list], args].concat(), Vec::new(), pos.clone())
     }
 }

@@ -4,9 +4,9 @@ use gradsmith_ir::*;
 use rustc_hash::FxHashSet;
 
 use super::{CHECK, FOLLOW};
-use crate::alias::{Aliasing, CallEffects, Definitions};
 use crate::dead_code::remove_dead_code_in;
-use crate::origins::Origins;
+use gradsmith_analysis::Origins;
+use gradsmith_analysis::{Aliasing, CallEffects, Definitions};
 
 /// The checks run only if `list` is not null.
 pub(super) fn place_checks(module: &Module, function: &Function, list: Value) -> Function {
@@ -105,7 +105,7 @@ impl<'a> Placer<'a> {
         self.checks = Checks::Ahead;
     }
 
-    /// A test on each trip would keep the loop from being vectorised.
+    /// A test on each iteration would keep the loop from being vectorised.
     fn in_two_versions(&mut self, inst: &'a Inst) {
         let is_listed = self.is_listed();
         let [then, otherwise] = [Checks::InPlace, Checks::Made].map(|checks| {
@@ -201,7 +201,7 @@ impl<'a> Placer<'a> {
         self.b.close(params, yields)
     }
 
-    /// Whether it is an innermost loop whose addresses are linear in its index, so that two trips tell all.
+    /// Whether it is an innermost loop whose addresses are linear in its index, so that two iterations tell all.
     fn is_furthest_at_ends(&self, inst: &Inst) -> bool {
         if !matches!(inst.op, Op::For { .. }) || !inst.results.is_empty() {
             return false;

@@ -1,4 +1,4 @@
-//! Finds the loops of a team around which barriers may be put, and whose trips may run at another time.
+//! Finds the loops of a team around which barriers may be put, and whose iterations may run at another time.
 
 use gradsmith_ir::*;
 use rustc_hash::FxHashSet;

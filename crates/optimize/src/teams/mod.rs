@@ -1,4 +1,4 @@
-//! Spares the way back of a team its atomic additions. Before a loop that all threads come to, each works out the
+//! Spares the reverse sweep of a team its atomic additions. Before a loop that all threads come to, each works out the
 //! addresses that it will add to, and `gradsmith/team_loop.h` picks a way: at once, by halves, or into copies.
 
 mod collective;
@@ -10,7 +10,7 @@ use gradsmith_ir::*;
 use rustc_hash::FxHashSet;
 
 use crate::checked;
-use crate::origins::Origins;
+use gradsmith_analysis::Origins;
 use ranges::{Bounds, Footprint};
 
 pub(crate) fn avoid_atomics(module: &Module, functions: &mut Functions, entry: FuncId) {
@@ -151,7 +151,7 @@ impl<'a> Planner<'a, '_> {
     }
 
     fn plan(&mut self, inst: &'a Inst) {
-        let definitions = crate::Finished::new(self.b.module, self.map.old);
+        let definitions = gradsmith_analysis::Finished::new(self.b.module, self.map.old);
         let bounds = Bounds::new(&definitions, inst);
         let (groups, reads) = self.groups(&bounds, &inst.blocks[0]);
         if groups.is_empty() {
@@ -165,9 +165,9 @@ impl<'a> Planner<'a, '_> {
 
         let half = self.b.values.add(Ty::INT, Some("half".into()));
         self.b.open();
-        let name = self.map.old.values.name(inst.blocks[0].params[0]).map_or("trips", AsRef::as_ref);
-        let trips = self.step("team::half", &[half], Ty::RANGE, name);
-        let mut ranges = bounds.given(trips);
+        let name = self.map.old.values.name(inst.blocks[0].params[0]).map_or("iterations", AsRef::as_ref);
+        let iterations = self.step("team::half", &[half], Ty::RANGE, name);
+        let mut ranges = bounds.given(iterations);
         for (number, group) in (0..).zip(&groups) {
             for add in &group.adds {
                 let [root, bytes] = ranges.of_footprint(self, add);

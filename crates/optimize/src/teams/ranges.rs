@@ -3,7 +3,7 @@
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::alias::{Definitions, Finished};
+use gradsmith_analysis::{Definitions, Finished};
 
 /// Bounds the time that sharing could make exponential.
 const DEEPEST: usize = 14;
@@ -93,9 +93,9 @@ impl<'a, 'd> Bounds<'a, 'd> {
         self.parts(value)?.iter().try_fold(false, |moves, &part| Some(self.moves(part, depth)? || moves))
     }
 
-    /// `trips` is the new value that bounds the loop's index.
-    pub fn given(&self, trips: Value) -> Ranges<'a, '_> {
-        Ranges { bounds: self, known: FxHashMap::from_iter([(self.index, trips)]) }
+    /// `iterations` is the new value that bounds the loop's index.
+    pub fn given(&self, iterations: Value) -> Ranges<'a, '_> {
+        Ranges { bounds: self, known: FxHashMap::from_iter([(self.index, iterations)]) }
     }
 }
 

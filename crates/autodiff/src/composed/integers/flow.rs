@@ -3,7 +3,7 @@
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::refusal::Refusal;
+use gradsmith_analysis::refusal::Refusal;
 
 type Node = (FuncId, Value);
 

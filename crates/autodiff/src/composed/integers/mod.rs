@@ -5,8 +5,9 @@ mod flow;
 mod twins;
 
 use cranelift_entity::EntityRef;
+use gradsmith_analysis::CallEffects;
 use gradsmith_ir::*;
-use gradsmith_optimize::{CallEffects, optimize, optimize_program};
+use gradsmith_optimize::{optimize, optimize_program};
 
 use super::{Copier, copy_of, declare};
 use crate::{Derivative, sweep_once};

@@ -120,7 +120,8 @@ impl<'a> Twinner<'a> {
         args.extend(takes.iter().map(|&index| self.twin(inst.args[index])));
         results.extend(gives.iter().map(|&index| self.declare_twin(inst.results[index])));
         let op = Op::Call(self.versions[&callee]);
-        self.b.append(Inst { op, args, results, blocks: Vec::new(), pos: inst.pos.clone() });
+        self.b.pos = inst.pos.clone();
+        self.b.replace(inst, op, args, results, Vec::new());
     }
 
     fn region(&mut self, inst: &'a Inst) {
@@ -147,6 +148,7 @@ impl<'a> Twinner<'a> {
         }
         let mut results = self.declare(&inst.results);
         results.extend(twinned.iter().map(|&index| self.declare_twin(inst.results[index])));
-        self.b.append(Inst { op: inst.op, args, results, blocks, pos: inst.pos.clone() });
+        self.b.pos = inst.pos.clone();
+        self.b.replace(inst, inst.op, args, results, blocks);
     }
 }

@@ -35,7 +35,7 @@ impl Inspector<'_, '_> {
         let args: Vec<Known> =
             (0..).zip(args).map(|(index, arg)| arg.ignored_if(is_write && is_constant(index))).collect();
         let before = self.reported_as.replace(is_write);
-        match module.rule(Op::CallOriginal(callee)).and_then(crate::rules::derivative_of) {
+        match module.rule(Op::CallOriginal(callee)).and_then(Rule::derivative) {
             Some(rule) => self.declared(rule, &rule_arguments(module, callee, rule, &args, &args)),
             None => self.opaque_call(callee, &args),
         }

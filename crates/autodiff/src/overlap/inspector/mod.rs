@@ -4,14 +4,14 @@
 mod calls;
 mod regions;
 
+use gradsmith_analysis::Access;
 use gradsmith_ir::*;
-use gradsmith_optimize::Access;
 use rustc_hash::FxHashMap;
 
 use crate::Context;
-use crate::analysis::{Accesses, InstKey};
-use crate::instances::Instances;
 pub(super) use calls::rule_arguments;
+use gradsmith_analysis::Accesses;
+use gradsmith_analysis::Instances;
 
 /// The instructions to visit. Calls and loops that are tried again could make them exponentially many.
 const BUDGET: usize = 400_000;
@@ -191,9 +191,8 @@ impl<'i, 'a> Inspector<'i, 'a> {
         let entered: Vec<_> = self.calls.iter().filter(|(own, _)| std::ptr::eq(*own, function)).collect();
         let is_recursion = !entered.is_empty();
         if self.budget == 0 || function.is_kernel() || is_recursion {
-            let watches = |id| {
-                instances.functions[id].body.any(|inst| accesses.watched.contains_key(&InstKey::of(inst)))
-            };
+            let watches =
+                |id| instances.functions[id].body.any(|inst| accesses.watched.contains_key(&inst.id));
             self.gaps.misses =
                 self.gaps.misses || callees_first(&instances.functions, [id]).into_iter().any(watches);
             // One more level stands for all deeper ones, if it keeps only what the recursion passes on unchanged.
@@ -253,7 +252,7 @@ impl<'i, 'a> Inspector<'i, 'a> {
 
     fn inst(&mut self, frame: &mut Frame<'a>, inst: &'a Inst) -> Vec<Known> {
         let (module, args) = (self.context.module, self.get_all(frame, &inst.args));
-        if frame.accesses.watched.contains_key(&InstKey::of(inst)) {
+        if frame.accesses.watched.contains_key(&inst.id) {
             self.access(frame, inst, &args);
         }
         // What follows a check of the arguments may count on it.
@@ -382,7 +381,7 @@ impl<'i, 'a> Inspector<'i, 'a> {
             Known { value: is_fixed.then_some(value), root: None, bends: holder.varies, ..holder };
         if ty.is_pointer() {
             let is_requests = std::ptr::eq(frame.instances, self.context.instances);
-            let has_shadow = !is_requests || self.context.facts.road(inst).is_some();
+            let has_shadow = !is_requests || self.context.facts.shadow_access(inst).is_some();
             let b = &mut *self.b;
             let (zero, place) = (b.int(Ty::SIZE, 0), b.convert(address, Ty::SIZE));
             let distances = root.distances.map(|distance| match has_shadow && distance != zero {

@@ -53,7 +53,7 @@ struct pullback_state {
   Data data{};
 };
 
-// The way back never undoes a write, so there is nothing to keep.
+// The reverse sweep never undoes a write, so there is nothing to keep.
 struct restore_tracker {
   template <class Value>
   void store(const Value&) {}

@@ -1,7 +1,8 @@
 // Rules for Thrust's `reduce`, `transform` and `inner_product`, on iterators of `device_vector` and on
 // `device_ptr`. A call that no rule here fits is an error at its line.
 //
-// The forward sweep keeps each element's slopes on the device, so the way back never looks at the inputs.
+// The forward sweep keeps each element's slopes on the device, so the reverse sweep never looks at the
+// inputs.
 #ifndef GRADSMITH_CLAD_THRUST_DERIVATIVES_H
 #define GRADSMITH_CLAD_THRUST_DERIVATIVES_H
 
@@ -139,7 +140,7 @@ struct Slopes {
   double in_start = 1;
 };
 
-// What the way back needs of a call. The type of a rule's state cannot depend on its template arguments.
+// What the reverse sweep needs of a call. The type of a rule's state cannot depend on its template arguments.
 struct Call {
   void start(Index count, void* left, void* right, void* out) {
     slopes.count = count, slopes.has_left = left, slopes.has_right = right;
