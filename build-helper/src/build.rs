@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use gradsmith_project::{Generation, Options, Project, Tuning, is_source};
+use gradsmith_project::{Generation, Options, Project, Tuning, changed_meanwhile, is_source};
 
 use crate::compilers::{Compiler, Compilers};
 use crate::jobs::Jobs;
@@ -174,7 +174,7 @@ impl Build {
         )?;
         // A unit that was compiled with a newer source than it was made from has the wrong derivatives.
         if let Some(path) = generation.snapshot.changed_file() {
-            return Err(gradsmith_project::Error::ChangedMeanwhile(path.to_owned()).into());
+            return Err(changed_meanwhile(path).into());
         }
         bindings::write(&generation.plain_functions, &out_dir.join(format!("{library}.rs")))?;
         cargo::rerun_if_created(generation.snapshot.absent_files(), &folder.join("absent"), &out_dir)?;

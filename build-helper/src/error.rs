@@ -12,7 +12,7 @@ pub enum Error {
     #[error("{0}")]
     Diagnostics(String),
     #[error(transparent)]
-    Project(#[from] gradsmith_project::Error),
+    Project(#[from] gradsmith_diagnostics::Error),
     #[error(transparent)]
     Cc(#[from] cc::Error),
     #[error("cannot {action} {}: {cause}", path.display())]

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use gradsmith_project::{is_header, is_includable};
+use gradsmith_project::{is_header, is_includable, unincludable};
 
 use crate::Error;
 use crate::cargo::write_if_changed;
@@ -25,7 +25,7 @@ pub(crate) fn as_sources(files: &[PathBuf], folder: &Path) -> Result<Vec<PathBuf
             write_if_changed(&source, &format!("#include \"{}\"\n", real.display()))?;
             sources.push(source);
         } else {
-            return Err(gradsmith_project::Error::Unincludable(real).into());
+            return Err(unincludable(&real).into());
         }
         seen.push(real);
     }

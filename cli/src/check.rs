@@ -7,7 +7,8 @@ use std::io;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use gradsmith_project::{Error, Location, PlainFunction, children};
+use gradsmith_diagnostics::Error;
+use gradsmith_project::{Location, PlainFunction, children};
 
 use crate::arguments::Input;
 use crate::interrupt::open_project;
@@ -34,7 +35,7 @@ pub fn check(input: &Input, arguments: &[String]) -> Result<Report, Error> {
         return Ok(report);
     }
     if generation.requests.is_empty() {
-        report.fail("no source requests a derivative, so there is nothing to check");
+        report.fail(Error::new("no source requests a derivative, so there is nothing to check"));
         return Ok(report);
     }
 
@@ -45,7 +46,7 @@ pub fn check(input: &Input, arguments: &[String]) -> Result<Report, Error> {
     let (status, lines) = match ended.and_then(|status| Ok((status, fs::read(&log)?))) {
         Ok(outcome) => outcome,
         Err(cause) => {
-            report.fail(format!("cannot run the program: {cause}"));
+            report.fail(Error::new(format!("cannot run the program: {cause}")));
             return Ok(report);
         }
     };
@@ -57,7 +58,7 @@ pub fn check(input: &Input, arguments: &[String]) -> Result<Report, Error> {
     }
     summarise(&requests, &generation.plain_functions, &mut report);
     if !status.success() {
-        report.fail(format!("the program ended with {status}"));
+        report.fail(Error::new(format!("the program ended with {status}")));
     }
     Ok(report)
 }

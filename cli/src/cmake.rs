@@ -3,8 +3,9 @@
 use std::env;
 use std::path::{self, Path, PathBuf};
 
+use gradsmith_diagnostics::Error;
 use gradsmith_project::cmake::{Step, usual_package_folder, write_package};
-use gradsmith_project::{Error, Generation, Options, Project, Snapshot};
+use gradsmith_project::{Generation, Options, Project, Snapshot};
 
 use crate::generate::report;
 use crate::interrupt::open_project;
@@ -13,16 +14,17 @@ use crate::terminal::Report;
 use crate::watch::{Watched, keep_generating};
 
 pub fn cmake_dir(out: Option<PathBuf>) -> Result<Report, Error> {
-    let lost = |cause| Error::Io { action: "find", path: "gradsmith's own executable".into(), cause };
-    let executable = env::current_exe().map_err(lost)?;
+    let executable = env::current_exe().map_err(Error::io("find", "gradsmith's own executable".as_ref()))?;
     let mut report = Report::default();
     match out.or_else(|| usual_package_folder(&executable)).and_then(|folder| path::absolute(folder).ok()) {
         Some(folder) => {
             write_package(&folder, &executable)?;
             report.say(folder.display());
         }
-        None => report
-            .fail("there is no home folder to keep the CMake package in\nhelp: name a folder with --out"),
+        None => report.fail(
+            Error::new("there is no home folder to keep the CMake package in")
+                .help("name a folder with --out"),
+        ),
     }
     Ok(report)
 }

@@ -1,6 +1,7 @@
 //! `gradsmith doctor`.
 
-use gradsmith_project::{Check, Error, Finding, check_installation};
+use gradsmith_diagnostics::Error;
+use gradsmith_project::{Check, Finding, check_installation};
 
 use crate::terminal::{Report, Status};
 

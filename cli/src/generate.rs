@@ -55,7 +55,7 @@ pub fn report(generation: &Generation, as_json: bool) -> Report {
         report.relay(&compilation.warnings);
         report.add_problems(&compilation.problems);
     }
-    generation.error.iter().for_each(|error| report.add_error(error));
+    generation.error.iter().for_each(|error| report.fail(error.clone()));
     if as_json {
         report.say(serde_json::json!({
             "parsed": generation.parsed,

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::{fs, process};
 
-use gradsmith_project::{Error, Options, Project, children};
+use gradsmith_diagnostics::Error;
+use gradsmith_project::{Options, Project, children};
 
 /// What a shell reports for a command that Ctrl-C ended.
 const INTERRUPTED: i32 = 130;

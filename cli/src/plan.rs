@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
-use gradsmith_project::{Error, Plan, PlanNode, Role};
+use gradsmith_diagnostics::Error;
+use gradsmith_project::{Plan, PlanNode, Role};
 use serde_json::{Value, json};
 
 use crate::arguments::{Format, Input};

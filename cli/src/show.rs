@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use gradsmith_project::{Error, Plan, PlanNode, PlannedRequest};
+use gradsmith_diagnostics::Error;
+use gradsmith_project::{Plan, PlanNode, PlannedRequest};
 
 use crate::arguments::Input;
 use crate::interrupt::open_project;
@@ -28,8 +29,8 @@ pub fn show(name: &str, input: &Input) -> Result<Report, Error> {
         report.say(wanted.join("\n\n"));
     } else if plan.problems.is_empty() {
         // After errors the name may well be right, and its source the one that failed.
-        report
-            .fail(format!("no derivative is named `{name}`, or is of a function so named\n{}", list(&plan)));
+        let message = format!("no derivative is named `{name}`, or is of a function so named");
+        report.fail(Error::new(message).help(list(&plan)));
     }
     Ok(report)
 }
@@ -83,9 +84,9 @@ fn list(plan: &Plan) -> String {
     };
     let entries: BTreeSet<_> = plan.requests.iter().map(entry).collect();
     if entries.is_empty() {
-        "help: these sources request no derivative; request one with clad::gradient(f)".to_owned()
+        "these sources request no derivative; request one with clad::gradient(f)".to_owned()
     } else {
-        format!("help: these sources request:{}", String::from_iter(entries))
+        format!("these sources request:{}", String::from_iter(entries))
     }
 }
 

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use gradsmith_project::{Error, Problem};
+use gradsmith_diagnostics::{Error, Problem};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Status {
@@ -33,24 +33,10 @@ impl Report {
         self.stderr += warnings;
     }
 
-    pub fn fail(&mut self, message: impl Display) {
-        self.stderr += &format!("error: {}\n", message.to_string().trim_end());
-        self.errors += 1;
-        self.status = Status::Failed;
-    }
-
-    pub fn add_error(&mut self, error: &Error) {
-        self.fail(error);
-        if matches!(
-            error,
-            Error::ProgramIsSource(_)
-                | Error::FlagWithoutValue(_)
-                | Error::Request { .. }
-                | Error::HeaderName(_)
-                | Error::GradientsChanged(_)
-        ) {
-            self.status = Status::WrongUsage;
-        }
+    pub fn fail(&mut self, error: Error) {
+        let status = if error.is_wrong_usage() { Status::WrongUsage } else { Status::Failed };
+        self.add_problems(&[error.into()]);
+        self.status = status;
     }
 
     pub fn add_problems(&mut self, problems: &[Problem]) {
@@ -79,7 +65,7 @@ impl Report {
 impl From<Error> for Report {
     fn from(error: Error) -> Self {
         let mut report = Self::default();
-        report.add_error(&error);
+        report.fail(error);
         report
     }
 }

@@ -9,7 +9,8 @@ use std::sync::mpsc::{self, Receiver};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use gradsmith_project::{Error, Generation, Snapshot, children};
+use gradsmith_diagnostics::Error;
+use gradsmith_project::{Generation, Snapshot, children};
 use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher};
 
 use crate::arguments::Pass;

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use gradsmith_build::{Package, Workspace};
-use gradsmith_project::{Error, Generation, Options, Project, Snapshot, Tuning};
+use gradsmith_diagnostics::Error;
+use gradsmith_project::{Generation, Options, Project, Snapshot, Tuning};
 
 use crate::arguments::{DEFAULT_OUT, Input, Pass};
 use crate::interrupt::open_project;
@@ -22,7 +23,8 @@ pub struct Targets {
 impl Targets {
     pub fn of(input: &Input, out: &Path) -> Result<Self, Error> {
         let in_workspace = input.names_nothing().then(|| Self::in_workspace(input, out)).transpose();
-        let in_workspace = in_workspace.map_err(|error| Error::Workspace(error.to_string()))?;
+        let in_workspace = in_workspace
+            .map_err(|error| Error::new(error.to_string()).help("or name the sources on the command line"))?;
         Ok(in_workspace
             .filter(|found| !found.projects.is_empty())
             .unwrap_or_else(|| Self { projects: vec![(input.options(), out.to_owned())], ..Self::default() }))

@@ -1,14 +1,14 @@
 // gradsmith-exporter [OPTION...] -- SOURCE CLANG_FLAGS...
-// Exits 0 with the inputs and the tree on stdout, or 1 with Clang's diagnostics on stderr.
+// Exits 0 with the inputs and the tree on stdout, or 1 with the errors there and their text on stderr.
 #include "clang/AST/ASTConsumer.h"
 #include "clang/Frontend/CompilerInstance.h"
 #include "clang/Frontend/FrontendActions.h"
 #include "clang/Frontend/MultiplexConsumer.h"
 #include "clang/Lex/Preprocessor.h"
 #include "clang/Sema/Sema.h"
-#include "clang/Tooling/Tooling.h"
 #include "compilers_view.h"
 #include "deep_stack.h"
+#include "errors.h"
 #include "excess.h"
 #include "exporter.h"
 #include "inputs.h"
@@ -179,9 +179,12 @@ bool exportSource(const std::string& source, llvm::ArrayRef<char*> flags) {
   std::unique_ptr<FrontendAction> action = std::make_unique<Export>(findings);
   if (precompiles) action = std::make_unique<Precompile>(findings);
   llvm::IntrusiveRefCntPtr<FileManager> files(new FileManager(FileSystemOptions(), findings.files));
-  if (!tooling::ToolInvocation(command, std::move(action), files.get()).run() &&
-      !(options.onlySignatures && findings.tree != nullptr))
+  Array errors;
+  if (!runRecordingErrors(command, std::move(action), *files, errors) &&
+      !(options.onlySignatures && findings.tree != nullptr)) {
+    writeJson(llvm::outs(), std::move(errors));
     return false;
+  }
 
   Object inputs = findings.files->describe();
   inputs["lines_in_use"] = std::move(findings.linesInUse);

@@ -1,16 +1,19 @@
 //! Runs the embedded C++ exporter as a child process, so that a crash in Clang becomes a message.
 
+mod errors;
+
 use std::ffi::OsString;
 use std::fs::OpenOptions;
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus, Output};
+use std::process::{Command, Output};
 
 use gradsmith_ir::Location;
 use serde::{Deserialize, Serialize};
 
+pub use self::errors::{ClangError, ExportError, Rejection, UnknownFlag};
 use crate::tree::File;
 use crate::{Linked, Tree};
 
@@ -155,8 +158,12 @@ impl Exporter {
             output.map_err(|cause| ExportError::CannotRun { executable: self.executable.clone(), cause })?;
         let stderr = String::from_utf8_lossy(&output.stderr).trim_end().to_owned();
         match output.status.code() {
-            Some(0) => Ok(read_export(&output.stdout)?),
-            Some(1) if !stderr.is_empty() => Err(ExportError::Rejected(stderr)),
+            Some(0) => read_export(&output.stdout).map_err(ExportError::Malformed),
+            Some(1) if !stderr.is_empty() => {
+                // A source that overflows the stack leaves no room to list its error.
+                let errors = serde_json::from_slice(&output.stdout).unwrap_or_default();
+                Err(ExportError::Rejected(Rejection { errors, printed: stderr }))
+            }
             Some(LOADER_FAILED) => Err(ExportError::ClangMissing(stderr)),
             _ if output.status.signal().is_some_and(|signal| SENT_FROM_OUTSIDE.contains(&signal))
                 || OUT_OF_MEMORY.iter().any(|words| stderr.contains(words)) =>
@@ -166,34 +173,6 @@ impl Exporter {
             _ => Err(ExportError::Crashed { status: output.status, stderr }),
         }
     }
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum ExportError {
-    /// The source or the flags have errors; holds Clang's diagnostics as it printed them.
-    #[error("{0}")]
-    Rejected(String),
-    #[error("Clang crashed ({status})\n{stderr}")]
-    Crashed { status: ExitStatus, stderr: String },
-    #[error(
-        "Clang was stopped ({0}), or ran out of memory\n\
-         help: run fewer tasks at once with -j, or raise the limits on memory and time"
-    )]
-    Stopped(ExitStatus),
-    #[error("the exporter's output cannot be read: {0}")]
-    Malformed(#[from] serde_json::Error),
-    #[error(
-        "gradsmith was built with Clang {CLANG_VERSION}, which is missing: {0}\n\
-         help: install it (Debian, Ubuntu: sudo apt-get install clang-{major}), or build gradsmith again",
-        major = clang_major_version()
-    )]
-    ClangMissing(String),
-    #[error(
-        "cannot set up and run {}: {cause}\n\
-         help: set TMPDIR to a folder that has room, and in which programs may be written and run",
-        executable.display()
-    )]
-    CannotRun { executable: PathBuf, cause: io::Error },
 }
 
 /// The flags under which the program's files see another compiler's `macros`, each a head and a body.

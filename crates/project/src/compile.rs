@@ -77,7 +77,11 @@ pub(crate) fn check_program_path(program: &Path, sources: &[Source]) -> Result<(
         is_named_as_code(&real) || sources.iter().any(is_source)
     });
     if is_named_as_code(program) || leads_to_code {
-        return Err(Error::ProgramIsSource(program.to_owned()));
+        return Err(Error::wrong_usage(format!(
+            "the program would overwrite the source {}",
+            program.display()
+        ))
+        .help("give -o another name"));
     }
     Ok(())
 }
@@ -287,12 +291,17 @@ fn install(draft: &Path, program: &Path) -> io::Result<()> {
 /// Runs one step on behalf of `file`, and returns what it printed.
 fn run(command: &mut Command, file: &Path) -> Result<String, Problem> {
     let program = command.get_program().to_string_lossy().into_owned();
-    let output = children::output(command)
-        .map_err(|cause| Problem::in_file(file, format!("cannot run `{program}`: {cause}")))?;
+    let failure = |message| Problem::in_file(file, Error::new(message));
+    let output =
+        children::output(command).map_err(|cause| failure(format!("cannot run `{program}`: {cause}")))?;
     let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     match output.status.code() {
         Some(0) => Ok(printed),
-        Some(_) if !printed.trim().is_empty() => Err(Problem::from_compiler(&printed)),
-        _ => Err(Problem::in_file(file, format!("`{program}` failed ({})\n{printed}", output.status))),
+        Some(_) if !printed.trim().is_empty() => {
+            // Text is all that every compiler and linker can give.
+            let is_error = |line: &&str| line.contains(": error: ") || line.contains(": fatal error: ");
+            Err(Problem::from_compiler(&printed, printed.lines().filter(is_error).count()))
+        }
+        _ => Err(failure(format!("`{program}` failed ({})\n{printed}", output.status))),
     }
 }

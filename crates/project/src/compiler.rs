@@ -10,6 +10,7 @@ use std::{env, fmt, fs};
 use gradsmith_frontend::clang_major_version;
 use serde::{Deserialize, Serialize};
 
+use crate::command::{command_in, refused_flags};
 use crate::files::Stamp;
 use crate::flags::Flags;
 use crate::nvcc::{self, Nvcc};
@@ -50,10 +51,12 @@ impl Compiler {
                 return Self::exactly(language, &nvcc::with_host_compiler(words), Path::new(""));
             }
         };
-        let missing = |problem| Error::NoCompiler { problem, package: gnu, variable };
-        let chosen = env::var_os(variable).unwrap_or_default();
-        let words = shlex::split(&chosen.to_string_lossy());
-        let mut words = words.ok_or_else(|| Error::UnclosedQuote(variable.to_owned()))?.into_iter();
+        let missing = |problem: String| {
+            Error::new(problem).help(format!(
+                "install one (Debian, Ubuntu: sudo apt-get install {gnu}), or set {variable} to its command"
+            ))
+        };
+        let mut words = command_in(variable)?.into_iter();
 
         let program = match words.next() {
             Some(program) if which::which(&program).is_ok() => program,
@@ -151,8 +154,10 @@ impl Compiler {
         let log = self.ask(&[&flags[..], &["-E", "-v", "-x", self.language.name(), "-"]].concat())?.1;
         // Those that a wrapper adds are in the answer, but are not the system's.
         let users: Vec<&str> = self.added_dirs().collect();
-        Profile::read(&macros, &log, builtin_dir.trim(), &users)
-            .ok_or_else(|| Error::UnknownCompiler(self.to_string()))
+        Profile::read(&macros, &log, builtin_dir.trim(), &users).ok_or_else(|| {
+            Error::new(format!("`{self}` does not answer `-E -dM -v` as GCC and Clang do"))
+                .help("set CXX to one of those")
+        })
     }
 
     /// The `-I` folders that a wrapper or `-Wp,` adds.
@@ -194,7 +199,7 @@ impl Compiler {
         if !output.status.success() {
             let output =
                 if stderr.trim().is_empty() { format!("it ended with {}", output.status) } else { stderr };
-            return Err(Error::CompilerFailed { compiler: self.to_string(), output });
+            return Err(refused_flags(&self.to_string(), &output));
         }
         Ok((String::from_utf8_lossy(&output.stdout).into_owned(), stderr))
     }

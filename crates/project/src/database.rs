@@ -53,7 +53,7 @@ pub(crate) fn database_path(given: &Path) -> PathBuf {
 
 /// Each entry, after the file that it compiles.
 pub(crate) fn read_entries(path: &Path) -> Result<Vec<(PathBuf, Entry)>, Error> {
-    let fault = |problem: String| Error::Database { path: path.to_owned(), problem };
+    let fault = |problem: String| bad_database(path, &problem);
     let text = fs::read_to_string(path).map_err(|cause| fault(format!("cannot be read: {cause}")))?;
     let written: Vec<Written> = serde_json::from_str(text.trim_start_matches('\u{feff}'))
         .map_err(|cause| fault(format!("is malformed: {cause}")))?;
@@ -78,6 +78,11 @@ pub(crate) fn read_entries(path: &Path) -> Result<Vec<(PathBuf, Entry)>, Error> 
         entries.push((source, Entry { directory, words }));
     }
     Ok(entries)
+}
+
+pub(crate) fn bad_database(path: &Path, problem: &str) -> Error {
+    Error::new(format!("{} {problem}", path.display()))
+        .help("give -p the build folder; CMake writes the file there with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON")
 }
 
 impl Database {
@@ -125,6 +130,9 @@ mod tests {
             }
         });
         fs::write(&path, r#"[{"directory": "/b", "file": "b.c", "arguments": ["b.c"]}]"#).unwrap();
-        assert!(matches!(read_entries(&path), Err(Error::Database { .. })));
+        assert_eq!(
+            read_entries(&path).err(),
+            Some(bad_database(&path, "has no well-formed command for b.c"))
+        );
     }
 }

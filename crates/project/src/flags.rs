@@ -122,7 +122,7 @@ impl Flags {
         let mut words =
             without_xclang_headers(read.expand_response_files(words, directory, &[])?).into_iter();
         while let Some(option) = words.next() {
-            let next_word = || words.next().ok_or_else(|| Error::FlagWithoutValue(option.clone()));
+            let next_word = || words.next().ok_or_else(|| without_value(&option));
             let takes_a_value = TAKE_A_VALUE.contains(&option.as_str()) || nvcc::takes_next_word(&option);
             let value = takes_a_value.then(next_word).transpose()?;
             let words: Vec<String> = [option].into_iter().chain(value).collect();
@@ -245,15 +245,19 @@ impl Flags {
                 continue;
             };
             if open_files.contains(&file) {
-                return Err(Error::ResponseFileLoop(file.to_owned()));
+                return Err(Error::new(format!("the response file {file} includes itself")));
             }
             let path = directory.join(file);
             let text = fs::read_to_string(&path).map_err(Error::io("read", &path))?;
             self.response_files.push(path);
             if self.response_files.len() > MOST_RESPONSE_FILES {
-                return Err(Error::TooManyResponseFiles(MOST_RESPONSE_FILES));
+                return Err(Error::new(format!(
+                    "the flags name more than {MOST_RESPONSE_FILES} response files, \
+                     if those are counted that name each other"
+                )));
             }
-            let inner = read_words(&text).ok_or_else(|| Error::UnclosedQuote(file.to_owned()))?;
+            let inner =
+                read_words(&text).ok_or_else(|| Error::new(format!("{file} has an unclosed quote")))?;
             expanded.extend(self.expand_response_files(
                 &inner,
                 directory,
@@ -272,6 +276,10 @@ impl Flags {
             self.flags.iter().filter(move |flag| roles.contains(&flag.role) && flag.suits(language));
         selected.map(|flag| &flag.words[..])
     }
+}
+
+fn without_value(option: &str) -> Error {
+    Error::wrong_usage(format!("the flag `{option}` needs a value"))
 }
 
 fn role_of(option: &str) -> Role {
@@ -326,7 +334,7 @@ mod tests {
     #[test]
     fn a_value_stays_with_its_option() {
         assert_eq!(flags("-Xlinker -O1 -D -lm").for_parse(Language::Cxx), ["-D", "-lm"]);
-        assert!(matches!(Flags::new(&["-I".to_owned()]), Err(Error::FlagWithoutValue(_))));
+        assert_eq!(Flags::new(&["-I".to_owned()]).unwrap_err(), without_value("-I"));
     }
 
     #[test]
@@ -360,7 +368,7 @@ mod tests {
         fs::write(&file, "-lm\n'-DNAME=a b'").unwrap();
         assert_eq!(Flags::new(&words).unwrap().for_parse(Language::Cxx), ["-DNAME=a b"]);
         fs::write(&file, &words[0]).unwrap();
-        assert!(matches!(Flags::new(&words), Err(Error::ResponseFileLoop(_))));
+        assert!(Flags::new(&words).unwrap_err().message().ends_with("includes itself"));
     }
 
     #[test]
@@ -371,7 +379,7 @@ mod tests {
         }
         fs::write(folder.path().join("60"), "-O1").unwrap();
         let read = Flags::in_directory(&["@0".to_owned()], folder.path());
-        assert!(matches!(read, Err(Error::TooManyResponseFiles(_))));
+        assert!(read.unwrap_err().message().contains("more than 2000 response files"));
     }
 
     #[test]
@@ -384,7 +392,7 @@ mod tests {
             let words: Vec<String> = line.split(' ').map(str::to_owned).collect();
             let flags = match Flags::new(&words) {
                 Ok(flags) => flags,
-                Err(error) => return assert!(matches!(error, Error::FlagWithoutValue(_)), "{line}"),
+                Err(error) => return assert_eq!(error, without_value(words.last().unwrap()), "{line}"),
             };
             let kept: Vec<String> = flags.flags.iter().flat_map(|flag| flag.words.clone()).collect();
             assert_eq!(kept, without_xclang_headers(words), "{line}");

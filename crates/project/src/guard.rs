@@ -1,7 +1,7 @@
 //! Turns a panic of the differentiator into a message, so that the other sources still get their turn.
 
 use std::cell::{Cell, RefCell};
-use std::panic::{self, AssertUnwindSafe};
+use std::panic::{self, AssertUnwindSafe, PanicHookInfo};
 use std::sync::Once;
 
 thread_local! {
@@ -17,7 +17,7 @@ pub(crate) fn catch_panic<T>(work: impl FnOnce() -> T) -> Result<T, String> {
         let previous = panic::take_hook();
         panic::set_hook(Box::new(move |panic| {
             if GUARDED.get() {
-                LAST_PANIC.set(panic.to_string().replacen("panicked at ", "", 1).replacen('\n', " ", 1));
+                LAST_PANIC.set(describe(panic));
             } else {
                 previous(panic);
             }
@@ -27,6 +27,12 @@ pub(crate) fn catch_panic<T>(work: impl FnOnce() -> T) -> Result<T, String> {
     let result = panic::catch_unwind(AssertUnwindSafe(work));
     GUARDED.set(was_guarded);
     result.map_err(|_| LAST_PANIC.take())
+}
+
+fn describe(panic: &PanicHookInfo) -> String {
+    let (place, payload) = (panic.location().map(ToString::to_string).unwrap_or_default(), panic.payload());
+    let message = payload.downcast_ref().copied().or(payload.downcast_ref().map(String::as_str));
+    format!("{place}: {}", message.unwrap_or_default())
 }
 
 #[cfg(test)]

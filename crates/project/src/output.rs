@@ -122,7 +122,7 @@ pub(crate) fn has_lost_its_source(unit: &Path) -> bool {
 pub(crate) fn write_unit(path: &Path, location: &Path, text: &str) -> Result<bool, Error> {
     let way = path_to_source(path, location)?;
     if !is_includable(&way) {
-        return Err(Error::Unincludable(way));
+        return Err(unincludable(&way));
     }
     write_if_changed(path, text, UNIT_MARKER)
 }
@@ -135,13 +135,18 @@ pub(crate) fn path_to_source(unit: &Path, location: &Path) -> Result<PathBuf, Er
         |ancestor: &Path| Some(ancestor.canonicalize().ok()?.join(unit.strip_prefix(ancestor).ok()?));
     let real_unit = unit.ancestors().skip(1).find_map(resolve);
     let relative = real_unit.and_then(|unit| pathdiff::diff_paths(location, unit.parent()?));
-    relative.ok_or_else(|| Error::Unincludable(location.to_owned()))
+    relative.ok_or_else(|| unincludable(location))
 }
 
 /// An `#include` has no escapes, and before C++17 `??` starts a trigraph in it.
 pub fn is_includable(path: &Path) -> bool {
     let is_special = |character: char| matches!(character, '"' | '\\') || character.is_control();
     path.to_str().is_some_and(|text| !text.contains(is_special) && !text.contains("??"))
+}
+
+pub fn unincludable(path: &Path) -> Error {
+    Error::new(format!("the path {path:?} cannot be spelled in an #include"))
+        .help("rename it to UTF-8 text without quotes, backslashes, control characters or `??`")
 }
 
 pub(crate) fn write_if_changed(path: &Path, text: &str, marker: &str) -> Result<bool, Error> {
@@ -152,7 +157,10 @@ pub(crate) fn write_if_changed(path: &Path, text: &str, marker: &str) -> Result<
             Some(old) if has_marker(&old, marker) => {}
             // A power cut can leave a file of ours cut short, or filled with zeros.
             Some(old) if marker.as_bytes().starts_with(&old) || old.iter().all(|&byte| byte == 0) => {}
-            _ => return Err(Error::ForeignFile(path.to_owned())),
+            _ => {
+                let message = format!("{} is in the way, and gradsmith did not write it", path.display());
+                return Err(Error::new(message).help("move it, or choose another folder with --out"));
+            }
         }
     }
     write_by_rename(path, text.as_bytes()).map_err(Error::io("write", path))?;

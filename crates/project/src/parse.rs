@@ -8,12 +8,12 @@ use std::sync::Arc;
 use gradsmith_frontend::{Export, ExportError, ExportInputs, Order, Tree};
 use serde::{Deserialize, Serialize};
 
+use crate::Problem;
 use crate::cache::{Digest, digest};
 use crate::files::Files;
 use crate::pass::Pass;
 use crate::premises::{Basis, Reading};
 use crate::toolchain::{Toolchain, runtime_flags};
-use crate::{Error, Problem};
 
 pub(crate) const TREE: &str = "tree";
 
@@ -154,28 +154,21 @@ impl Pass<'_> {
             .flatten()
             .map_or_else(|| self.project.scratch.export(&source.path, order), Ok);
         // The source may hold code for its compiler alone. That does no harm if no derivative depends on it.
-        let (export, complaints) = match export {
-            Err(ExportError::Rejected(complaints))
+        let (export, rejection) = match export {
+            Err(ExportError::Rejected(rejection))
                 if toolchain.has_other_macros(&self.settings[index].compiler) =>
             {
                 match self.project.scratch.export(&source.path, Order { keeps_clangs_macros: true, ..order })
                 {
-                    Ok(export) => (Ok(export), Some(complaints)),
-                    Err(_) => (Err(ExportError::Rejected(complaints)), None),
+                    Ok(export) => (Ok(export), Some(rejection)),
+                    Err(_) => (Err(ExportError::Rejected(rejection)), None),
                 }
             }
             export => (export, None),
         };
-        let Export { inputs, layout, tree } = export.map_err(|error| match error {
-            ExportError::Rejected(diagnostics) => Problem::from_compiler(&diagnostics),
-            ExportError::Crashed { .. } | ExportError::Malformed(_) => {
-                Problem::internal(&source.path, &error.to_string())
-            }
-            ExportError::Stopped(_) => Problem::in_file(&source.path, error),
-            ExportError::ClangMissing(_) | ExportError::CannotRun { .. } => Error::from(error).into(),
-        })?;
+        let Export { inputs, layout, tree } = export.map_err(|error| error.into_problem(&source.path))?;
         let mut tree = tree.expect("a tree was ordered");
-        let reading = Reading { inputs: &inputs, layout: &layout, complaints: complaints.as_deref() };
+        let reading = Reading { inputs: &inputs, layout: &layout, rejection: rejection.as_ref() };
         let basis = if demand.only_signatures {
             Basis::default()
         } else {

@@ -97,12 +97,15 @@ impl<'a> Pass<'a> {
 
     pub fn check_readable(&self, source: usize) -> Result<(), Problem> {
         let Source { path, location, .. } = &self.sources.list[source];
-        let cause = match self.files.tokens(location) {
+        let unreadable = |cause: &str| Error::new(format!("cannot be read: {cause}"));
+        let error = match self.files.tokens(location) {
             Some(tokens) if !tokens.is_wide_text => return Ok(()),
-            Some(_) => "it is saved as UTF-16 or UTF-32\nhelp: save it as UTF-8".into(),
-            None => File::open(path).err().map_or("it changed meanwhile".into(), |cause| cause.to_string()),
+            Some(_) => unreadable("it is saved as UTF-16 or UTF-32").help("save it as UTF-8"),
+            None => unreadable(
+                &File::open(path).err().map_or("it changed meanwhile".into(), |cause| cause.to_string()),
+            ),
         };
-        Err(Problem::in_file(path, format!("cannot be read: {cause}")))
+        Err(Problem::in_file(path, error))
     }
 
     pub fn save_index(&mut self) -> Result<(), Error> {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use gradsmith_frontend::{ExportInputs, TextLayout, Tree};
+use gradsmith_frontend::{ExportInputs, Rejection, TextLayout, Tree};
 use gradsmith_ir::{Diagnostic, Location};
 use gradsmith_scan::{Ambient, Cause, Dependence, Premise, Premises, ProgramFile, Test};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -86,7 +86,7 @@ pub(crate) struct Reading<'a> {
     pub inputs: &'a ExportInputs,
     pub layout: &'a TextLayout,
     /// What Clang said under the compiler's macros, if it then had to keep its own.
-    pub complaints: Option<&'a str>,
+    pub rejection: Option<&'a Rejection>,
 }
 
 impl Pass<'_> {
@@ -95,7 +95,7 @@ impl Pass<'_> {
         &self,
         source: usize,
         toolchain: &Toolchain,
-        Reading { inputs, layout, complaints }: Reading,
+        Reading { inputs, layout, rejection }: Reading,
         tree: &mut Tree,
     ) -> Result<Basis, Error> {
         let settings = &self.settings[source];
@@ -132,9 +132,8 @@ impl Pass<'_> {
         let differs = |Premise { name, test, .. }: &Premise| {
             differences.get(name.as_str()).is_some_and(|is_in_both| !is_in_both || *test != Test::Defined)
         };
-        let doubts = complaints.into_iter().flat_map(|complaints| {
-            let doubt =
-                move |cause: Cause| (cause.function, doubt(cause.premise, locate(&cause), complaints));
+        let doubts = rejection.into_iter().flat_map(|rejection| {
+            let doubt = move |cause: Cause| (cause.function, doubt(cause.premise, locate(&cause), rejection));
             dependence.causes(differs, Ambient::Always).into_iter().map(doubt)
         });
 
@@ -164,8 +163,8 @@ impl Pass<'_> {
     }
 }
 
-fn doubt(premise: &Premise, location: Location, complaints: &str) -> Diagnostic {
-    let first = complaints.lines().find(|line| line.contains("error: ")).unwrap_or_default();
+fn doubt(premise: &Premise, location: Location, rejection: &Rejection) -> Diagnostic {
+    let first = rejection.errors.first().map_or_else(|| rejection.printed.clone(), ToString::to_string);
     Diagnostic {
         location,
         message: format!(

@@ -8,7 +8,7 @@ use std::thread;
 
 use gradsmith_emit::Assembly;
 use gradsmith_ir::Tuning;
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
 
 use crate::cache::{Cache, Digest};
 use crate::compile::check_program_path;
@@ -21,6 +21,7 @@ use crate::plain::{BuildRequest, read_requests};
 use crate::preamble::{Preambles, precompile_wanted};
 use crate::schedule::{self, Outcome};
 use crate::scratch::Scratch;
+use crate::snapshot::changed_meanwhile;
 use crate::sources::{Sources, find_sources};
 use crate::{Compilation, Error, PlainFunction, Plan, Problem, Snapshot, UnitFile};
 
@@ -138,7 +139,8 @@ impl Generation {
 impl Project {
     pub fn open(options: Options) -> Result<Self, Error> {
         let jobs = options.jobs.or_else(|| thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
-        let workers = ThreadPoolBuilder::new().num_threads(jobs).stack_size(STACK_BYTES).build()?;
+        let workers =
+            ThreadPoolBuilder::new().num_threads(jobs).stack_size(STACK_BYTES).build().map_err(no_threads)?;
         Ok(Self {
             preambles: options.is_watched.then(Mutex::default),
             requests: read_requests(&options)?,
@@ -164,7 +166,7 @@ impl Project {
                     generation = pass().repeating(generation);
                 }
             }
-            let unsteady = generation.snapshot.changed_meanwhile.clone().map(Error::ChangedMeanwhile);
+            let unsteady = generation.snapshot.changed_meanwhile.as_deref().map(changed_meanwhile);
             generation.error = generation.error.or(unsteady);
         }
         generation
@@ -229,11 +231,16 @@ impl Project {
     fn require_some(&self, sources: &Sources) -> Result<(), Error> {
         let paths: Vec<_> = self.options.paths.iter().map(|path| format!("`{}`", path.display())).collect();
         if sources.list.is_empty() && sources.problems.is_empty() && !paths.is_empty() {
-            Err(Error::NoSources(paths.join(", ")))
+            Err(Error::new(format!("no sources were found in {}", paths.join(", ")))
+                .help("name a source, or a folder with .cpp, .cc, .cxx, .cp, .CPP, .C, .c++ or .cu files"))
         } else {
             Ok(())
         }
     }
+}
+
+pub fn no_threads(cause: ThreadPoolBuildError) -> Error {
+    Error::new(format!("cannot start worker threads: {cause}")).help("ask for fewer with -j")
 }
 
 impl Pass<'_> {

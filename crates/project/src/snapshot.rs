@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use crate::Error;
 use crate::files::Stamp;
 use crate::sources::{Sources, find_sources};
 
@@ -71,4 +72,9 @@ impl Snapshot {
             .chain(targets)
             .collect()
     }
+}
+
+pub fn changed_meanwhile(path: &Path) -> Error {
+    Error::new(format!("{} changed during the run", path.display()))
+        .help("run again once nothing is writing to it")
 }

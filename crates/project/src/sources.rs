@@ -109,7 +109,10 @@ impl Search {
             return self.add_folder(path);
         }
         let (Some(language), Some(name)) = (Language::of(path), path.file_name()) else {
-            return Err(Error::NotASource(path.to_owned()));
+            return Err(Error::new(format!("{} is not a C, C++ or CUDA source", path.display())).help(
+                "name a folder, or a .cpp, .cc, .cxx, .cp, .CPP, .C, .c++, .cu or .c file; \
+                 flags, objects and libraries go after `--`",
+            ));
         };
         let folder = path.with_file_name(".").canonicalize().map_err(Error::io("read", path))?;
         self.add_source(path, folder.join(name), language);
@@ -180,8 +183,8 @@ fn walk_problem(error: &walkdir::Error, root: &Path) -> Option<Problem> {
     }
     match error.io_error() {
         Some(cause) if cause.kind() == io::ErrorKind::NotFound && Language::of(path).is_none() => None,
-        Some(cause) => Some(Problem::in_file(path, format!("cannot be read: {cause}"))),
-        None => Some(Problem::in_file(path, "this link leads back to a folder that holds it")),
+        Some(cause) => Some(Problem::in_file(path, Error::new(format!("cannot be read: {cause}")))),
+        None => Some(Problem::in_file(path, Error::new("this link leads back to a folder that holds it"))),
     }
 }
 

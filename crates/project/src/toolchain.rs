@@ -6,12 +6,15 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::{env, fs};
 
-use gradsmith_frontend::{CLANG_VERSION, ExportError, Order, clang_builtin_headers, compilers_view};
+use gradsmith_frontend::{
+    CLANG_VERSION, ExportError, Order, Rejection, UnknownFlag, clang_builtin_headers, compilers_view,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
 use crate::cache::{Digest, digest};
 use crate::compiler::{Compiler, Profile, SystemDir};
+use crate::flags::Flags;
 use crate::scratch::Scratch;
 use crate::sources::{Language, as_operand};
 
@@ -19,41 +22,43 @@ use crate::sources::{Language, as_operand};
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Toolchain {
     pub profile: Profile,
-    /// What Clang says of the flags that it does not know.
-    complaints: String,
+    unknown_to_clang: Vec<UnknownFlag>,
 }
 
 impl Toolchain {
     pub fn probe(compiler: &Compiler, scratch: &Scratch) -> Result<Self, Error> {
-        let mut toolchain = Self { profile: compiler.profile(scratch.path())?, complaints: String::new() };
+        let mut toolchain = Self { profile: compiler.profile(scratch.path())?, unknown_to_clang: Vec::new() };
         let empty_source = scratch.path().join("empty");
         fs::write(&empty_source, "").map_err(Error::io("write", &empty_source))?;
 
         // GCC has hundreds of flags that Clang lacks, and Clang itself is the one list of them that is
         // never out of date. The user's compiler has accepted the flags, so no typo is lost here.
         let query = |toolchain: &Self| {
-            let flags =
-                compiler.effective.clone().without(|flag| is_unknown_to_clang(flag, &toolchain.complaints));
+            let flags = toolchain.known_flags(compiler);
             let language = if compiler.language == Language::C { Language::C } else { Language::Cxx };
             clang_arguments(&toolchain.profile, language, &flags.for_query(language))
         };
         loop {
             let flags = query(&toolchain);
-            let complaints = match scratch.export(&empty_source, Order { flags: &flags, ..Order::default() })
-            {
-                Ok(_) => return Ok(toolchain),
-                Err(ExportError::Rejected(complaints)) => complaints,
-                Err(error) => return Err(error.into()),
-            };
-            toolchain.complaints += &complaints;
+            let Rejection { errors, printed } =
+                match scratch.export(&empty_source, Order { flags: &flags, ..Order::default() }) {
+                    Ok(_) => return Ok(toolchain),
+                    Err(ExportError::Rejected(rejection)) => rejection,
+                    Err(error) => return Err(error.into()),
+                };
+            toolchain.unknown_to_clang.extend(errors.into_iter().filter_map(|error| error.unknown_flag));
             if query(&toolchain) == flags {
-                return Err(Error::FlagsRejected(complaints));
+                return Err(Error::new(format!("Clang cannot parse with the given flags\n{printed}")));
             }
         }
     }
 
+    fn known_flags(&self, compiler: &Compiler) -> Flags {
+        compiler.effective.clone().without(|flag| self.unknown_to_clang.iter().any(|one| is_about(one, flag)))
+    }
+
     pub fn clang_arguments(&self, compiler: &Compiler, runtime_dir: &Path) -> Vec<OsString> {
-        let flags = compiler.effective.clone().without(|flag| is_unknown_to_clang(flag, &self.complaints));
+        let flags = self.known_flags(compiler);
         let arguments =
             clang_arguments(&self.profile, compiler.language, &flags.for_parse(compiler.language));
         let cuda = compiler.nvcc.iter().filter(|_| compiler.language == Language::Cuda);
@@ -192,20 +197,18 @@ fn clang_arguments(profile: &Profile, language: Language, user_flags: &[&str]) -
     arguments
 }
 
-fn is_unknown_to_clang(flag: &str, complaints: &str) -> bool {
-    let whole = ["unknown argument: ", "unknown argument ", "unsupported option "];
-    let has_unknown_value = flag.split_once('=').is_some_and(|(option, values)| {
-        let complaint = |value| format!("unsupported argument '{value}' to option '{option}='");
-        let is_unknown_tuning =
-            option == "-mtune" && complaints.contains(&format!("unknown target CPU '{values}'"));
+/// Whether Clang has refused `flag` for that reason.
+fn is_about(unknown: &UnknownFlag, flag: &str) -> bool {
+    match unknown {
+        UnknownFlag::Whole(whole) => flag == whole,
+        UnknownFlag::Value { option, value } => {
+            let values = flag.strip_prefix(option.as_str()).filter(|_| option.ends_with('='));
+            values.is_some_and(|values| values.split(',').any(|one| one == value))
+        }
+        UnknownFlag::Cpu(cpu) => flag.strip_prefix("-mtune=") == Some(cpu),
         // GCC's driver adds the usual one for its target.
-        let is_unknown_abi =
-            option == "-mabi" && complaints.contains(&format!("unknown target ABI '{values}'"));
-        is_unknown_tuning
-            || (is_unknown_abi && values == "lp64")
-            || values.split(',').any(|value| complaints.contains(&complaint(value)))
-    });
-    has_unknown_value || whole.iter().any(|wording| complaints.contains(&format!("{wording}'{flag}'")))
+        UnknownFlag::Abi(abi) => abi == "lp64" && flag == "-mabi=lp64",
+    }
 }
 
 #[cfg(test)]
@@ -214,15 +217,22 @@ mod tests {
 
     #[test]
     fn only_the_flags_that_clang_does_not_know_are_dropped() {
-        let complaints = "error: unknown argument: '-fipa-pta'\n\
-                          error: unknown argument '-fconcept'; did you mean '-fopenmp'?\n\
-                          error: unsupported argument 'bounds-strict' to option '-fsanitize='\n\
-                          error: unknown target CPU 'future'\n";
-        for flag in ["-fipa-pta", "-fconcept", "-fsanitize=address,bounds-strict", "-mtune=future"] {
-            assert!(is_unknown_to_clang(flag, complaints), "{flag}");
+        let scratch = Scratch::new().unwrap();
+        let source = scratch.path().join("empty.cpp");
+        fs::write(&source, "").unwrap();
+        let strange = ["-fipa-pta", "-fopenmq", "-fsanitize=address,bounds-strict", "-mtune=future"];
+        let flags = Vec::from_iter(["--target=x86_64-linux-gnu"].iter().chain(&strange).map(OsString::from));
+        let Err(ExportError::Rejected(rejection)) =
+            scratch.export(&source, Order { flags: &flags, ..Order::default() })
+        else {
+            panic!("Clang knows no such processor");
+        };
+        let unknown = Vec::from_iter(rejection.errors.into_iter().filter_map(|error| error.unknown_flag));
+        for flag in strange {
+            assert!(unknown.iter().any(|one| is_about(one, flag)), "{flag}");
         }
         for flag in ["-fipa", "-fopenmp", "-fsanitize=address", "-march=future"] {
-            assert!(!is_unknown_to_clang(flag, complaints), "{flag}");
+            assert!(!unknown.iter().any(|one| is_about(one, flag)), "{flag}");
         }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{Problem, children};
+use crate::{Error, Problem, children};
 
 /// Runs `link` again for its cross references. `objects` are those of the sources.
 pub(crate) fn find_overrides(
@@ -21,11 +21,10 @@ pub(crate) fn find_overrides(
         let file = weak.contains(symbol).then(|| Path::new(file.trim()))?;
         // What link-time optimisation has made is gone by now.
         let is_input = file.exists() || file.to_string_lossy().contains(".a(");
-        let message = format!(
-            "it overrides the weak function `{symbol}`, whose default has been differentiated\n\
-             help: give gradsmith its source instead"
-        );
-        (is_input && objects.iter().all(|object| object != file)).then(|| Problem::in_file(file, message))
+        let message =
+            format!("it overrides the weak function `{symbol}`, whose default has been differentiated");
+        let error = Error::new(message).help("give gradsmith its source instead");
+        (is_input && objects.iter().all(|object| object != file)).then(|| Problem::in_file(file, error))
     };
     definitions.filter_map(problem).collect()
 }

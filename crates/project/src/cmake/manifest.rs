@@ -41,7 +41,13 @@ pub(super) struct Target {
 impl Manifest {
     pub fn read(path: &Path) -> Result<Self, Error> {
         let text = fs::read_to_string(path).map_err(Error::io("read", path))?;
-        Self::parse(&text).ok_or_else(|| Error::OtherCmakePackage(path.to_owned()))
+        Self::parse(&text).ok_or_else(|| {
+            Error::new(format!(
+                "{} was written by the CMake package of another version of gradsmith",
+                path.display()
+            ))
+            .help(r#"configure again with -DGradsmith_DIR="$(gradsmith cmake-dir)""#)
+        })
     }
 
     fn parse(text: &str) -> Option<Self> {

@@ -1,6 +1,6 @@
 //! The other half of CMake's `add_gradients()`: the package on disk, and the step that a build runs for a target.
 //!
-//! The package runs `EXECUTABLE cmake-step MANIFEST`. Any program that answers that with [`run_step`] will do.
+//! The package runs `EXECUTABLE cmake-step MANIFEST`. Any program that answers that with [`Step::run`] will do.
 
 mod files;
 mod manifest;
@@ -14,6 +14,7 @@ use crate::cache::digest;
 use crate::files::Stamp;
 use crate::output::write_if_changed;
 use crate::project::{MOST_PASSES, Observer};
+use crate::snapshot::changed_meanwhile;
 use crate::sources::Sources;
 use crate::{Error, Generation, Options, Project, Tuning};
 
@@ -27,15 +28,6 @@ pub fn write_package(folder: &Path, executable: &Path) -> Result<(), Error> {
 /// A lasting folder of the user's, which no other executable shares.
 pub fn usual_package_folder(executable: &Path) -> Option<PathBuf> {
     Some(dirs::data_local_dir()?.join(format!("gradsmith/cmake/{:016x}", digest(&executable) as u64)))
-}
-
-/// The build must stop if the result has problems or an error.
-pub fn run_step(manifest: &Path) -> Generation {
-    let step = Step::read(manifest).and_then(|step| Ok((Project::open(step.options())?, step)));
-    match step {
-        Ok((project, step)) => step.run(&project),
-        Err(error) => Generation { error: Some(error), ..Generation::default() },
-    }
 }
 
 /// One target in one configuration.
@@ -61,7 +53,7 @@ impl Step {
         }
     }
 
-    /// Brings the units up to date, and then tells the build tool so.
+    /// Brings the units up to date, and then tells the build tool so. It must stop after problems or an error.
     pub fn run(&self, project: &Project) -> Generation {
         let stamp = self.manifest.out.join("stamp");
         _ = fs::remove_file(&stamp);
@@ -69,24 +61,35 @@ impl Step {
         loop {
             let (mut generation, products) = self.pass(project, &|_| {});
             passes += 1;
-            let stamped = products.map(|products| self.stamp(&generation, &stamp, products));
-            let unsteady = || generation.snapshot.changed_meanwhile.clone().map(Error::ChangedMeanwhile);
-            match stamped.map_or_else(unsteady, Result::err) {
-                Some(Error::ChangedMeanwhile(_)) if passes < MOST_PASSES => {}
-                error => return Generation { error: generation.error.take().or(error), ..generation },
-            }
+            let changed = match products {
+                Some(products) => self.stamp(&generation, &stamp, products),
+                None => Ok(generation.snapshot.changed_meanwhile.as_deref()),
+            };
+            let error = match changed {
+                Ok(Some(_)) if passes < MOST_PASSES => continue,
+                Ok(changed) => changed.map(changed_meanwhile),
+                Err(error) => Some(error),
+            };
+            return Generation { error: generation.error.take().or(error), ..generation };
         }
     }
 
     /// The stamp vouches for every file that is older than it. So it takes its name only once those prove unchanged.
-    fn stamp(&self, generation: &Generation, stamp: &Path, products: Vec<PathBuf>) -> Result<(), Error> {
+    /// Otherwise this returns one that has changed.
+    fn stamp<'a>(
+        &self,
+        generation: &'a Generation,
+        stamp: &Path,
+        products: Vec<PathBuf>,
+    ) -> Result<Option<&'a Path>, Error> {
         files::write_depfile(&self.manifest, generation, stamp, products)?;
         let draft = stamp.with_extension("draft");
         fs::write(&draft, "").map_err(Error::io("write", &draft))?;
-        match generation.snapshot.changed_file() {
-            Some(path) => Err(Error::ChangedMeanwhile(path.to_owned())),
-            None => fs::rename(draft, stamp).map_err(Error::io("write", stamp)),
+        let changed = generation.snapshot.changed_file();
+        if changed.is_none() {
+            fs::rename(draft, stamp).map_err(Error::io("write", stamp))?;
         }
+        Ok(changed)
     }
 
     /// One pass of watch mode. It leaves the stamp, so the next build makes sure.
@@ -121,7 +124,11 @@ impl Step {
     fn read_again(&self) -> Result<(Manifest, Sources), Error> {
         let manifest = Manifest::read(&self.path)?;
         if manifest.choices != self.manifest.choices {
-            return Err(Error::GradientsChanged(manifest.own().name.clone()));
+            return Err(Error::wrong_usage(format!(
+                "the arguments of add_gradients({}) have changed",
+                manifest.own().name
+            ))
+            .help("start the watch again"));
         }
         let sources = sources::sources_of(&manifest)?;
         Ok((manifest, sources))

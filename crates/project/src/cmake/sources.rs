@@ -8,7 +8,7 @@ use super::files::C_HEADERS;
 use super::manifest::{Manifest, Target};
 use crate::Error;
 use crate::compiler::Compiler;
-use crate::database::{Entry, read_entries};
+use crate::database::{Entry, bad_database, read_entries};
 use crate::settings::Settings;
 use crate::sources::{Language, Source, Sources};
 
@@ -54,8 +54,7 @@ pub(super) fn sources_of(manifest: &Manifest) -> Result<Sources, Error> {
             .any(|object| object.file_stem() == unit.file_name() && !commands.contains_key(object))
     };
     if let Some(unit) = manifest.own().swapped.iter().map(|(_, unit)| unit).find(has_no_command) {
-        let problem = format!("has no command for {}", unit.display());
-        return Err(Error::Database { path: manifest.database.clone(), problem });
+        return Err(bad_database(&manifest.database, &format!("has no command for {}", unit.display())));
     }
     // With this root, `__FILE__` stays as the build has it.
     Ok(Sources { list, settings, root: "/".into(), ..Sources::default() })

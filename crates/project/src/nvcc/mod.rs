@@ -9,6 +9,7 @@ use std::process::Command;
 
 use gradsmith_frontend::clang_builtin_headers;
 
+use crate::command::{command_in, refused_flags};
 use crate::files::Stamp;
 use crate::flags::Flags;
 use crate::sources::Language;
@@ -37,12 +38,11 @@ pub(crate) fn program_length(words: &[String]) -> Option<usize> {
 
 /// The command in `NVCC`, or else the nvcc on `PATH`, or else that of `CUDA_HOME`.
 pub(crate) fn locate() -> Result<Vec<String>, Error> {
-    let chosen = shlex::split(&env::var_os("NVCC").unwrap_or_default().to_string_lossy());
-    let chosen = chosen.ok_or_else(|| Error::UnclosedQuote("NVCC".to_owned()))?;
+    let chosen = command_in("NVCC")?;
     if let Some(program) = chosen.first() {
         return match which::which(program) {
             Ok(_) => Ok(chosen),
-            Err(_) => Err(Error::NoNvcc(format!("`{program}`, named by NVCC, was not found"))),
+            Err(_) => Err(no_nvcc(&format!("`{program}`, named by NVCC, was not found"))),
         };
     }
     let at_home = || which::which(Path::new(&env::var_os("CUDA_HOME")?).join("bin/nvcc")).ok();
@@ -51,7 +51,12 @@ pub(crate) fn locate() -> Result<Vec<String>, Error> {
         let real = path.canonicalize().ok().filter(|real| real.file_name() == path.file_name());
         real.unwrap_or(path).to_string_lossy().into_owned()
     });
-    found.map(|path| vec![path]).ok_or_else(|| Error::NoNvcc("it is neither on PATH nor in CUDA_HOME".into()))
+    found.map(|path| vec![path]).ok_or_else(|| no_nvcc("it is neither on PATH nor in CUDA_HOME"))
+}
+
+fn no_nvcc(reason: &str) -> Error {
+    Error::new(format!("CUDA sources need nvcc, and {reason}"))
+        .help("install the CUDA toolkit, then set NVCC to its nvcc, put that on PATH, or set CUDA_HOME")
 }
 
 /// The user's flags for a step that compiles, in nvcc's dialect.
@@ -67,7 +72,7 @@ pub fn nvcc_in_place_of(compiler: &str, flags: &[String]) -> Result<Vec<String>,
 /// nvcc takes its host compiler from `PATH` unless it is told. Objects must agree with those of `CXX`.
 pub(crate) fn with_host_compiler(mut words: Vec<String>) -> Vec<String> {
     let is_told = options::values(&words, &["-ccbin", "--compiler-bindir"]).next().is_some();
-    let chosen = shlex::split(&env::var_os("CXX").unwrap_or_default().to_string_lossy()).unwrap_or_default();
+    let chosen = command_in("CXX").unwrap_or_default();
     let compiler = chosen.into_iter().take_while(|word| !word.starts_with('-')).last();
     if let Some(compiler) = compiler.filter(|_| !is_told && env::var_os("NVCC_CCBIN").is_none()) {
         words.extend(["-ccbin".to_owned(), compiler]);
@@ -95,16 +100,13 @@ impl Nvcc {
         };
         let mut command = nvcc.compile_command(&[], None);
         let output = children::output(command.args(["--dryrun", "-E", "/dev/null"]))
-            .map_err(|cause| Error::NoNvcc(format!("`{}` cannot be run: {cause}", nvcc.program[0])))?;
+            .map_err(|cause| no_nvcc(&format!("`{}` cannot be run: {cause}", nvcc.program[0])))?;
         let log = String::from_utf8_lossy(&output.stderr);
         let steps: Vec<&str> = log.lines().filter_map(|line| line.strip_prefix("#$ ")).collect();
         let host = steps.last().and_then(|step| shlex::split(step)).filter(|_| output.status.success());
         let Some(host) = host.filter(|host| !host.is_empty()) else {
             let complaints: Vec<&str> = log.lines().filter(|line| !line.starts_with("#$ ")).collect();
-            return Err(Error::CompilerFailed {
-                compiler: nvcc.program.join(" "),
-                output: complaints.join("\n"),
-            });
+            return Err(refused_flags(&nvcc.program.join(" "), &complaints.join("\n")));
         };
         let variable = |name: &str| steps.iter().rev().find_map(|step| step.strip_prefix(name));
         nvcc.toolkit = variable("TOP=").map(str::to_owned);

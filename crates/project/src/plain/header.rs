@@ -113,7 +113,7 @@ fn prerequisites(functions: &[&PlainFunction], header: &Path) -> Result<String, 
                 let real = Path::new(path).canonicalize().map_err(Error::io("read", path.as_ref()))?;
                 match output::path_to_source(header, &real)? {
                     way if output::is_includable(&way) => format!("#include \"{}\"\n", way.display()),
-                    way => return Err(Error::Unincludable(way)),
+                    way => return Err(output::unincludable(&way)),
                 }
             }
         });

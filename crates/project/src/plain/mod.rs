@@ -86,11 +86,11 @@ impl Pass<'_> {
             if !tree.request_for_build(kind.in_source(), signature, listed) {
                 return Err(Problem::in_file(
                     &self.sources.list[source].path,
-                    format!(
+                    Error::new(format!(
                         "the declaration of `{}` changed meanwhile, or depends on {}",
                         signature.name,
                         self.header_name()
-                    ),
+                    )),
                 ));
             }
         }

@@ -7,6 +7,9 @@ use gradsmith_emit::is_keyword;
 use super::kind::Kind;
 use crate::{Error, Options};
 
+const FORMS: &str = "write `model(x, y)`, `ns::model` for all parameters, `other_name=model(x)`, \
+    or `hvp of model(x)` for another derivative than the gradient";
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct BuildRequest {
     pub kind: Kind,
@@ -39,7 +42,9 @@ pub(crate) fn read_requests(options: &Options) -> Result<Vec<BuildRequest>, Erro
     options.header.as_deref().map(check_header_name).transpose()?;
     let mut requests: Vec<BuildRequest> = Vec::new();
     for written in &options.gradients {
-        let fault = |problem| Error::Request { written: written.clone(), problem };
+        let fault = |problem: String| {
+            Error::wrong_usage(format!("cannot request `{written}`: {problem}")).help(FORMS)
+        };
         let request = read(written).map_err(fault)?;
         match requests.iter().find(|other| other.name == request.name) {
             None => requests.push(request),
@@ -125,7 +130,9 @@ fn check_header_name(name: &str) -> Result<(), Error> {
     let stays_inside = path.components().all(|part| matches!(part, Component::Normal(_)));
     let is_among_ours = path.starts_with("gradsmith") || path.starts_with("clad");
     if name.is_empty() || name.ends_with('/') || !stays_inside || is_among_ours {
-        return Err(Error::HeaderName(name.to_owned()));
+        return Err(Error::wrong_usage(format!("`{name}` cannot be the header's name")).help(
+            "give a relative path without `..`, outside gradsmith/ and clad/, such as fit/gradients.h",
+        ));
     }
     Ok(())
 }

@@ -11,10 +11,10 @@ use rayon::prelude::*;
 
 use super::request::last_name;
 use super::{BuildRequest, PlainFunction};
-use crate::Problem;
 use crate::includes::Reached;
 use crate::parse::{Demand, Parsed, Precision};
 use crate::pass::Pass;
+use crate::{Error, Problem};
 
 /// Where to look. Each is tried only if those before it gave no definition.
 #[derive(Clone, Copy, PartialEq)]
@@ -244,7 +244,9 @@ impl Findings {
         } else {
             format!("write its full name: {}", Vec::from_iter(similar).join(" or "))
         };
-        crate::Error::UnknownFunction { name: request.original.clone(), help }.into()
+        let message =
+            format!("the function `{}`, whose derivative is requested, was not found", request.original);
+        Error::new(message).help(help).into()
     }
 }
 
