@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashSet};
 use std::fmt::Write;
 use std::path::Path;
 
-use gradsmith_project::{PlainFunction, RecordShape, Shape};
+use gradsmith_cargo::write_generated;
+use gradsmith_requests::{FieldShape, PlainFunction, RecordShape, Shape};
 
 use crate::{Error, cargo};
 
@@ -22,7 +23,7 @@ const ALLOW: &str = "#[allow(dead_code, missing_docs, non_camel_case_types, non_
 pub(crate) fn write(functions: &[PlainFunction], path: &Path) -> Result<(), Error> {
     let (text, left_out) = declarations(functions);
     left_out.iter().for_each(|reason| cargo::warn(reason));
-    cargo::write_if_changed(path, &text)
+    Ok(write_generated(path, &text)?)
 }
 
 /// Also returns why each function that Rust cannot call is left out.
@@ -142,7 +143,7 @@ impl Mirrors {
             );
             return name;
         };
-        let field = |field: &gradsmith_project::FieldShape| {
+        let field = |field: &FieldShape| {
             format!("    pub {}: {},\n", identifier(&field.name), self.spell(&field.shape, records))
         };
         let (fields, size, align) =

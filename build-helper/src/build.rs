@@ -4,11 +4,14 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use gradsmith_project::{Generation, Options, Project, Tuning, changed_meanwhile, is_source};
+use gradsmith_cargo::{Workspace, as_sources};
+use gradsmith_host::changed_meanwhile;
+use gradsmith_project::{Generation, Options, Project, Tuning};
+use gradsmith_toolchain::is_source;
 
 use crate::compilers::{Compiler, Compilers};
 use crate::jobs::Jobs;
-use crate::{Error, Workspace, bindings, cargo, headers, library};
+use crate::{Error, bindings, cargo, library};
 
 /// Compiles C and C++ sources, with their derivatives, into a static library that the crate links.
 #[derive(Clone, Debug, Default)]
@@ -161,7 +164,7 @@ impl Build {
         let out_dir = cargo::path_in("OUT_DIR")?;
         let folder = out_dir.join(format!("gradsmith-{library}"));
         fs::create_dir_all(&folder).map_err(Error::io("create", &folder))?;
-        let sources = headers::as_sources(&self.files, &folder.join("headers"))?;
+        let sources = as_sources(&self.files, &folder.join("headers"))?;
         let mut compilers = Compilers::new(&self.cc, &self.cuda_flags);
         let generation = self.generate(&sources, &mut compilers, &folder)?;
 

@@ -70,12 +70,3 @@ pub(crate) fn fail(error: &Error) -> ! {
     error.to_string().lines().for_each(|line| println!("cargo::error={line}"));
     process::exit(0)
 }
-
-pub(crate) fn write_if_changed(path: &Path, text: &str) -> Result<(), Error> {
-    if fs::read(path).is_ok_and(|old| old == text.as_bytes()) {
-        return Ok(());
-    }
-    let folder = path.parent().unwrap_or(path);
-    fs::create_dir_all(folder).map_err(Error::io("create", folder))?;
-    fs::write(path, text).map_err(Error::io("write", path))
-}

@@ -8,8 +8,10 @@ use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 use std::{env, process};
 
-use gradsmith_project::cmake::{Step, write_package};
-use gradsmith_project::{Options, Project, read_depfile};
+use gradsmith_cargo::write_generated;
+use gradsmith_cmake::{Step, write_package};
+use gradsmith_project::{Options, Project};
+use gradsmith_toolchain::read_depfile;
 use walkdir::WalkDir;
 
 use crate::jobs::Jobs;
@@ -73,7 +75,7 @@ fn write_program(folder: &Path, out_dir: &Path) -> Result<PathBuf, Error> {
         quoted(&executable)?
     );
     let path = folder.join("gradsmith");
-    cargo::write_if_changed(&path, &script)?;
+    write_generated(&path, &script)?;
     fs::set_permissions(&path, Permissions::from_mode(0o755)).map_err(Error::io("write", &path))?;
     Ok(path)
 }
@@ -114,10 +116,7 @@ extern "C" fn answer_cmake() {
     };
     let Err(error) = run_step(&manifest, &out_dir) else { process::exit(0) };
     eprintln!("{error}");
-    _ = cargo::write_if_changed(
-        &out_dir.join(ERRORS_FOLDER).join(process::id().to_string()),
-        &error.to_string(),
-    );
+    _ = write_generated(&out_dir.join(ERRORS_FOLDER).join(process::id().to_string()), &error.to_string());
     process::exit(1)
 }
 

@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use gradsmith_project::nvcc_in_place_of;
+use gradsmith_toolchain::nvcc_in_place_of;
 
 use crate::Error;
 

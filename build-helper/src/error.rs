@@ -23,16 +23,10 @@ pub enum Error {
         "there are no sources\nhelp: name them with `.file(..)`, or under `files` in [package.metadata.gradsmith]"
     )]
     NoFiles,
-    #[error("{} is a folder\nhelp: name each source in it", .0.display())]
-    Folder(PathBuf),
     #[error("`{0}` cannot be the name of a library\nhelp: use letters, digits, `_` and `-`")]
     LibraryName(String),
     #[error("the compiler's command has a word that is not UTF-8: {0:?}")]
     NotText(std::ffi::OsString),
-    #[error("cannot read the Cargo workspace: {0}")]
-    Workspace(String),
-    #[error("[package.metadata.gradsmith] in {}: {problem}", manifest.display())]
-    Metadata { manifest: PathBuf, problem: String },
 }
 
 impl Error {

@@ -14,13 +14,10 @@ mod cargo;
 mod cmake_crate;
 mod compilers;
 mod error;
-mod headers;
 mod jobs;
 mod library;
-mod manifest;
 
 pub use build::Build;
 pub use cmake_crate::build_with_cmake;
 pub use error::Error;
-pub use manifest::{Package, Workspace};
 pub use {cc, cmake};

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use gradsmith_project::{
-    DEEP_BRACKETS, SOURCES_ARE_CURRENT, as_operand, is_source, no_threads, read_depfile,
-};
+use gradsmith_host::{as_operand, start_workers};
+use gradsmith_project::SOURCES_ARE_CURRENT;
+use gradsmith_toolchain::{DEEP_BRACKETS, is_source, read_depfile};
 use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
 
@@ -56,8 +56,7 @@ pub(crate) fn build(
 /// Runs them all, even after a failure, so that one build reports every error.
 fn run_all(mut commands: Vec<Command>) -> Result<(), Error> {
     let jobs = Jobs::take_up_to(commands.len());
-    let workers = ThreadPoolBuilder::new().num_threads(jobs.count().get()).build();
-    let workers = workers.map_err(no_threads)?;
+    let workers = start_workers(ThreadPoolBuilder::new().num_threads(jobs.count().get()))?;
     let outputs: Vec<_> =
         workers.install(|| commands.par_iter_mut().with_max_len(1).map(Command::output).collect());
     let mut errors = String::new();

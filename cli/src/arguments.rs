@@ -4,7 +4,8 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use gradsmith_project::{DEFAULT_HEADER, Options, Tuning};
+use gradsmith_project::{Options, Tuning};
+use gradsmith_requests::DEFAULT_HEADER;
 
 pub const DEFAULT_OUT: &str = "gradsmith-out";
 
@@ -48,7 +49,7 @@ pub enum Command {
         #[command(flatten)]
         input: Input,
     },
-    /// Print a derivative's code, and what it stores for the way back
+    /// Print a derivative's code, and what it stores for the reverse sweep
     Show {
         /// The derivative's name (f_grad), or the original's (f, ns::f)
         name: String,

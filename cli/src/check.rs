@@ -2,13 +2,14 @@
 //! sums up what it has reported.
 
 use std::collections::BTreeSet;
-use std::fs;
-use std::io;
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::{fs, io};
 
 use gradsmith_diagnostics::Error;
-use gradsmith_project::{Location, PlainFunction, children};
+use gradsmith_host::children;
+use gradsmith_project::Location;
+use gradsmith_requests::PlainFunction;
 
 use crate::arguments::Input;
 use crate::interrupt::open_project;

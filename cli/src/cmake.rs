@@ -3,15 +3,15 @@
 use std::env;
 use std::path::{self, Path, PathBuf};
 
+use gradsmith_cmake::{Step, usual_package_folder, write_package};
 use gradsmith_diagnostics::Error;
-use gradsmith_project::cmake::{Step, usual_package_folder, write_package};
 use gradsmith_project::{Generation, Options, Project, Snapshot};
 
 use crate::generate::report;
 use crate::interrupt::open_project;
 use crate::progress::with_progress;
 use crate::terminal::Report;
-use crate::watch::{Watched, keep_generating};
+use crate::watch_loop::{Watched, keep_generating};
 
 pub fn cmake_dir(out: Option<PathBuf>) -> Result<Report, Error> {
     let executable = env::current_exe().map_err(Error::io("find", "gradsmith's own executable".as_ref()))?;

@@ -5,7 +5,8 @@ use std::sync::Mutex;
 use std::{fs, process};
 
 use gradsmith_diagnostics::Error;
-use gradsmith_project::{Options, Project, children};
+use gradsmith_host::children;
+use gradsmith_project::{Options, Project};
 
 /// What a shell reports for a command that Ctrl-C ended.
 const INTERRUPTED: i32 = 130;

@@ -12,6 +12,7 @@ mod progress;
 mod show;
 mod terminal;
 mod watch;
+mod watch_loop;
 mod workspace;
 
 use std::process::ExitCode;
@@ -22,7 +23,7 @@ use crate::arguments::{Arguments, Command};
 use crate::terminal::Report;
 
 fn main() -> ExitCode {
-    gradsmith_project::children::survive_file_size_limit();
+    gradsmith_host::children::survive_file_size_limit();
     let report = match Arguments::parse().command {
         Command::Generate(pass) => generate::generate(&pass),
         Command::Build { program, launcher, pass } => {

@@ -69,9 +69,9 @@ fn describe(plan: &Plan, PlannedRequest { source, node, plain_name, stores }: &P
         lines.push(function.code.clone());
     }
     if stores.is_empty() {
-        lines.push(format!("// {name} stores nothing for the way back."));
+        lines.push(format!("// {name} stores nothing for the reverse sweep."));
     } else {
-        lines.push(format!("// {name} stores for the way back:"));
+        lines.push(format!("// {name} stores for the reverse sweep:"));
         lines.extend(stores.iter().map(|stored| format!("//   {stored}")));
     }
     lines.join("\n")

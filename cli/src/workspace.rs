@@ -3,14 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use gradsmith_build::{Package, Workspace};
+use gradsmith_cargo::{Package, Workspace};
 use gradsmith_diagnostics::Error;
-use gradsmith_project::{Generation, Options, Project, Snapshot, Tuning};
+use gradsmith_project::{Options, Tuning};
 
-use crate::arguments::{DEFAULT_OUT, Input, Pass};
-use crate::interrupt::open_project;
-use crate::progress::with_progress;
-use crate::watch::Watched;
+use crate::arguments::{DEFAULT_OUT, Input};
 
 #[derive(Default)]
 pub struct Targets {
@@ -23,8 +20,8 @@ pub struct Targets {
 impl Targets {
     pub fn of(input: &Input, out: &Path) -> Result<Self, Error> {
         let in_workspace = input.names_nothing().then(|| Self::in_workspace(input, out)).transpose();
-        let in_workspace = in_workspace
-            .map_err(|error| Error::new(error.to_string()).help("or name the sources on the command line"))?;
+        let in_workspace =
+            in_workspace.map_err(|error| error.help("or name the sources on the command line"))?;
         Ok(in_workspace
             .filter(|found| !found.projects.is_empty())
             .unwrap_or_else(|| Self { projects: vec![(input.options(), out.to_owned())], ..Self::default() }))
@@ -34,12 +31,12 @@ impl Targets {
         self.manifests.iter().map(|(path, _)| path.as_path())
     }
 
-    fn are_outdated(&self) -> bool {
+    pub fn are_outdated(&self) -> bool {
         self.manifests.iter().any(|(path, text)| fs::read(path).ok() != *text)
     }
 
     /// As Cargo chooses: all packages at the workspace's root, and otherwise the one around the working folder.
-    fn in_workspace(input: &Input, out: &Path) -> Result<Self, gradsmith_build::Error> {
+    fn in_workspace(input: &Input, out: &Path) -> Result<Self, Error> {
         let here = env::current_dir().unwrap_or_default();
         let Some(nearest) =
             here.ancestors().map(|folder| folder.join("Cargo.toml")).find(|path| path.is_file())
@@ -70,44 +67,5 @@ impl Targets {
             targets.projects.push((options, out));
         }
         Ok(targets)
-    }
-}
-
-pub struct OpenTargets<'a> {
-    pass: &'a Pass,
-    targets: Targets,
-    projects: Vec<(Project, PathBuf)>,
-}
-
-impl<'a> OpenTargets<'a> {
-    pub fn open(pass: &'a Pass) -> Result<Self, Error> {
-        let targets = Targets::of(&pass.input, &pass.out)?;
-        let open = |(options, out): &(Options, PathBuf)| {
-            Ok((open_project(Options { is_watched: true, ..options.clone() })?, out.clone()))
-        };
-        Ok(Self { pass, projects: targets.projects.iter().map(open).collect::<Result<_, Error>>()?, targets })
-    }
-}
-
-impl Watched for OpenTargets<'_> {
-    /// A manifest that is wrong for now is an error of the pass, and the last good one stays in force.
-    fn generate(&mut self) -> (Generation, Vec<Snapshot>) {
-        let (mut all, mut snapshots) = (Generation::default(), Vec::new());
-        if self.targets.are_outdated() {
-            match Self::open(self.pass) {
-                Ok(new) => *self = new,
-                Err(error) => all.problems.push(error.into()),
-            }
-        }
-        for (project, out) in &self.projects {
-            let mut generation = with_progress(|observer| project.generate(out, None, observer));
-            snapshots.push(std::mem::take(&mut generation.snapshot));
-            all.append(generation);
-        }
-        (all, snapshots)
-    }
-
-    fn warm_up(&self) {
-        self.projects.iter().for_each(|(project, _)| project.warm_up());
     }
 }

@@ -132,6 +132,12 @@ fn one_run_reports_the_errors_of_all_sources_in_order() {
 }
 
 #[test]
+fn a_line_that_clang_quotes_is_not_counted_as_an_error() {
+    let folder = Folder::with(&[("a.cpp", &SQUARE.replace("x * x", r#"nope("a.cpp: error: ")"#))]);
+    assert_eq!(folder.run("generate --json", 1).json()["errors"], 1);
+}
+
+#[test]
 fn files_of_the_users_in_the_output_folder_are_left_alone() {
     let header = "vendor/include/clad/Differentiator/Differentiator.h";
     let folder = Folder::with(&[("model.cpp", SQUARE), ("out/model.grad.cpp", "mine"), (header, "mine")]);

@@ -107,7 +107,7 @@ function(_gradsmith_add_step target)
   endforeach()
   set(out "${folder}/${flavour}")
 
-  # crates/project/src/cmake/manifest.rs reads this.
+  # cmake-module/src/manifest.rs reads this.
   set(manifest "format 1\ndatabase ${CMAKE_BINARY_DIR}/compile_commands.json\nout ${out}\n${switches}")
   foreach(request IN LISTS gradients)
     string(REGEX REPLACE "[ \t\r\n]+" " " request "${request}")

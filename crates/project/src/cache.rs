@@ -6,21 +6,19 @@ use std::hash::Hash;
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex};
 
+use gradsmith_diagnostics::Error;
+use gradsmith_host::{Stamp, is_draft, write_by_rename};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::{Xxh3, xxh3_128_with_seed};
-
-use crate::Error;
-use crate::files::Stamp;
-use crate::output::{is_draft, write_by_rename};
 
 pub(crate) const CACHE_FOLDER: &str = ".gradsmith";
 /// Entries that a pass did not use may serve again, after an undo or a change of branch.
 const SPARE_ENTRIES: usize = 128;
 
-pub(crate) type Digest = u128;
+pub type Digest = u128;
 
-pub(crate) fn digest(value: &impl Hash) -> Digest {
+pub fn digest(value: &impl Hash) -> Digest {
     digest_with(|hasher| value.hash(hasher))
 }
 
@@ -120,8 +118,9 @@ fn checksum_of(key: Digest, kind: &str, payload: &[u8]) -> [u8; 16] {
 
 #[cfg(test)]
 mod tests {
+    use gradsmith_fuzz::{damaged, each_round};
+
     use super::*;
-    use crate::fuzz::{damaged, each_round};
 
     #[test]
     fn a_damaged_or_misplaced_entry_is_absent() {

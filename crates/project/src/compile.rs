@@ -2,37 +2,32 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{fs, io};
 
+use gradsmith_diagnostics::{Error, Problem};
+use gradsmith_host::{Stamp, as_operand};
+use gradsmith_sources::{Settings, Source};
+use gradsmith_toolchain::{
+    Compiler, DEEP_BRACKETS, Flags, Language, find_overrides, install_program, is_header, read_depfile,
+    run_step, runtime_flags,
+};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::cache::{Digest, digest};
-use crate::compiler::Compiler;
-use crate::depfile::read_depfile;
-use crate::files::Stamp;
-use crate::flags::Flags;
+use crate::file_checks::SOURCES_ARE_CURRENT;
 use crate::pass::Pass;
+use crate::progress::Progress;
 use crate::schedule::Outcome;
-use crate::settings::Settings;
-use crate::sources::{Language, Source, as_operand};
-use crate::toolchain::runtime_flags;
-use crate::weak::find_overrides;
-use crate::{Error, Problem, Progress, SOURCES_ARE_CURRENT, UnitFile, children};
+use crate::units::UnitFile;
 
 const RECORD: &str = "compiled";
 const OBJECT: &str = "o";
 const DEPFILE: &str = "d";
-
-/// For Clang, whose own limit is 256. Each early exit and each `case` of the original may nest a unit's code further.
-pub const DEEP_BRACKETS: &str = "-fbracket-depth=20000";
-
-const HEADER_EXTENSIONS: &[&str] =
-    &["h", "hh", "hpp", "hxx", "hp", "HPP", "H", "h++", "tcc", "inl", "ipp", "tpp", "cu", "cuh"];
 
 /// What the compilers and the linker said. The program was built if there is no problem.
 #[derive(Debug, Default)]
@@ -61,12 +56,6 @@ struct Step<'a> {
     settings: &'a Settings,
     earlier: Record,
     object: PathBuf,
-}
-
-/// By its extension.
-pub fn is_header(path: &Path) -> bool {
-    Language::of(path).is_none()
-        && HEADER_EXTENSIONS.iter().any(|known| path.extension() == Some(known.as_ref()))
 }
 
 /// Refuses a name for the program that would destroy a source or a header, ours or not.
@@ -113,7 +102,7 @@ impl Pass<'_> {
             steps.extend(unit.is_none_or(|unit| unit.is_detached).then(|| step(&source.path, settings)));
         }
         let done = AtomicUsize::new(0);
-        let run_step = |step: &Step| {
+        let compile_one = |step: &Step| {
             (self.observer)(Progress {
                 activity: "compiling",
                 done: done.load(Ordering::Relaxed),
@@ -127,7 +116,7 @@ impl Pass<'_> {
         for result in self
             .project
             .workers
-            .install(|| steps.par_iter().with_max_len(1).map(run_step).collect::<Vec<_>>())
+            .install(|| steps.par_iter().with_max_len(1).map(compile_one).collect::<Vec<_>>())
         {
             match result {
                 Ok(None) => {}
@@ -154,7 +143,7 @@ impl Pass<'_> {
             }
             // A linker that outlives a killed run must not write over the next run's program.
             let draft = self.project.scratch.path().join("linked");
-            match run(link.arg("-o").arg(as_operand(&draft)), program) {
+            match run_step(link.arg("-o").arg(as_operand(&draft)), program) {
                 Ok(warnings) => {
                     compilation.warnings += &warnings;
                     let weak = BTreeSet::from_iter(
@@ -164,7 +153,7 @@ impl Pass<'_> {
                         compilation.problems = find_overrides(&mut link, &weak, &objects);
                     }
                     if compilation.problems.is_empty() {
-                        install(&draft, program).map_err(Error::io("write", program))?;
+                        install_program(&draft, program).map_err(Error::io("write", program))?;
                     }
                 }
                 Err(problem) => compilation.problems.push(problem),
@@ -247,9 +236,9 @@ impl Pass<'_> {
         let quickly = precompiled.and_then(|precompiled| {
             let mut command = self.command_with_precompiled(*source, &precompiled)?;
             finish(&mut command);
-            run(&mut command, &input).ok()
+            run_step(&mut command, &input).ok()
         });
-        let printed = quickly.map_or_else(|| run(&mut command, &input), Ok);
+        let printed = quickly.map_or_else(|| run_step(&mut command, &input), Ok);
         let rule = fs::read(&depfile);
         _ = fs::remove_file(&depfile);
         record.is_compiling = false;
@@ -277,31 +266,5 @@ impl Pass<'_> {
             command.args(["-Qunused-arguments", DEEP_BRACKETS]);
         }
         Ok(command)
-    }
-}
-
-/// As a linker does, it unlinks an old program, which may be running, and writes through a device.
-fn install(draft: &Path, program: &Path) -> io::Result<()> {
-    if program.symlink_metadata().is_ok_and(|old| old.is_file() || old.is_symlink()) {
-        fs::remove_file(program)?;
-    }
-    children::while_none_starts(|| fs::copy(draft, program)).map(drop)
-}
-
-/// Runs one step on behalf of `file`, and returns what it printed.
-fn run(command: &mut Command, file: &Path) -> Result<String, Problem> {
-    let program = command.get_program().to_string_lossy().into_owned();
-    let failure = |message| Problem::in_file(file, Error::new(message));
-    let output =
-        children::output(command).map_err(|cause| failure(format!("cannot run `{program}`: {cause}")))?;
-    let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    match output.status.code() {
-        Some(0) => Ok(printed),
-        Some(_) if !printed.trim().is_empty() => {
-            // Text is all that every compiler and linker can give.
-            let is_error = |line: &&str| line.contains(": error: ") || line.contains(": fatal error: ");
-            Err(Problem::from_compiler(&printed, printed.lines().filter(is_error).count()))
-        }
-        _ => Err(failure(format!("`{program}` failed ({})\n{printed}", output.status))),
     }
 }

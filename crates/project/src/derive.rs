@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
 use gradsmith_autodiff::differentiate;
+use gradsmith_diagnostics::Error;
 use gradsmith_emit::{Code, write_code};
 use gradsmith_frontend::{Linked, LowerOptions, lower};
 use gradsmith_ir::{ArgumentList, Declaration, Diagnostic, Location, Missing, Parameter, Program, Ty};
@@ -12,7 +13,6 @@ use gradsmith_optimize::{optimize_program, prepare_for_compiler};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
 use crate::cache::{Cache, Digest, digest_with};
 use crate::parse::Precision;
 

@@ -3,15 +3,11 @@
 use std::fs;
 use std::path::Path;
 
+use gradsmith_diagnostics::Error;
 use gradsmith_frontend::{CLANG_VERSION, Order};
+use gradsmith_toolchain::{Compiler, Flags, Language, Scratch, Toolchain};
 
-use crate::Error;
-use crate::compiler::Compiler;
-use crate::flags::Flags;
 use crate::output::OutputFolder;
-use crate::scratch::Scratch;
-use crate::sources::Language;
-use crate::toolchain::Toolchain;
 
 #[derive(Debug)]
 pub struct Check {

@@ -5,18 +5,17 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use gradsmith_diagnostics::Error;
+use gradsmith_host::{Stamp, is_includable, path_to_source, replace_if_changed};
+use gradsmith_sources::{Seen, Source};
 use rustc_hash::FxHashSet;
 
-use crate::Error;
 use crate::cache::{CACHE_FOLDER, Digest, digest};
-use crate::files::{Seen, Stamp};
-use crate::output::{is_includable, path_to_source, write_by_rename};
 use crate::pass::Pass;
-use crate::sources::Source;
 
 /// Whoever runs gradsmith before each compile defines it, and so saves the comparison.
 pub const SOURCES_ARE_CURRENT: &str = "GRADSMITH_SOURCES_ARE_CURRENT";
@@ -148,9 +147,7 @@ fn name_of(path: &Path) -> String {
 
 /// It touches no file that is as wanted. `seconds` are since 1970.
 fn write_dated(path: &Path, bytes: &[u8], seconds: Option<i64>) -> Result<(), Error> {
-    if !fs::read(path).is_ok_and(|old| old == bytes) {
-        write_by_rename(path, bytes).map_err(Error::io("write", path))?;
-    }
+    replace_if_changed(path, bytes)?;
     let is_needed = |&seconds: &i64| Stamp::of(path).is_none_or(|own| own.modified != (seconds, 0));
     let Some(seconds) = seconds.filter(is_needed) else { return Ok(()) };
     let (epoch, distance) = (SystemTime::UNIX_EPOCH, Duration::from_secs(seconds.unsigned_abs()));

@@ -6,12 +6,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use gradsmith_scan::{Premise, Test};
+use gradsmith_toolchain::{Definition, Language};
 
-use crate::compiler::Definition;
 use crate::pass::Pass;
 use crate::premises::Origin;
 use crate::schedule::Outcome;
-use crate::sources::Language;
 
 const TEXT_MACROS: &str =
     "#define GRADSMITH_QUOTE(...) #__VA_ARGS__\n#define GRADSMITH_TEXT(...) GRADSMITH_QUOTE(__VA_ARGS__)\n";
@@ -133,26 +132,4 @@ impl MacroChecks<'_> {
 
 fn complaint(name: &str) -> String {
     format!("\"gradsmith: {name} has changed; generate with these flags and this compiler\"")
-}
-
-impl Definition {
-    fn number(&self) -> Option<&str> {
-        let digits = self.body.trim_end_matches(['L', 'l', 'U', 'u']);
-        (self.parameters.is_empty() && digits.parse::<i64>().is_ok()).then_some(&self.body)
-    }
-
-    /// Whether it can be a macro's argument, and is the same text each time.
-    fn can_be_quoted(&self) -> bool {
-        let mut depth = Some(0usize);
-        for character in self.body.chars() {
-            depth = depth.and_then(|depth| match character {
-                '(' => Some(depth + 1),
-                ')' => depth.checked_sub(1),
-                _ => Some(depth),
-            });
-        }
-        let is_unsteady =
-            ["_Pragma", "__COUNTER__", "__has_", "??"].iter().any(|word| self.body.contains(word));
-        depth == Some(0) && !is_unsteady && !self.body.ends_with('\\')
-    }
 }

@@ -5,15 +5,15 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
 
+use gradsmith_diagnostics::Problem;
 use gradsmith_frontend::{Export, ExportError, ExportInputs, Order, Tree};
+use gradsmith_sources::Files;
+use gradsmith_toolchain::{Toolchain, runtime_flags};
 use serde::{Deserialize, Serialize};
 
-use crate::Problem;
 use crate::cache::{Digest, digest};
-use crate::files::Files;
 use crate::pass::Pass;
 use crate::premises::{Basis, Reading};
-use crate::toolchain::{Toolchain, runtime_flags};
 
 pub(crate) const TREE: &str = "tree";
 

@@ -4,19 +4,21 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use gradsmith_diagnostics::{Error, Problem};
+use gradsmith_requests::PlainFunctions;
+use gradsmith_sources::{
+    BuildCommands, FileMemory, Files, Inventory, Scanned, Settings, Source, Sources, consult_drivers, scan,
+    settings_of,
+};
+use gradsmith_toolchain::{Language, Toolchain};
 use serde::{Deserialize, Serialize};
 
 use crate::cache::Cache;
-use crate::driver::consult_drivers;
-use crate::files::{FileMemory, Files};
-use crate::plain::PlainFunctions;
-use crate::plan::History;
-use crate::project::Observer;
-use crate::scan::{Scanned, scan};
-use crate::settings::{Settings, settings_of};
-use crate::sources::{Language, Source, Sources};
-use crate::toolchain::{Toolchain, ToolchainMemory, Toolchains};
-use crate::{Error, Problem, Project};
+use crate::history::History;
+use crate::options::Options;
+use crate::progress::Observer;
+use crate::project::Project;
+use crate::toolchains::{ToolchainMemory, Toolchains};
 
 const INDEX: &str = "index";
 
@@ -71,7 +73,15 @@ impl<'a> Pass<'a> {
     pub fn scan(&mut self) -> Result<(), Error> {
         let sources = &mut self.sources.list;
         let settings = match &self.sources.settings[..] {
-            [] => settings_of(sources, &self.project.options, &self.files)?,
+            [] => {
+                let Options { flags, database, commands, also_read, .. } = &self.project.options;
+                also_read.iter().for_each(|path| _ = self.files.look(path));
+                settings_of(
+                    sources,
+                    BuildCommands { flags, database: database.as_deref(), commands },
+                    &self.files,
+                )?
+            }
             settled => settled.to_vec(),
         };
         self.settings = self.project.workers.install(|| consult_drivers(sources, &settings));
@@ -85,6 +95,15 @@ impl<'a> Pass<'a> {
             preambles.lock().unwrap().drop_outdated(&self.files, &self.project.scratch);
         }
         Ok(())
+    }
+
+    pub fn inventory(&self) -> Inventory<'_> {
+        Inventory {
+            sources: &self.sources.list,
+            settings: &self.settings,
+            scanned: &self.scanned,
+            files: &self.files,
+        }
     }
 
     pub fn toolchain(&self, settings: &Settings) -> Result<Arc<Toolchain>, Error> {

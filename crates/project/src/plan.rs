@@ -3,15 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+use gradsmith_diagnostics::Problem;
 use gradsmith_emit::{Assembly, Node};
 use gradsmith_ir::Role;
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 
-use crate::Problem;
-use crate::cache::Digest;
 use crate::derive::Answer;
-use crate::output::{self, OutputFolder};
+use crate::history::{History, OwnCode};
+use crate::output::{OutputFolder, read_unit};
 use crate::pass::Pass;
 use crate::schedule::Outcome;
 
@@ -29,7 +28,7 @@ pub struct PlannedRequest {
     pub node: usize,
     /// The name of the plain function, if the build made the request.
     pub plain_name: Option<String>,
-    /// What it keeps for the way back, in words.
+    /// What it keeps for the reverse sweep, in words.
     pub stores: Vec<String>,
 }
 
@@ -47,17 +46,6 @@ pub struct PlanNode {
     pub stale: Option<String>,
     pub code: String,
 }
-
-/// What the last good pass derived.
-#[derive(Default, Serialize, Deserialize)]
-pub(crate) struct History {
-    /// By the requesting source and the derivative's name.
-    requests: BTreeMap<(String, String), (Digest, OwnCode)>,
-    nodes: BTreeSet<u128>,
-}
-
-/// By each function's source and name.
-type OwnCode = BTreeMap<(String, String), Digest>;
 
 impl Pass<'_> {
     fn label(&self, source: usize) -> String {
@@ -94,7 +82,7 @@ impl Pass<'_> {
         let unit_faults: BTreeMap<usize, Option<&str>> = assembly
             .units
             .iter()
-            .map(|(&unit, text)| match output::read_unit(&unit_path(unit)) {
+            .map(|(&unit, text)| match read_unit(&unit_path(unit)) {
                 None => (unit, Some("its unit is missing")),
                 Some(old) => (unit, (old != *text).then_some("something else in its unit has changed")),
             })

@@ -8,18 +8,16 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use gradsmith_frontend::{Export, ExportInputs, Order, Preamble};
+use gradsmith_host::{Stamp, children, draft_of, write_if_changed};
 use gradsmith_scan::opening_include;
+use gradsmith_toolchain::{Language, runtime_flags};
 use tempfile::TempPath;
 
 use crate::cache::{Cache, Digest, digest};
-use crate::children;
-use crate::files::Stamp;
-use crate::output::{self, OutputFolder};
+use crate::output::OutputFolder;
 use crate::pass::Pass;
-use crate::preamble::{add_inputs, are_unchanged};
-use crate::runtime::RUNTIME_FILES;
-use crate::sources::Language;
-use crate::toolchain::runtime_flags;
+use crate::preamble::store::{add_inputs, are_unchanged};
+use crate::runtime::runtime_digest;
 
 const REQUEST_HEADER: &str = "clad/Differentiator/Differentiator.h";
 const MARKER: &str = "// Precompiled by gradsmith.\n";
@@ -54,10 +52,10 @@ impl Pass<'_> {
             return None;
         }
         let cache = Cache::lock(&folder).ok()?;
-        let runtime = OutputFolder::at(&folder.join(format!("{:016x}", digest(&*RUNTIME_FILES) as u64)));
+        let runtime = OutputFolder::at(&folder.join(format!("{:016x}", runtime_digest() as u64)));
         let include_dir = runtime.include_dir();
         let (stub, text) = (include_dir.join("requests.h"), format!("{MARKER}#include <{REQUEST_HEADER}>\n"));
-        runtime.write_headers().and_then(|()| output::write_if_changed(&stub, &text, MARKER)).ok()?;
+        runtime.write_headers().and_then(|()| write_if_changed(&stub, &text, MARKER)).ok()?;
 
         let settings = &self.settings[source];
         let flags = self.toolchain(settings).ok()?.clang_arguments(&settings.compiler, &include_dir);
@@ -67,7 +65,7 @@ impl Pass<'_> {
             are_unchanged(inputs, &self.files) && is_sealed(&cache, version_of(inputs), FOR_EXPORTER)
         };
         let inputs = cache.load(key, INPUTS).filter(is_current).or_else(|| {
-            let draft = output::draft_of(&cache.path(key, FOR_EXPORTER)).ok()?.into_temp_path();
+            let draft = draft_of(&cache.path(key, FOR_EXPORTER)).ok()?.into_temp_path();
             let preamble = Preamble::Write { bytes: text.len(), file: &draft };
             let order = Order { flags: &flags, preamble, ..Order::default() };
             let mut inputs = self.project.scratch.export(&stub, order).ok()?.inputs;
@@ -139,7 +137,7 @@ impl Pass<'_> {
             // The user's templates must wait, as the source may add overloads for them.
             let may_instantiate = self.toolchain(settings).ok()?.profile.is_clang && unforced == flags;
             command.args(may_instantiate.then_some("-fpch-instantiate-templates"));
-            let draft = output::draft_of(&file).ok()?.into_temp_path();
+            let draft = draft_of(&file).ok()?.into_temp_path();
             let output = children::output(command.arg("-o").arg(&draft)).ok()?;
             // A warning would be lost, so it counts as a failure.
             (output.status.success() && output.stderr.is_empty())

@@ -3,17 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use gradsmith_diagnostics::Error;
 use gradsmith_frontend::{ExportInputs, Rejection, TextLayout, Tree};
 use gradsmith_ir::{Diagnostic, Location};
 use gradsmith_scan::{Ambient, Cause, Dependence, Premise, Premises, ProgramFile, Test};
+use gradsmith_toolchain::{Definition, Language, Toolchain};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
-use crate::compiler::Definition;
 use crate::pass::Pass;
-use crate::sources::Language;
-use crate::toolchain::Toolchain;
 
 /// Eigen's text is not searched, as all its other choices give the same values.
 const EIGEN_SETTINGS: [&str; 3] =

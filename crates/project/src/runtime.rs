@@ -9,6 +9,8 @@ use std::sync::LazyLock;
 use gradsmith_emit::{RUNTIME_HEADERS, is_keyword};
 use gradsmith_scan::{identifiers, macro_names};
 
+use crate::cache::{Digest, digest};
+
 pub(crate) const HEADER_MARKER: &str = "// A runtime header of gradsmith. Edits will be overwritten.\n";
 
 const HIDE: &str = "gradsmith/hide_macros.h";
@@ -73,4 +75,8 @@ fn shielded(path: &str, text: &str) -> String {
          #pragma pop_macro(\"{INSIDE}\")\n\
          #ifndef {INSIDE}\n#include \"{up}{RESTORE}\"\n#endif\n"
     )
+}
+
+pub fn runtime_digest() -> Digest {
+    digest(&*RUNTIME_FILES)
 }

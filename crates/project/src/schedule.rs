@@ -6,16 +6,17 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::{Arc, mpsc};
 
+use gradsmith_diagnostics::Problem;
 use gradsmith_frontend::{Finder, Found, Linked, LowerOptions, Reference, Strength, Tree, link};
+use gradsmith_sources::Definitions;
 use rustc_hash::FxHashMap;
 
 use crate::cache::Digest;
-use crate::definitions::Definitions;
 use crate::derive::{Answer, Attempt, Deriver};
 use crate::guard::catch_panic;
 use crate::parse::{Demand, Parsed, Precision};
 use crate::pass::Pass;
-use crate::{Problem, Progress};
+use crate::progress::Progress;
 
 /// A source, and the number of a request in it.
 type JobId = (usize, usize);
@@ -54,7 +55,7 @@ enum Event {
 
 struct Scheduler<'a> {
     pass: &'a Pass<'a>,
-    definitions: Option<Definitions>,
+    definitions: Option<Definitions<'a>>,
     /// By name, and whether a weak definition has it.
     possible_definers: FxHashMap<(String, bool), [Vec<usize>; 2]>,
     /// By requester and name.
@@ -256,9 +257,9 @@ impl<'a> Scheduler<'a> {
         }
         let workers = &pass.project.workers;
         let definitions =
-            self.definitions.get_or_insert_with(|| workers.install(|| Definitions::index(pass)));
+            self.definitions.get_or_insert_with(|| workers.install(|| Definitions::index(pass.inventory())));
         let likely = definitions.likely(reference);
-        let ranked = definitions.ranked(pass, id.0, likely.iter().copied());
+        let ranked = definitions.ranked(id.0, likely.iter().copied());
         // A definition that a macro hides may also override a weak one.
         let is_open = |found: &Found| match found {
             Found::Nothing => is_needed || reference.is_weak,
@@ -275,8 +276,8 @@ impl<'a> Scheduler<'a> {
             let definitions = self.definitions.as_ref().expect("they have been indexed");
             let is_weak = reference.is_weak || matches!(found, Some(Found::Definition { .. }));
             let possible = self.possible_definers.entry((reference.name.to_owned(), is_weak));
-            let possible = possible.or_insert_with(|| definitions.possible(pass, reference, is_weak));
-            let ranked = definitions.ranked(pass, id.0, possible[circle].iter().chain(&likely).copied());
+            let possible = possible.or_insert_with(|| definitions.possible(reference, is_weak));
+            let ranked = definitions.ranked(id.0, possible[circle].iter().chain(&likely).copied());
             found = self.choose(id, reference, ranked);
         }
         found.unwrap_or(Found::Nothing)
@@ -335,10 +336,9 @@ impl Finder for Search<'_, '_> {
         if reference.is_promising && pass.sources.list.len() > 1 {
             let definitions = scheduler
                 .definitions
-                .get_or_insert_with(|| pass.project.workers.install(|| Definitions::index(pass)));
+                .get_or_insert_with(|| pass.project.workers.install(|| Definitions::index(pass.inventory())));
             let others = scheduler.overriders.entry((requester, reference.name.to_owned()));
-            let others =
-                others.or_insert_with(|| definitions.possible_overriders(pass, requester, reference));
+            let others = others.or_insert_with(|| definitions.possible_overriders(requester, reference));
             sources.extend(others.iter().filter(|other| !linked.contains(other)));
         }
         let trees = sources

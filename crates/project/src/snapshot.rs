@@ -4,18 +4,19 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use crate::Error;
-use crate::files::Stamp;
-use crate::sources::{Sources, find_sources};
+use gradsmith_host::Stamp;
+use gradsmith_sources::{Sources, find_sources};
+
+use crate::output::is_unit;
 
 #[derive(Default)]
 pub struct Snapshot {
     pub(crate) paths: Vec<PathBuf>,
     pub(crate) sources: Sources,
     /// Also of what was looked for in vain.
-    pub(crate) stamps: Vec<(OsString, Option<Stamp>)>,
+    pub stamps: Vec<(OsString, Option<Stamp>)>,
     /// A file that was saved during the pass.
-    pub(crate) changed_meanwhile: Option<PathBuf>,
+    pub changed_meanwhile: Option<PathBuf>,
 }
 
 impl Snapshot {
@@ -25,12 +26,18 @@ impl Snapshot {
         self.changed_meanwhile.as_deref().or_else(|| Some(since()?.0.as_ref()))
     }
 
+    /// The sources came from files with these stamps, and from no search.
+    pub fn replace_search(&mut self, stamps: Vec<(OsString, Option<Stamp>)>) {
+        self.sources = Sources::default();
+        self.stamps.extend(stamps);
+    }
+
     /// Also learns of new folders.
     pub fn is_outdated(&mut self) -> bool {
         if self.changed_file().is_some() {
             return true;
         }
-        let now = find_sources(&self.paths);
+        let now = find_sources(&self.paths, is_unit);
         self.sources.searched = now.searched;
         (now.list, now.problems) != (self.sources.list.clone(), self.sources.problems.clone())
     }
@@ -72,9 +79,4 @@ impl Snapshot {
             .chain(targets)
             .collect()
     }
-}
-
-pub fn changed_meanwhile(path: &Path) -> Error {
-    Error::new(format!("{} changed during the run", path.display()))
-        .help("run again once nothing is writing to it")
 }

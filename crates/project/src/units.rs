@@ -3,15 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use gradsmith_diagnostics::{Error, Problem};
 use gradsmith_emit::{Answer, Assembly, UnitSource, assemble, is_connected};
+use gradsmith_host::path_to_source;
 use gradsmith_ir::REQUESTER;
+use gradsmith_toolchain::Language;
 
 use crate::cache::{Digest, digest};
-use crate::output::{self, OutputFolder};
+use crate::output::{OutputFolder, has_lost_its_source, read_unit, write_unit};
 use crate::pass::Pass;
 use crate::schedule::Outcome;
-use crate::sources::Language;
-use crate::{Error, Problem, derive, file_checks};
+use crate::{derive, file_checks};
 
 #[derive(Debug)]
 pub struct UnitFile {
@@ -24,7 +26,7 @@ pub struct UnitFile {
 }
 
 /// A file that holds this line makes a build system compile again when `found` changes.
-pub(crate) fn headers_line(found: Digest) -> String {
+pub fn headers_line(found: Digest) -> String {
     format!("/* The headers that are found: {found:032x} */\n")
 }
 
@@ -62,7 +64,7 @@ impl Pass<'_> {
             let path = match source.unit {
                 // `__FILE__` is then what the build would have made it.
                 Some(_) => source.path.clone(),
-                None => output::path_to_source(&folder.unit_path(source), &source.location)?,
+                None => path_to_source(&folder.unit_path(source), &source.location)?,
             };
             let macros = if source.is_detached {
                 Default::default()
@@ -114,13 +116,11 @@ impl Pass<'_> {
         for (&index, text) in &assembly.units {
             let source = &self.sources.list[index];
             let path = folder.unit_path(source);
-            if had_errors
-                && (is_connected(text) || output::read_unit(&path).is_some_and(|old| is_connected(&old)))
-            {
+            if had_errors && (is_connected(text) || read_unit(&path).is_some_and(|old| is_connected(&old))) {
                 continue;
             }
             // In this order, a run that is killed leaves no old unit that passes for a new one.
-            let written = output::write_unit(&path, &source.location, text).and_then(|written| {
+            let written = write_unit(&path, &source.location, text).and_then(|written| {
                 if source.unit.is_none() {
                     self.write_file_checks(index, &self.users_files(reached[&index].keys(), outcome))?;
                 }
@@ -178,9 +178,8 @@ impl Pass<'_> {
             .filter(|source| source.unit.is_none())
             .map(|source| folder.unit_path(source))
             .collect();
-        let is_needless = |unit: &PathBuf| {
-            !needed.contains(unit) && (ours.contains(unit) || output::has_lost_its_source(unit))
-        };
+        let is_needless =
+            |unit: &PathBuf| !needed.contains(unit) && (ours.contains(unit) || has_lost_its_source(unit));
         folder.units().filter(is_needless).collect()
     }
 }

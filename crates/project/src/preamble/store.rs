@@ -1,0 +1,96 @@
+//! The preambles that are precompiled, and what each was made from.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use gradsmith_frontend::{Export, ExportInputs, Order, Preamble};
+use gradsmith_sources::Files;
+use gradsmith_toolchain::Scratch;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use crate::cache::Digest;
+
+/// The start of a source. Sources in one folder that start alike, under the same flags, have the same key.
+pub(super) struct Start {
+    pub(super) key: Digest,
+    pub(super) bytes: usize,
+    pub(super) source: PathBuf,
+    pub(super) source_hash: u64,
+    pub(super) flags: Vec<OsString>,
+}
+
+impl Start {
+    pub fn file(&self, scratch: &Scratch) -> PathBuf {
+        pch_path(self.key, scratch)
+    }
+
+    /// None if the source was saved again meanwhile.
+    pub fn export(&self, order: Order, scratch: &Scratch) -> Option<Export> {
+        let export = scratch.export(&self.source, order).ok()?;
+        let is_source =
+            |(path, hash): &(String, u64)| Path::new(path) == self.source && *hash == self.source_hash;
+        export.inputs.read.iter().any(is_source).then_some(export)
+    }
+}
+
+fn pch_path(key: Digest, scratch: &Scratch) -> PathBuf {
+    scratch.path().join(format!("{key:032x}.pch"))
+}
+
+#[derive(Default)]
+pub(crate) struct Preambles {
+    pub(super) ready: FxHashMap<Digest, Arc<ExportInputs>>,
+    pub(super) wanted: Vec<Start>,
+    /// Headers that have been edited will be again, so preambles stop before them.
+    pub(super) edited: HashSet<PathBuf>,
+}
+
+impl Preambles {
+    pub fn drop_outdated(&mut self, files: &Files, scratch: &Scratch) {
+        self.ready.retain(|&key, inputs| {
+            let changed = inputs.read.iter().filter(|(path, hash)| files.look(path).hash != Some(*hash));
+            self.edited.extend(changed.filter_map(|(path, _)| fs::canonicalize(path).ok()));
+            let is_valid = are_unchanged(inputs, files);
+            if !is_valid {
+                _ = fs::remove_file(pch_path(key, scratch));
+            }
+            is_valid
+        });
+    }
+}
+
+pub(crate) fn precompile_wanted(preambles: &Mutex<Preambles>, scratch: &Scratch) {
+    let Preambles { ready, wanted, .. } = &mut *preambles.lock().unwrap();
+    let precompile = |start: &Start| {
+        let preamble = Preamble::Write { bytes: start.bytes, file: &start.file(scratch) };
+        let mut inputs =
+            start.export(Order { flags: &start.flags, preamble, ..Order::default() }, scratch)?.inputs;
+        inputs.read.retain(|(path, _)| Path::new(path) != start.source);
+        Some((start.key, Arc::new(inputs)))
+    };
+    let missing = wanted.par_iter().with_max_len(1).filter(|start| !ready.contains_key(&start.key));
+    ready.extend(missing.filter_map(precompile).collect::<Vec<_>>());
+    ready.retain(|&key, _| {
+        wanted.iter().any(|start| start.key == key) || fs::remove_file(pch_path(key, scratch)).is_err()
+    });
+}
+
+pub(crate) fn are_unchanged(inputs: &ExportInputs, files: &Files) -> bool {
+    inputs.read.iter().all(|(path, hash)| files.look(path).hash == Some(*hash))
+        && !inputs.absent.iter().any(|path| files.exists(path))
+}
+
+/// A tree also depends on all that its preamble was made from.
+pub(crate) fn add_inputs(export: &mut Export, precompiled: &ExportInputs) {
+    let ExportInputs { read, absent, program_files, lines_in_use } = &mut export.inputs;
+    program_files.extend_from_slice(&precompiled.program_files);
+    read.extend_from_slice(&precompiled.read);
+    absent.extend_from_slice(&precompiled.absent);
+    lines_in_use
+        .iter_mut()
+        .for_each(|paths| paths.extend(precompiled.lines_in_use.iter().flatten().cloned()));
+}

@@ -1,0 +1,196 @@
+//! Reads a request such as `other_name=hvp of ns::model(x, y)`.
+
+use gradsmith_diagnostics::Error;
+use gradsmith_emit::is_keyword;
+
+use crate::kind::Kind;
+
+const FORMS: &str = "write `model(x, y)`, `ns::model` for all parameters, `other_name=model(x)`, \
+    or `hvp of model(x)` for another derivative than the gradient";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct BuildRequest {
+    pub(crate) kind: Kind,
+    /// Of the function to define.
+    pub name: String,
+    /// Qualified, without a leading `::`.
+    pub original: String,
+    /// Names or positions. None stands for each parameter that can have a derivative.
+    pub listed: Option<Vec<String>>,
+    pub written: String,
+}
+
+impl BuildRequest {
+    /// The original's, without qualifiers.
+    pub fn own_name(&self) -> &str {
+        last_name(&self.original)
+    }
+
+    fn asks_for(&self) -> impl PartialEq {
+        (self.kind, &self.original, &self.listed)
+    }
+}
+
+pub fn last_name(qualified: &str) -> &str {
+    qualified.rsplit("::").next().unwrap_or_default()
+}
+
+/// Each once.
+pub fn read_requests(gradients: &[String]) -> Result<Vec<BuildRequest>, Error> {
+    let mut requests: Vec<BuildRequest> = Vec::new();
+    for written in gradients {
+        let fault = |problem: String| {
+            Error::wrong_usage(format!("cannot request `{written}`: {problem}")).help(FORMS)
+        };
+        let request = read(written).map_err(fault)?;
+        match requests.iter().find(|other| other.name == request.name) {
+            None => requests.push(request),
+            Some(other) if other.asks_for() == request.asks_for() => {}
+            Some(other) => {
+                return Err(fault(format!(
+                    "`{}` is already the name for `{}`, so this one needs a name of its own",
+                    other.name, other.written
+                )));
+            }
+        }
+    }
+    Ok(requests)
+}
+
+fn read(written: &str) -> Result<BuildRequest, String> {
+    let (head, list) = written.split_once('(').map_or((written, None), |(head, list)| (head, Some(list)));
+    let (name, original) =
+        head.split_once('=').map_or((None, head), |(name, rest)| (Some(name.trim()), rest));
+    if original.contains('<') {
+        return Err(
+            "a template cannot be requested by name; call it from a plain function, and name that".into()
+        );
+    }
+    let (kind, original) = read_kind(original.trim())?;
+    let scopes: Vec<&str> =
+        original.strip_prefix("::").unwrap_or(original).split("::").map(str::trim).collect();
+    if !scopes.iter().copied().all(is_identifier) {
+        return Err(format!("`{original}` is not the name of a function"));
+    }
+    let original = scopes.join("::");
+    let name = name.map_or_else(|| format!("{}_{}", last_name(&original), kind.word()), str::to_owned);
+    if !is_identifier(&name) || is_keyword(&name) || name == original {
+        return Err(format!("`{name}` cannot be the name of the new function"));
+    }
+    let listed = list.map(read_list).transpose()?;
+    Ok(BuildRequest { kind, name, original, listed, written: written.to_owned() })
+}
+
+/// Also returns the rest.
+fn read_kind(head: &str) -> Result<(Kind, &str), String> {
+    let Some((word, rest)) = first_word(head).filter(|(word, _)| is_identifier(word)) else {
+        return Ok((Kind::Gradient, head));
+    };
+    let kind = Kind::ALL.into_iter().find(|kind| kind.word() == word);
+    match (kind, first_word(rest)) {
+        (Some(kind), Some(("of", original))) => Ok((kind, original)),
+        (None, Some(("of", _))) => {
+            let words = Kind::ALL.map(|kind| format!("`{}`", kind.word()));
+            Err(format!("`{word}` is no kind of derivative; the kinds are {}", words.join(", ")))
+        }
+        (Some(_), _) if !rest.starts_with("::") => {
+            Err(format!("`{word}` must be followed by `of` and the name of a function"))
+        }
+        _ => Ok((Kind::Gradient, head)),
+    }
+}
+
+fn first_word(text: &str) -> Option<(&str, &str)> {
+    text.split_once(char::is_whitespace).map(|(word, rest)| (word, rest.trim_start()))
+}
+
+fn read_list(list: &str) -> Result<Vec<String>, String> {
+    let list = list.trim_end().strip_suffix(')').ok_or("it does not end with the `)` of its list")?;
+    let item = |item: &str| match item.trim() {
+        "" if list.trim().is_empty() => {
+            Err("its list is empty; without one, it stands for all parameters".into())
+        }
+        "" => Err("its list has an empty item".into()),
+        item if is_identifier(item) || item.parse::<usize>().is_ok() => Ok(item.to_owned()),
+        item => Err(format!("`{item}` is not the name or the position of a parameter")),
+    };
+    list.split(',').map(item).collect()
+}
+
+fn is_identifier(text: &str) -> bool {
+    text.starts_with(|first: char| !first.is_numeric())
+        && text.chars().all(|character| character.is_alphanumeric() || character == '_')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read_all(written: &[&str]) -> Result<Vec<BuildRequest>, Error> {
+        read_requests(&Vec::from_iter(written.iter().map(|&text| text.to_owned())))
+    }
+
+    #[test]
+    fn spaces_and_a_leading_scope_do_not_matter() {
+        let requests = read_all(&[" ::ns :: f ( x,1 ) ", "ns::f(x, 1)", "g = ns::f"]).unwrap();
+        let parts: Vec<_> =
+            requests.iter().map(|one| (&*one.name, &*one.original, one.listed.clone())).collect();
+        assert_eq!(parts, [("f_grad", "ns::f", Some(vec!["x".into(), "1".into()])), ("g", "ns::f", None)]);
+    }
+
+    #[test]
+    fn a_kind_gives_the_name_its_ending() {
+        let requests =
+            read_all(&["hvp  of ns::f(x)", "push = jvp of ::of", "vjp :: f", "grad of vjp::f"]).unwrap();
+        let parts: Vec<_> = requests.iter().map(|one| (one.kind, &*one.name, &*one.original)).collect();
+        assert_eq!(
+            parts,
+            [
+                (Kind::HessianVector, "f_hvp", "ns::f"),
+                (Kind::JacobianVector, "push", "of"),
+                (Kind::Gradient, "f_grad", "vjp::f")
+            ]
+        );
+        assert!(read_all(&["g=f", "g=vjp of f"]).unwrap_err().to_string().contains("a name of its own"));
+    }
+
+    #[test]
+    fn each_kind_of_bad_syntax_is_named() {
+        for (written, problem) in [
+            ("", "not the name of a function"),
+            ("a:b", "not the name of a function"),
+            ("f<double>(x)", "template"),
+            ("hessian of f(x)", "`hessian` is no kind of derivative; the kinds are `grad`, "),
+            ("hvp f(x)", "must be followed by `of`"),
+            ("hvp of", "must be followed by `of`"),
+            ("hvp of jvp of f", "not the name of a function"),
+            ("f(x", "does not end"),
+            ("f(x) const", "does not end"),
+            ("f()", "is empty"),
+            ("f(x,)", "empty item"),
+            ("f(double x)", "`double x` is not"),
+            ("a::b=f", "cannot be the name"),
+            ("int=f", "cannot be the name"),
+            ("f=f", "cannot be the name"),
+        ] {
+            let message = read_all(&[written]).unwrap_err().to_string();
+            assert!(message.contains(problem), "{written}: {message}");
+        }
+        assert!(read_all(&["f(x)", "f(y)"]).unwrap_err().to_string().contains("a name of its own"));
+    }
+
+    #[test]
+    fn any_text_is_refused_or_means_the_same_when_written_plainly() {
+        let pieces =
+            ["f", "x", "1", "é", " ", "::", "=", "(", ")", ",", "hvp of ", "of", "vjp", "(x, 0)", "int"];
+        gradsmith_fuzz::each_round(|random| {
+            let written = gradsmith_fuzz::text_of(random, &pieces);
+            let Ok(request) = read(&written) else { return };
+            let list =
+                request.listed.as_ref().map_or(String::new(), |items| format!("({})", items.join(",")));
+            let again =
+                read(&format!("{}={} of {}{list}", request.name, request.kind.word(), request.original));
+            assert_eq!(again.map(|again| BuildRequest { written, ..again }), Ok(request));
+        });
+    }
+}
