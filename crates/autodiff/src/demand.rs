@@ -69,7 +69,7 @@ pub(crate) fn for_anything(function: &Function, id: FuncId, facts: &Facts) -> Fx
                 .iter()
                 .chain(inst.blocks.iter().flat_map(|block| &block.yields[..inst.carried_start().2])),
         );
-        for (position, &result) in inst.results.iter().enumerate() {
+        for (position, &result) in inst.results.iter().enumerate().filter(|_| inst.op != Op::Guard) {
             let mut from: Vec<Value> =
                 inst.blocks.iter().map(|block| inst.yielded(block)[position]).collect();
             if inst.op.is_loop() {

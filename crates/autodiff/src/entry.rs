@@ -46,7 +46,7 @@ pub(crate) fn build(mut sweep: Sweep, stores: &mut Vec<String>) -> Function {
         sweep.splice(&old.body);
         sweep.check_tracked();
         let tangent = sweep.dual(old.body.yields[0]);
-        return sweep.b.finish(name, old.origin, params, vec![tangent]);
+        return sweep.b.finish(name, old.origin, old.kind, params, vec![tangent]);
     }
     let returned = old.body.yields.first().map(|&result| old.values.ty(result));
     let weight = returned.filter(|_| request.recipe.form == Form::VectorJacobian).map(|ty| {
@@ -83,7 +83,7 @@ pub(crate) fn build(mut sweep: Sweep, stores: &mut Vec<String>) -> Function {
         reverse::add_floats(&mut sweep.b, add, adjoint, shadow);
     }
     request.recipe.hooks.finish.into_iter().for_each(|hook| sweep.b.effect(Op::CallOriginal(hook), &[]));
-    sweep.b.finish(name, old.origin, params, forward.yields)
+    sweep.b.finish(name, old.origin, old.kind, params, forward.yields)
 }
 
 /// Gives an object that is passed by value a shadow, with the pointers of its adjoint, or else with its own.
@@ -190,6 +190,7 @@ pub(crate) fn build_callee(mut sweep: Sweep, stores: &mut Vec<String>) -> (Funct
         pullback = Some(Function {
             name: format!("{}_pullback", old.name),
             origin: old.origin,
+            kind: old.kind,
             body,
             values: sweep.b.values.clone(),
         });
@@ -200,10 +201,16 @@ pub(crate) fn build_callee(mut sweep: Sweep, stores: &mut Vec<String>) -> (Funct
         Mode::Differentiate => "pushforward",
     };
     forward.insts.into_iter().for_each(|inst| sweep.b.append(inst));
-    let runs = sweep.b.finish(format!("{}_{suffix}", old.name), old.origin, forward.params, forward.yields);
+    let runs = sweep.b.finish(
+        format!("{}_{suffix}", old.name),
+        old.origin,
+        old.kind,
+        forward.params,
+        forward.yields,
+    );
     if let Some(Function { body, .. }) = &mut pullback {
         // The builder has put the locals of both in the first. Each drops those that it does not use.
-        let locals = runs.body.insts.iter().filter(|inst| matches!(inst.op, Op::Local { .. } | Op::KERNEL));
+        let locals = runs.body.insts.iter().filter(|inst| matches!(inst.op, Op::Local { .. }));
         body.insts.splice(0..0, locals.cloned());
     }
     (runs, pullback)

@@ -85,10 +85,15 @@ fn sweep_with_checks(
     let mut generated = SecondaryMap::<FuncId, Generated>::new();
     let needed = instances.needing_code(module, &facts);
     for &id in &needed {
-        let origin = instances.functions[id].origin;
+        let Function { origin, kind, .. } = instances.functions[id];
         let mut reserve = |role| {
-            let placeholder =
-                Function { name: String::new(), origin, body: Block::default(), values: Values::default() };
+            let placeholder = Function {
+                name: String::new(),
+                origin,
+                kind,
+                body: Block::default(),
+                values: Values::default(),
+            };
             let id = out.push(placeholder);
             roles[id] = role;
             id

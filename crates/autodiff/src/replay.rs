@@ -45,7 +45,9 @@ impl Finder<'_> {
     fn can_replay(&self, inst: &Inst) -> bool {
         let values = self.origins.definitions.values();
         let is_unneeded = |value: &Value| values.ty(*value).is_float() && !self.needed.contains(value);
-        if !matches!(inst.op, Op::For { .. }) || !inst.results.iter().chain(inst.carried()).all(is_unneeded) {
+        if !matches!(inst.op, Op::For { .. } | Op::Team)
+            || !inst.results.iter().chain(inst.carried()).all(is_unneeded)
+        {
             return false;
         }
         let (body, mut inside) = (&inst.blocks[0], FxHashSet::default());
@@ -66,8 +68,8 @@ impl Finder<'_> {
             }
             Op::Store => !values.ty(inner.args[1]).is_pointer() || is_own(inner.args[0]),
             Op::Free(_) => is_own(inner.args[0]),
-            Op::Checkpoint { .. } | Op::Allocate(_) | Op::If | Op::For { .. } | Op::Loop => true,
-            Op::TEAM | Op::Sync(SyncOp::TeamSize) => true,
+            Op::Allocate(_) | Op::If | Op::For { .. } | Op::Loop { .. } | Op::Team => true,
+            Op::Sync(SyncOp::TeamSize) => true,
             Op::BARRIER => inst.is_team(),
             op if self.module.never_continues(op) => !self.has_effects,
             op => op.is_pure(),

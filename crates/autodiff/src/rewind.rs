@@ -42,7 +42,7 @@ pub(crate) fn find_restored(context: Context, id: FuncId, stencils: &Stencils) -
     if !context.module.tuning.rewind
         || context.request.mode != Mode::Gradient
         || !function.body.any(|inst| inst.op.is_loop())
-        || function.body.any(|inst| matches!(inst.op, Op::Checkpoint { .. }))
+        || function.body.any(|inst| inst.op.has_checkpoints())
         || function.is_parallel()
     {
         return found;
@@ -143,7 +143,14 @@ fn exposed_blocks(origins: &Origins) -> FxHashSet<Value> {
         Op::Load | Op::Store if !values.ty(inst.args[0]).points_to_volatile() => {
             pointers.extend(&inst.args[1..])
         }
-        Op::Free(_) | Op::Compare(_) | Op::Distance | Op::Select | Op::If | Op::For { .. } | Op::Loop => {}
+        Op::Free(_)
+        | Op::Compare(_)
+        | Op::Distance
+        | Op::Select
+        | Op::If
+        | Op::For { .. }
+        | Op::Loop { .. }
+        | Op::Team => {}
         op if op.is_pure() && values.ty(inst.result()).is_pointer() => {}
         _ => pointers.extend(&inst.args),
     });

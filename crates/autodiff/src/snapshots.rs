@@ -152,10 +152,11 @@ impl<'a> Finder<'a> {
     /// Whether the nest runs to its end and leaves the array alone.
     fn stays(&self, Stencil { array, loops, loads }: &Stencil) -> bool {
         let is_steady = loads.iter().all(|load| self.facts.steady_loops(load) >= loops.len());
-        !loops[0].blocks[0].any(|inst| match inst.op {
-            Op::Store => !is_steady && !self.origins.are_apart(inst.args[0], *array),
-            op => op.has_effect(),
-        })
+        !loops[0].op.has_checkpoints()
+            && !loops[0].blocks[0].any(|inst| match inst.op {
+                Op::Store => !is_steady && !self.origins.are_apart(inst.args[0], *array),
+                op => op.has_effect() || op.has_checkpoints() || op == Op::Team,
+            })
     }
 }
 

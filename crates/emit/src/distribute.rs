@@ -170,7 +170,8 @@ impl<'a> Router<'a> {
         params: Vec<Value>,
         results: Vec<Value>,
     ) -> FuncId {
-        let id = self.functions.push(b.finish(name, self.map.old.origin, params, results));
+        let id =
+            self.functions.push(b.finish(name, self.map.old.origin, FunctionKind::Plain, params, results));
         self.places[id] = Place { source, is_shared: true };
         id
     }

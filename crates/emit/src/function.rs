@@ -101,7 +101,7 @@ pub(crate) fn write_function(
     }
     let returned = if let [ty] = types[..] { speller.ty(ty) } else { "void".into() };
     let attribute = match linkage.recursive.contains(&id) && !speller.is_on_gpu.get() {
-        _ if body.any(|inst| inst.op == Op::Piece) => "GRADSMITH_NOT_INLINED ",
+        _ if function.kind == FunctionKind::Piece => "GRADSMITH_NOT_INLINED ",
         true => "GRADSMITH_RECURSIVE ",
         false => "",
     };
@@ -189,7 +189,7 @@ impl<'a> Writer<'a> {
         let ty = inst.results.first().map_or(Ty::VOID, |&result| self.values.ty(result));
         let expr = match inst.op {
             Op::Local { zeroed } => return self.local(inst.result(), zeroed),
-            Op::Piece | Op::TEAM | Op::KERNEL => return,
+            Op::Dismiss => return self.dismiss(inst.args[0]),
             Op::Array(length) => {
                 let name = self.new_name(inst.result());
                 self.lines.push(format!("alignas(64) {} {name}[{length}];", self.speller.ty(ty.pointee())));
@@ -377,7 +377,6 @@ impl<'a> Writer<'a> {
             .trim_end()
             .into(),
             Op::Fail => format!("gradsmith::fail({})", list(args)),
-            Op::KeepOrder => "gradsmith::keep_order()".into(),
             Op::Mark => format!("{tape}.mark()"),
             Op::Release => format!("{tape}.release({})", block(0)),
             Op::Lanes(LaneOp::Count) => "lanes::kCount".into(),
@@ -425,7 +424,6 @@ fn lane_function(op: LaneOp) -> String {
         LaneOp::Accumulate { step } => stepping("add_to", step),
         LaneOp::Shift { by } => format!("shift<{by}>"),
         LaneOp::AccumulateLast { count } => format!("add_last_to<{count}>"),
-        LaneOp::OneByOne => "one_by_one".into(),
         LaneOp::FetchEarlier => "fetch_earlier".into(),
         LaneOp::AreFinite => "are_finite".into(),
         plain => format!("{plain:?}").to_lowercase(),

@@ -80,7 +80,7 @@ impl Linkage<'_> {
                     let bounds = values.as_int(inst.args[0]).zip(values.as_int(inst.args[1]));
                     iteration.times(bounds.map(|(low, high)| high.saturating_sub(low).max(0) as u64))
                 }
-                (Op::Loop, Some(iteration)) => iteration.times(None),
+                (Op::Loop { .. } | Op::Team, Some(iteration)) => iteration.times(None),
                 (_, Some(arm)) => arm,
                 (_, None) => continue,
             };

@@ -36,7 +36,8 @@ impl Header {
                 Op::Allocate(Allocator::Endless) => Some(Header::Endless),
                 Op::Allocate(Allocator::Exception) => Some(Header::Throwing),
                 Op::Lanes(_) => Some(Header::Lanes),
-                Op::Sync(_) if !is_on_gpu => Some(Header::Team),
+                op if op.hints().one_by_one => Some(Header::Lanes),
+                Op::Team | Op::Sync(_) if !is_on_gpu => Some(Header::Team),
                 Op::Gpu(_)
                 | Op::Allocate(Allocator::Cuda(_) | Allocator::CudaTape(_) | Allocator::CudaShadow(_))
                 | Op::Free(Allocator::Cuda(_)) => Some(Header::Cuda),

@@ -4,7 +4,7 @@ use cranelift_entity::SecondaryMap;
 use gradsmith_ir::*;
 use rustc_hash::FxHashMap;
 
-use crate::guards::Guards;
+use crate::guards;
 
 /// In operations. A longer expression is split.
 const LONGEST_EXPRESSION: usize = 9;
@@ -22,6 +22,7 @@ pub(crate) fn repeat_addresses(function: &Function) -> Function {
             return Function {
                 name: function.name.clone(),
                 origin: function.origin,
+                kind: function.kind,
                 body,
                 values: repeater.values,
             };
@@ -86,12 +87,7 @@ pub(crate) struct Placement {
 }
 
 impl Placement {
-    pub fn new(
-        block: &Block,
-        values: &Values,
-        uses: &SecondaryMap<Value, usize>,
-        guards: &Guards,
-    ) -> Placement {
+    pub fn new(block: &Block, values: &Values, uses: &SecondaryMap<Value, usize>) -> Placement {
         let (insts, end) = (&block.insts, block.insts.len());
         let users = sole_users(block, values, uses);
         let mut evaluated_at: Vec<usize> = (0..=end).collect();
@@ -113,7 +109,8 @@ impl Placement {
         for (inst, &at) in insts.iter().zip(&evaluated_at) {
             inst.for_each_use(&mut |value| note(value, at));
         }
-        guards.spans().for_each(|(destructor, last)| destructor.for_each_use(&mut |value| note(value, last)));
+        guards::spans(block)
+            .for_each(|(destructor, last)| destructor.for_each_use(&mut |value| note(value, last)));
         block.yields.iter().for_each(|&value| note(value, end));
         Placement { evaluated_at, last_use }
     }
@@ -133,11 +130,12 @@ fn sole_users(block: &Block, values: &Values, uses: &SecondaryMap<Value, usize>)
     let mut user_of: FxHashMap<Value, usize> = block.yields.iter().map(|&value| (value, end)).collect();
     for (at, inst) in insts.iter().enumerate() {
         if inst.is_team() {
-            user_of.extend(inst.args[2..].iter().map(|&arg| (arg, at)));
+            user_of.extend(inst.initial().iter().map(|&arg| (arg, at)));
             continue;
         }
         // The bound that a loop tests on every iteration is computed before it.
-        let tested = if let Op::For { descending } = inst.op { Some(usize::from(!descending)) } else { None };
+        let tested =
+            if let Op::For { descending, .. } = inst.op { Some(usize::from(!descending)) } else { None };
         user_of.extend(
             inst.args
                 .iter()

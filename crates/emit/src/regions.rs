@@ -6,7 +6,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::expression::{Expr, Form, Precedence};
 use crate::function::Writer;
-use crate::guards::Guards;
 use crate::placement::Placement;
 
 pub(crate) struct Variable {
@@ -33,14 +32,16 @@ struct Site<'s> {
 
 impl<'a> Writer<'a> {
     pub fn statements(&mut self, block: &'a Block, scope: &mut Scope) {
-        let guards = Guards::find(block);
-        let placement = Placement::new(block, self.values, &self.uses, &guards);
+        let placement = Placement::new(block, self.values, &self.uses);
         for (at, inst) in block.insts.iter().enumerate() {
             let mut site = Site { scope, placement: &placement, at };
             let variables = match inst.op {
-                _ if self.guard(inst, &guards) => continue,
                 Op::If => self.branch(inst, &mut site),
-                Op::For { .. } | Op::Loop => self.repeat(inst, &mut site),
+                Op::For { .. } | Op::Loop { .. } | Op::Team => self.repeat(inst, &mut site),
+                Op::Guard => {
+                    self.guard(inst);
+                    continue;
+                }
                 _ => {
                     self.simple(inst, placement.is_inlined(at));
                     continue;
@@ -168,13 +169,21 @@ impl<'a> Writer<'a> {
             self.names.close_scope(scope);
             return held.into_iter().map(|(variable, _)| variable).collect();
         }
-        let header = if let Op::For { descending } = inst.op {
+        let header = if let Op::For { descending, .. } = inst.op {
             self.for_header(inst, descending)
         } else {
             vec!["while (true) {".into()]
         };
         self.lines.extend(header);
-        self.body(body, inst.yielded(body), &held, (inst.op == Op::Loop).then(|| body.yields[0]));
+        let hints = inst.op.hints();
+        self.lines.extend(hints.keeps_order.then(|| "gradsmith::keep_order();".into()));
+        self.lines.extend(hints.one_by_one.then(|| "lanes::one_by_one();".into()));
+        self.body(
+            body,
+            inst.yielded(body),
+            &held,
+            matches!(inst.op, Op::Loop { .. }).then(|| body.yields[0]),
+        );
         self.lines.push("}".into());
         self.names.close_scope(scope);
         held.into_iter().map(|(variable, _)| variable).collect()

@@ -9,7 +9,7 @@ use crate::names::is_identifier_character;
 impl Writer<'_> {
     /// `sums` are the variables that it carries.
     pub fn team(&mut self, inst: &Inst, sums: &[String], write_body: impl FnOnce(&mut Self)) {
-        let (threads, thread) = (self.expr(inst.args[1]).bare(), inst.blocks[0].params[0]);
+        let (threads, thread) = (self.expr(inst.args[0]).bare(), inst.blocks[0].params[0]);
         let [region, tape] = ["region", "own_tape"].map(|name| self.names.declare(Some(name)));
         let clause = |head: &str, names: &[String]| match names {
             [] => String::new(),
@@ -67,7 +67,6 @@ impl Writer<'_> {
             }
             SyncOp::LoadAdjoint => speller.typed(args[0].clone()).place().text,
             SyncOp::TakeAdjoint => format!("{space}::take_atomically({})", address()),
-            SyncOp::Team => unreachable!("its loop has been written"),
         };
         Expr::atom(text, ty)
     }

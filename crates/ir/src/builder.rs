@@ -6,13 +6,18 @@ use crate::*;
 
 type Expression = (Op, Ty, Vec<Value>);
 
-#[derive(Default)]
 struct OpenBlock {
     insts: Vec<Inst>,
     /// The expressions that go out of scope with it.
     shared: Vec<Expression>,
-    /// For a team: its mark, and then its threads' locals.
-    team: Vec<Inst>,
+    /// None if those that are made in it belong to a block around it.
+    locals: Option<Vec<Inst>>,
+}
+
+impl OpenBlock {
+    fn new(owns_locals: bool) -> OpenBlock {
+        OpenBlock { insts: Vec::new(), shared: Vec::new(), locals: owns_locals.then(Vec::new) }
+    }
 }
 
 pub struct Builder<'m> {
@@ -20,7 +25,6 @@ pub struct Builder<'m> {
     pub values: Values,
     /// Given to each new instruction.
     pub pos: Pos,
-    locals: Vec<Inst>,
     open: Vec<OpenBlock>,
     /// Each with the depth of the block that defines it.
     available: FxHashMap<Expression, (Value, usize)>,
@@ -35,8 +39,7 @@ impl<'m> Builder<'m> {
             module,
             values: Values::default(),
             pos: Pos::default(),
-            locals: Vec::new(),
-            open: vec![OpenBlock::default()],
+            open: vec![OpenBlock::new(true)],
             available: FxHashMap::default(),
             definitions: FxHashMap::default(),
             inherited: FxHashSet::default(),
@@ -47,12 +50,17 @@ impl<'m> Builder<'m> {
         mut self,
         name: String,
         origin: DeclId,
+        kind: FunctionKind,
         params: Vec<Value>,
         results: Vec<Value>,
     ) -> Function {
-        let mut body = self.close(params, results);
-        body.insts.splice(0..0, self.locals);
-        Function { name, origin, body, values: self.values }
+        let body = self.close(params, results);
+        Function { name, origin, kind, body, values: self.values }
+    }
+
+    /// The function that takes the place of `old`.
+    pub fn finish_like(self, old: &Function, params: Vec<Value>, results: Vec<Value>) -> Function {
+        self.finish(old.name.clone(), old.origin, old.kind, params, results)
     }
 
     pub fn types(&self) -> &'m Types {
@@ -70,13 +78,12 @@ impl<'m> Builder<'m> {
 
     /// Starts a nested block. Instructions go there until `close`.
     pub fn open(&mut self) {
-        self.open.push(OpenBlock::default());
+        self.open.push(OpenBlock::new(false));
     }
 
-    /// Opens a block that is a team if `block` is.
-    pub fn open_like(&mut self, block: &Block) {
-        self.open();
-        block.is_team().then(|| self.effect(Op::TEAM, &[]));
+    /// Starts a block of such an operation. If that owns its locals, those that are made until `close` stay in it.
+    pub fn open_for(&mut self, op: Op) {
+        self.open.push(OpenBlock::new(op.owns_locals()));
     }
 
     pub fn close(&mut self, params: Vec<Value>, yields: Vec<Value>) -> Block {
@@ -84,7 +91,7 @@ impl<'m> Builder<'m> {
         for expression in &block.shared {
             self.available.remove(expression);
         }
-        block.insts.splice(0..0, block.team);
+        block.insts.splice(0..0, block.locals.unwrap_or_default());
         Block { params, insts: block.insts, yields }
     }
 
@@ -105,12 +112,7 @@ impl<'m> Builder<'m> {
     }
 
     pub fn append(&mut self, inst: Inst) {
-        let block = self.open.last_mut().expect("a block is open");
-        if inst.op != Op::TEAM {
-            block.insts.push(inst);
-        } else if block.team.is_empty() {
-            block.team.push(inst);
-        }
+        self.open.last_mut().expect("a block is open").insts.push(inst);
     }
 
     /// An instruction that is neither folded nor shared.
@@ -131,8 +133,8 @@ impl<'m> Builder<'m> {
             self.definitions.insert(*result, (inst.op, inst.args.clone()));
         }
         if matches!(inst.op, Op::Local { .. }) {
-            let team = self.open.iter_mut().map(|block| &mut block.team).rfind(|team| !team.is_empty());
-            team.unwrap_or(&mut self.locals).push(inst)
+            let owner = self.open.iter_mut().rev().find_map(|block| block.locals.as_mut());
+            owner.expect("a function owns its locals").push(inst)
         } else {
             self.append(inst)
         }
@@ -320,6 +322,11 @@ impl<'m> Builder<'m> {
         self.branch(condition, then, Block::default());
     }
 
+    /// `destructor` runs if an exception passes before the result is dismissed.
+    pub fn guard(&mut self, watched: &[Value], destructor: Block) -> Value {
+        self.inst(Op::Guard, watched, &[Ty::BOOL], vec![destructor])[0]
+    }
+
     /// How often a `For` with these bounds runs, in their type or in a wider one.
     pub fn iteration_count(&mut self, low: Value, high: Value) -> Value {
         let ty = self.ty(low);
@@ -353,7 +360,7 @@ impl<'m> Builder<'m> {
         self.open();
         fill(self, index);
         let body = self.close(vec![index], Vec::new());
-        self.inst(Op::For { descending }, &[low, high], &[], vec![body]);
+        self.inst(Op::counted(descending), &[low, high], &[], vec![body]);
     }
 
     /// Calls `visit` with the addresses of each scalar, or irregular record, at the same place in several

@@ -42,6 +42,7 @@ impl Program {
 impl Function {
     /// Leaves out what depends on other functions. It serves to say which one changed, and proves nothing.
     pub fn hash_own_code(&self, module: &Module, hasher: &mut impl Hasher) {
+        self.kind.hash(hasher);
         self.body.walk(&mut |inst| {
             match inst.op {
                 op if op.is_call() => discriminant(&op).hash(hasher),

@@ -150,7 +150,8 @@ impl Inst {
     pub fn carried_start(&self) -> (usize, usize, usize) {
         match self.op {
             Op::For { .. } => (2, 1, 0),
-            Op::Loop => (0, 0, 1),
+            Op::Loop { .. } => (0, 0, 1),
+            Op::Team => (1, 1, 0),
             _ => (self.args.len(), 0, 0),
         }
     }
@@ -163,7 +164,7 @@ impl Inst {
         &self.blocks[0].params[self.carried_start().1..]
     }
 
-    /// What one of the blocks yields for each result.
+    /// What one of the blocks yields for each result. A guard's yields nothing.
     pub fn yielded<'a>(&self, block: &'a Block) -> &'a [Value] {
         &block.yields[self.carried_start().2..]
     }
@@ -253,11 +254,21 @@ impl Block {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FunctionKind {
+    Plain,
+    /// A call of it is a launch.
+    Kernel,
+    /// A part of a long function, which the compiler must not put back.
+    Piece,
+}
+
 #[derive(Clone, Debug, Hash)]
 pub struct Function {
     pub name: String,
     /// The C++ function that it was made from.
     pub origin: DeclId,
+    pub kind: FunctionKind,
     /// Its parameters and yields are the function's parameters and results.
     pub body: Block,
     pub values: Values,

@@ -22,6 +22,8 @@ impl<'a> IntegerRanges<'a> {
             if let Op::For { .. } = inst.op {
                 let index = *ranges.of(inst.args[0]).start()..=ranges.of(inst.args[1]).end() - 1;
                 ranges.known.insert(inst.blocks[0].params[0], index);
+            } else if inst.is_team() {
+                ranges.known.insert(inst.blocks[0].params[0], 0..=ranges.of(inst.args[0]).end() - 1);
             } else if let Some(range) = ranges.computed(inst) {
                 ranges.known.insert(inst.result(), range);
             }

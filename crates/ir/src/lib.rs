@@ -13,6 +13,7 @@ mod integer_ranges;
 mod math;
 mod module;
 mod op;
+mod op_effects;
 mod parallel;
 mod position;
 mod print;
@@ -30,12 +31,13 @@ pub use declaration::{
 pub use diagnostic::{Diagnostic, Location, Note};
 pub use effect::Effect;
 pub use function::{
-    Block, Const, FuncId, Function, Functions, Inst, InstId, Name, Value, Values, callees_first,
+    Block, Const, FuncId, Function, FunctionKind, Functions, Inst, InstId, Name, Value, Values, callees_first,
 };
 pub use integer_ranges::IntegerRanges;
 pub use math::Math;
 pub use module::{Module, Program, REQUESTER, SourceId, Tuning};
-pub use op::{Allocator, BinaryOp, Comparison, LaneOp, NoteOp, Op};
+pub use op::{Allocator, BinaryOp, Checkpointing, Comparison, LaneOp, LoopHints, NoteOp, Op};
+pub use op_effects::{Effects, Purity, Touched};
 pub use parallel::{Coordinate, GpuOp, LAUNCH_ARGUMENTS, Space, SyncOp, Venue, on_gpu};
 pub use position::{InlinedCall, Pos, SourceFile, Spot, SpotId};
 pub use print::print;

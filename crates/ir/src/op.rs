@@ -32,7 +32,7 @@ pub enum Op {
     /// end, start: the number of elements between two pointers.
     Distance,
 
-    /// Storage for the whole call, or for one thread. These stand first in a function or a team.
+    /// Storage for the whole call, or for one thread. These stand first in a function, or in a block that owns them.
     Local {
         zeroed: bool,
     },
@@ -73,8 +73,9 @@ pub enum Op {
     Throw {
         object: bool,
     },
-    /// An object, and all else that its destructor looks at. It gives false, and a branch on that holds the
-    /// destructor, which runs only if an exception passes before `Dismiss`.
+    /// An object, and all else that its destructor looks at. The block holds the destructor, which runs only if an
+    /// exception passes before `Dismiss`. The result names the guard: lifetimes overlap without nesting, so what it
+    /// protects cannot be a block.
     Guard,
     /// A guard's result, in the guard's own block.
     Dismiss,
@@ -87,10 +88,16 @@ pub enum Op {
     /// ones. The index takes each value from `low` up to but without `high`, in either order.
     For {
         descending: bool,
+        hints: LoopHints,
     },
     /// initial values. The block takes the carried values and yields whether to run again, then the next
     /// ones. It runs at least once.
-    Loop,
+    Loop {
+        hints: LoopHints,
+    },
+    /// threads, initial sums. All threads run the block at once. It takes the thread's number and the sums, only adds
+    /// to those, and yields them. Its locals are the thread's own.
+    Team,
 
     /// values: puts them on the tape, in order.
     Push,
@@ -116,19 +123,8 @@ pub enum Op {
     /// Puts back all that has been remembered, and empties the tape.
     Restart,
 
-    /// In the body of a loop: the user asks for checkpoints in place of a record of each iteration. Once that loop is
-    /// `divided`, this stands in the outer one, each iteration of which is a segment of the user's iterations.
-    Checkpoint {
-        divided: bool,
-    },
-    /// On the notes from which a segment of such a loop runs again.
+    /// On the notes from which a checkpoint segment runs again.
     Notes(NoteOp),
-
-    /// It stands first in a piece of a long function, which the compiler must not put back.
-    Piece,
-
-    /// It stands first in a loop whose sums some compilers would vectorise wrongly.
-    KeepOrder,
 
     /// On several iterations of a loop at once. Only the last pass makes these.
     Lanes(LaneOp),
@@ -142,6 +138,28 @@ pub enum Op {
         name: &'static str,
         takes_tape: bool,
     },
+}
+
+/// How a loop is to be stored and compiled. None of it changes what the loop computes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct LoopHints {
+    pub checkpoints: Option<Checkpointing>,
+    /// Some compilers would vectorise its sums wrongly.
+    pub keeps_order: bool,
+    /// Vectorising it would make it slower.
+    pub one_by_one: bool,
+}
+
+impl LoopHints {
+    pub const NONE: LoopHints = LoopHints { checkpoints: None, keeps_order: false, one_by_one: false };
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Checkpointing {
+    /// The user asks for checkpoints in place of a record of each iteration.
+    Asked,
+    /// The outer loop that such a loop has become. Each of its iterations is a segment of the user's iterations.
+    Segments,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -168,8 +186,6 @@ pub enum LaneOp {
     Blend,
     /// lanes: whether all are finite.
     AreFinite,
-    /// Keeps the compiler from vectorising its loop.
-    OneByOne,
     /// address on the tape: starts to fetch what was recorded a little earlier.
     FetchEarlier,
     /// The number of lanes.
@@ -304,24 +320,11 @@ impl Comparison {
 }
 
 impl Op {
-    /// The result depends on the arguments alone, and nothing else happens.
-    pub fn is_pure(self) -> bool {
-        use Op::*;
-        self.is_address()
-            || matches!(
-                self,
-                Binary(_)
-                    | Compare(_)
-                    | Negate
-                    | Not
-                    | Convert
-                    | Select
-                    | Math(_)
-                    | Chain
-                    | Detach
-                    | Distance
-                    | Gpu(GpuOp::Coordinate(..) | GpuOp::Shared { .. })
-            )
+    pub const LOOP: Op = Op::Loop { hints: LoopHints::NONE };
+
+    /// A `For` with no hints.
+    pub const fn counted(descending: bool) -> Op {
+        Op::For { descending, hints: LoopHints::NONE }
     }
 
     /// The result points into the same object as the first argument.
@@ -329,66 +332,41 @@ impl Op {
         matches!(self, Op::Index | Op::Field(_) | Op::Decay | Op::View(_) | Op::VirtualBase)
     }
 
-    /// It must run even if nothing uses its results. For `if` and loops, that depends on their blocks.
-    pub fn has_effect(self) -> bool {
-        use Op::*;
-        !self.is_pure()
-            && !matches!(
-                self,
-                Local { .. }
-                    | Array(_)
-                    | Load
-                    | If
-                    | For { .. }
-                    | Loop
-                    | Reserve
-                    | BlockSize
-                    | Mark
-                    | Lanes(
-                        LaneOp::Whole
-                            | LaneOp::Most
-                            | LaneOp::Blend
-                            | LaneOp::AreFinite
-                            | LaneOp::Count
-                            | LaneOp::Spread
-                            | LaneOp::Sum
-                            | LaneOp::Load { .. }
-                            | LaneOp::Shift { .. }
-                            | LaneOp::Apart
-                    )
-                    | Allocate(Allocator::Tape | Allocator::Shadow)
-            )
-    }
-
+    /// Its block may run many times, and carries values. A team is a loop whose iterations run at once.
     pub fn is_loop(self) -> bool {
-        matches!(self, Op::For { .. } | Op::Loop)
+        matches!(self, Op::For { .. } | Op::Loop { .. } | Op::Team)
     }
 
     pub fn is_call(self) -> bool {
         matches!(self, Op::Call(_) | Op::CallOriginal(_) | Op::CallVirtual(_) | Op::CallIndirect(_))
     }
 
-    pub fn uses_tape(self) -> bool {
-        use Op::*;
-        matches!(
-            self,
-            Push | Pop
-                | Reserve
-                | Mark
-                | Release
-                | Regrow
-                | Own(_)
-                | Disown
-                | Remember
-                | Restart
-                | Notes(_)
-                | TableSlot { .. }
-                | Allocate(
-                    Allocator::Tape | Allocator::Shadow | Allocator::CudaTape(_) | Allocator::CudaShadow(_)
-                )
-                | Sync(SyncOp::Team | SyncOp::Thread | SyncOp::Threads | SyncOp::Ticket | SyncOp::Await)
-                | Redirect(_)
-                | Runtime { takes_tape: true, .. }
-        )
+    /// Each run of its block has locals of its own, which stand first in that block.
+    pub fn owns_locals(self) -> bool {
+        self == Op::Team
+    }
+
+    /// Only `For` and `Loop` have any.
+    pub fn hints(self) -> LoopHints {
+        match self {
+            Op::For { hints, .. } | Op::Loop { hints } => hints,
+            _ => LoopHints::NONE,
+        }
+    }
+
+    /// A `For` or a `Loop` with its hints changed. Any other operation stays as it is.
+    pub fn with_hints(mut self, change: impl FnOnce(&mut LoopHints)) -> Op {
+        if let Op::For { hints, .. } | Op::Loop { hints } = &mut self {
+            change(hints);
+        }
+        self
+    }
+
+    pub fn has_checkpoints(self) -> bool {
+        self.hints().checkpoints.is_some()
+    }
+
+    pub fn without_checkpoints(self) -> Op {
+        self.with_hints(|hints| hints.checkpoints = None)
     }
 }

@@ -1,6 +1,6 @@
 //! The operations of code that many threads run: a team of OpenMP's, or a CUDA kernel.
 
-use crate::{Block, FuncId, Function, Functions, GlobalId, Inst, Op, callees_first};
+use crate::{Block, FuncId, Function, FunctionKind, Functions, GlobalId, Inst, Op, callees_first};
 
 /// The arguments that follow a kernel's own in a call: the grid, the block, the bytes of shared memory, the stream, and
 /// where its threads leave their tapes.
@@ -8,9 +8,6 @@ pub const LAUNCH_ARGUMENTS: usize = 9;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum SyncOp {
-    /// It stands first in a `For` whose iterations are threads, and all run at once. The locals that follow it are a
-    /// thread's own. What the loop carries are sums, to which each iteration only adds.
-    Team,
     /// threads asked for, or 0: how many a team gets.
     TeamSize,
     /// The thread's number and the size of its team, in a function that the team calls.
@@ -39,8 +36,6 @@ pub enum SyncOp {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum GpuOp {
-    /// It stands among the instructions of a kernel. A call of one is a launch.
-    Kernel,
     /// One of CUDA's variables, along an axis.
     Coordinate(Coordinate, u8),
     /// The address of a `__shared__` variable, or of its shadow.
@@ -89,35 +84,18 @@ pub enum Venue {
 }
 
 impl Op {
-    pub const TEAM: Op = Op::Sync(SyncOp::Team);
     pub const BARRIER: Op = Op::Sync(SyncOp::Barrier);
     pub const ATOMIC_ADD: Op = Op::Sync(SyncOp::AtomicAdd);
     pub const ADD_SHARED: Op = Op::Sync(SyncOp::AddShared);
-    pub const KERNEL: Op = Op::Gpu(GpuOp::Kernel);
-
-    /// What other threads have written may be seen from here on, and the other way round.
-    pub fn synchronises(self) -> bool {
-        matches!(self, Op::Sync(SyncOp::Barrier | SyncOp::Lock { .. } | SyncOp::Unlock | SyncOp::Await))
-    }
-
-    /// Its second argument flows to the memory at its first.
-    pub fn is_store(self) -> bool {
-        self == Op::Store || self == Op::ATOMIC_ADD
-    }
 }
 
 impl Block {
-    /// Whether it is what each thread of a team runs.
-    pub fn is_team(&self) -> bool {
-        self.insts.first().is_some_and(|first| first.op == Op::TEAM)
-    }
-
     /// As `walk`, with the number of teams around each instruction.
     pub fn walk_with_teams<'a>(&'a self, teams: usize, visit: &mut impl FnMut(&'a Inst, usize)) {
         for inst in &self.insts {
             visit(inst, teams);
             for block in &inst.blocks {
-                block.walk_with_teams(teams + usize::from(block.is_team()), visit);
+                block.walk_with_teams(teams + usize::from(inst.is_team()), visit);
             }
         }
     }
@@ -135,17 +113,17 @@ impl Block {
 
 impl Inst {
     pub fn is_team(&self) -> bool {
-        self.blocks.first().is_some_and(Block::is_team)
+        self.op == Op::Team
     }
 }
 
 impl Function {
     pub fn is_kernel(&self) -> bool {
-        self.body.insts.iter().any(|inst| inst.op == Op::KERNEL)
+        self.kind == FunctionKind::Kernel
     }
 
     pub fn is_parallel(&self) -> bool {
-        self.body.any(|inst| matches!(inst.op, Op::Sync(_) | Op::Gpu(_)))
+        self.is_kernel() || self.body.any(|inst| matches!(inst.op, Op::Team | Op::Sync(_) | Op::Gpu(_)))
     }
 }
 

@@ -9,6 +9,9 @@ use crate::*;
 pub fn print(function: &Function) -> String {
     let mut printer =
         Printer { values: &function.values, numbers: FxHashMap::default(), text: function.name.clone() };
+    if function.kind != FunctionKind::Plain {
+        let _ = write!(printer.text, " {:?}", function.kind);
+    }
     printer.block(&function.body, 0);
     printer.text + "\n"
 }

@@ -79,16 +79,17 @@ pub trait Rewrite<'a> {
         self.get_all(&block.yields)
     }
 
-    fn nested(&mut self, block: &'a Block) -> Block {
+    /// Rewrites a block of such an operation.
+    fn nested(&mut self, op: Op, block: &'a Block) -> Block {
         let params = self.declare(&block.params);
-        self.parts().0.open();
+        self.parts().0.open_for(op);
         let yields = self.splice(block);
         self.parts().0.close(params, yields)
     }
 
     fn copy(&mut self, inst: &'a Inst) {
         let args = self.get_all(&inst.args);
-        let blocks = inst.blocks.iter().map(|block| self.nested(block)).collect();
+        let blocks = inst.blocks.iter().map(|block| self.nested(inst.op, block)).collect();
         let pos = self.position(inst);
         let (b, map) = self.parts();
         b.pos = pos;
@@ -109,6 +110,6 @@ pub trait Rewrite<'a> {
         let params = self.declare(&old.body.params);
         let results = self.splice(&old.body);
         let b = self.parts().0;
-        std::mem::replace(b, Builder::new(b.module)).finish(old.name.clone(), old.origin, params, results)
+        std::mem::replace(b, Builder::new(b.module)).finish_like(old, params, results)
     }
 }

@@ -74,9 +74,10 @@ impl Verifier<'_> {
                 ty(args[0]) == ty(args[1]).pointer()
             }
             Op::If => ty(args[0]) == Ty::BOOL && yields_agree,
-            Op::For { .. } | Op::Loop => {
-                let bounds_agree = inst.op == Op::Loop
-                    || args[..2].iter().all(|&bound| ty(bound) == ty(inst.blocks[0].params[0]));
+            Op::Guard => matches!(&inst.blocks[..], [destructor] if destructor.yields.is_empty()),
+            Op::For { .. } | Op::Loop { .. } | Op::Team => {
+                let bounds = &args[..inst.carried_start().0];
+                let bounds_agree = bounds.iter().all(|&bound| ty(bound) == ty(inst.blocks[0].params[0]));
                 bounds_agree
                     && yields_agree
                     && alike(inst.initial(), &inst.results)

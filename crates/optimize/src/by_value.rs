@@ -200,6 +200,6 @@ impl Redirector<'_> {
         }
         let mut results = self.splice(&old.body);
         results.extend(written.into_iter().map(|address| self.b.load(address)));
-        self.b.finish(old.name.clone(), origin, params, results)
+        self.b.finish(old.name.clone(), origin, old.kind, params, results)
     }
 }

@@ -39,7 +39,7 @@ fn collect(block: &Block, needs: &mut FxHashMap<Value, Vec<Value>>, needed: &mut
         control.extend(inst.blocks.iter().flat_map(|nested| &nested.yields[..own_yields]));
         for (index, &result) in inst.results.iter().enumerate() {
             let mut sources = control.clone();
-            sources.extend(inst.blocks.iter().map(|nested| inst.yielded(nested)[index]));
+            sources.extend(inst.blocks.iter().filter_map(|nested| inst.yielded(nested).get(index)));
             if inst.op.is_loop() {
                 sources.push(inst.initial()[index]);
                 needs.insert(inst.carried()[index], vec![result]);
@@ -57,7 +57,8 @@ fn collect(block: &Block, needs: &mut FxHashMap<Value, Vec<Value>>, needed: &mut
 fn sweep(block: &mut Block, live: &EntitySet<Value>) {
     block.insts.retain_mut(|inst| {
         let kept: Vec<bool> = inst.results.iter().map(|&result| live.contains(result)).collect();
-        if inst.blocks.is_empty() {
+        if inst.blocks.is_empty() || inst.op == Op::Guard {
+            inst.blocks.iter_mut().for_each(|destructor| sweep(destructor, live));
             return inst.op.has_effect() || kept.contains(&true);
         }
         let filter = |values: &mut Vec<Value>, start: usize| {
@@ -73,7 +74,6 @@ fn sweep(block: &mut Block, live: &EntitySet<Value>) {
             sweep(nested, live);
         }
         // With no results, whatever is left inside is there for an effect.
-        let matters = |inner: &Inst| inner.op.has_effect() && inner.op != Op::TEAM;
-        !inst.results.is_empty() || inst.blocks.iter().any(|nested| nested.any(matters))
+        !inst.results.is_empty() || inst.blocks.iter().any(|nested| nested.any(|inner| inner.op.has_effect()))
     });
 }

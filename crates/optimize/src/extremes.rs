@@ -35,7 +35,10 @@ struct Search {
 
 impl Tracker<'_> {
     fn searches(&self, inst: &Inst) -> Vec<Search> {
-        if !matches!(inst.op, Op::For { .. }) || inst.blocks[0].any(|inner| inner.op.has_effect()) {
+        // The body runs once more after the loop.
+        let must_run_once =
+            |inner: &Inst| inner.op.has_effect() || inner.is_team() || inner.op.has_checkpoints();
+        if !matches!(inst.op, Op::For { .. }) || inst.blocks[0].any(must_run_once) {
             return Vec::new();
         }
         let (body, values) = (&inst.blocks[0], self.old.values());

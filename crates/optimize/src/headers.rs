@@ -36,7 +36,7 @@ impl Hoister<'_> {
             let is_in_team = is_in_team || inst.is_team();
             inst.blocks.iter_mut().for_each(|nested| self.block(nested, is_in_team));
             if is_in_team && inst.op.is_loop() {
-                let moved = self.fixed_in(&inst.blocks[0]);
+                let moved = self.fixed_in(&inst);
                 take(&mut inst.blocks[0], &moved, &mut block.insts);
             }
             block.insts.push(inst);
@@ -44,8 +44,8 @@ impl Hoister<'_> {
     }
 
     /// The loads that can be made early, and the addresses that they need.
-    fn fixed_in(&self, body: &Block) -> FxHashSet<Value> {
-        let (definitions, values) = (&self.definitions, self.definitions.values());
+    fn fixed_in(&self, repeat: &Inst) -> FxHashSet<Value> {
+        let (body, definitions, values) = (&repeat.blocks[0], &self.definitions, self.definitions.values());
         let (mut inside, mut moved) = (FxHashSet::default(), FxHashSet::default());
         body.for_each_definition(&mut |value| _ = inside.insert(value));
         body.walk(&mut |load| {
@@ -58,7 +58,7 @@ impl Hoister<'_> {
                 && (0..definitions.types.size(values.ty(object).pointee()) as i64).contains(&offset);
             // The team's own code is all that its threads can have run at a barrier.
             let changes = |other: &Inst| {
-                !(body.is_team() && other.op.synchronises())
+                !(repeat.is_team() && other.op.synchronises())
                     && self.aliasing.clobbers(other, address, definitions, params)
             };
             if is_there

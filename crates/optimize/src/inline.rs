@@ -28,7 +28,7 @@ impl Inliner {
         let mut called = Vec::new();
         for &id in reached {
             functions[id].body.walk(&mut |inst| {
-                if inst.op.is_loop() && has_checkpoints(&inst.blocks[0]) {
+                if inst.op.has_checkpoints() || (inst.op.is_loop() && has_checkpoints(&inst.blocks[0])) {
                     inst.walk(&mut |inner| {
                         if let Op::Call(callee) = inner.op {
                             called.push(callee);
@@ -90,7 +90,7 @@ impl Inliner {
 }
 
 fn has_checkpoints(block: &Block) -> bool {
-    block.any(|inst| matches!(inst.op, Op::Checkpoint { .. }))
+    block.any(|inst| inst.op.has_checkpoints())
 }
 
 struct Splicer<'a> {

@@ -85,7 +85,7 @@ pub fn prepare_for_compiler(module: &Module, functions: &mut Functions, entry: F
         pieces::cut_long_blocks(module, functions, id);
     }
     for id in callees_first(functions, [entry]).into_iter().filter(|id| !on_gpu.contains(id)) {
-        sums::keep_order_of_sums(module, &mut functions[id]);
+        sums::keep_order_of_sums(&mut functions[id]);
     }
 }
 

@@ -74,11 +74,11 @@ impl<'a> Rewrite<'a> for Finder<'a> {
                 let yes = self.b.bool(true);
                 self.set(inst.result(), yes);
             }
-            Op::Loop => match self.recognise(inst) {
+            Op::Loop { .. } => match self.recognise(inst) {
                 Some(counted) => self.count(inst, &counted),
                 None => self.copy(inst),
             },
-            Op::For { descending } => {
+            Op::For { descending, .. } => {
                 let (inside, body) = (defined_inside(inst), &inst.blocks[0]);
                 let counter = |index| self.counter(inst, index, inst.yielded(body)[index], &inside);
                 let counters: Vec<Counter> = (0..inst.results.len()).filter_map(counter).collect();
@@ -447,7 +447,7 @@ impl<'a> Finder<'a> {
         let kept: Vec<usize> = (0..initial.len())
             .filter(|&index| counters.iter().all(|counter| counter.index != index))
             .collect();
-        let index = if inst.op == Op::Loop {
+        let index = if matches!(inst.op, Op::Loop { .. }) {
             self.b.values.add(self.b.ty(low), None)
         } else {
             self.declare(&body.params[..1])[0]
@@ -478,7 +478,7 @@ impl<'a> Finder<'a> {
         let args = [low, high].into_iter().chain(kept.iter().map(|&at| initial[at])).collect();
         let results = kept.iter().flat_map(|&at| self.declare(&[inst.results[at]])).collect();
         self.b.pos = inst.pos.clone();
-        self.b.replace(inst, Op::For { descending }, args, results, blocks);
+        self.b.replace(inst, Op::For { descending, hints: inst.op.hints() }, args, results, blocks);
         for &counter in counters {
             let iterations = self.b.iteration_count(low, high);
             let last = self.advanced(initial[counter.index], counter, iterations);

@@ -10,7 +10,8 @@ const PIECE: usize = 400;
 
 pub(crate) fn cut_long_blocks(module: &Module, functions: &mut Functions, id: FuncId) {
     let old = &functions[id];
-    if !is_too_long(&old.body) && !old.body.any(|inst| inst.blocks.iter().any(is_too_long)) {
+    let is_cut = |block: &Block| is_too_long(old, block);
+    if !is_cut(&old.body) && !old.body.any(|inst| inst.blocks.iter().any(is_cut)) {
         return;
     }
     let old = old.clone();
@@ -19,10 +20,11 @@ pub(crate) fn cut_long_blocks(module: &Module, functions: &mut Functions, id: Fu
     functions[id] = crate::checked("pieces", cut);
 }
 
-/// An array on the stack would not outlast its piece, and a kernel's mark must stay with it.
-fn is_too_long(block: &Block) -> bool {
-    let must_stay = |inst: &Inst| matches!(inst.op, Op::Array(_) | Op::KERNEL);
-    block.insts.len() > LONGEST_BLOCK && !block.insts.iter().any(must_stay)
+/// An array on the stack would not outlast its piece, and a kernel's own body is left in one.
+fn is_too_long(function: &Function, block: &Block) -> bool {
+    block.insts.len() > LONGEST_BLOCK
+        && !block.insts.iter().any(|inst| matches!(inst.op, Op::Array(_)))
+        && !(function.is_kernel() && std::ptr::eq(block, &function.body))
 }
 
 /// Few arrays serve for all types.
@@ -137,8 +139,8 @@ impl<'a> Rewrite<'a> for Cutter<'a, '_> {
     }
 
     fn splice(&mut self, block: &'a Block) -> Vec<Value> {
-        let is_local = |inst: &&Inst| matches!(inst.op, Op::Local { .. } | Op::TEAM);
-        let whole = if is_too_long(block) {
+        let is_local = |inst: &&Inst| matches!(inst.op, Op::Local { .. });
+        let whole = if is_too_long(self.map.old, block) {
             block.insts.iter().take_while(is_local).count()
         } else {
             block.insts.len()
@@ -174,9 +176,14 @@ impl<'a> Cutter<'a, '_> {
                 Cutter { b: Builder::new(module), map: ValueMap::new(old), functions: self.functions };
             let param = |array: &(Ty, u32)| inner.b.values.add(array.0.pointer(), Some("kept".into()));
             let params: Vec<Value> = frame.arrays.iter().map(param).collect();
-            inner.b.effect(Op::Piece, &[]);
             frame.copy(&mut inner, &params, piece);
-            let function = inner.b.finish(format!("{}_piece", old.name), old.origin, params, Vec::new());
+            let function = inner.b.finish(
+                format!("{}_piece", old.name),
+                old.origin,
+                FunctionKind::Piece,
+                params,
+                Vec::new(),
+            );
             let id = self.functions.push(crate::checked("pieces", function));
             self.b.effect(Op::Call(id), &arrays);
         }

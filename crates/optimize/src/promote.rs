@@ -141,6 +141,12 @@ impl<'a> Rewrite<'a> for Promoter<'a> {
                 self.b.values.suggest_name(value, self.slots[slot].name.clone());
                 self.current[slot] = value;
             }
+            // What the destructor assigns is not seen by the code that follows.
+            (Op::Guard, _) => {
+                let before = self.current.clone();
+                self.copy(inst);
+                self.current = before;
+            }
             _ if inst.blocks.is_empty() => self.copy(inst),
             _ => self.region(inst),
         }
@@ -174,7 +180,7 @@ impl<'a> Promoter<'a> {
             } else {
                 assigned.iter().zip(&before).for_each(|(&slot, &value)| self.current[slot] = value);
             }
-            self.b.open();
+            self.b.open_for(inst.op);
             let mut yields = self.splice(block);
             yields.extend(assigned.iter().map(|&slot| self.current[slot]));
             blocks.push(self.b.close(params, yields));

@@ -24,7 +24,7 @@ pub(crate) fn simplify(module: &Module, function: &Function, effects: &CallEffec
     };
     simplifier.params = simplifier.declare(&function.body.params);
     let results = simplifier.splice(&function.body);
-    simplifier.b.finish(function.name.clone(), function.origin, simplifier.params, results)
+    simplifier.b.finish_like(function, simplifier.params, results)
 }
 
 struct Simplifier<'a> {
@@ -49,7 +49,8 @@ impl<'a> Rewrite<'a> for Simplifier<'a> {
         let ty = inst.results.first().map(|&result| self.map.old.values.ty(result));
         let value = match inst.op {
             Op::If => return self.branch(inst, args[0]),
-            Op::For { .. } | Op::Loop => return self.repeat(inst, args),
+            Op::For { .. } | Op::Loop { .. } | Op::Team => return self.repeat(inst, args),
+            Op::Guard => self.guard(inst, &args),
             Op::Load => self.load(args[0]),
             Op::Compare(comparison) if self.b.ty(args[0]).is_pointer() => {
                 match self.addresses_equal(args[0], args[1]) {
@@ -187,6 +188,15 @@ impl<'a> Simplifier<'a> {
         value
     }
 
+    /// The destructor runs at some later time, when nothing that is known of memory need hold.
+    fn guard(&mut self, inst: &'a Inst, watched: &[Value]) -> Value {
+        self.memory.clear();
+        let destructor = self.nested(inst.op, &inst.blocks[0]);
+        self.leave_block(Vec::new());
+        self.b.pos = inst.pos.clone();
+        self.b.guard(watched, destructor)
+    }
+
     fn branch(&mut self, inst: &'a Inst, mut condition: Value) {
         let mut arms = [&inst.blocks[0], &inst.blocks[1]];
         if let Some((Op::Not, &[inner])) = self.b.definition(condition) {
@@ -201,7 +211,7 @@ impl<'a> Simplifier<'a> {
         let mut blocks = Vec::new();
         for (arm, truth) in arms.into_iter().zip([true, false]) {
             self.known.insert(condition, (truth, self.b.depth() + 1));
-            blocks.push(self.nested(arm));
+            blocks.push(self.nested(Op::If, arm));
             self.leave_block(outer.clone());
         }
         for (arm, truth) in blocks.iter().zip([true, false]) {
@@ -295,7 +305,7 @@ impl<'a> Simplifier<'a> {
                 params.extend(self.declare(&[inst.carried()[index]]));
             }
         }
-        self.b.open();
+        self.b.open_for(inst.op);
         let all = self.splice(body);
         let yields = all[..own_yields]
             .iter()
@@ -312,8 +322,12 @@ impl<'a> Simplifier<'a> {
     /// The index of each iteration, if the loop is better written out.
     fn unrolled_indices(&mut self, inst: &'a Inst, args: &[Value]) -> Option<Vec<Option<Value>>> {
         let body = &inst.blocks[0];
-        let Op::For { descending } = inst.op else {
-            return (self.map.old.values.as_int(body.yields[0]) == Some(0)).then(|| vec![None]);
+        let descending = match inst.op {
+            Op::For { descending, .. } => descending,
+            Op::Loop { .. } if self.map.old.values.as_int(body.yields[0]) == Some(0) => {
+                return Some(vec![None]);
+            }
+            _ => return None,
         };
         let (low, high) = (self.b.values.as_int(args[0])?, self.b.values.as_int(args[1])?);
         let iterations = if low >= 0 && high >= 0 || self.b.types().is_signed(self.b.ty(args[0])) {

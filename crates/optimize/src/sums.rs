@@ -5,12 +5,11 @@
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub(crate) fn keep_order_of_sums(module: &Module, function: &mut Function) {
+pub(crate) fn keep_order_of_sums(function: &mut Function) {
     let Function { body, values, .. } = function;
     body.walk_mut(&mut |inst| {
         if inst.op.is_loop() && !inst.is_team() && (carries_chain(inst, values) || accumulates_chain(inst)) {
-            let mark = module.inst(Op::KeepOrder, Vec::new(), Vec::new(), inst.pos.clone());
-            inst.blocks[0].insts.insert(0, mark);
+            inst.op = inst.op.with_hints(|hints| hints.keeps_order = true);
         }
     });
 }
@@ -25,7 +24,7 @@ fn carries_chain(repeat: &Inst, values: &Values) -> bool {
     for inst in &body.insts {
         let gained = match inst.op {
             Op::Binary(BinaryOp::Add | BinaryOp::Sub) => 1,
-            Op::If | Op::For { .. } | Op::Loop => 2,
+            Op::If | Op::For { .. } | Op::Loop { .. } | Op::Team => 2,
             _ => continue,
         };
         let mut before = None;

@@ -56,7 +56,7 @@ impl Groups<'_> {
             }
             Op::Select => inst.args[1..].chunks(1).for_each(|choice| self.join(&inst.results, choice)),
             Op::If => inst.blocks.iter().for_each(|arm| self.join(&inst.results, &arm.yields)),
-            Op::For { .. } | Op::Loop => {
+            Op::For { .. } | Op::Loop { .. } | Op::Team => {
                 [inst.initial(), inst.carried(), inst.yielded(&inst.blocks[0])]
                     .into_iter()
                     .for_each(|sources| self.join(&inst.results, sources));

@@ -91,7 +91,7 @@ impl<'a> Origins<'a> {
         match inst.op {
             Op::If => Some(inst.blocks.iter().map(|arm| arm.yields[position]).collect()),
             Op::Select => Some(inst.args[1..].to_vec()),
-            Op::For { .. } | Op::Loop => {
+            Op::For { .. } | Op::Loop { .. } | Op::Team => {
                 Some(vec![inst.initial()[position], inst.yielded(&inst.blocks[0])[position]])
             }
             Op::Load if !self.saved.is_empty() => {

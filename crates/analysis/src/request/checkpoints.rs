@@ -35,22 +35,19 @@ pub fn find_checkpoints(
 ) -> Checkpoints {
     let context = Context { module, request, instances, facts };
     let (function, mut found) = (&context.instances.functions[id], Checkpoints::default());
-    if context.request.mode != Mode::Gradient
-        || !function.body.any(|inst| matches!(inst.op, Op::Checkpoint { .. }))
-    {
+    if context.request.mode != Mode::Gradient || !function.body.any(|inst| inst.op.has_checkpoints()) {
         return found;
     }
     let origins = Origins::new(context.module, function);
     let mut nested = FxHashSet::default();
     function.body.walk(&mut |inst| {
-        let is_mark = |inner: &Inst| inner.op == Op::Checkpoint { divided: true };
-        let is_divided = inst.op.is_loop() && inst.blocks[0].insts.iter().any(is_mark);
+        let is_divided = inst.op.hints().checkpoints == Some(Checkpointing::Segments);
         let outcome = match inst.op {
             // A later sweep may have inlined it. The segment around it is stored whole.
             _ if nested.contains(&inst.id) => return,
             _ if is_divided && id == context.instances.root => noted_accesses(context, &origins, inst),
             // A callee's locals are gone when its loop would run again.
-            op if is_divided || op == (Op::Checkpoint { divided: false }) => Err((inst, "its function is recursive, too large, or calls code with no definition")),
+            op if op.has_checkpoints() => Err((inst, "its function is recursive, too large, or calls code with no definition")),
             _ => return,
         };
         match outcome {

@@ -238,7 +238,7 @@ impl Facts {
             Op::CallOriginal(_) => self.is_ruled(inst),
             Op::Reallocate | Op::CopyBytes { .. } | Op::FillBytes => self.regrown(inst).is_some(),
             Op::Call(callee) => self.has_reverse_sweep(callee),
-            Op::For { .. } | Op::Loop => inst.carried().iter().any(is_active_float),
+            Op::For { .. } | Op::Loop { .. } | Op::Team => inst.carried().iter().any(is_active_float),
             _ => inst.results.iter().any(is_active_float),
         }
     }
@@ -355,7 +355,7 @@ impl<'a> Scope<'a> {
                         self.pass((id, &arm.yields), (id, &inst.results));
                     }
                 }
-                Op::For { .. } | Op::Loop => {
+                Op::For { .. } | Op::Loop { .. } | Op::Team => {
                     self.pass((id, inst.initial()), (id, inst.carried()));
                     self.add_block(id, &inst.blocks[0], added);
                     self.pass((id, inst.yielded(&inst.blocks[0])), (id, inst.carried()));

@@ -323,7 +323,9 @@ pub(super) fn find(scope: &Scope, pointers: &Pointers, activity: &Activity, fact
         Finder::new(scope, pointers).watch(activity, facts, &mut found);
     }
     // The host cannot look into the GPU's memory, nor a kernel call the monitor.
-    if recipe.venue != Venue::Host || scope.sites().any(|site| matches!(site.inst.op, Op::Gpu(_))) {
+    let launches = scope.instances.functions.values().any(Function::is_kernel);
+    if recipe.venue != Venue::Host || launches || scope.sites().any(|site| matches!(site.inst.op, Op::Gpu(_)))
+    {
         facts.overlaps.harmful_pairs = found.harmful_pairs;
         return;
     }

@@ -162,7 +162,7 @@ fn retrace(scope: &Scope, facts: &mut Facts) -> FxHashSet<InstId> {
 
 /// The loads of what their thread also writes before it next meets the others, none of which may then touch it.
 fn find_exclusive(block: &Block, found: &mut FxHashSet<InstId>) {
-    let may_meet = |inst: &Inst| inst.op.synchronises() || inst.op.is_call() || inst.op == Op::TEAM;
+    let may_meet = |inst: &Inst| inst.op.synchronises() || inst.op.is_call() || inst.is_team();
     let phases =
         block.insts.split(|inst| may_meet(inst) || inst.blocks.iter().any(|nested| nested.any(may_meet)));
     for phase in phases {

@@ -58,7 +58,11 @@ impl<'a> Timeline<'a> {
                 }
                 Op::Call(callee) => self.reentered.push(callee),
                 op => inst.blocks.iter().for_each(|nested| {
-                    self.add(nested, is_conditional || op == Op::If, is_in_loop || op.is_loop())
+                    self.add(
+                        nested,
+                        is_conditional || matches!(op, Op::If | Op::Guard),
+                        is_in_loop || op.is_loop(),
+                    )
                 }),
             }
             if inst.op.is_loop() && !is_in_loop {

@@ -13,8 +13,8 @@ use super::{Facts, Scope, Site};
 /// allocate and free it for generated code become generated code too.
 pub(super) fn watch_allocations(scope: &Scope, pointers: &Pointers, facts: &mut Facts) {
     // Each thread has a tape of its own, and one may free what another has allocated.
-    let has_threads = !facts.on_gpu.is_empty()
-        || scope.sites().any(|site| matches!(site.inst.op, Op::Sync(_) | Op::Gpu(_)));
+    let has_threads =
+        !facts.on_gpu.is_empty() || scope.instances.functions.values().any(Function::is_parallel);
     let may_throw =
         |site: Site| scope.module.may_throw(site.inst, scope.values(site)) && !facts.is_forbidden(site.inst);
     if has_threads || !scope.sites().any(may_throw) {

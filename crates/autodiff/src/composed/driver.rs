@@ -30,7 +30,7 @@ pub(super) fn build(module: &Module, request: &Request, derivative: &Derivative)
         Form::Jacobian => driver.jacobian(),
         _ => driver.product(),
     };
-    driver.b.finish(request.name.clone(), request.function, driver.params, results)
+    driver.b.finish(request.name.clone(), request.function, FunctionKind::Plain, driver.params, results)
 }
 
 fn key(b: &mut Builder, array: Value, parameter: usize) -> Value {

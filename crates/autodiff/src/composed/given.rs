@@ -15,7 +15,13 @@ pub(super) fn answer(module: &Module, request: &Request, rule: DeclId) -> Deriva
         .collect();
     let results = b.inst(Op::CallOriginal(rule), &params, declaration.returned().as_slice(), Vec::new());
     let (mut functions, mut roles) = (Functions::new(), cranelift_entity::SecondaryMap::new());
-    let entry = functions.push(b.finish(request.name.clone(), request.function, params, results));
+    let entry = functions.push(b.finish(
+        request.name.clone(),
+        request.function,
+        FunctionKind::Plain,
+        params,
+        results,
+    ));
     roles[entry] = Role::Derivative;
     Derivative {
         functions,
@@ -49,5 +55,5 @@ pub(super) fn with_given_slopes(Program { module, functions, request }: &Program
     }
     let rest = b.inst(Op::Call(stage), &args, &[ty], Vec::new())[0];
     let sum = terms.into_iter().fold(rest, |sum, term| b.add(sum, term));
-    b.finish(old.name.clone(), request.function, params, vec![sum])
+    b.finish(old.name.clone(), request.function, FunctionKind::Plain, params, vec![sum])
 }

@@ -40,7 +40,7 @@ impl<'a> Driver<'a> {
         self.b.open();
         fill(self, index);
         let body = self.b.close(vec![index], Vec::new());
-        self.b.inst(Op::For { descending: false }, &[zero, count], &[], vec![body]);
+        self.b.inst(Op::counted(false), &[zero, count], &[], vec![body]);
     }
 
     fn when(&mut self, condition: Value, fill: impl FnOnce(&mut Self)) {

@@ -31,5 +31,5 @@ pub(crate) fn build(mut sweep: Sweep) -> Function {
     sweep.check_tracked();
     let results = old.body.yields.iter().filter(|&&result| old.values.ty(result).is_float());
     let tangents = results.map(|&result| sweep.dual(result)).collect();
-    sweep.b.finish(context.request.name.clone(), old.origin, params, tangents)
+    sweep.b.finish(context.request.name.clone(), old.origin, old.kind, params, tangents)
 }

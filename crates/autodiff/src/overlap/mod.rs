@@ -110,7 +110,7 @@ fn choose(
     let results = copier.splice(&plain.body);
     let otherwise = copier.0.close(Vec::new(), results);
     let results = copier.0.branch(overlaps, then, otherwise);
-    let mut entry = copier.0.finish(plain.name.clone(), plain.origin, params, results);
+    let mut entry = copier.0.finish_like(plain, params, results);
     gradsmith_optimize::remove_dead_code(&mut entry);
     entry
 }

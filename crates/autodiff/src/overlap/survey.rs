@@ -208,7 +208,7 @@ pub(crate) fn of_request(context: Context) -> (Option<Function>, bool) {
         let is_same = super::pointers::are_same(&mut b, params[3 * one], params[3 * other]);
         overlaps = b.binary(BinaryOp::Or, overlaps, is_same);
     }
-    let survey = b.finish(old.name.clone(), old.origin, params, vec![overlaps]);
+    let survey = b.finish(old.name.clone(), old.origin, FunctionKind::Plain, params, vec![overlaps]);
     // Threads would have to take turns at the tracker.
     (Some(survey), misses && !has_threads(context))
 }

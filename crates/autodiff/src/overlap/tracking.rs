@@ -84,7 +84,7 @@ impl<'a> Planner<'a> {
                 let source = match inst.op {
                     Op::Select => common(inst.args[1], inst.args[2]),
                     Op::If => common(inst.blocks[0].yields[index], inst.blocks[1].yields[index]),
-                    Op::For { .. } | Op::Loop => {
+                    Op::For { .. } | Op::Loop { .. } | Op::Team => {
                         let carried = common(inst.carried()[index], inst.yielded(&inst.blocks[0])[index]);
                         self.sources.extend(carried.map(|carried| (carried, inst.initial()[index])));
                         carried

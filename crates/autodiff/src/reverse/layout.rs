@@ -42,10 +42,12 @@ pub(super) struct Layout {
     pub is_root: bool,
     /// The parameters that the reverse sweep has too.
     pub given: Vec<Value>,
+    /// The constant from which a team's threads are numbered.
+    first_thread: Value,
 }
 
 impl Layout {
-    pub fn new(forward: &Block, is_root: bool, given: Vec<Value>) -> Layout {
+    pub fn new(forward: &Block, is_root: bool, given: Vec<Value>, first_thread: Value) -> Layout {
         let repetition = if is_root { Repetition::Once } else { Repetition::Uncounted };
         let top = BlockInfo { parent: 0, repetition, level: 0, range: None, pos: None, is_team: false };
         let mut layout = Layout {
@@ -55,6 +57,7 @@ impl Layout {
             unary_math: FxHashMap::default(),
             is_root,
             given,
+            first_thread,
         };
         layout.add(forward, 0);
         layout
@@ -76,7 +79,11 @@ impl Layout {
                         Repetition::Counted(first),
                         Some(Range { index: nested.params[0], low: inst.args[0], high: inst.args[1] }),
                     ),
-                    Op::Loop => (Repetition::Uncounted, None),
+                    Op::Team => (
+                        Repetition::Counted(first),
+                        Some(Range { index: nested.params[0], low: self.first_thread, high: inst.args[0] }),
+                    ),
+                    Op::Loop { .. } => (Repetition::Uncounted, None),
                     _ => (repetition, None),
                 };
                 let pos = if inst.op.is_loop() { Some(inst.pos.clone()) } else { pos.clone() };
@@ -86,7 +93,7 @@ impl Layout {
                     level: level + usize::from(inst.op.is_loop()),
                     range,
                     pos,
-                    is_team: nested.is_team(),
+                    is_team: inst.is_team(),
                 });
             }
             (first..).zip(&inst.blocks).for_each(|(nested_number, nested)| self.add(nested, nested_number));

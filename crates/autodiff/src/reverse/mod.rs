@@ -46,7 +46,7 @@ fn reverse_block<'a>(
     stores: &mut Vec<String>,
 ) -> (Block, Block) {
     let given = passed_again(sweep.context, sweep.id, &forward.params, &sweep.b.values);
-    let layout = Layout::new(&forward, follows_at_once, given);
+    let layout = Layout::new(&forward, follows_at_once, given, sweep.b.int(Ty::INT, 0));
     let (_, needed) = Reverser::new(sweep, Recall::new(&layout, None), None).run(old, seeds, wanted);
     let plan = Plan::new(&layout, &mut sweep.b, &sweep.loads, needed);
     stores.extend(describe::describe(&plan, &layout, &sweep.b, &sweep.map.old.name));
@@ -181,7 +181,7 @@ impl<'s, 'a> Reverser<'s, 'a> {
             match inst.op {
                 Op::Sync(_) | Op::Gpu(_) => self.parallel(inst),
                 Op::If => self.branch(inst),
-                Op::For { .. } | Op::Loop => self.repeat(inst),
+                Op::For { .. } | Op::Loop { .. } | Op::Team => self.repeat(inst),
                 Op::Call(callee) => self.call(inst, callee),
                 Op::Load => self.load(inst),
                 Op::Store if self.old().ty(inst.args[1]).is_pointer() => self.clear_shadow(inst.args[0]),
@@ -342,12 +342,13 @@ impl<'s, 'a> Reverser<'s, 'a> {
     /// Builds the mirror of a block. `entering` has adjoints to start from, and those of `leaving` are yielded.
     fn mirror(
         &mut self,
+        op: Op,
         block: &'a Block,
         index: Option<Value>,
         entering: (&[Value], &[Value]),
         leaving: &[Value],
     ) -> Block {
-        self.sweep.b.open_like(block);
+        self.sweep.b.open_for(op);
         self.recall.enter(&mut self.sweep.b, self.sweep.block_numbers[&std::ptr::from_ref(block)], index);
         self.add_all(entering.0, entering.1);
         self.insts(block);
@@ -364,7 +365,9 @@ impl<'s, 'a> Reverser<'s, 'a> {
         let blocks = inst
             .blocks
             .iter()
-            .map(|arm| self.mirror(arm, None, (&[free.clone(), pick(&arm.yields)].concat(), &amounts), &free))
+            .map(|arm| {
+                self.mirror(Op::If, arm, None, (&[free.clone(), pick(&arm.yields)].concat(), &amounts), &free)
+            })
             .collect();
         let results = self.declare(&free);
         self.add_all(&free, &results);
@@ -379,11 +382,15 @@ impl<'s, 'a> Reverser<'s, 'a> {
     }
 
     fn repeat(&mut self, inst: &'a Inst) {
-        let (mut args, descending) = match inst.op {
-            Op::For { descending } => {
-                (vec![self.primal(inst.args[0]), self.primal(inst.args[1])], !descending)
+        let (mut args, op) = match inst.op {
+            Op::For { descending, .. } => {
+                (vec![self.primal(inst.args[0]), self.primal(inst.args[1])], Op::counted(!descending))
             }
-            _ => (vec![self.sweep.b.int(Ty::LONG, 0), self.recalled(self.sweep.counts[&inst.id])], false),
+            Op::Team => (vec![self.primal(inst.args[0])], Op::Team),
+            _ => (
+                vec![self.sweep.b.int(Ty::LONG, 0), self.recalled(self.sweep.counts[&inst.id])],
+                Op::counted(false),
+            ),
         };
         let (body, free) = (&inst.blocks[0], self.free_floats(inst));
         let carried: Vec<usize> =
@@ -393,7 +400,7 @@ impl<'s, 'a> Reverser<'s, 'a> {
         };
         args.extend(self.take_all(&with_free(&inst.results)));
 
-        let name = if inst.op == Op::Loop {
+        let name = if matches!(inst.op, Op::Loop { .. }) {
             Some("iteration".into())
         } else {
             self.old().name(body.params[0]).cloned()
@@ -406,13 +413,13 @@ impl<'s, 'a> Reverser<'s, 'a> {
         let mut block = if self.sweep.replayed.contains(&key) || self.sweep.checkpoints.loops.contains(&key) {
             self.rerun(inst, index, entering, &state)
         } else {
-            self.mirror(body, Some(index), entering, &state)
+            self.mirror(op, body, Some(index), entering, &state)
         };
         block.params = [vec![index], params].concat();
         let results = self.declare(&state);
         self.sweep.b.append(Inst {
             id: self.sweep.b.module.new_inst_id(),
-            op: Op::For { descending },
+            op,
             args,
             results: results.clone(),
             blocks: vec![block],

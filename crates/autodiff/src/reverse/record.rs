@@ -34,7 +34,7 @@ impl Recorder<'_, '_> {
             self.b.pos = inst.pos.clone();
             let first = self.blocks;
             self.blocks += inst.blocks.len();
-            if matches!(inst.op, Op::For { .. }) {
+            if matches!(inst.op, Op::For { .. } | Op::Team) {
                 self.provide_buffers(first);
             }
             inst.blocks =

@@ -19,7 +19,7 @@ impl<'a> Reverser<'_, 'a> {
     ) -> Block {
         let (body, is_replayed) = (&inst.blocks[0], self.sweep.replayed.contains(&inst.id));
         let mut inputs = free_values(inst, |value| !self.old().is_constant(value));
-        self.sweep.b.open_like(body);
+        self.sweep.b.open_for(inst.op);
         if !is_replayed {
             let number = self.sweep.block_numbers[&std::ptr::from_ref(body)];
             self.recall.enter(&mut self.sweep.b, number, Some(index));

@@ -112,9 +112,7 @@ impl<'a> Sweep<'a> {
         }
         match inst.op {
             op if self.is_rerun && crate::overlap::is_check(op) => self.leave_undefined(&inst.results),
-            Op::Checkpoint { .. } if self.context.request.recipe.stage.is_none_or(|stage| stage.is_last) => {}
             Op::Call(callee) => self.call(inst, callee),
-            Op::Guard => self.guard(inst),
             Op::Load => self.load(inst),
             Op::Store => self.store(inst),
             Op::ATOMIC_ADD => self.atomic_add(inst),
@@ -355,18 +353,9 @@ impl<'a> Sweep<'a> {
         self.b.replace(inst, op, args, results, Vec::new());
     }
 
-    /// The destructor looks at shadows too.
-    fn guard(&mut self, inst: &Inst) {
-        let mut watched = self.get_all(&inst.args);
-        watched.extend(inst.args.iter().filter_map(|arg| self.duals.get(arg)));
-        let guard = self.b.value(Op::Guard, &watched, Ty::BOOL);
-        self.set(inst.result(), guard);
-    }
-
     /// Whether the reverse sweep has anything to do in or for the instruction.
     pub fn is_reversed(&self, inst: &Inst) -> bool {
-        let is_guard = |value| self.old.insts.get(value).is_some_and(|inst| inst.op == Op::Guard);
-        if inst.op == Op::If && inst.results.is_empty() && is_guard(&inst.args[0]) {
+        if inst.op == Op::Guard {
             return false;
         }
         let own = |inst: &Inst| {
@@ -380,11 +369,16 @@ impl<'a> Sweep<'a> {
         let is_loop = inst.op.is_loop();
         let joined = if is_loop { inst.carried() } else { &inst.results };
         let with_dual: Vec<usize> = (0..joined.len()).filter(|&index| self.has_dual(joined[index])).collect();
-        let counts_iterations = inst.op == Op::Loop && !self.is_forward_mode() && self.is_reversed(inst);
+        let counts_iterations =
+            matches!(inst.op, Op::Loop { .. }) && !self.is_forward_mode() && self.is_reversed(inst);
         let new_counter =
             |b: &mut Builder| counts_iterations.then(|| b.values.add(Ty::LONG, Some("iterations".into())));
 
         let mut args = self.get_all(&inst.args);
+        // A destructor looks at shadows too.
+        if inst.op == Op::Guard {
+            args.extend(inst.args.iter().filter_map(|arg| self.duals.get(arg)));
+        }
         let mut blocks = Vec::new();
         for block in &inst.blocks {
             let mut params = self.declare(&block.params);
@@ -392,7 +386,7 @@ impl<'a> Sweep<'a> {
                 args.push(self.dual(inst.initial()[index]));
                 params.push(self.declare_dual(inst.carried()[index]));
             }
-            self.b.open();
+            self.b.open_for(inst.op);
             let has_checkpoints = self.checkpoints.loops.contains(&inst.id) && self.is_reversed(inst);
             let mut yields = if has_checkpoints { self.noted_segment(block) } else { self.splice(block) };
             yields.extend(with_dual.iter().map(|&index| self.dual(inst.yielded(block)[index])));
@@ -410,6 +404,8 @@ impl<'a> Sweep<'a> {
             self.counts.insert(inst.id, counter);
         }
         self.b.pos = inst.pos.clone();
-        self.b.replace(inst, inst.op, args, results, blocks);
+        let is_last = self.context.request.recipe.stage.is_none_or(|stage| stage.is_last);
+        let op = if is_last { inst.op.without_checkpoints() } else { inst.op };
+        self.b.replace(inst, op, args, results, blocks);
     }
 }

@@ -43,7 +43,6 @@ pub(super) fn plain_name(name: &str) -> &str {
 impl<'a> Lowerer<'a> {
     /// Returns the value of each declared parameter. For a kernel that is launched, objects leave `params`.
     pub(super) fn start_kernel(&mut self, params: &mut Vec<Value>) -> Lowered<Vec<Value>> {
-        self.b.effect(Op::KERNEL, &[]);
         if self.origin.as_u32() == 0 {
             return Ok(params.clone());
         }

@@ -23,11 +23,14 @@ pub(super) fn drop_needless_guards(module: &Module, request: &Request, functions
             let (mut started, mut last_throw) = (FxHashMap::default(), None);
             for (at, inst) in block.insts.iter().enumerate() {
                 match inst.op {
-                    Op::Guard => _ = started.insert(inst.result(), at),
+                    Op::Guard => {
+                        started.insert(inst.result(), at);
+                        last_throw = if throwing.is_in(function, inst) { Some(at) } else { last_throw };
+                    }
                     Op::Dismiss => {
-                        let start = started.get(&inst.args[0]).filter(|&&start| Some(start + 1) < last_throw);
+                        let start = started.get(&inst.args[0]).filter(|&&start| Some(start) < last_throw);
                         let matters =
-                            |&start: &usize| !tape_frees || busy.is_in(function, &block.insts[start + 1]);
+                            |&start: &usize| !tape_frees || busy.is_in(function, &block.insts[start]);
                         needed.extend(start.is_some_and(matters).then_some(inst.args[0]));
                     }
                     _ if !started.is_empty() && throwing.is_in(function, inst) => last_throw = Some(at),
@@ -47,15 +50,10 @@ pub(super) fn drop_needless_guards(module: &Module, request: &Request, functions
 }
 
 fn remove_guards(block: &mut Block, needed: &FxHashSet<Value>) {
-    let mut dropped = None;
     block.insts.retain_mut(|inst| {
         inst.blocks.iter_mut().for_each(|nested| remove_guards(nested, needed));
         match inst.op {
-            Op::Guard => {
-                dropped = Some(inst.result()).filter(|guard| !needed.contains(guard));
-                dropped.is_none()
-            }
-            Op::If => dropped != Some(inst.args[0]),
+            Op::Guard => needed.contains(&inst.result()),
             Op::Dismiss => needed.contains(&inst.args[0]),
             _ => true,
         }
@@ -116,12 +114,14 @@ fn hides_blocks_from_tape(module: &Module, functions: &Functions, root: FuncId) 
     let (entry, mut hides) = (&functions[root], false);
     // The compiled library may reach all of an object that it is given a member of, such as a string or a link.
     let (mut given_to_library, mut members) = (FxHashSet::default(), FxHashSet::default());
-    for Function { body, values, .. } in callees_first(functions, [root]).into_iter().map(|id| &functions[id])
+    for function @ Function { body, values, .. } in
+        callees_first(functions, [root]).into_iter().map(|id| &functions[id])
     {
+        hides |= function.is_parallel();
         body.walk(&mut |inst| {
             let mut pointers = inst.args.iter().filter(|&&arg| values.ty(arg).is_pointer());
             match inst.op {
-                Op::Reallocate | Op::Sync(_) | Op::Gpu(_) | Op::Runtime { .. } => hides = true,
+                Op::Reallocate | Op::Runtime { .. } => hides = true,
                 Op::Allocate(Allocator::New) => hides |= inst.args.len() > 1,
                 Op::CallOriginal(callee) if module.declarations[callee].effect.is_confined() => {
                     let given = pointers.map(|&arg| values.ty(arg).pointee());

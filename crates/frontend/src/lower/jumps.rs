@@ -208,7 +208,7 @@ impl<'a> Lowerer<'a> {
         let again = self.any_set(&head_flags);
         let body = self.b.close(Vec::new(), vec![again]);
         self.b.pos = pos;
-        self.finish_loop(body, &exits);
+        self.finish_loop(body, &exits, LoopHints::NONE);
         Ok(Exits { always: false, ..exits })
     }
 }

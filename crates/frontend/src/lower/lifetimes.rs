@@ -32,8 +32,11 @@ impl Object {
 
     fn guard(self, b: &mut Builder) -> Cleanup {
         let watched: Vec<Value> = [self.address].into_iter().chain(self.flag).collect();
-        let guard = b.value(Op::Guard, &watched, Ty::BOOL);
-        b.when(guard, |b| self.end(b));
+        let destructor = b.block(|b| {
+            self.end(b);
+            Vec::new()
+        });
+        let guard = b.guard(&watched, destructor);
         Cleanup { object: Some(self), unless: None, guard, pos: b.pos.clone() }
     }
 }
@@ -100,8 +103,7 @@ impl<'a> Lowerer<'a> {
     }
 
     fn guard_scope(&mut self, watched: &[Value], handler: Block) {
-        let guard = self.b.value(Op::Guard, watched, Ty::BOOL);
-        self.b.branch(guard, handler, Block::default());
+        let guard = self.b.guard(watched, handler);
         self.scoped.push(Cleanup { object: None, unless: None, guard, pos: self.b.pos.clone() });
     }
 

@@ -244,7 +244,8 @@ impl<'a> Lowerer<'a> {
         self.declare_labels(body);
         self.statements(std::slice::from_ref(body))?;
         let results = returned.map(|slot| self.b.load(slot)).into_iter().collect();
-        Ok(self.b.finish(declaration.name.clone(), self.origin, params, results))
+        let kind = if self.source.threading.is_kernel { FunctionKind::Kernel } else { FunctionKind::Plain };
+        Ok(self.b.finish(declaration.name.clone(), self.origin, kind, params, results))
     }
 
     fn callee(&self, index: tree::FunctionIndex) -> DeclId {

@@ -136,7 +136,7 @@ impl<'a> Lowerer<'a> {
         self.b.open();
         body(self, index)?;
         let block = self.b.close(vec![index], Vec::new());
-        self.b.inst(Op::For { descending: false }, &[start, end], &[], vec![block]);
+        self.b.inst(Op::counted(false), &[start, end], &[], vec![block]);
         Ok(())
     }
 

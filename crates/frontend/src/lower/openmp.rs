@@ -1,4 +1,4 @@
-//! OpenMP's constructs. A team is a loop over its threads, and each thread works out its own share of a loop.
+//! OpenMP's constructs. Each thread of a team works out its own share of a loop.
 
 use gradsmith_ir::*;
 
@@ -94,7 +94,7 @@ impl<'a> Lowerer<'a> {
         fill(self, index)?;
         let body = self.b.close(vec![index], Vec::new());
         self.b.pos = pos;
-        self.b.inst(Op::For { descending: false }, &bounds, &[], vec![body]);
+        self.b.inst(Op::counted(false), &bounds, &[], vec![body]);
         Ok(())
     }
 
@@ -115,14 +115,13 @@ impl<'a> Lowerer<'a> {
 
     fn team(&mut self, size: Value, sums: &'a [(Expr, LocalIndex)], body: &'a Stmt) -> Lowered<()> {
         let totals = sums.iter().map(|(total, _)| self.value(total)).collect::<Lowered<Vec<Value>>>()?;
-        let (mut args, pos) = (vec![self.b.int(Ty::INT, 0), size], self.b.pos.clone());
+        let (mut args, pos) = (vec![size], self.b.pos.clone());
         let mut params = vec![self.b.values.add(Ty::INT, Some("thread".into()))];
         for &total in &totals {
             args.push(self.b.load(total));
             params.push(self.b.values.add(self.b.ty(total).pointee(), self.b.values.name(total).cloned()));
         }
-        self.b.open();
-        self.b.effect(Op::TEAM, &[]);
+        self.b.open_for(Op::Team);
         let outer = self.team.replace([params[0], size]);
         self.statements(std::slice::from_ref(body))?;
         self.team = outer;
@@ -135,7 +134,7 @@ impl<'a> Lowerer<'a> {
         let types: Vec<Ty> = yields.iter().map(|&sum| self.b.ty(sum)).collect();
         let block = self.b.close(params, yields);
         self.b.pos = pos;
-        let results = self.b.inst(Op::For { descending: false }, &args, &types, vec![block]);
+        let results = self.b.inst(Op::Team, &args, &types, vec![block]);
         totals.into_iter().zip(results).for_each(|(total, sum)| self.b.store(total, sum));
         Ok(())
     }

@@ -42,6 +42,12 @@ impl Lowerer<'_> {
         for &(index, _, destructor) in copies.iter().rev() {
             self.call_with(self.linked.id((REQUESTER, destructor)), vec![args[index]])?;
         }
-        Ok(self.b.finish(declaration.name.clone(), request.function, params, result.into_iter().collect()))
+        Ok(self.b.finish(
+            declaration.name.clone(),
+            request.function,
+            FunctionKind::Plain,
+            params,
+            result.into_iter().collect(),
+        ))
     }
 }

@@ -243,19 +243,20 @@ impl<'a> Lowerer<'a> {
         (self.exits, self.scoped) = outer;
         let exits = exits.without(broke);
         self.b.pos = self.pos(source.at);
-        self.finish_loop(body, &exits);
+        let checkpoints = source.checkpoint.then_some(Checkpointing::Asked);
+        self.finish_loop(body, &exits, LoopHints { checkpoints, ..LoopHints::NONE });
         Ok(exits)
     }
 
     /// No iteration starts with a flag set. Saying so keeps the flags from being carried around the loop.
-    pub(super) fn finish_loop(&mut self, mut body: Block, exits: &Exits) {
+    pub(super) fn finish_loop(&mut self, mut body: Block, exits: &Exits, hints: LoopHints) {
         let no = self.b.bool(false);
         let resets = self.b.block(|b| {
             exits.flags.iter().for_each(|&flag| b.store(flag, no));
             Vec::new()
         });
         body.insts.splice(0..0, resets.insts);
-        self.b.inst(Op::Loop, &[], &[], vec![body]);
+        self.b.inst(Op::Loop { hints }, &[], &[], vec![body]);
     }
 
     fn loop_condition(&mut self, source: &'a tree::Loop) -> Lowered<Value> {
@@ -272,19 +273,11 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    fn loop_body(&mut self, source: &'a tree::Loop) -> Lowered<Exits> {
-        if source.checkpoint {
-            self.b.pos = self.pos(source.at);
-            self.b.effect(Op::Checkpoint { divided: false }, &[]);
-        }
-        self.statement(&source.body)
-    }
-
     fn test_then_body(&mut self, source: &'a tree::Loop, continued: Value) -> Lowered<(Value, Exits)> {
         let is_entered = self.is_entered(std::slice::from_ref(&source.body));
         let test = self.choose(is_entered, |_| Ok(is_entered), |this| this.loop_condition(source))?;
         self.b.open();
-        let exits = self.loop_body(source)?.without(continued);
+        let exits = self.statement(&source.body)?.without(continued);
         if let Some(step) = &source.step {
             let running = self.still_running(&exits);
             self.b.open();
@@ -308,7 +301,7 @@ impl<'a> Lowerer<'a> {
     }
 
     fn body_then_test(&mut self, source: &'a tree::Loop, continued: Value) -> Lowered<(Value, Exits)> {
-        let exits = self.loop_body(source)?.without(continued);
+        let exits = self.statement(&source.body)?.without(continued);
         let running = self.still_running(&exits);
         let no = self.b.bool(false);
         Ok((self.choose(running, |this| this.loop_condition(source), |_| Ok(no))?, exits))

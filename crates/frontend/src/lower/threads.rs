@@ -20,9 +20,9 @@ pub(super) fn adapt(
     let (mut in_teams, mut on_gpu, mut has_locked_atomics) = (Vec::new(), Vec::new(), false);
     on_gpu.extend((request.recipe.venue == Venue::Device).then_some(request.function));
     for (id, function) in bodies.iter().filter_map(|(id, body)| Some((*id, body.as_ref().ok()?))) {
+        on_gpu.extend(function.is_kernel().then_some(id));
         function.body.walk_with_teams(0, &mut |inst, teams| match inst.op {
             Op::CallOriginal(callee) if teams > 0 => in_teams.push(callee),
-            Op::KERNEL => on_gpu.push(id),
             Op::Sync(SyncOp::Lock { is_atomic }) => has_locked_atomics |= is_atomic,
             _ => {}
         });

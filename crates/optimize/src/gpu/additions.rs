@@ -54,7 +54,7 @@ pub(super) fn refine(module: &Module, functions: &Functions, id: FuncId) -> Func
         refiner.test_who_is_alone();
     }
     let results = refiner.splice(&kernel.body);
-    refiner.b.finish(kernel.name.clone(), kernel.origin, params, results)
+    refiner.b.finish_like(kernel, params, results)
 }
 
 /// Those that the threads of a warp most likely agree on. Nothing but speed depends on it.

@@ -122,7 +122,7 @@ fn finish(module: &Module, functions: &Functions, id: FuncId, kernel: &Function)
         let args = [b.index(params[params.len() - 1], position), b.convert(result, Ty::DOUBLE)];
         finisher.add_over_threads(&args);
     }
-    finisher.b.finish(kernel.name.clone(), kernel.origin, params, Vec::new())
+    finisher.b.finish_like(kernel, params, Vec::new())
 }
 
 struct Fetcher<'a> {

@@ -60,7 +60,8 @@ pub(super) fn is_short(inst: &Inst, values: &Values) -> bool {
 pub(super) fn analyse<'a>(inst: &'a Inst, memory: &Memory) -> Option<Shape<'a>> {
     let (definitions, Op::For { .. }) = (&memory.origins.definitions, inst.op) else { return None };
     let (body, values) = (&inst.blocks[0], definitions.values());
-    if is_short(inst, values)
+    if inst.op.hints().one_by_one
+        || is_short(inst, values)
         || body.insts.len() > LONGEST_BODY
         || body.insts.iter().any(|inner| !inner.blocks.is_empty())
         || !are_sums(inst, values)

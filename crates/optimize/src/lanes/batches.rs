@@ -177,7 +177,7 @@ impl<'a> Rewrite<'a> for Batcher<'a> {
 
     fn inst(&mut self, inst: &'a Inst) {
         let Some(division) = divide(inst, self.memory) else { return self.copy(inst) };
-        let descending = inst.op == Op::For { descending: true } && self.needs_order(&division);
+        let descending = matches!(inst.op, Op::For { descending: true, .. }) && self.needs_order(&division);
         let mut args = self.get_all(&inst.args);
         let iterations = self.b.iteration_count(args[0], args[1]);
         let (low, iterations) = (args[0], self.b.convert(iterations, Ty::LONG));
@@ -198,7 +198,7 @@ impl<'a> Rewrite<'a> for Batcher<'a> {
         let block = self.b.close([vec![batch], sums].concat(), yields);
         let results = self.declare(&inst.results);
         self.b.pos = inst.pos.clone();
-        self.b.replace(inst, Op::For { descending }, args, results, vec![block]);
+        self.b.replace(inst, Op::counted(descending), args, results, vec![block]);
     }
 }
 
@@ -250,24 +250,22 @@ impl<'a> Batcher<'a> {
             this.set(body.params[0], index);
         };
 
-        self.for_each_slot(count, descending, (&[], &[]), |this, slot| {
+        let is_indirect =
+            |inner: &&Inst| inner.op == Op::Load && !self.map.old.values.ty(inner.result()).is_float();
+        let hints = LoopHints { one_by_one: division.early.iter().any(is_indirect), ..LoopHints::NONE };
+        self.for_each_slot(count, Op::For { descending, hints }, (&[], &[]), |this, slot| {
             enter_iteration(this, slot);
-            let is_indirect =
-                |inner: &&Inst| inner.op == Op::Load && !this.map.old.values.ty(inner.result()).is_float();
-            if division.early.iter().any(is_indirect) {
-                this.b.effect(Op::Lanes(LaneOp::OneByOne), &[]);
-            }
             division.early.iter().for_each(|inner| this.copy(inner));
             save(this, slot, &division.gathered);
             Vec::new()
         });
-        let sums = self.for_each_slot(count, false, (inst.carried(), sums), |this, slot| {
+        let sums = self.for_each_slot(count, Op::counted(false), (inst.carried(), sums), |this, slot| {
             fetch(this, slot, &division.gathered);
             division.arithmetic.iter().for_each(|inner| this.copy(inner));
             save(this, slot, &division.scattered);
             this.get_all(&body.yields)
         });
-        self.for_each_slot(count, descending, (&[], &[]), |this, slot| {
+        self.for_each_slot(count, Op::counted(descending), (&[], &[]), |this, slot| {
             enter_iteration(this, slot);
             fetch(this, slot, &division.scattered);
             division.late.iter().for_each(|inner| this.copy(inner));
@@ -280,7 +278,7 @@ impl<'a> Batcher<'a> {
     fn for_each_slot(
         &mut self,
         count: Value,
-        descending: bool,
+        op: Op,
         carried: (&[Value], &[Value]),
         fill: impl FnOnce(&mut Self, Value) -> Vec<Value>,
     ) -> Vec<Value> {
@@ -290,6 +288,6 @@ impl<'a> Batcher<'a> {
         let yields = fill(self, slot);
         let block = self.b.close(params, yields);
         let args = [&[zero, count], carried.1].concat();
-        self.b.inst(Op::For { descending }, &args, &vec![Ty::DOUBLE; carried.0.len()], vec![block])
+        self.b.inst(op, &args, &vec![Ty::DOUBLE; carried.0.len()], vec![block])
     }
 }

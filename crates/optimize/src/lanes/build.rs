@@ -75,7 +75,7 @@ impl<'a> Widener<'a> {
         let loop_args = [vec![zero], vec![nothing; params.len() - 1]].concat();
         let types: Vec<Ty> = params.iter().map(|&param| self.b.ty(param)).collect();
         let block = self.b.close(params, yields);
-        let mut sums = self.b.inst(Op::Loop, &loop_args, &types, vec![block]);
+        let mut sums = self.b.inst(Op::LOOP, &loop_args, &types, vec![block]);
         let mut done = sums.remove(0);
         if shape.witnesses.is_empty() {
             done = iterations;
@@ -107,7 +107,7 @@ impl<'a> Widener<'a> {
             let has_it = |stream: &&Stream| stream.accesses.iter().any(|access| std::ptr::eq(access.1, inst));
             shape.streams.iter().find(has_it)
         };
-        if inst.op == (Op::For { descending: true }) {
+        if matches!(inst.op, Op::For { descending: true, .. }) {
             self.fetch_earlier_records(&shape.streams, set);
         }
         let mut waiting = Vec::new();

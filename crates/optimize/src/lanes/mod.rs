@@ -102,12 +102,12 @@ impl<'a> Rewrite<'a> for Widener<'a> {
         let (mut args, mut op) = (self.get_all(&inst.args), inst.op);
         if shape.checks.is_empty() {
             // The order does not matter, and compilers do better upwards.
-            op = Op::For { descending: false };
+            op = Op::For { descending: false, hints: op.hints() };
         }
         if shape.pays {
             self.start_in_lanes(inst, &shape, &mut args);
         }
-        let rest = self.nested(&inst.blocks[0]);
+        let rest = self.nested(op, &inst.blocks[0]);
         let results = self.declare(&inst.results);
         self.b.pos = inst.pos.clone();
         self.b.replace(inst, op, args, results, vec![rest]);

@@ -74,7 +74,7 @@ impl Derived {
                 }
             }
             Op::Load | Op::Pop if self.stored.contains(&ty(inst.result())) => self.add(id, inst.result()),
-            Op::If | Op::For { .. } | Op::Loop => {
+            Op::If | Op::For { .. } | Op::Loop { .. } | Op::Team => {
                 for source in inst.blocks.iter().map(|block| inst.yielded(block)).chain([inst.initial()]) {
                     self.flow((id, source), (id, &inst.results));
                 }

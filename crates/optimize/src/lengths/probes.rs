@@ -130,7 +130,9 @@ impl<'a> Placer<'a> {
         let body = &inst.blocks[0];
         let is_obstacle = |inner: &Inst| {
             let may_leave = inner.op.is_call() || matches!(inner.op, Op::Throw { .. });
-            (may_leave && !self.stops(inner.op)) || inner.op.synchronises() || inner.is_team()
+            (may_leave && !self.stops(inner.op))
+                || inner.op.synchronises()
+                || matches!(inner.op, Op::Team | Op::Guard)
         };
         if body.any(is_obstacle) {
             return None;

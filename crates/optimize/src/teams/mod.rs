@@ -186,7 +186,7 @@ impl<'a> Planner<'a, '_> {
             self.b.runtime("team::will_read", true, &place, Ty::VOID);
         }
         let notes = self.b.close(vec![half], Vec::new());
-        self.b.inst(Op::For { descending: false }, &[zero, halves], &[], vec![notes]);
+        self.b.inst(Op::counted(false), &[zero, halves], &[], vec![notes]);
 
         let rounds = self.step("team::agree", &[], Ty::INT, "rounds");
         for (number, group) in (0..).zip(&groups) {
@@ -202,21 +202,17 @@ impl<'a> Planner<'a, '_> {
         let state: Vec<Value> =
             args[2..].iter().map(|&value| self.b.values.add(self.b.ty(value), None)).collect();
         self.b.open();
-        let descending = self.b.bool(inst.op == Op::For { descending: true });
+        let descending = self.b.bool(matches!(inst.op, Op::For { descending: true, .. }));
         let part = [("team::low", "low"), ("team::high", "high")].map(|(end, name)| {
             let end = self.step(end, &[round, descending], Ty::LONG, name);
             self.b.convert(end, ty)
         });
-        let body = self.nested(&inst.blocks[0]);
+        let body = self.nested(inst.op, &inst.blocks[0]);
         let yields = self.b.inst(inst.op, &[&part[..], &state].concat(), &types, vec![body]);
         self.b.runtime("team::end_round", true, &[round], Ty::VOID);
         let block = self.b.close([vec![round], state].concat(), yields);
-        let results = self.b.inst(
-            Op::For { descending: false },
-            &[&[zero, rounds], &args[2..]].concat(),
-            &types,
-            vec![block],
-        );
+        let results =
+            self.b.inst(Op::counted(false), &[&[zero, rounds], &args[2..]].concat(), &types, vec![block]);
         self.set_all(&inst.results, &results);
         self.redirected.clear();
     }

@@ -94,12 +94,12 @@ impl Graph {
         let gives_number = result_ty.is_float() || is_integer(&module.types, result_ty);
         match inst.op {
             Op::If => inst.blocks.iter().for_each(|arm| self.pass((id, &arm.yields), (id, &inst.results))),
-            Op::For { .. } | Op::Loop => {
+            Op::For { .. } | Op::Loop { .. } | Op::Team => {
                 self.pass((id, inst.initial()), (id, inst.carried()));
                 self.pass((id, inst.yielded(&inst.blocks[0])), (id, inst.carried()));
                 self.pass((id, inst.carried()), (id, &inst.results));
                 // The index moves with the bound that it starts from.
-                if let Op::For { descending } = inst.op {
+                if let Op::For { descending, .. } = inst.op {
                     self.pass((id, &[inst.args[usize::from(descending)]]), (id, &inst.blocks[0].params));
                 }
             }

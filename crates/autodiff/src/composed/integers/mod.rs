@@ -123,7 +123,13 @@ fn without_twins(module: &Module, request: &Request, gradient: &Function, intege
         let is_given = b.convert(adjoint, Ty::BOOL);
         b.when(is_given, |b| add_if_it_fits(b, adjoint, slope));
     }
-    b.finish(gradient.name.clone(), request.function, [arguments, adjoints].concat(), Vec::new())
+    b.finish(
+        gradient.name.clone(),
+        request.function,
+        gradient.kind,
+        [arguments, adjoints].concat(),
+        Vec::new(),
+    )
 }
 
 fn add_if_it_fits(b: &mut Builder, adjoint: Value, slope: Value) {

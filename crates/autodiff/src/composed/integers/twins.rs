@@ -32,7 +32,7 @@ pub(super) fn with_twins(
             _ => {}
         }
     }
-    twinner.b.finish(function.name.clone(), function.origin, params, results)
+    twinner.b.finish_like(function, params, results)
 }
 
 struct Twinner<'a> {
@@ -134,8 +134,8 @@ impl<'a> Twinner<'a> {
                 args.push(self.twin(inst.initial()[index]));
                 params.push(self.declare_twin(inst.carried()[index]));
             }
-            self.b.open();
-            if let Op::For { descending } = inst.op
+            self.b.open_for(inst.op);
+            if let Op::For { descending, .. } = inst.op
                 && self.has_twin(block.params[0])
             {
                 let start = self.twin(inst.args[usize::from(descending)]);

@@ -262,7 +262,13 @@ impl<'i, 'a> Inspector<'i, 'a> {
         self.exits += usize::from(may_leave);
         match inst.op {
             Op::If => self.branch(frame, inst, args[0]),
-            Op::For { .. } | Op::Loop => self.repeat(frame, inst, &args),
+            Op::For { .. } | Op::Loop { .. } => self.repeat(frame, inst, &args),
+            // One thread does what each would.
+            Op::Team => {
+                let first = Known { value: Some(self.b.int(Ty::INT, 0)), ..Known::default() };
+                self.repeat(frame, inst, &[&[first], &args[..]].concat())
+            }
+            Op::Guard => self.speculate(frame, &inst.blocks[0]),
             Op::Call(callee) => self.function(frame.instances, frame.accesses, callee, &args),
             Op::Local { .. } | Op::Allocate(_) => vec![Known::IGNORED],
             Op::Load => vec![self.load(frame, inst, args[0])],

@@ -77,7 +77,7 @@ impl<'a> Inspector<'_, 'a> {
         )
     }
 
-    fn speculate(&mut self, frame: &mut Frame<'a>, block: &'a Block) -> Vec<Known> {
+    pub(super) fn speculate(&mut self, frame: &mut Frame<'a>, block: &'a Block) -> Vec<Known> {
         let before = std::mem::replace(&mut self.is_speculative, true);
         let yields = self.block(frame, block);
         self.is_speculative = before;
@@ -132,7 +132,7 @@ impl<'a> Inspector<'_, 'a> {
     }
 
     pub(super) fn repeat(&mut self, frame: &mut Frame<'a>, inst: &'a Inst, args: &[Known]) -> Vec<Known> {
-        let (bounds, initial) = args.split_at(inst.carried_start().0);
+        let (bounds, initial) = args.split_at(args.len() - inst.results.len());
         let pack = |(&known, &old): (&Known, &Value)| self.pack(known, frame.values.ty(old));
         let mut carried: Vec<Option<Vec<Value>>> = initial.iter().zip(inst.carried()).map(pack).collect();
         while self.budget > 0 && bounds.iter().all(|bound| bound.value.is_some()) {
@@ -166,7 +166,8 @@ impl<'a> Inspector<'_, 'a> {
         args: &[Known],
         carried: &mut [Option<Vec<Value>>],
     ) -> Option<Vec<Known>> {
-        let (body, bounds) = (&inst.blocks[0], &args[..inst.carried_start().0]);
+        let (body, bounds) = (&inst.blocks[0], &args[..args.len() - inst.results.len()]);
+        let op = if inst.is_team() { Op::counted(false) } else { inst.op.without_checkpoints() };
         let (bit, outer) = (1 << self.loops.min(63), args.iter().fold(0, |all, arg| all | arg.varies));
         let initial: Vec<Value> = carried.iter().flatten().flatten().copied().collect();
         let types: Vec<Ty> = initial.iter().map(|&value| self.b.ty(value)).collect();
@@ -178,7 +179,7 @@ impl<'a> Inspector<'_, 'a> {
         self.loops += 1;
         if index.is_some() {
             frame.known.insert(body.params[0], Known { value: index, varies: bit, ..Known::default() });
-            if body.is_team() {
+            if inst.is_team() {
                 self.team = [frame.known[&body.params[0]], bounds[1]];
             }
         }
@@ -225,11 +226,11 @@ impl<'a> Inspector<'_, 'a> {
                 let (is_last, last) = (b.convert(end, Ty::BOOL), b.with_number(BinaryOp::Sub, high, 1));
                 let from = b.select(is_last, last, low);
                 let to = b.with_number(BinaryOp::Add, from, 1);
-                b.inst(inst.op, &[&[from, to], &initial[..]].concat(), &types, vec![block]);
+                b.inst(op, &[&[from, to], &initial[..]].concat(), &types, vec![block]);
             });
             return Some(Vec::new());
         }
-        let mut results = self.b.inst(inst.op, &[bounds, initial].concat(), &types, vec![block]).into_iter();
+        let mut results = self.b.inst(op, &[bounds, initial].concat(), &types, vec![block]).into_iter();
         let varies = (bit - 1) & yields.iter().fold(outer, |all, own| all | own.varies);
         Some(
             carried
