@@ -1,99 +1,151 @@
-//! Assembles the sweeps into functions: the one that answers the request, and those for its callees.
+//! Gives the derivative of the requested function the parameters that its caller passes, and seeds it.
 
 use gradsmith_ir::*;
 
-use crate::sweep::{Sweep, derivative_name};
-use crate::{Context, replay, reverse};
+use crate::context::Context;
+use crate::editing::{declare_like, inline};
+use crate::overlap::check_pointers;
+use crate::shadows::{add_floats, derivative_name, for_each_scalar, local_shadow};
 
-/// The original's parameters, then for a gradient one pointer for each listed parameter.
-pub(crate) fn build(mut sweep: Sweep, stores: &mut Vec<String>) -> Function {
-    let context @ Context { request, .. } = sweep.context;
-    if context.request.mode == Mode::Differentiate && context.request.recipe.stage.is_some() {
-        return crate::composed::build_pushforward(sweep);
-    }
-    let (old, declaration) = (sweep.map.old, &context.module.declarations[request.function]);
-    sweep.b.pos = Pos::at(declaration.at);
-    let mut params = sweep.declare(&old.body.params);
-    let mut by_value = Vec::new();
-    for (index, (&param, declared)) in old.body.params.iter().zip(&declaration.all_parameters()).enumerate() {
-        let is_listed = request.parameters.contains(&index);
-        if request.mode == Mode::Differentiate && is_listed {
-            seed_tangent(&mut sweep, param);
-            continue;
-        }
-        let adjoint = is_listed.then(|| {
-            sweep
-                .b
-                .values
-                .add(adjoint_type(declared, sweep.b.types()), derivative_name(old.values.name(param)))
-        });
-        params.extend(adjoint);
-        match adjoint {
-            _ if !context.facts.is_active(sweep.id, param) => {}
-            Some(adjoint) if declared.ty.is_float() => by_value.push((param, adjoint)),
-            Some(adjoint) if declared.passing != Passing::Object => sweep.set_dual(param, adjoint),
-            // The function works on a copy, so the caller's adjoint is no seed. It is added to at the end.
-            _ => {
-                shadow_copy(&mut sweep, param, adjoint);
-                by_value.extend(adjoint.map(|adjoint| (param, adjoint)));
-            }
-        }
-    }
-
-    sweep.check_pointers(&params);
-    let name = request.name.clone();
-    if request.mode == Mode::Differentiate {
-        sweep.splice(&old.body);
-        sweep.check_tracked();
-        let tangent = sweep.dual(old.body.yields[0]);
-        return sweep.b.finish(name, old.origin, old.kind, params, vec![tangent]);
-    }
-    let returned = old.body.yields.first().map(|&result| old.values.ty(result));
-    let weight = returned.filter(|_| request.recipe.form == Form::VectorJacobian).map(|ty| {
-        params.push(sweep.b.values.add(ty.qualified_pointer(true, false), Some("weight".into())));
-        sweep.b.load(params[params.len() - 1])
-    });
-    let returns = matches!(request.recipe.form, Form::ValueAndGradient | Form::VectorJacobian);
-    // A replayed iteration computes no result, and gives up its memory before a driver or a hook could read it.
-    // Nor would a check for overlaps see its accesses in time.
-    if !returns
-        && !context.is_monitored
-        && !context.is_tracked
-        && request.recipe.keyed.is_empty()
-        && request.recipe.hooks.finish.is_none()
-    {
-        sweep.replayed = replay::replayed_loops(context);
-    }
-    let forward = forward_block(&mut sweep, params.clone(), returns);
-    let seeds: Vec<(Value, Value)> = active_floats(&sweep, &old.body.yields)
-        .into_iter()
-        .map(|result| (result, weight.unwrap_or_else(|| sweep.b.number(old.values.ty(result), 1))))
-        .collect();
-    let (floats, objects): (Vec<_>, Vec<_>) =
-        by_value.into_iter().partition(|&(param, _)| old.values.ty(param).is_float());
-    let wanted: Vec<Value> = floats.iter().map(|&(param, _)| param).collect();
-    let (forward, back) = reverse::add_reverse_sweep(&mut sweep, forward, &seeds, &wanted, stores);
-    forward.insts.into_iter().chain(back.insts).for_each(|inst| sweep.b.append(inst));
-    let add = if old.is_kernel() { Op::Gpu(GpuOp::AddOverThreads) } else { Op::Accumulate };
-    for ((_, adjoint), gradient) in floats.into_iter().zip(back.yields) {
-        sweep.b.effect(add, &[adjoint, gradient]);
-    }
-    for (param, adjoint) in objects {
-        let shadow = sweep.dual(param);
-        reverse::add_floats(&mut sweep.b, add, adjoint, shadow);
-    }
-    request.recipe.hooks.finish.into_iter().for_each(|hook| sweep.b.effect(Op::CallOriginal(hook), &[]));
-    sweep.b.finish(name, old.origin, old.kind, params, forward.yields)
+/// `core` takes the original's parameters, and the duals that it needs of them. In reverse mode the adjoint of the
+/// result follows, and it returns the adjoints of numbers in place of taking their tangents.
+pub(crate) fn around<'a>(context: Context<'a>, core: &'a Function) -> Function {
+    let Context { module, request, instances, .. } = context;
+    let (old, mut b) = (&instances.functions[instances.root], Builder::new(module));
+    b.pos = Pos::at(module.declarations[request.function].at);
+    let arguments = declare_like(&mut b, old, &old.body.params);
+    let mut entry = Entry { context, b, old, core, params: arguments.clone(), arguments };
+    let results = if context.is_reverse() { entry.reverse() } else { entry.forward() };
+    entry.b.finish(request.name.clone(), old.origin, old.kind, entry.params, results)
 }
 
-/// Gives an object that is passed by value a shadow, with the pointers of its adjoint, or else with its own.
-pub(crate) fn shadow_copy(sweep: &mut Sweep, param: Value, adjoint: Option<Value>) {
-    let object = sweep.get(param);
-    let shadow = sweep.new_shadow(sweep.b.ty(object));
-    sweep.set_dual(param, shadow);
-    for_each_scalar(&mut sweep.b, [shadow, adjoint.unwrap_or(object)], Ty::is_pointer, |b, to, from| {
-        b.copy_part(to, from)
-    });
+struct Entry<'a> {
+    context: Context<'a>,
+    b: Builder<'a>,
+    old: &'a Function,
+    core: &'a Function,
+    arguments: Vec<Value>,
+    params: Vec<Value>,
+}
+
+impl Entry<'_> {
+    /// A stage takes a dual for each listed parameter, and a plain derivative makes its own. Either returns the
+    /// tangents of the results.
+    fn forward(&mut self) -> Vec<Value> {
+        let (request, mut duals) = (self.context.request, vec![None; self.arguments.len()]);
+        for &index in &request.parameters {
+            let ty = self.b.ty(self.arguments[index]).unqualified();
+            duals[index] = Some(if request.recipe.stage.is_some() {
+                self.new_param(ty, index)
+            } else {
+                self.unit_tangent(ty)
+            });
+        }
+        let active = |index: usize| self.is_active(self.old.body.params[index]);
+        let active: Vec<usize> = (0..duals.len()).filter(|&index| active(index)).collect();
+        let mut shadows = vec![None; duals.len()];
+        for index in active {
+            shadows[index] = Some(duals[index].unwrap_or_else(|| self.shadow_of_copy(index, None)));
+        }
+        let mut results = self.run_core(&shadows, &[]).into_iter().skip(self.old.body.yields.len());
+
+        let mut tangents = Vec::new();
+        for &result in self.old.body.yields.iter().filter(|&&result| self.old.values.ty(result).is_float()) {
+            let tangent = if self.is_active(result) { results.next() } else { None };
+            tangents.push(tangent.unwrap_or_else(|| self.b.number(self.old.values.ty(result), 0)));
+        }
+        tangents
+    }
+
+    /// It takes the address of an adjoint for each listed parameter, and then perhaps of a weight.
+    fn reverse(&mut self) -> Vec<Value> {
+        let Context { module, request, .. } = self.context;
+        let declared = module.declarations[request.function].all_parameters();
+        let (mut shadows, mut numbers, mut copies) = (vec![None; declared.len()], Vec::new(), Vec::new());
+        for (index, declared) in declared.iter().enumerate() {
+            let adjoint = request
+                .parameters
+                .contains(&index)
+                .then(|| self.new_param(adjoint_type(declared, &module.types), index));
+            match adjoint {
+                _ if !self.is_active(self.old.body.params[index]) => {}
+                Some(adjoint) if declared.ty.is_float() => numbers.push(adjoint),
+                Some(adjoint) if declared.passing != Passing::Object => shadows[index] = Some(adjoint),
+                // The function works on a copy, so the caller's adjoint is no seed. It is added to at the end.
+                _ => {
+                    shadows[index] = Some(self.shadow_of_copy(index, adjoint));
+                    copies.extend(adjoint.zip(shadows[index]));
+                }
+            }
+        }
+        let seeds = self.seeds();
+        let mut results = self.run_core(&shadows, &seeds);
+
+        let add = if self.old.is_kernel() { Op::Gpu(GpuOp::AddOverThreads) } else { Op::Accumulate };
+        let gradients = results.split_off(results.len() - numbers.len());
+        numbers
+            .into_iter()
+            .zip(gradients)
+            .for_each(|(adjoint, gradient)| self.b.effect(add, &[adjoint, gradient]));
+        copies.into_iter().for_each(|(adjoint, shadow)| add_floats(&mut self.b, add, adjoint, shadow));
+        request.recipe.hooks.finish.into_iter().for_each(|hook| self.b.effect(Op::CallOriginal(hook), &[]));
+        results
+    }
+
+    fn seeds(&mut self) -> Vec<Value> {
+        let Some(&result) = self.old.body.yields.first() else { return Vec::new() };
+        let ty = self.old.values.ty(result);
+        let seed = if self.context.request.recipe.spec.takes_weight {
+            let weight = self.b.values.add(ty.qualified_pointer(true, false), Some("weight".into()));
+            self.params.push(weight);
+            self.b.load(weight)
+        } else {
+            self.b.number(ty, 1)
+        };
+        Vec::from_iter(self.is_active(result).then_some(seed))
+    }
+
+    fn run_core(&mut self, duals: &[Option<Value>], seeds: &[Value]) -> Vec<Value> {
+        let given = duals.iter().map(|dual| dual.filter(|dual| self.params.contains(dual)));
+        check_pointers(self.context, &mut self.b, &self.arguments, &given.collect::<Vec<_>>());
+        let args: Vec<Value> =
+            self.arguments.iter().chain(duals.iter().flatten()).chain(seeds).copied().collect();
+        let pos = self.b.pos.clone();
+        let results = inline(&mut self.b, self.core, &args);
+        self.b.pos = pos;
+        results
+    }
+
+    fn is_active(&self, old: Value) -> bool {
+        self.context.facts.is_active(self.context.instances.root, old)
+    }
+
+    fn new_param(&mut self, ty: Ty, index: usize) -> Value {
+        let param = self.b.values.add(ty, derivative_name(self.b.values.name(self.arguments[index])));
+        self.params.push(param);
+        param
+    }
+
+    fn unit_tangent(&mut self, ty: Ty) -> Value {
+        let one = self.b.number(ty.innermost(), 1);
+        if !ty.is_pointer() {
+            return one;
+        }
+        let shadow = local_shadow(&mut self.b, ty);
+        self.b.store(shadow, one);
+        shadow
+    }
+
+    /// For an object that is passed by value. It has the pointers of the adjoint, or else the object's own.
+    fn shadow_of_copy(&mut self, index: usize, adjoint: Option<Value>) -> Value {
+        let (object, b) = (self.arguments[index], &mut self.b);
+        let shadow = local_shadow(b, b.ty(object));
+        b.values.suggest_name(shadow, derivative_name(b.values.name(object)));
+        for_each_scalar(b, [shadow, adjoint.unwrap_or(object)], Ty::is_pointer, |b, to, from| {
+            b.copy_part(to, from)
+        });
+        shadow
+    }
 }
 
 fn adjoint_type(parameter: &Parameter, types: &Types) -> Ty {
@@ -102,116 +154,4 @@ fn adjoint_type(parameter: &Parameter, types: &Types) -> Ty {
         ty if types.is_function(ty.pointee()) => Ty::VOID.pointer(),
         ty => ty.unqualified(),
     }
-}
-
-fn seed_tangent(sweep: &mut Sweep, param: Value) {
-    let ty = sweep.map.old.values.ty(param);
-    let mut dual = sweep.b.number(ty.innermost(), 1);
-    if ty.is_pointer() {
-        let shadow = sweep.new_shadow(ty);
-        sweep.b.store(shadow, dual);
-        dual = shadow;
-    }
-    sweep.set_dual(param, dual);
-}
-
-pub(crate) fn for_each_scalar(
-    b: &mut Builder,
-    objects: [Value; 2],
-    is_wanted: fn(Ty) -> bool,
-    visit: impl Fn(&mut Builder, Value, Value),
-) {
-    b.for_each_part(&objects, &mut |b, parts| {
-        let ty = b.ty(parts[0]).pointee();
-        if is_wanted(ty) {
-            return visit(b, parts[0], parts[1]);
-        }
-        // A class with bit-fields or virtual bases arrives whole. A union is visited once for each offset.
-        let Some(record) = b.types().record(ty) else { return };
-        for (index, field) in (0..).zip(&record.fields) {
-            if b.types().contains(field.ty, &mut { is_wanted }) {
-                let fields = [b.field(parts[0], index), b.field(parts[1], index)];
-                for_each_scalar(b, fields, is_wanted, &visit as &dyn Fn(&mut Builder, Value, Value));
-                if record.is_union {
-                    break;
-                }
-            }
-        }
-    });
-}
-
-fn active_floats(sweep: &Sweep, values: &[Value]) -> Vec<Value> {
-    values
-        .iter()
-        .copied()
-        .filter(|&value| {
-            sweep.map.old.values.ty(value).is_float() && sweep.context.facts.is_active(sweep.id, value)
-        })
-        .collect()
-}
-
-/// The forward sweep as a block of its own.
-fn forward_block(sweep: &mut Sweep, params: Vec<Value>, returns: bool) -> Block {
-    let body = &sweep.map.old.body;
-    sweep.b.open();
-    let mut yields = sweep.splice(body);
-    sweep.check_tracked();
-    for &result in &body.yields {
-        if sweep.has_dual(result) {
-            yields.push(sweep.dual(result));
-        }
-    }
-    sweep.b.close(params, if returns { yields } else { Vec::new() })
-}
-
-/// The function that runs a callee, and its pullback if it has one.
-///
-/// The first takes the original's parameters and then their duals, and returns its result and then the dual.
-/// The pullback takes the adjoint of the result, and returns those of the floats that were passed by value.
-pub(crate) fn build_callee(mut sweep: Sweep, stores: &mut Vec<String>) -> (Function, Option<Function>) {
-    let (context, id, old) = (sweep.context, sweep.id, sweep.map.old);
-    let mut params = sweep.declare(&old.body.params);
-    for &param in &old.body.params {
-        if sweep.has_dual(param) {
-            params.push(sweep.declare_dual(param));
-        }
-    }
-    let mut forward = forward_block(&mut sweep, params, true);
-    let mut pullback = None;
-    if context.generated[id].pullback.is_some() {
-        let results = active_floats(&sweep, &old.body.yields).into_iter();
-        let seeds: Vec<(Value, Value)> = results
-            .map(|result| (result, sweep.b.values.add(old.values.ty(result), Some("d_result".into()))))
-            .collect();
-        let wanted = active_floats(&sweep, &old.body.params);
-        let (recording, mut body) = reverse::add_reverse_sweep(&mut sweep, forward, &seeds, &wanted, stores);
-        forward = recording;
-        body.params = seeds.into_iter().map(|(_, seed)| seed).collect();
-        pullback = Some(Function {
-            name: format!("{}_pullback", old.name),
-            origin: old.origin,
-            kind: old.kind,
-            body,
-            values: sweep.b.values.clone(),
-        });
-    }
-    let suffix = match context.request.mode {
-        _ if !context.facts.is_derived(id) => "copy",
-        Mode::Gradient => "forward",
-        Mode::Differentiate => "pushforward",
-    };
-    forward.insts.into_iter().for_each(|inst| sweep.b.append(inst));
-    let runs = sweep.b.finish(
-        format!("{}_{suffix}", old.name),
-        old.origin,
-        old.kind,
-        forward.params,
-        forward.yields,
-    );
-    if let Some(Function { body, .. }) = &mut pullback {
-        // The builder has put the locals of both in the first. Each drops those that it does not use.
-        let locals = runs.body.insts.iter().filter(|inst| matches!(inst.op, Op::Local { .. }));
-        body.insts.splice(0..0, locals.cloned());
-    }
-    (runs, pullback)
 }

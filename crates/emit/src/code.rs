@@ -21,7 +21,10 @@ pub struct Code {
     /// The functions come first, each after those that it calls, recursion aside.
     pub(crate) items: Vec<Item>,
     pub(crate) entry: usize,
-    pub(crate) form: Form,
+    /// As `gradsmith::Mode` names it.
+    pub(crate) mode: String,
+    /// If the request states one.
+    pub(crate) order: Option<u8>,
     pub(crate) venue: Venue,
     /// What tells the requested function from others.
     pub(crate) address: String,
@@ -154,7 +157,8 @@ pub fn write_code(
     Code {
         items: items.into_inner(),
         entry: order.len() - 1,
-        form: request.recipe.form,
+        mode: request.recipe.spec.name.into(),
+        order: (request.recipe.spec.directions == Directions::Picked).then_some(request.recipe.spec.order),
         venue: request.recipe.venue,
         address,
         names_lines,

@@ -1,4 +1,4 @@
-//! What each form of derivative takes after the original's arguments.
+//! What each kind of derivative takes after the original's arguments.
 
 use gradsmith_ir::*;
 
@@ -7,31 +7,14 @@ use crate::literals::string_literal;
 use crate::reach::constant_reaches;
 use crate::spelling::Speller;
 
-/// Its name in `gradsmith::Mode`.
-pub(crate) fn mode_name(form: Form) -> &'static str {
-    match form {
-        Form::Gradient => "gradient",
-        Form::Derivative { .. } => "differentiate",
-        Form::Vector => "vector",
-        Form::Hessian { is_diagonal: false } => "hessian",
-        Form::Hessian { is_diagonal: true } => "hessian_diagonal",
-        Form::Jacobian => "jacobian",
-        Form::RoundingError => "estimate_error",
-        Form::ValueAndGradient => "value_and_gradient",
-        Form::JacobianVector => "jacobian_vector_product",
-        Form::VectorJacobian => "vector_jacobian_product",
-        Form::HessianVector => "hessian_vector_product",
-    }
-}
-
 /// Whether that is one list of addresses.
-pub(crate) fn takes_list(form: Form) -> bool {
-    !matches!(form, Form::Gradient | Form::Derivative { .. })
+pub(crate) fn takes_list(spec: DerivativeSpec) -> bool {
+    matches!(spec.interface, Interface::List | Interface::Vector)
 }
 
 /// The definition of `slots`, its list of `gradsmith::AdjointSlot`s, and of what that refers to.
 pub(crate) fn slots(speller: &Speller, request: &Request, function: &Function) -> String {
-    let (form, declaration) = (request.recipe.form, &speller.module.declarations[request.function]);
+    let (spec, declaration) = (request.recipe.spec, &speller.module.declarations[request.function]);
     let (declared, uses) = (declaration.all_parameters(), crate::placement::count_uses(&function.body));
     let extra = &function.body.params[declared.len()..];
     let slot = |index: usize, name: &str, ty: Ty, is_used: bool, rest: &str| {
@@ -45,9 +28,9 @@ pub(crate) fn slots(speller: &Speller, request: &Request, function: &Function) -
     let reaches = constant_reaches(types, function, extra);
     for (position, &param) in extra.iter().enumerate() {
         let (ty, listed) = (function.values.ty(param), &request.parameters);
-        slots += &match form {
-            Form::Jacobian => continue,
-            Form::Hessian { is_diagonal } => {
+        slots += &match spec.directions {
+            Directions::Columns(Matrix::Jacobian) => continue,
+            Directions::Columns(Matrix::Hessian { is_diagonal }) => {
                 let side: u64 = request.recipe.inputs.iter().map(|input| u64::from(input.count)).sum();
                 let length = if is_diagonal { side } else { side * side };
                 slot(
@@ -58,14 +41,15 @@ pub(crate) fn slots(speller: &Speller, request: &Request, function: &Function) -
                     &format!(", 0, {}, -1, nullptr, true", length * types.size(ty.pointee())),
                 )
             }
-            Form::VectorJacobian if position == listed.len() => {
+            _ if spec.takes_weight && position == listed.len() => {
                 slot(0, "weight", ty, true, &format!(", 0, {}, -1, nullptr, true", types.size(ty.pointee())))
             }
-            _ => {
+            Directions::None | Directions::Picked | Directions::Given => {
                 let index = listed[position % listed.len()];
                 let Parameter { ref name, ty: own, passing } = declared[index];
-                let is_needed = types.reaches_float(own) || (form == Form::Gradient && own.is_pointer());
-                let is_integer = form == Form::Gradient && types.integer(own).is_some();
+                let is_needed =
+                    types.reaches_float(own) || (spec.interface == Interface::Adjoints && own.is_pointer());
+                let is_integer = spec.interface == Interface::Adjoints && types.integer(own).is_some();
                 let length = if is_integer { types.size(own) } else { 0 };
                 // An array behind a pointer may be empty.
                 let is_array = own.is_pointer() && passing == Passing::Value;
@@ -89,7 +73,7 @@ pub(crate) fn slots(speller: &Speller, request: &Request, function: &Function) -
     for (index, own) in declared.iter().enumerate().skip(usize::from(declaration.this.is_some())) {
         let is_column = request.recipe.inputs.iter().any(|input| input.parameter == index);
         let is_numeric = own.ty.is_pointer() && types.is_scalar(own.ty.pointee());
-        if form == Form::Jacobian && (is_column || is_numeric) {
+        if spec.is_jacobian() && (is_column || is_numeric) {
             let is_used = is_numeric && request.parameters.contains(&index);
             slots += &slot(index, &own.name, own.ty, is_used, &format!(", {}", u8::from(is_column)));
         }

@@ -11,17 +11,19 @@ struct Table<'a> {
 
 /// A registration that gives its derivative a list of `gradsmith::Place`.
 pub(crate) fn with_places(module: &Module, request: &Request, registration: String) -> String {
-    let (declared, form) = (module.declarations[request.function].all_parameters(), request.recipe.form);
+    let (declared, spec) = (module.declarations[request.function].all_parameters(), request.recipe.spec);
     let mut table = Table { types: &module.types, text: String::new() };
     for input in &request.recipe.inputs {
         let Parameter { name, ty, passing } = &declared[input.parameter];
         let object = if ty.is_pointer() { ty.pointee() } else { *ty };
-        match form {
-            _ if form.picks_numbers() => table.picked(input, name, object),
-            Form::Jacobian if ty.is_pointer() && request.parameters.contains(&input.parameter) => {
+        match spec.directions {
+            _ if spec.picks_numbers() => table.picked(input, name, object),
+            Directions::Columns(Matrix::Jacobian)
+                if ty.is_pointer() && request.parameters.contains(&input.parameter) =>
+            {
                 table.add(input.parameter, name, (0, object), 0, -1)
             }
-            Form::Jacobian => table.add(input.parameter, name, (0, object), -1, 1),
+            Directions::Columns(Matrix::Jacobian) => table.add(input.parameter, name, (0, object), -1, 1),
             _ if ty.is_float() || *passing == Passing::Object => table.all(input.parameter, name, 0, object),
             _ => {}
         }

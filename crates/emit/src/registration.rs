@@ -3,7 +3,7 @@
 use gradsmith_ir::*;
 
 use crate::code::Linkage;
-use crate::forms::{mode_name, slots, takes_list};
+use crate::forms::{slots, takes_list};
 use crate::function::FunctionText;
 use crate::literals::string_literal;
 use crate::spelling::Speller;
@@ -15,7 +15,7 @@ pub(crate) fn registration(
     request: &Request,
     text: &FunctionText,
 ) -> String {
-    let (name, function, form) = (&linkage.names[&id], &linkage.functions[id], request.recipe.form);
+    let (name, function, spec) = (&linkage.names[&id], &linkage.functions[id], request.recipe.spec);
     let delimiter = (0..)
         .map(|count| format!("code{count}"))
         .find(|delimiter| !text.definition.contains(delimiter))
@@ -38,15 +38,15 @@ pub(crate) fn registration(
     let further = &function.body.params[declared.len()..];
     for (position, (&param, name)) in further.iter().zip(&text.parameter_names[declared.len()..]).enumerate()
     {
-        let given = if takes_list(form) { format!("list_[{position}]") } else { name.clone() };
+        let given = if takes_list(spec) { format!("list_[{position}]") } else { name.clone() };
         passed.push(format!("static_cast<{}>({given})", speller.ty(function.values.ty(param))));
-        parameters.extend((form == Form::Gradient).then(|| format!("void* {name}")));
+        parameters.extend((spec.interface == Interface::Adjoints).then(|| format!("void* {name}")));
     }
     let mut before = String::new();
-    match form {
-        Form::Derivative { .. } => {}
-        Form::Gradient => parameters.resize(2 * declared.len(), "void*".into()),
-        Form::RoundingError => {
+    match spec.interface {
+        Interface::Arguments => {}
+        Interface::Adjoints => parameters.resize(2 * declared.len(), "void*".into()),
+        Interface::List if spec.estimates_error => {
             parameters.push("void* const* list_".into());
             // Here the source has been read to its end, and so has any model of the user's.
             before = format!(
@@ -54,7 +54,9 @@ pub(crate) fn registration(
                 further.len()
             );
         }
-        _ => parameters.push(if further.is_empty() { "void* const*" } else { "void* const* list_" }.into()),
+        Interface::List | Interface::Vector => {
+            parameters.push(if further.is_empty() { "void* const*" } else { "void* const* list_" }.into())
+        }
     }
     let (venue, mut call) =
         (request.recipe.venue, returned_call(speller, declaration, name, &passed.join(", ")));
@@ -63,8 +65,8 @@ pub(crate) fn registration(
         passed.splice(0..0, [format!("gradsmith::{name}"), linkage.launch_of(speller.module, id, "launch_")]);
         call = format!("return cuda::try_launch({});", passed.join(", "));
     }
-    let (table, derivative) = match form {
-        Form::Derivative { .. } => (String::new(), format!("forward_derivative(+untyped, {code})")),
+    let (table, derivative) = match spec.interface {
+        Interface::Arguments => (String::new(), format!("forward_derivative(+untyped, {code})")),
         _ => (
             slots(speller, request, function),
             format!(
@@ -114,17 +116,16 @@ pub(crate) fn named_definitions(
     function: &Function,
     request: &Request,
 ) -> String {
-    let (form, declaration) = (request.recipe.form, &speller.module.declarations[request.function]);
-    let count =
-        function.body.params.len() + usize::from(form == Form::RoundingError) - declaration.first_declared();
-    let object = declaration.this.map(|this| match takes_list(form) {
+    let (spec, declaration) = (request.recipe.spec, &speller.module.declarations[request.function]);
+    let count = function.body.params.len() + usize::from(spec.estimates_error) - declaration.first_declared();
+    let object = declaration.this.map(|this| match takes_list(spec) {
         true => format!("const_cast<{}>(this)", speller.ty(this.unqualified())),
         false => format!("*const_cast<{}>(this)", speller.ty(this)),
     });
     let own = (0..count).map(|index| format!("static_cast<decltype(a{index})&&>(a{index})"));
     let passed = object.into_iter().chain(own).collect::<Vec<_>>().join(", ");
     let body = || {
-        if !takes_list(form) {
+        if !takes_list(spec) {
             return returned_call(speller, declaration, entry, &passed);
         }
         let own = declaration.parameters.iter().map(|parameter| speller.parameter(parameter));
@@ -133,7 +134,7 @@ pub(crate) fn named_definitions(
             if function.body.yields.is_empty() { Ty::VOID } else { declaration.result.ty.innermost() };
         format!(
             "return ::clad::CladFunction<gradsmith::Mode::{}, {}({})>(gradsmith::requested::{entry}()).execute({passed});",
-            mode_name(form),
+            spec.name,
             speller.ty(result),
             types.join(", "),
         )

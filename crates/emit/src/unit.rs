@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
-use gradsmith_ir::{ArgumentList, Form, REQUESTER, Venue};
+use gradsmith_ir::{ArgumentList, REQUESTER, Venue};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::headers::Header;
@@ -278,11 +278,10 @@ fn finders(tests: &[Test], is_cuda: bool) -> String {
 }
 
 fn lookup_test(Answer { code, written, .. }: &Answer) -> String {
-    let mode = crate::forms::mode_name(code.form);
-    let order = match code.form {
-        Form::Derivative { order } => format!("request.arguments.order == {order} && "),
-        _ => String::new(),
-    };
+    let (mode, order) = (
+        &code.mode,
+        code.order.map_or(String::new(), |order| format!("request.arguments.order == {order} && ")),
+    );
     let list = match written {
         ArgumentList::All => "{}".into(),
         ArgumentList::Index(index) => index.to_string(),

@@ -128,7 +128,8 @@ impl<'m> Builder<'m> {
         self.place(Inst { id, op, args, results, blocks, pos: self.pos.clone() });
     }
 
-    fn place(&mut self, inst: Inst) {
+    /// Adds it to the open block, or if it is a local, to the block that owns those.
+    pub fn place(&mut self, inst: Inst) {
         if let ([result], []) = (&inst.results[..], &inst.blocks[..]) {
             self.definitions.insert(*result, (inst.op, inst.args.clone()));
         }

@@ -71,6 +71,11 @@ impl Values {
             .or_insert_with(|| self.infos.push(ValueInfo { ty, name: None, constant: Some(constant) }))
     }
 
+    /// The one that will be added next.
+    pub fn next_value(&self) -> Value {
+        self.infos.next_key()
+    }
+
     pub fn all(&self) -> impl Iterator<Item = Value> + use<> {
         self.infos.keys()
     }
@@ -177,6 +182,11 @@ impl Inst {
         }
     }
 
+    pub fn replace_uses(&mut self, replace: &impl Fn(Value) -> Value) {
+        self.args.iter_mut().for_each(|value| *value = replace(*value));
+        self.blocks.iter_mut().for_each(|block| block.replace_uses(replace));
+    }
+
     /// Visits every use of a value in it and in its blocks.
     pub fn for_each_use(&self, visit: &mut impl FnMut(Value)) {
         self.walk(&mut |inst| {
@@ -232,12 +242,30 @@ impl Block {
     }
 
     pub fn replace_uses(&mut self, replace: &impl Fn(Value) -> Value) {
-        let apply = |values: &mut Vec<Value>| values.iter_mut().for_each(|value| *value = replace(*value));
-        apply(&mut self.yields);
-        self.walk_mut(&mut |inst| {
-            apply(&mut inst.args);
-            inst.blocks.iter_mut().for_each(|block| apply(&mut block.yields));
-        });
+        self.yields.iter_mut().for_each(|value| *value = replace(*value));
+        self.insts.iter_mut().for_each(|inst| inst.replace_uses(replace));
+    }
+
+    /// Replaces definitions as well as uses.
+    pub fn rename(&mut self, rename: &impl Fn(Value) -> Value) {
+        self.params.iter_mut().chain(&mut self.yields).for_each(|value| *value = rename(*value));
+        for inst in &mut self.insts {
+            inst.args.iter_mut().chain(&mut inst.results).for_each(|value| *value = rename(*value));
+            inst.blocks.iter_mut().for_each(|block| block.rename(rename));
+        }
+    }
+
+    /// Removes the instructions, at any depth, that fail the test.
+    pub fn retain(&mut self, keep: &mut impl FnMut(&Inst) -> bool) {
+        self.insts.retain(&mut *keep);
+        self.insts.iter_mut().flat_map(|inst| &mut inst.blocks).for_each(|block| block.retain(keep));
+    }
+
+    /// The instruction that defines each result.
+    pub fn definitions(&self) -> FxHashMap<Value, &Inst> {
+        let mut definitions = FxHashMap::default();
+        self.walk(&mut |inst| definitions.extend(inst.results.iter().map(|&result| (result, inst))));
+        definitions
     }
 
     pub fn any(&self, mut test: impl FnMut(&Inst) -> bool) -> bool {
@@ -277,9 +305,7 @@ pub struct Function {
 impl Function {
     /// The instruction that defines each result.
     pub fn definitions(&self) -> FxHashMap<Value, &Inst> {
-        let mut definitions = FxHashMap::default();
-        self.body.walk(&mut |inst| definitions.extend(inst.results.iter().map(|&result| (result, inst))));
-        definitions
+        self.body.definitions()
     }
 
     /// The functions that it calls, once for each call.

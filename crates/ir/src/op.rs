@@ -99,6 +99,10 @@ pub enum Op {
     /// to those, and yields them. Its locals are the thread's own.
     Team,
 
+    /// tangents: a linear map that is known only by its transpose, as a user's pullback is. The block takes the adjoints
+    /// of the results, and yields those of the arguments. It exists only between linearising and transposing.
+    GivenTranspose,
+
     /// values: puts them on the tape, in order.
     Push,
     Pop,

@@ -147,6 +147,7 @@ impl Op {
             Op::Guard => ON_ALL_MEMORY,
             Op::Dismiss => Effects { reads: Anything, ..REQUIRED },
 
+            Op::GivenTranspose => ON_ALL_MEMORY,
             Op::If | Op::For { .. } | Op::Loop { .. } => REMOVABLE,
             Op::Team => Effects { uses_tape: true, ..REMOVABLE },
 

@@ -1,51 +1,6 @@
-//! What a request asks for, beyond the direction of its first sweep.
+//! What a request asks for: its kind, its inputs, and the user's rules for it.
 
-use crate::{DeclId, Mode, Venue};
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
-pub enum Form {
-    #[default]
-    Gradient,
-    Derivative {
-        order: u8,
-    },
-    /// A gradient that is assigned, and has no part for the object.
-    Vector,
-    Hessian {
-        is_diagonal: bool,
-    },
-    Jacobian,
-    RoundingError,
-    ValueAndGradient,
-    JacobianVector,
-    VectorJacobian,
-    HessianVector,
-}
-
-impl Form {
-    pub fn first_sweep(self) -> Mode {
-        use Form::*;
-        match self {
-            Gradient | Vector | RoundingError | ValueAndGradient | VectorJacobian => Mode::Gradient,
-            _ => Mode::Differentiate,
-        }
-    }
-
-    /// Its list names single numbers, and not whole parameters.
-    pub fn picks_numbers(self) -> bool {
-        matches!(self, Form::Derivative { .. } | Form::Hessian { .. })
-    }
-
-    /// It takes a gradient of a forward derivative.
-    pub fn is_second_order_reverse(self) -> bool {
-        matches!(self, Form::Hessian { .. } | Form::HessianVector)
-    }
-
-    /// It runs the original once for each input.
-    pub fn repeats(self) -> bool {
-        matches!(self, Form::Hessian { .. } | Form::Jacobian)
-    }
-}
+use crate::{DeclId, DerivativeSpec, Venue};
 
 /// Some numbers, side by side, to differentiate in.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -85,7 +40,7 @@ pub struct Hooks {
 
 #[derive(Clone, Debug, Default, Hash)]
 pub struct Recipe {
-    pub form: Form,
+    pub spec: DerivativeSpec,
     pub venue: Venue,
     /// In the order of the result's columns.
     pub inputs: Vec<Input>,
@@ -118,11 +73,6 @@ impl Recipe {
 
     /// Whether this sweep must note what it overwrites, for the driver to put back.
     pub fn keeps_journal(&self) -> bool {
-        self.form.repeats() && self.level() == 0
-    }
-
-    /// Whether the caller reads the tangents of what the function writes to its parameters.
-    pub fn returns_tangents(&self) -> bool {
-        matches!(self.form, Form::Jacobian | Form::JacobianVector)
+        self.spec.repeats() && self.level() == 0
     }
 }

@@ -1,12 +1,6 @@
 //! A request for a derivative, and the roles of the functions that answer it.
 
-use crate::{DeclId, Recipe, SpotId};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
-pub enum Mode {
-    Gradient,
-    Differentiate,
-}
+use crate::{DeclId, Mode, Recipe, SpotId};
 
 /// A request's argument list as it was written, by which it finds its derivative at run time.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,6 +12,7 @@ pub enum ArgumentList {
 
 #[derive(Clone, Debug)]
 pub struct Request {
+    /// Of the sweep that is being made.
     pub mode: Mode,
     pub recipe: Recipe,
     pub function: DeclId,

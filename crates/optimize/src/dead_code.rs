@@ -8,7 +8,7 @@ pub fn remove_dead_code(function: &mut Function) {
     remove_dead_code_in(&mut function.body);
 }
 
-pub(crate) fn remove_dead_code_in(block: &mut Block) {
+pub fn remove_dead_code_in(block: &mut Block) {
     let live = live_values(block, block.yields.clone());
     sweep(block, &live);
 }

@@ -25,7 +25,7 @@ mod zero_adjoints;
 
 use std::hash::{BuildHasher, Hash, Hasher};
 
-pub use dead_code::remove_dead_code;
+pub use dead_code::{remove_dead_code, remove_dead_code_in};
 use gradsmith_analysis::{CallEffects, Obstacles};
 use gradsmith_ir::*;
 

@@ -136,7 +136,7 @@ impl Slope {
         b: &mut Builder,
         derivative: Value,
         ty: Ty,
-        leaf: &mut impl FnMut(&mut Builder, &Term) -> Option<Value>,
+        leaf: &mut impl FnMut(&Term) -> Option<Value>,
     ) -> Value {
         match self {
             Slope::One => derivative,
@@ -158,14 +158,9 @@ impl Slope {
 }
 
 impl Term {
-    /// `leaf` supplies the arguments and the result, and may supply any other part that it has at hand.
-    fn build(
-        &self,
-        b: &mut Builder,
-        ty: Ty,
-        leaf: &mut impl FnMut(&mut Builder, &Term) -> Option<Value>,
-    ) -> Value {
-        if let Some(value) = leaf(b, self) {
+    /// `leaf` supplies the arguments and the result.
+    fn build(&self, b: &mut Builder, ty: Ty, leaf: &mut impl FnMut(&Term) -> Option<Value>) -> Value {
+        if let Some(value) = leaf(self) {
             return value;
         }
         match self {

@@ -6,8 +6,8 @@ use gradsmith_emit::{Wrapper, is_keyword};
 use gradsmith_frontend::{
     Declared, Fault, ParameterNames, Pattern, Returned, Shape, Signature, SignatureParameter, Tree,
 };
+use gradsmith_ir::{Accepts, DerivativeSpec, Directions};
 
-use crate::kind::Kind;
 use crate::request::BuildRequest;
 
 /// It has C linkage.
@@ -20,7 +20,7 @@ pub struct PlainFunction {
     pub result: Option<Declared>,
     /// Of the original.
     pub signature: Signature,
-    kind: Kind,
+    kind: DerivativeSpec,
     /// The indices of the parameters that have derivatives, in order.
     listed: Vec<usize>,
     is_detached: bool,
@@ -63,13 +63,15 @@ impl PlainFunction {
                 let message = format!("the parameter `{name}` cannot have a derivative");
                 (message, format!("take it out of `{}`", request.written))
             })?;
-            directions
-                .extend(kind.takes_directions().then(|| (format!("v_{name}"), own, Role::Direction(index))));
-            adjoints.extend(kind.takes_adjoints().then(|| (format!("d_{name}"), adjoint, Role::Adjoint)));
+            directions.extend(
+                (kind.directions == Directions::Given)
+                    .then(|| (format!("v_{name}"), own, Role::Direction(index))),
+            );
+            adjoints.extend(kind.is_reversed.then(|| (format!("d_{name}"), adjoint, Role::Adjoint)));
         }
         let arguments = signature.parameters.iter().enumerate();
         let arguments = arguments.map(|(index, one)| (own_name(index), &one.own, Role::Argument(index)));
-        let weight = result.as_ref().filter(|_| kind == Kind::VectorJacobian);
+        let weight = result.as_ref().filter(|_| kind.takes_weight);
         let weight = weight.map(|declared| ("weight".to_owned(), declared, Role::Weight));
         let mut taken = HashSet::new();
         let parameter = |(mut name, declared, role): (String, &Declared, Role)| {
@@ -84,7 +86,7 @@ impl PlainFunction {
 
     /// Adds its request to the tree of its source. False if that no longer has the signature.
     pub fn request_in(&self, tree: &mut Tree) -> bool {
-        tree.request_for_build(self.kind.in_source(), &self.signature, &self.listed)
+        tree.request_for_build(self.kind.name, &self.signature, &self.listed)
     }
 
     /// One sentence for those who call it.
@@ -97,18 +99,18 @@ impl PlainFunction {
         let (adjoints, weight) =
             (names(|role| matches!(role, Role::Adjoint)), names(|role| matches!(role, Role::Weight)));
         match (self.kind, &self.result) {
-            (Kind::JacobianVector, Some(_)) => {
+            (DerivativeSpec { is_reversed: false, .. }, Some(_)) => {
                 format!("Returns the derivative of `{original}` along {directions}.")
             }
-            (Kind::JacobianVector, None) => {
+            (DerivativeSpec { is_reversed: false, .. }, None) => {
                 format!(
                     "Of {directions}, those of the outputs of `{original}` get their derivatives along the others."
                 )
             }
-            (Kind::HessianVector, _) => {
+            (DerivativeSpec { order: 1.., .. }, _) => {
                 format!("Adds the Hessian of `{original}` times {directions} to {adjoints}.")
             }
-            (Kind::VectorJacobian, Some(_)) => {
+            (DerivativeSpec { takes_weight: true, .. }, Some(_)) => {
                 format!(
                     "Adds {weight} times the gradient of `{original}` to {adjoints}, and returns its value."
                 )
@@ -191,12 +193,12 @@ impl PlainFunction {
 fn result_of(request: &BuildRequest, signature: &Signature) -> Result<Option<Declared>, Fault> {
     let kind = request.kind;
     match &signature.result {
-        Returned::Number(declared) => Ok(kind.returns().then(|| declared.clone())),
-        Returned::Nothing if kind.allows_void() => Ok(None),
-        Returned::Other if kind == Kind::Gradient => Ok(None),
+        Returned::Number(declared) => Ok((kind.returns_value || !kind.is_reversed).then(|| declared.clone())),
+        Returned::Nothing if kind.accepts != Accepts::Number => Ok(None),
+        Returned::Other if kind.accepts == Accepts::Anything => Ok(None),
         _ => Err((
             format!("`{}` does not return a floating-point number, which `{}` needs", signature.name, request.written),
-            if kind.allows_void() {
+            if kind.accepts != Accepts::Number {
                 "let it return a number or `void`, and write its other outputs through listed pointers or references"
             } else {
                 "for a function with outputs among its parameters, request `jvp of` or `vjp of` it"

@@ -7,7 +7,6 @@ mod candidates;
 mod function;
 mod functions;
 mod header;
-mod kind;
 mod request;
 
 pub use candidates::Candidates;

@@ -3,14 +3,14 @@
 use gradsmith_diagnostics::Error;
 use gradsmith_emit::is_keyword;
 
-use crate::kind::Kind;
+use gradsmith_ir::{DerivativeSpec, Interface};
 
 const FORMS: &str = "write `model(x, y)`, `ns::model` for all parameters, `other_name=model(x)`, \
     or `hvp of model(x)` for another derivative than the gradient";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct BuildRequest {
-    pub(crate) kind: Kind,
+    pub(crate) kind: DerivativeSpec,
     /// Of the function to define.
     pub name: String,
     /// Qualified, without a leading `::`.
@@ -73,7 +73,7 @@ fn read(written: &str) -> Result<BuildRequest, String> {
         return Err(format!("`{original}` is not the name of a function"));
     }
     let original = scopes.join("::");
-    let name = name.map_or_else(|| format!("{}_{}", last_name(&original), kind.word()), str::to_owned);
+    let name = name.map_or_else(|| format!("{}_{}", last_name(&original), kind.suffix), str::to_owned);
     if !is_identifier(&name) || is_keyword(&name) || name == original {
         return Err(format!("`{name}` cannot be the name of the new function"));
     }
@@ -82,21 +82,21 @@ fn read(written: &str) -> Result<BuildRequest, String> {
 }
 
 /// Also returns the rest.
-fn read_kind(head: &str) -> Result<(Kind, &str), String> {
+fn read_kind(head: &str) -> Result<(DerivativeSpec, &str), String> {
     let Some((word, rest)) = first_word(head).filter(|(word, _)| is_identifier(word)) else {
-        return Ok((Kind::Gradient, head));
+        return Ok((DerivativeSpec::GRADIENT, head));
     };
-    let kind = Kind::ALL.into_iter().find(|kind| kind.word() == word);
+    let kind = kinds().find(|kind| kind.suffix == word);
     match (kind, first_word(rest)) {
         (Some(kind), Some(("of", original))) => Ok((kind, original)),
         (None, Some(("of", _))) => {
-            let words = Kind::ALL.map(|kind| format!("`{}`", kind.word()));
+            let words = kinds().map(|kind| format!("`{}`", kind.suffix)).collect::<Vec<_>>();
             Err(format!("`{word}` is no kind of derivative; the kinds are {}", words.join(", ")))
         }
         (Some(_), _) if !rest.starts_with("::") => {
             Err(format!("`{word}` must be followed by `of` and the name of a function"))
         }
-        _ => Ok((Kind::Gradient, head)),
+        _ => Ok((DerivativeSpec::GRADIENT, head)),
     }
 }
 
@@ -122,6 +122,12 @@ fn is_identifier(text: &str) -> bool {
         && text.chars().all(|character| character.is_alphanumeric() || character == '_')
 }
 
+/// Those whose arguments a plain function can take.
+fn kinds() -> impl Iterator<Item = DerivativeSpec> {
+    DerivativeSpec::all()
+        .filter(|kind| kind.takes_shadows() && !kind.estimates_error && kind.interface != Interface::Vector)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -142,13 +148,13 @@ mod tests {
     fn a_kind_gives_the_name_its_ending() {
         let requests =
             read_all(&["hvp  of ns::f(x)", "push = jvp of ::of", "vjp :: f", "grad of vjp::f"]).unwrap();
-        let parts: Vec<_> = requests.iter().map(|one| (one.kind, &*one.name, &*one.original)).collect();
+        let parts: Vec<_> = requests.iter().map(|one| (one.kind.name, &*one.name, &*one.original)).collect();
         assert_eq!(
             parts,
             [
-                (Kind::HessianVector, "f_hvp", "ns::f"),
-                (Kind::JacobianVector, "push", "of"),
-                (Kind::Gradient, "f_grad", "vjp::f")
+                ("hessian_vector_product", "f_hvp", "ns::f"),
+                ("jacobian_vector_product", "push", "of"),
+                ("gradient", "f_grad", "vjp::f")
             ]
         );
         assert!(read_all(&["g=f", "g=vjp of f"]).unwrap_err().to_string().contains("a name of its own"));
@@ -189,7 +195,7 @@ mod tests {
             let list =
                 request.listed.as_ref().map_or(String::new(), |items| format!("({})", items.join(",")));
             let again =
-                read(&format!("{}={} of {}{list}", request.name, request.kind.word(), request.original));
+                read(&format!("{}={} of {}{list}", request.name, request.kind.suffix, request.original));
             assert_eq!(again.map(|again| BuildRequest { written, ..again }), Ok(request));
         });
     }

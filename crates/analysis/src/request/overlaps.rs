@@ -190,7 +190,7 @@ impl<'a> Finder<'a> {
 
     fn is_output(&self, object: ObjectId) -> bool {
         let request = self.scope.request;
-        is_listed(object) && (request.mode == Mode::Gradient || request.recipe.returns_tangents())
+        is_listed(object) && (request.mode == Mode::Gradient || request.recipe.spec.returns_tangents())
     }
 
     /// Fills in the watched accesses if any overlap could do harm.
@@ -319,7 +319,7 @@ pub(super) fn derive_watched_functions(scope: &Scope, facts: &mut Facts) {
 pub(super) fn find(scope: &Scope, pointers: &Pointers, activity: &Activity, facts: &mut Facts) {
     let (recipe, mut found) = (&scope.request.recipe, Overlaps::default());
     // A later sweep has the caller's shadows only in a product.
-    if recipe.level() == 0 || recipe.form == Form::HessianVector {
+    if recipe.level() == 0 || recipe.spec.takes_shadows() {
         Finder::new(scope, pointers).watch(activity, facts, &mut found);
     }
     // The host cannot look into the GPU's memory, nor a kernel call the monitor.

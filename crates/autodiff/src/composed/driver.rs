@@ -2,9 +2,8 @@
 
 use gradsmith_ir::*;
 
-use crate::Derivative;
-use crate::entry::for_each_scalar;
-use crate::sweep::derivative_name;
+use crate::derivative::Derivative;
+use crate::shadows::{derivative_name, for_each_scalar};
 
 /// A keyed shadow lies a multiple of 2 to this power beyond its array, where no memory is. `tape.h` agrees.
 const KEY_SHIFT: usize = 48;
@@ -24,11 +23,12 @@ pub(super) fn build(module: &Module, request: &Request, derivative: &Derivative)
     let declared = declaration.all_parameters();
     let params = declared.iter().map(|own| b.values.add(own.ty, Some(own.name.as_str().into()))).collect();
     let mut driver = Driver { b, request, derivative, declared, params };
-    let results = match request.recipe.form {
-        Form::Derivative { order } => driver.derivative(order),
-        Form::Hessian { is_diagonal } => driver.hessian(is_diagonal),
-        Form::Jacobian => driver.jacobian(),
-        _ => driver.product(),
+    let results = match request.recipe.spec.directions {
+        Directions::Picked => driver.derivative(request.recipe.spec.order),
+        Directions::Given => driver.product(),
+        Directions::Columns(Matrix::Hessian { is_diagonal }) => driver.hessian(is_diagonal),
+        Directions::Columns(Matrix::Jacobian) => driver.jacobian(),
+        Directions::None => unreachable!("a reverse sweep seeds itself"),
     };
     driver.b.finish(request.name.clone(), request.function, FunctionKind::Plain, driver.params, results)
 }

@@ -2,7 +2,7 @@
 
 use gradsmith_ir::*;
 
-use crate::Derivative;
+use crate::derivative::Derivative;
 
 /// The request's answer is one call of the rule, which has the parameters that an answer has.
 pub(super) fn answer(module: &Module, request: &Request, rule: DeclId) -> Derivative {

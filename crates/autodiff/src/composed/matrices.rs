@@ -18,7 +18,7 @@ struct Span<'a> {
 
 /// The fields of a `gradsmith::Rows`.
 #[derive(Clone, Copy)]
-struct Matrix {
+struct Rows {
     rows: Value,
     columns: Value,
     elements: Value,
@@ -114,7 +114,7 @@ impl<'a> Driver<'a> {
         Vec::new()
     }
 
-    fn matrix(&mut self, parameter: usize) -> Matrix {
+    fn matrix(&mut self, parameter: usize) -> Rows {
         let name = format!("d_{}", self.declared[parameter].name);
         let (given, b) = (self.new_parameter(Ty::VOID.pointer(), Some(name.into())), &mut self.b);
         let bytes = b.convert(given, Ty::CHAR.pointer());
@@ -123,7 +123,7 @@ impl<'a> Driver<'a> {
             let field = b.view(bytes, offset, ty);
             b.load(field)
         });
-        Matrix { rows, columns, elements: b.convert(elements, self.declared[parameter].ty.unqualified()) }
+        Rows { rows, columns, elements: b.convert(elements, self.declared[parameter].ty.unqualified()) }
     }
 
     fn refuse_matrix(&mut self, condition: Value, parameter: usize, fault: &str) {
@@ -169,7 +169,7 @@ impl<'a> Driver<'a> {
         Vec::new()
     }
 
-    fn fill_column(&mut self, parameter: usize, matrix: Matrix, tangents: Value, column: Value) {
+    fn fill_column(&mut self, parameter: usize, matrix: Rows, tangents: Value, column: Value) {
         let whole = Input::whole(parameter);
         let tangent = |this: &mut Self, row| {
             let cell = this.cell(&whole, tangents, row, 0).expect("it is a number");

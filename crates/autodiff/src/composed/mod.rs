@@ -8,65 +8,54 @@ mod driver;
 mod given;
 mod integers;
 mod matrices;
-mod pushforward;
+mod stages;
 
-use cranelift_entity::EntityRef;
 use gradsmith_ir::*;
 use gradsmith_optimize::optimize_program;
-use rustc_hash::FxHashSet;
 
-use crate::{Derivative, sweep_once};
-pub(crate) use pushforward::build as build_pushforward;
-
-/// Splices one function into another.
-pub(crate) struct Copier<'a>(pub Builder<'a>, pub ValueMap<'a>);
-
-impl<'a> Rewrite<'a> for Copier<'a> {
-    fn parts(&mut self) -> (&mut Builder<'a>, &mut ValueMap<'a>) {
-        (&mut self.0, &mut self.1)
-    }
-}
+use crate::derivative::Derivative;
+use crate::sweep::{Options, Transform, sweep};
+use stages::{adopt, copy_of, declare};
 
 fn is_in_integer(module: &Module, request: &Request) -> bool {
-    matches!(request.recipe.form, Form::Derivative { .. }) && !integers::listed(module, request).is_empty()
+    request.recipe.spec.directions == Directions::Picked && !integers::listed(module, request).is_empty()
 }
 
-fn copy_of(Program { module, functions, request }: &Program) -> Program {
-    Program { module: module.clone(), functions: functions.clone(), request: request.clone() }
-}
-
-/// The sweeps to make, or none if the request is one plain sweep.
-fn stages(module: &Module, request: &Request) -> Vec<Mode> {
-    match request.recipe.form {
-        Form::Derivative { order: 1 }
-            if request.recipe.inputs[0].path.is_empty()
+/// Whether the entry of one sweep can seed it, so that it needs no driver.
+fn seeds_itself(module: &Module, request: &Request) -> bool {
+    let Recipe { spec, inputs, .. } = &request.recipe;
+    match spec.directions {
+        Directions::None => true,
+        Directions::Picked => {
+            spec.order == 1
+                && inputs[0].path.is_empty()
                 && !module.declarations[request.function].makes_object()
-                && !is_in_integer(module, request) =>
-        {
-            Vec::new()
+                && !is_in_integer(module, request)
         }
-        Form::Derivative { order } => vec![Mode::Differentiate; order.into()],
-        Form::Jacobian | Form::JacobianVector => vec![Mode::Differentiate],
-        Form::Hessian { .. } | Form::HessianVector => vec![Mode::Differentiate, Mode::Gradient],
-        _ => Vec::new(),
+        Directions::Given | Directions::Columns(_) => false,
     }
+}
+
+/// The derivative with its last sweep stopped after this transform, and not optimised. It has no check for overlaps.
+pub fn after_transform(program: &mut Program, transform: Transform) -> Result<Derivative, Vec<Diagnostic>> {
+    differentiate(program, Options { is_monitored: false, stop_after: Some(transform) })
 }
 
 /// Adds the declarations of its stages to the program's module.
-pub(crate) fn differentiate(
-    program: &mut Program,
-    is_monitored: bool,
-) -> Result<Derivative, Vec<Diagnostic>> {
+pub(crate) fn differentiate(program: &mut Program, options: Options) -> Result<Derivative, Vec<Diagnostic>> {
     if let Some(rule) = program.request.recipe.given {
         return Ok(given::answer(&program.module, &program.request, rule));
     }
-    if program.request.recipe.form == Form::Gradient && !program.request.is_by_build {
-        return integers::gradient(program, is_monitored);
+    if program.request.recipe.spec.interface == Interface::Adjoints
+        && !program.request.is_by_build
+        && options.stop_after.is_none()
+    {
+        return integers::gradient(program, options);
     }
-    let stages = stages(&program.module, &program.request);
-    if stages.is_empty() {
-        return sweep_once(program, is_monitored);
+    if seeds_itself(&program.module, &program.request) {
+        return sweep(program, options);
     }
+    let stages = program.request.recipe.spec.sweeps();
     let mut stage = copy_of(program);
     if is_in_integer(&stage.module, &stage.request) {
         // A `long double` holds any 64-bit integer.
@@ -80,7 +69,8 @@ pub(crate) fn differentiate(
         stage.request.mode = stages[level];
         stage.request.recipe.stage = Some(Stage { level: level as u8, is_last });
         stage.request.name = format!("{}_stage{}", program.request.name, level + 1);
-        let mut derivative = sweep_once(&stage, is_monitored)?;
+        let mut derivative =
+            sweep(&stage, Options { stop_after: options.stop_after.filter(|_| is_last), ..options })?;
         survey = survey.or(derivative.survey.take());
         warnings.append(&mut derivative.warnings);
         if is_last {
@@ -96,6 +86,10 @@ pub(crate) fn differentiate(
     };
     warnings.sort();
     warnings.dedup_by(|a, b| a.location == b.location);
+    if options.stop_after == Some(Transform::Linearise) && program.request.recipe.spec.is_reversed {
+        program.module = stage.module;
+        return Ok(derivative);
+    }
 
     // The last stage stays beside its driver, as a plain derivative is beside its request.
     let (mut module, core) = (stage.module, derivative.entry);
@@ -123,66 +117,4 @@ fn with_result_by_reference(module: &mut Module, function: DeclId) -> DeclId {
     declaration.parameters[0].passing = Passing::Reference;
     declaration.result = Parameter { name: String::new(), ty: Ty::VOID, passing: Passing::Value };
     module.declarations.push(declaration)
-}
-
-/// Makes a derivative the program's requested function.
-fn adopt(program: &mut Program, derivative: Derivative) {
-    let (first, opaque) = (program.functions.len(), rules_that_may_copy(&program.module));
-    for (id, mut function) in derivative.functions {
-        function.body.walk_mut(&mut |inst| match inst.op {
-            Op::Call(callee) => inst.op = Op::Call(FuncId::new(first + callee.index())),
-            // A rule is differentiated like any function, and the analysis must see into the others again.
-            Op::CallOriginal(callee) if !opaque.contains(&callee) => {
-                inst.op = program.module.declarations[callee].body.clone().map_or(inst.op, Op::Call)
-            }
-            _ => {}
-        });
-        let declared = declare(program, function);
-        if id == derivative.entry {
-            program.request.function = declared;
-        }
-    }
-}
-
-/// Adds a function that takes its origin's parameters and some more. No C++ name leads to it.
-fn declare(Program { module, functions, .. }: &mut Program, mut function: Function) -> DeclId {
-    let original = &module.declarations[function.origin];
-    let own = |&value: &Value| Parameter {
-        name: function.values.name(value).map_or(String::new(), |name| name.to_string()),
-        ty: function.values.ty(value),
-        passing: Passing::Value,
-    };
-    let mut parameters = original.all_parameters();
-    parameters.extend(function.body.params[parameters.len()..].iter().map(own));
-    let nothing = Parameter { name: String::new(), ty: Ty::VOID, passing: Passing::Value };
-    let declaration = Declaration {
-        syntax: CallSyntax::Unreachable,
-        symbol: None,
-        this: None,
-        parameters,
-        result: match function.body.yields.first().map_or(nothing, own) {
-            result if result.ty == original.result.ty => original.result.clone(),
-            result => result,
-        },
-        body: Ok(functions.next_key()),
-        ..original.clone()
-    };
-    let declared = module.declarations.push(declaration);
-    function.origin = declared;
-    functions.push(function);
-    declared
-}
-
-/// Only a call from C++ makes the copy of an object that a rule takes by value.
-fn rules_that_may_copy(module: &Module) -> FxHashSet<DeclId> {
-    let may_be_copy = |parameter: &Parameter| {
-        parameter.passing == Passing::Reference
-            && !parameter.ty.points_to_const()
-            && module.types.record(parameter.ty.pointee()).is_some()
-    };
-    let rules = module.declarations.values().filter_map(|declaration| match declaration.body {
-        Err(Missing::Replaced(Rule::Pushforward(rule))) => Some(rule),
-        _ => None,
-    });
-    rules.filter(|&rule| module.declarations[rule].parameters.iter().any(may_be_copy)).collect()
 }

@@ -3,7 +3,8 @@
 use gradsmith_ir::*;
 
 use super::inspector::{Inspector, Known, Touch};
-use crate::sweep::Sweep;
+use crate::context::OverlapCheck;
+use crate::duals::{Duals, Observer};
 use gradsmith_analysis::ShadowAccess;
 
 /// As `gradsmith::overlap::Flag` has them.
@@ -14,108 +15,120 @@ const LEVEL: i64 = 8;
 /// As `gradsmith::overlap::kNoView`.
 const NO_VIEW: i64 = 1;
 
-impl<'a> Sweep<'a> {
-    pub(super) fn monitor_flags(&self) -> i64 {
-        LEVEL * i64::from(self.context.request.recipe.level())
-            + if self.is_forward_mode() { 0 } else { REVERSE }
+pub(crate) struct Monitor;
+
+impl<'a> Observer<'a> for Monitor {
+    fn before(&mut self, duals: &mut Duals<'a>, inst: &'a Inst) {
+        monitor(duals, inst);
     }
 
-    /// 0 if it has none.
-    pub(super) fn distance_to_shadow(&mut self, old: Value) -> Value {
-        if !self.ty(old).is_pointer() || !self.has_dual(old) {
-            return self.b.int(Ty::SIZE, 0);
-        }
-        let [from, to] = [self.get(old), self.dual(old)].map(|pointer| self.b.convert(pointer, Ty::SIZE));
-        self.b.sub(to, from)
+    fn after(&mut self, duals: &mut Duals<'a>, inst: &'a Inst) {
+        forget_old_object(duals, inst);
     }
+}
 
-    fn known_argument(&mut self, arg: Value) -> Known {
-        let (value, distance, zero) = (self.get(arg), self.distance_to_shadow(arg), self.b.int(Ty::SIZE, 0));
-        Known::of(&self.b, value, zero, [distance, zero])
+pub(super) fn monitor_flags(duals: &Duals) -> i64 {
+    LEVEL * i64::from(duals.context.request.recipe.level())
+        + if duals.context.is_reverse() { REVERSE } else { 0 }
+}
+
+/// 0 if it has none.
+pub(super) fn distance_to_shadow(duals: &mut Duals, old: Value) -> Value {
+    if !duals.ty(old).is_pointer() || !duals.is_active(old) {
+        return duals.b.int(Ty::SIZE, 0);
     }
+    let [from, to] = [duals.get(old), duals.dual(old)].map(|pointer| duals.b.convert(pointer, Ty::SIZE));
+    duals.b.sub(to, from)
+}
 
-    /// Comes before the instruction.
-    pub(crate) fn monitor(&mut self, inst: &Inst) {
-        let context = self.context;
-        let Some(watch) = context.facts.overlaps.accesses.watched.get(&inst.id) else { return };
-        let name = self.b.string(context.module.declarations[context.request.function].name.as_bytes());
-        let flags = self.monitor_flags() + if watch.is_varied { VARIED } else { 0 };
-        let (mut flags, none) = (self.b.int(Ty::INT, flags), self.b.int(Ty::SIZE, NO_VIEW));
-        let report = |b: &mut Builder, is_write, [address, bytes, view, flags]: [Value; 4]| {
-            let function = if is_write { "overlap::write" } else { "overlap::read" };
-            b.runtime(function, true, &[address, bytes, view, flags, name], Ty::VOID);
-        };
-        match inst.op {
-            Op::CallOriginal(callee) | Op::CallVirtual(callee) | Op::CallIndirect(callee) => {
-                let first = usize::from(matches!(inst.op, Op::CallIndirect(_)));
-                let args: Vec<Known> =
-                    inst.args[first..].iter().map(|&arg| self.known_argument(arg)).collect();
-                let is_ruled = context.facts.is_ruled(inst);
-                let mut sink = |b: &mut Builder, Touch { address, bytes, root, is_write }| {
-                    if !is_write && !watch.is_useful {
-                        return;
-                    }
-                    let has_shadow = b.convert(root.distances[0], Ty::BOOL);
-                    let (view, mut exists) =
-                        (b.select(has_shadow, root.distances[0], none), b.convert(root.base, Ty::BOOL));
-                    // The analysis has answered for what such a call does to memory that has a shadow.
-                    if !is_ruled {
-                        let has_none = b.not(has_shadow);
-                        exists = b.binary(BinaryOp::And, exists, has_none);
-                    }
-                    b.when(exists, |b| report(b, is_write, [address, bytes, view, flags]));
-                };
-                Inspector::new(context, &mut self.b, &mut sink).call(callee, &args);
-            }
-            Op::CopyBytes { .. } | Op::FillBytes => {
-                let args = self.get_all(&inst.args);
-                watch.is_useful.then(|| report(&mut self.b, false, [args[1], args[2], none, flags]));
-                report(&mut self.b, true, [args[0], args[2], none, flags]);
-            }
-            _ => {
-                let (address, distance) = (self.get(inst.args[0]), self.distance_to_shadow(inst.args[0]));
-                let b = &mut self.b;
-                let view = match context.facts.shadow_access(inst) {
-                    None => none,
-                    Some(ShadowAccess::IfPresent) => {
-                        let has_shadow = b.convert(distance, Ty::BOOL);
-                        b.select(has_shadow, distance, none)
-                    }
-                    Some(_) => distance,
-                };
-                if watch.is_output && view != none {
-                    let output = match context.request.mode {
-                        Mode::Gradient => b
-                            .runtime("overlap::if_seeded", false, &[address, view], Ty::INT)
-                            .expect("it gives a flag"),
-                        Mode::Differentiate => b.int(Ty::INT, OUTPUT),
-                    };
-                    flags = b.binary(BinaryOp::Or, flags, output);
+fn known_argument(duals: &mut Duals, arg: Value) -> Known {
+    let (value, distance, zero) = (duals.get(arg), distance_to_shadow(duals, arg), duals.b.int(Ty::SIZE, 0));
+    Known::of(&duals.b, value, zero, [distance, zero])
+}
+
+fn monitor(duals: &mut Duals, inst: &Inst) {
+    let context = duals.context;
+    let Some(watch) = context.facts.overlaps.accesses.watched.get(&inst.id) else { return };
+    let name = duals.b.string(context.module.declarations[context.request.function].name.as_bytes());
+    let flags = monitor_flags(duals) + if watch.is_varied { VARIED } else { 0 };
+    let (mut flags, none) = (duals.b.int(Ty::INT, flags), duals.b.int(Ty::SIZE, NO_VIEW));
+    let report = |b: &mut Builder, is_write, [address, bytes, view, flags]: [Value; 4]| {
+        let function = if is_write { "overlap::write" } else { "overlap::read" };
+        b.runtime(function, true, &[address, bytes, view, flags, name], Ty::VOID);
+    };
+    match inst.op {
+        Op::CallOriginal(callee) | Op::CallVirtual(callee) | Op::CallIndirect(callee) => {
+            let first = usize::from(matches!(inst.op, Op::CallIndirect(_)));
+            let args: Vec<Known> = inst.args[first..].iter().map(|&arg| known_argument(duals, arg)).collect();
+            let is_ruled = context.facts.is_ruled(inst);
+            let mut sink = |b: &mut Builder, Touch { address, bytes, root, is_write }| {
+                if !is_write && !watch.is_useful {
+                    return;
                 }
-                let one = b.int(Ty::SIZE, 1);
-                watch.is_useful.then(|| report(b, false, [address, one, view, flags]));
-                (inst.op != Op::Load).then(|| report(b, true, [address, one, view, flags]));
+                let has_shadow = b.convert(root.distances[0], Ty::BOOL);
+                let (view, mut exists) =
+                    (b.select(has_shadow, root.distances[0], none), b.convert(root.base, Ty::BOOL));
+                // The analysis has answered for what such a call does to memory that has a shadow.
+                if !is_ruled {
+                    let has_none = b.not(has_shadow);
+                    exists = b.binary(BinaryOp::And, exists, has_none);
+                }
+                b.when(exists, |b| report(b, is_write, [address, bytes, view, flags]));
+            };
+            Inspector::new(context, &mut duals.b, &mut sink).call(callee, &args);
+        }
+        Op::CopyBytes { .. } | Op::FillBytes => {
+            let args = duals.get_all(&inst.args);
+            watch.is_useful.then(|| report(&mut duals.b, false, [args[1], args[2], none, flags]));
+            report(&mut duals.b, true, [args[0], args[2], none, flags]);
+        }
+        _ => {
+            let (address, distance) = (duals.get(inst.args[0]), distance_to_shadow(duals, inst.args[0]));
+            let b = &mut duals.b;
+            let view = match context.facts.shadow_access(inst) {
+                None => none,
+                Some(ShadowAccess::IfPresent) => {
+                    let has_shadow = b.convert(distance, Ty::BOOL);
+                    b.select(has_shadow, distance, none)
+                }
+                Some(_) => distance,
+            };
+            if watch.is_output && view != none {
+                let output = match context.request.mode {
+                    Mode::Gradient => b
+                        .runtime("overlap::if_seeded", false, &[address, view], Ty::INT)
+                        .expect("it gives a flag"),
+                    Mode::Differentiate => b.int(Ty::INT, OUTPUT),
+                };
+                flags = b.binary(BinaryOp::Or, flags, output);
             }
+            let one = b.int(Ty::SIZE, 1);
+            watch.is_useful.then(|| report(b, false, [address, one, view, flags]));
+            (inst.op != Op::Load).then(|| report(b, true, [address, one, view, flags]));
         }
     }
+}
 
-    /// Comes after a local or an allocation.
-    pub(crate) fn forget_old_object(&mut self, inst: &Inst) {
-        if !self.context.facts.overlaps.reused.contains(&inst.id) {
-            return;
+/// Comes after a local or an allocation.
+pub(super) fn forget_old_object(duals: &mut Duals, inst: &Inst) {
+    if !duals.context.facts.overlaps.reused.contains(&inst.id) {
+        return;
+    }
+    let bytes = match inst.op {
+        Op::Local { .. } => {
+            duals.b.int(Ty::SIZE, duals.b.types().size(duals.ty(inst.result()).pointee()) as i64)
         }
-        let bytes = match inst.op {
-            Op::Local { .. } => {
-                self.b.int(Ty::SIZE, self.b.types().size(self.ty(inst.result()).pointee()) as i64)
-            }
-            Op::Allocate(Allocator::Endless) => return,
-            _ => self.get(inst.args[usize::from(inst.op == Op::Reallocate)]),
+        Op::Allocate(Allocator::Endless) => return,
+        _ => duals.get(inst.args[usize::from(inst.op == Op::Reallocate)]),
+    };
+    let flags = duals.b.int(Ty::INT, monitor_flags(duals));
+    let shadow = duals.is_active(inst.result()).then(|| duals.dual(inst.result()));
+    for start in [duals.get(inst.result())].into_iter().chain(shadow) {
+        let function = if duals.context.overlap_check == OverlapCheck::Tracked {
+            "overlap::untrack"
+        } else {
+            "overlap::forget"
         };
-        let flags = self.b.int(Ty::INT, self.monitor_flags());
-        let shadow = self.has_dual(inst.result()).then(|| self.dual(inst.result()));
-        for start in [self.get(inst.result())].into_iter().chain(shadow) {
-            let function = if self.context.is_tracked { "overlap::untrack" } else { "overlap::forget" };
-            self.b.runtime(function, true, &[start, bytes, flags], Ty::VOID);
-        }
+        duals.b.runtime(function, true, &[start, bytes, flags], Ty::VOID);
     }
 }

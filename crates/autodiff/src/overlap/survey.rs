@@ -7,7 +7,7 @@ use gradsmith_ir::*;
 use rustc_hash::FxHashMap;
 
 use super::inspector::{Inspector, Known, Root, Sink, Touch};
-use crate::Context;
+use crate::context::{Context, OverlapCheck};
 
 /// More ranges than these are sorted at run time.
 const MOST_IN_PAIRS: usize = 5;
@@ -180,7 +180,10 @@ fn has_threads(context: Context) -> bool {
 /// adjoints.
 pub(crate) fn of_request(context: Context) -> (Option<Function>, bool) {
     let Context { module, request, instances, facts, .. } = context;
-    if context.is_monitored || request.recipe.level() > 0 || facts.overlaps.accesses.watched.is_empty() {
+    if context.overlap_check == OverlapCheck::Monitored
+        || request.recipe.level() > 0
+        || facts.overlaps.accesses.watched.is_empty()
+    {
         return (None, false);
     }
     let (old, mut b) = (&instances.functions[instances.root], Builder::new(module));

@@ -9,9 +9,10 @@ use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::inspector::{Inspector, Known};
+use super::monitor::{distance_to_shadow, forget_old_object, monitor_flags};
 use super::survey::{Survey, grow, new_bounds, take_bounds};
-use crate::Context;
-use crate::sweep::Sweep;
+use crate::context::Context;
+use crate::duals::{Duals, Observer};
 
 /// As `gradsmith::overlap::Objects` has them.
 const IS_CALL: u64 = 1 << 61;
@@ -44,6 +45,7 @@ pub(crate) struct Tracking<'a> {
     /// In locals: the bounds, and for a group that moves its pointer and the distance to the shadow.
     locals: FxHashMap<Group, [[Value; 2]; 2]>,
     sites: usize,
+    definitions: FxHashMap<Value, &'a Inst>,
 }
 
 struct Planner<'a> {
@@ -160,9 +162,6 @@ impl<'a> Planner<'a> {
 
 impl<'a> Tracking<'a> {
     pub fn plan(context: Context<'a>, id: FuncId) -> Tracking<'a> {
-        if !context.is_tracked {
-            return Tracking::default();
-        }
         let function = &context.instances.functions[id];
         let (sources, depths, path, widened, spans) = Default::default();
         let (values, definitions) = (&function.values, function.definitions());
@@ -170,8 +169,12 @@ impl<'a> Tracking<'a> {
         planner.find_sources(&function.body);
         planner.block(&function.body);
         // A site only picks a place in a cache, so it does no harm if two functions share one.
-        let mut tracking =
-            Tracking { widened: planner.widened, sites: 16 * id.index(), ..Tracking::default() };
+        let mut tracking = Tracking {
+            widened: planner.widened,
+            definitions: planner.definitions,
+            sites: 16 * id.index(),
+            ..Tracking::default()
+        };
         let mut seen = FxHashSet::default();
         for &(group, [first, _]) in
             planner.spans.iter().filter(|(group, _)| seen.insert(*group) && group.moves)
@@ -199,120 +202,127 @@ pub(super) fn report(
     b.runtime("overlap::track", true, &[site, base, low, high, distance, objects], Ty::VOID);
 }
 
-impl<'a> Sweep<'a> {
+impl<'a> Tracking<'a> {
     fn next_site(&mut self) -> usize {
-        self.tracking.sites += 1;
-        self.tracking.sites
+        self.sites += 1;
+        self.sites
     }
 
     /// What a value that is linear in the index of the loop is in one iteration.
-    fn in_iteration(&mut self, old: Value, inner: &FxHashSet<Value>, index: (Value, Value)) -> Value {
+    fn in_iteration(
+        &mut self,
+        duals: &mut Duals<'a>,
+        old: Value,
+        inner: &FxHashSet<Value>,
+        index: (Value, Value),
+    ) -> Value {
         if old == index.0 {
             return index.1;
         }
         if !inner.contains(&old) {
-            return self.get(old);
+            return duals.get(old);
         }
-        let inst = self.old.insts[&old];
-        let args: Vec<Value> = inst.args.iter().map(|&arg| self.in_iteration(arg, inner, index)).collect();
-        self.b.value(inst.op, &args, self.ty(old))
+        let inst = self.definitions[&old];
+        let args: Vec<Value> =
+            inst.args.iter().map(|&arg| self.in_iteration(duals, arg, inner, index)).collect();
+        duals.b.value(inst.op, &args, duals.ty(old))
     }
 
-    fn locals(&mut self, group: Group) -> [[Value; 2]; 2] {
-        let b = &mut self.b;
-        *self.tracking.locals.entry(group).or_insert_with(|| [new_bounds(b), new_bounds(b)])
+    fn locals(&mut self, duals: &mut Duals<'a>, group: Group) -> [[Value; 2]; 2] {
+        let b = &mut duals.b;
+        *self.locals.entry(group).or_insert_with(|| [new_bounds(b), new_bounds(b)])
     }
 
     /// The group's pointer as it is now, and the distance to its shadow.
-    fn pointer_of(&mut self, group: Group) -> [Value; 2] {
-        let (base, zero) = (self.get(group.base), self.b.int(Ty::SIZE, 0));
-        let distance = if group.objects & IS_BLIND == 0 { self.distance_to_shadow(group.base) } else { zero };
-        let base = group.parameter.map_or(base, |index| self.b.int(Ty::SIZE, index as i64 + 1));
-        [self.b.convert(base, Ty::SIZE), distance]
+    fn pointer_of(&mut self, duals: &mut Duals<'a>, group: Group) -> [Value; 2] {
+        let (base, zero) = (duals.get(group.base), duals.b.int(Ty::SIZE, 0));
+        let distance =
+            if group.objects & IS_BLIND == 0 { distance_to_shadow(duals, group.base) } else { zero };
+        let base = group.parameter.map_or(base, |index| duals.b.int(Ty::SIZE, index as i64 + 1));
+        [duals.b.convert(base, Ty::SIZE), distance]
     }
 
-    fn report_group(&mut self, group: Group) {
-        let ([bounds, held], site) = (self.locals(group), self.next_site());
+    fn report_group(&mut self, duals: &mut Duals<'a>, group: Group) {
+        let ([bounds, held], site) = (self.locals(duals, group), self.next_site());
         let [base, distance] =
-            if group.moves { held.map(|local| self.b.load(local)) } else { self.pointer_of(group) };
-        let b = &mut self.b;
+            if group.moves { held.map(|local| duals.b.load(local)) } else { self.pointer_of(duals, group) };
+        let b = &mut duals.b;
         let (bounds, objects) = (take_bounds(b, bounds), b.int(Ty::SIZE, group.objects as i64));
         report(b, site, base, bounds, distance, objects, group.is_write);
     }
 
-    fn renew(&mut self, group: Group) {
-        let ([_, held], now) = (self.locals(group), self.pointer_of(group));
+    fn renew(&mut self, duals: &mut Duals<'a>, group: Group) {
+        let ([_, held], now) = (self.locals(duals, group), self.pointer_of(duals, group));
         let [one, other] = [0, 1].map(|index| {
-            let before = self.b.load(held[index]);
-            self.b.compare(Comparison::Ne, before, now[index])
+            let before = duals.b.load(held[index]);
+            duals.b.compare(Comparison::Ne, before, now[index])
         });
-        let has_changed = self.b.binary(BinaryOp::Or, one, other);
-        self.b.open();
-        self.report_group(group);
-        let reporting = self.b.close(Vec::new(), Vec::new());
-        self.b.branch(has_changed, reporting, Block::default());
-        held.into_iter().zip(now).for_each(|(local, value)| self.b.store(local, value));
+        let has_changed = duals.b.binary(BinaryOp::Or, one, other);
+        duals.b.open();
+        self.report_group(duals, group);
+        let reporting = duals.b.close(Vec::new(), Vec::new());
+        duals.b.branch(has_changed, reporting, Block::default());
+        held.into_iter().zip(now).for_each(|(local, value)| duals.b.store(local, value));
     }
 
-    fn widen(&mut self, group: Group, address: Value) {
-        let ([bounds, _], b) = (self.locals(group), &mut self.b);
+    fn widen(&mut self, duals: &mut Duals<'a>, group: Group, address: Value) {
+        let ([bounds, _], b) = (self.locals(duals, group), &mut duals.b);
         let bytes = b.int(Ty::SIZE, b.types().size(b.ty(address).pointee()) as i64);
         grow(b, bounds, [address; 2], bytes);
     }
 
-    /// Comes before the instruction.
-    pub(crate) fn track(&mut self, inst: &'a Inst) {
-        for group in self.tracking.renewed.get(&inst.id).cloned().unwrap_or_default() {
-            self.renew(group);
+    fn track(&mut self, duals: &mut Duals<'a>, inst: &'a Inst) {
+        for group in self.renewed.get(&inst.id).cloned().unwrap_or_default() {
+            self.renew(duals, group);
         }
-        let Some(accesses) = self.tracking.widened.get(&inst.id).cloned() else {
-            return self.track_bulk(inst);
+        let Some(accesses) = self.widened.get(&inst.id).cloned() else {
+            return self.track_bulk(duals, inst);
         };
         let Some(body) = inst.blocks.first() else {
-            let address = self.get(inst.args[0]);
-            return self.widen(accesses[0].1, address);
+            let address = duals.get(inst.args[0]);
+            return self.widen(duals, accesses[0].1, address);
         };
         let inner = body.insts.iter().flat_map(|own| own.results.iter().copied()).collect();
-        let [low, high] = [0, 1].map(|end| self.get(inst.args[end]));
-        let runs = self.b.compare(Comparison::Lt, low, high);
-        self.b.open();
-        for index in [low, self.b.with_number(BinaryOp::Sub, high, 1)] {
+        let [low, high] = [0, 1].map(|end| duals.get(inst.args[end]));
+        let runs = duals.b.compare(Comparison::Lt, low, high);
+        duals.b.open();
+        for index in [low, duals.b.with_number(BinaryOp::Sub, high, 1)] {
             for &(access, group) in &accesses {
-                let address = self.in_iteration(access.args[0], &inner, (body.params[0], index));
-                self.widen(group, address);
+                let address = self.in_iteration(duals, access.args[0], &inner, (body.params[0], index));
+                self.widen(duals, group, address);
             }
         }
-        let widening = self.b.close(Vec::new(), Vec::new());
-        self.b.branch(runs, widening, Block::default());
+        let widening = duals.b.close(Vec::new(), Vec::new());
+        duals.b.branch(runs, widening, Block::default());
     }
 
     /// For a call of the original, or a copy or a fill.
-    fn track_bulk(&mut self, inst: &Inst) {
-        let (context, key) = (self.context, inst.id);
+    fn track_bulk(&mut self, duals: &mut Duals<'a>, inst: &Inst) {
+        let (context, key) = (duals.context, inst.id);
         let Some(watch) = context.facts.overlaps.accesses.watched.get(&key) else { return };
-        let (objects, zero) = (&context.facts.overlaps.objects[&key], self.b.int(Ty::SIZE, 0));
+        let (objects, zero) = (&context.facts.overlaps.objects[&key], duals.b.int(Ty::SIZE, 0));
         match inst.op {
             Op::CallOriginal(callee) | Op::CallVirtual(callee) | Op::CallIndirect(callee) => {
                 let (first, site) = (usize::from(matches!(inst.op, Op::CallIndirect(_))), self.next_site());
                 let known = |(&arg, &objects): (&Value, &u64)| {
-                    let (value, distance) = (self.get(arg), self.distance_to_shadow(arg));
-                    let name = self.b.int(
+                    let (value, distance) = (duals.get(arg), distance_to_shadow(duals, arg));
+                    let name = duals.b.int(
                         Ty::SIZE,
                         (objects | IS_CALL | if distance == zero { IS_BLIND } else { 0 }) as i64,
                     );
-                    Known::of(&self.b, value, name, [distance, zero])
+                    Known::of(&duals.b, value, name, [distance, zero])
                 };
                 let args: Vec<Known> = inst.args.iter().zip(objects).skip(first).map(known).collect();
-                Survey::track(&mut self.b, site, watch.is_useful, |b, survey| {
+                Survey::track(&mut duals.b, site, watch.is_useful, |b, survey| {
                     let mut inspector = Inspector::new(context, b, survey);
                     inspector.call(callee, &args);
                     inspector.finish();
                 });
             }
             Op::CopyBytes { .. } | Op::FillBytes => {
-                let args = self.get_all(&inst.args);
+                let args = duals.get_all(&inst.args);
                 for index in 0..=usize::from(watch.is_useful) {
-                    let (site, b) = (self.next_site(), &mut self.b);
+                    let (site, b) = (self.next_site(), &mut duals.b);
                     let [low, bytes] = [args[index], args[2]].map(|value| b.convert(value, Ty::SIZE));
                     let (high, objects) =
                         (b.add(low, bytes), b.int(Ty::SIZE, (objects[index] | IS_BLIND) as i64));
@@ -322,28 +332,34 @@ impl<'a> Sweep<'a> {
             _ => {}
         }
     }
+}
 
-    /// Comes after the instruction.
-    pub(crate) fn report_tracked(&mut self, inst: &Inst) {
-        for group in self.tracking.ended.get(&inst.id).cloned().unwrap_or_default() {
-            self.report_group(group);
+impl<'a> Observer<'a> for Tracking<'a> {
+    fn before(&mut self, duals: &mut Duals<'a>, inst: &'a Inst) {
+        self.track(duals, inst);
+    }
+
+    fn after(&mut self, duals: &mut Duals<'a>, inst: &'a Inst) {
+        forget_old_object(duals, inst);
+        for group in self.ended.get(&inst.id).cloned().unwrap_or_default() {
+            self.report_group(duals, group);
         }
     }
 
-    /// Ends the forward sweep. It is too late to tell whether an overlap that shows only now has done harm.
-    pub(crate) fn check_tracked(&mut self) {
-        let Context { module, request, instances, is_tracked, .. } = self.context;
-        if !is_tracked || self.id != instances.root {
+    /// It is too late to tell whether an overlap that shows only now has done harm.
+    fn finish(&mut self, duals: &mut Duals<'a>) {
+        let Context { module, request, instances, .. } = duals.context;
+        if duals.id != instances.root {
             return;
         }
         let (declaration, flags) =
-            (&module.declarations[request.function], self.b.int(Ty::INT, self.monitor_flags()));
-        self.b.pos = Pos::at(declaration.at);
-        let overlaps = self.b.runtime("overlap::any_tracked_meet", true, &[flags], Ty::BOOL);
+            (&module.declarations[request.function], duals.b.int(Ty::INT, monitor_flags(duals)));
+        duals.b.pos = Pos::at(declaration.at);
+        let overlaps = duals.b.runtime("overlap::any_tracked_meet", true, &[flags], Ty::BOOL);
         let reason = format!(
             "the derivative of `{}` may be wrong, as it has written to an array that overlaps another; pass separate arrays",
             declaration.name
         );
-        self.b.when(overlaps.expect("it gives a truth"), |b| b.fail(&reason));
+        duals.b.when(overlaps.expect("it gives a truth"), |b| b.fail(&reason));
     }
 }

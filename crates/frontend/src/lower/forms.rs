@@ -9,12 +9,12 @@ const OUTPUT_MARK: &str = "_clad_out_";
 /// Each order doubles the code.
 const HIGHEST_ORDER: u8 = 6;
 
-pub(super) fn form(name: &str, options: u64) -> Result<Form, Fault> {
+pub(super) fn spec(name: &str, options: u64) -> Result<DerivativeSpec, Fault> {
     // Bits as in clad::opts. Switching an analysis on or off changes no result, so only conflicts matter.
     let has = |bit: u32| options >> bit & 1 != 0;
     let (order, is_vector, is_diagonal) = ((options as u8).max(1), has(9), has(12));
     let conflict = |message: &str| Err((message.into(), "remove that option".into()));
-    Ok(match name {
+    let name = match name {
         _ if [(10, 11), (13, 14), (17, 18)].iter().any(|&(on, off)| has(on) && has(off)) => {
             return Err((
                 "the options both enable and disable one analysis".into(),
@@ -46,21 +46,16 @@ pub(super) fn form(name: &str, options: u64) -> Result<Form, Fault> {
                 format!("ask for order {HIGHEST_ORDER} at most"),
             ));
         }
-        "differentiate" if is_vector => Form::Vector,
-        "differentiate" => Form::Derivative { order },
-        "hessian" => Form::Hessian { is_diagonal },
-        "jacobian" => Form::Jacobian,
-        "estimate_error" => Form::RoundingError,
-        "value_and_gradient" => Form::ValueAndGradient,
-        "jacobian_vector_product" => Form::JacobianVector,
-        "vector_jacobian_product" => Form::VectorJacobian,
-        "hessian_vector_product" => Form::HessianVector,
-        _ => Form::Gradient,
-    })
+        "differentiate" if is_vector => "vector",
+        "hessian" if is_diagonal => "hessian_diagonal",
+        name => name,
+    };
+    let spec = DerivativeSpec::named(name).expect("the exporter finds requests by these names");
+    Ok(DerivativeSpec { order: spec.order * order, ..spec })
 }
 
 pub(super) fn check_result(
-    form: Form,
+    spec: DerivativeSpec,
     inputs: &[Input],
     function: &Declaration,
     types: &Types,
@@ -71,20 +66,21 @@ pub(super) fn check_result(
         Passing::Object => false,
         _ => ty.pointee().is_float(),
     };
-    let fits = match form {
-        Form::Gradient | Form::RoundingError => true,
-        Form::Derivative { order: 1 } if passing == Passing::Object => {
+    let is_picked = spec.directions == Directions::Picked;
+    let fits = match spec.accepts {
+        Accepts::Anything => true,
+        Accepts::Number if is_picked && spec.order == 1 && passing == Passing::Object => {
             function.this.is_none()
                 && !types.contains(ty.pointee(), &mut Ty::is_pointer)
                 && types.reaches_float(ty)
                 && inputs.iter().all(|input| !types.is_signed(function.all_parameters()[input.parameter].ty))
         }
-        Form::Derivative { .. } if passing == Passing::Value && types.is_signed(ty) => {
+        Accepts::Number if is_picked && passing == Passing::Value && types.is_signed(ty) => {
             inputs.iter().all(|input| types.is_signed(function.all_parameters()[input.parameter].ty))
         }
-        Form::Jacobian => passing != Passing::Object,
-        Form::JacobianVector | Form::VectorJacobian => is_number || ty == Ty::VOID,
-        _ => is_number,
+        Accepts::NoObject => passing != Passing::Object,
+        Accepts::NumberOrNothing => is_number || ty == Ty::VOID,
+        Accepts::Number => is_number,
     };
     fits.then_some(()).ok_or((
         format!("`{}` does not return a floating-point number", function.name),
@@ -95,7 +91,7 @@ pub(super) fn check_result(
 
 /// The parameters that have a derivative beside them, and the recipe.
 pub(super) fn recipe(
-    form: Form,
+    spec: DerivativeSpec,
     mut inputs: Vec<Input>,
     function: &Declaration,
     is_lambda: bool,
@@ -104,19 +100,19 @@ pub(super) fn recipe(
     let all = function.all_parameters();
     let mut parameters: Vec<usize> = inputs.iter().map(|input| input.parameter).collect();
     let is_array = |index: usize| all[index].passing == Passing::Value && all[index].ty.is_pointer();
-    match form {
-        Form::Derivative { .. } if inputs.len() != 1 || inputs[0].count != 1 => {
+    match spec.directions {
+        Directions::Picked if inputs.len() != 1 || inputs[0].count != 1 => {
             return Err((
                 "`clad::differentiate` takes exactly one parameter".into(),
                 "name one number, or use `clad::gradient` for several".into(),
             ));
         }
         // The tangents of a returned object are an output.
-        Form::Derivative { .. } => parameters.extend(function.makes_object().then_some(0)),
-        Form::Hessian { .. } | Form::Jacobian if inputs.is_empty() => {
+        Directions::Picked => parameters.extend(function.makes_object().then_some(0)),
+        Directions::Columns(_) if inputs.is_empty() => {
             return Err((format!("`{}` has no parameters", function.name), "give it an input".into()));
         }
-        Form::Jacobian => {
+        Directions::Columns(Matrix::Jacobian) => {
             let first = usize::from(function.this.is_some());
             let writes_numbers = |&index: &usize| {
                 let ty = all[index].ty;
@@ -138,19 +134,15 @@ pub(super) fn recipe(
             }
         }
         // A member function's gradient always has an adjoint for its object; a lambda's never has.
-        Form::Gradient
-        | Form::RoundingError
-        | Form::ValueAndGradient
-        | Form::VectorJacobian
-        | Form::JacobianVector
-        | Form::HessianVector => parameters.extend((function.this.is_some() && !is_lambda).then_some(0)),
-        _ => {}
+        Directions::None | Directions::Given => parameters.extend(
+            (function.this.is_some() && !is_lambda && spec.interface != Interface::Vector).then_some(0),
+        ),
+        Directions::Columns(Matrix::Hessian { .. }) => {}
     }
     parameters.sort_unstable();
     parameters.dedup();
-    let has_no_lengths = form.repeats() || matches!(form, Form::Derivative { .. });
     let keyed: Vec<usize> =
-        parameters.iter().copied().filter(|&index| has_no_lengths && is_array(index)).collect();
+        parameters.iter().copied().filter(|&index| !spec.takes_shadows() && is_array(index)).collect();
     if let Some(&deep) =
         keyed.iter().find(|&&index| types.contains(all[index].ty.pointee(), &mut Ty::is_pointer))
     {
@@ -159,11 +151,16 @@ pub(super) fn recipe(
             "use `gradsmith::jacobian_vector_product` or `gradsmith::hessian_vector_product`".into(),
         ));
     }
-    Ok((parameters, Recipe { form, inputs, keyed, ..Recipe::default() }))
+    Ok((parameters, Recipe { spec, inputs, keyed, ..Recipe::default() }))
 }
 
 /// What Clad adds to the function's name.
-pub(super) fn suffix(form: Form, inputs: &[Input], function: &Declaration, types: &Types) -> String {
+pub(super) fn suffix(
+    spec: DerivativeSpec,
+    inputs: &[Input],
+    function: &Declaration,
+    types: &Types,
+) -> String {
     let first = function.first_declared();
     let mut listed: Vec<usize> =
         inputs.iter().filter_map(|input| input.parameter.checked_sub(first)).collect();
@@ -173,32 +170,22 @@ pub(super) fn suffix(form: Form, inputs: &[Input], function: &Declaration, types
     } else {
         listed.iter().map(|index| format!("_{index}")).collect()
     };
-    let word = match form {
-        Form::Derivative { order } => {
-            let order = if order > 1 { order.to_string() } else { String::new() };
-            let mut name = format!("_d{order}arg{}", listed.first().unwrap_or(&0));
-            let mut ty = function.all_parameters()[inputs[0].parameter].ty;
-            for step in &inputs[0].path {
-                match *step {
-                    Step::Field(index) => {
-                        let field = types.field(ty.pointee(), index);
-                        (name, ty) = (format!("{name}_{}", field.name), field.ty.pointer());
-                    }
-                    Step::Decay => ty = types.array(ty.pointee()).expect("it is an array").0.pointer(),
-                    Step::Element(index) => name += &format!("_{index}"),
-                }
+    if spec.directions != Directions::Picked {
+        return format!("_{}{indices}", spec.suffix);
+    }
+
+    let order = if spec.order > 1 { spec.order.to_string() } else { String::new() };
+    let mut name = format!("_d{order}arg{}", listed.first().unwrap_or(&0));
+    let mut ty = function.all_parameters()[inputs[0].parameter].ty;
+    for step in &inputs[0].path {
+        match *step {
+            Step::Field(index) => {
+                let field = types.field(ty.pointee(), index);
+                (name, ty) = (format!("{name}_{}", field.name), field.ty.pointer());
             }
-            return name;
+            Step::Decay => ty = types.array(ty.pointee()).expect("it is an array").0.pointer(),
+            Step::Element(index) => name += &format!("_{index}"),
         }
-        Form::Gradient | Form::RoundingError => "grad",
-        Form::Vector => "dvec",
-        Form::Hessian { is_diagonal: false } => "hessian",
-        Form::Hessian { is_diagonal: true } => "hessian_diagonal",
-        Form::Jacobian => "jac",
-        Form::ValueAndGradient => "value_and_grad",
-        Form::JacobianVector => "jvp",
-        Form::VectorJacobian => "vjp",
-        Form::HessianVector => "hvp",
-    };
-    format!("_{word}{indices}")
+    }
+    name
 }

@@ -7,7 +7,7 @@ use crate::link::Linked;
 use crate::tree::Mention;
 
 pub(super) fn find(linked: &Linked, module: &Module, request: &mut Request) -> Result<(), Fault> {
-    let (function, form) = (&module.declarations[request.function], request.recipe.form);
+    let (function, spec) = (&module.declarations[request.function], request.recipe.spec);
     let rules =
         linked.target().into_iter().flat_map(|target| &target.mentions).filter_map(|mention| match mention {
             Mention::WholeRule(index) => Some(index),
@@ -24,16 +24,20 @@ pub(super) fn find(linked: &Linked, module: &Module, request: &mut Request) -> R
         return Err(unusable(&module.declarations[rule], "write a `_pushforward` rule in its place"));
     }
     let result = function.result.ty.innermost();
-    if let Some(rule) = named(&request.name).filter(|_| form != Form::RoundingError) {
+    if let Some(rule) = named(&request.name).filter(|_| !spec.estimates_error) {
         let adjoint = |&index: &usize| match function.parameters[index].ty {
             ty if ty.is_pointer() => ty.unqualified(),
             ty => ty.pointer(),
         };
-        let (further, returned) = match form {
-            Form::Gradient | Form::Vector => (request.parameters.iter().map(adjoint).collect(), Ty::VOID),
-            Form::Derivative { .. } => (Vec::new(), result),
-            Form::Hessian { .. } => (vec![result.pointer()], Ty::VOID),
-            _ => {
+        let (further, returned) = match (spec.interface, spec.directions) {
+            (Interface::Adjoints | Interface::Vector, _) => {
+                (request.parameters.iter().map(adjoint).collect(), Ty::VOID)
+            }
+            (Interface::Arguments, _) => (Vec::new(), result),
+            (Interface::List, Directions::Columns(Matrix::Hessian { .. })) => {
+                (vec![result.pointer()], Ty::VOID)
+            }
+            (Interface::List, _) => {
                 return Err(unusable(
                     &module.declarations[rule],
                     "remove it, or write a `_pushforward` rule",
@@ -42,7 +46,7 @@ pub(super) fn find(linked: &Linked, module: &Module, request: &mut Request) -> R
         };
         check(&module.declarations[rule], function, &further, returned)?;
         request.recipe.given = Some(rule);
-    } else if form.is_second_order_reverse() || matches!(form, Form::Derivative { order: 2.. }) {
+    } else if spec.is_higher_order() {
         for &index in
             request.parameters.iter().filter(|&&index| function.all_parameters()[index].ty.is_float())
         {

@@ -9,9 +9,8 @@ const FLOATS: [Ty; 3] = [Ty::FLOAT, Ty::DOUBLE, Ty::LONG_DOUBLE];
 
 pub(super) fn declare(module: &mut Module, request: &Request) -> Hooks {
     let mut hooks = Hooks::default();
-    let estimates = request.recipe.form == Form::RoundingError;
-    let is_product = matches!(request.recipe.form, Form::JacobianVector | Form::HessianVector);
-    if !(estimates || (request.recipe.is_checked && (request.mode == Mode::Gradient || is_product))) {
+    let estimates = request.recipe.spec.estimates_error;
+    if !(estimates || (request.recipe.is_checked && request.recipe.spec.takes_shadows())) {
         return hooks;
     }
     let text = Ty::CHAR.qualified_pointer(true, false);

@@ -10,20 +10,20 @@ const LONGEST_RANGE: u32 = 1 << 20;
 pub(super) fn read(
     written: &ArgumentList,
     function: &Declaration,
-    form: Form,
+    spec: DerivativeSpec,
     types: &Types,
 ) -> Result<Vec<Input>, Fault> {
-    let choices = choices(function, form, types);
+    let choices = choices(function, spec, types);
     let names = choices.iter().map(|choice| choice.name.as_str()).collect();
     let reader = Reader {
         function,
-        form,
+        spec,
         types,
         choices: &choices,
         names: ParameterNames { function: &function.name, names },
     };
     let mut inputs: Vec<Input> = match written {
-        ArgumentList::All if !form.picks_numbers() && function.parameters.is_empty() => Vec::new(),
+        ArgumentList::All if !spec.picks_numbers() && function.parameters.is_empty() => Vec::new(),
         ArgumentList::All => (0..reader.choices.len())
             .map(|index| reader.item(&index.to_string()))
             .collect::<Result<_, _>>()?,
@@ -52,10 +52,11 @@ struct Choice {
     is_array: bool,
 }
 
-fn choices(function: &Declaration, form: Form, types: &Types) -> Vec<Choice> {
+fn choices(function: &Declaration, spec: DerivativeSpec, types: &Types) -> Vec<Choice> {
     let has_fields = function.name == "operator()"
         && function.parameters.is_empty()
-        && !matches!(form, Form::Vector | Form::Jacobian);
+        && spec.interface != Interface::Vector
+        && !spec.is_jacobian();
     if let Some(record) = function.this.filter(|_| has_fields).and_then(|this| types.record(this.pointee())) {
         let choice = |(index, field): (u32, &Field)| Choice {
             name: field.name.clone(),
@@ -76,7 +77,7 @@ fn choices(function: &Declaration, form: Form, types: &Types) -> Vec<Choice> {
 
 struct Reader<'a> {
     function: &'a Declaration,
-    form: Form,
+    spec: DerivativeSpec,
     types: &'a Types,
     choices: &'a [Choice],
     names: ParameterNames<'a>,
@@ -85,15 +86,15 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn item(&self, item: &str) -> Result<Input, Fault> {
         let (choice, selector) = self.choice(item)?;
-        if self.form.picks_numbers() {
+        if self.spec.picks_numbers() {
             return self.numbers(choice, selector);
         }
         let is_subscript = subscript(selector).is_some_and(|(_, _, rest)| rest.is_empty());
         let is_address = self.function.all_parameters()[choice.input.parameter].ty.is_pointer();
-        if selector.is_empty() || (is_subscript && is_address && self.form == Form::Gradient) {
+        if selector.is_empty() || (is_subscript && is_address && self.spec.interface == Interface::Adjoints) {
             return Ok(choice.input.clone());
         }
-        let allowed = if self.form == Form::Gradient { " or an array's element" } else { "" };
+        let allowed = if self.spec.interface == Interface::Adjoints { " or an array's element" } else { "" };
         Err((format!("`{item}` does not name a parameter{allowed}"), format!("write `{}`", choice.name)))
     }
 
@@ -131,7 +132,7 @@ impl Reader<'_> {
                 if last.is_some_and(|last| last <= first || last - first >= LONGEST_RANGE) {
                     return Err(malformed());
                 }
-                let is_first_order = self.form == Form::Derivative { order: 1 };
+                let is_first_order = !self.spec.is_higher_order();
                 if !is_array
                     && is_first_order
                     && ty.is_pointer()
@@ -157,7 +158,7 @@ impl Reader<'_> {
             }
             is_array = false;
         }
-        let (is_hessian, is_integer) = (self.form.repeats(), self.types.integer(ty).is_some());
+        let (is_hessian, is_integer) = (self.spec.repeats(), self.types.integer(ty).is_some());
         if is_array || self.types.array(ty).is_some() {
             let example = if is_hessian { "[0:2]" } else { "[0]" };
             let help = format!("say which, as in `{name}{selector}{example}`");

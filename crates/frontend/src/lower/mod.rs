@@ -54,7 +54,7 @@ pub fn lower(linked: &Linked, options: LowerOptions) -> Result<Program, Box<Diag
     module.tuning = options.tuning;
     let mut request = requests::resolve(linked, &module, &translations[REQUESTER])?;
     let linked_count = module.declarations.len();
-    rules::apply(linked, &mut module, &translations, request.recipe.form, options.numerical);
+    rules::apply(linked, &mut module, &translations, request.recipe.spec, options.numerical);
     request.recipe.hooks = hooks::declare(&mut module, &request);
     let hooks = &request.recipe.hooks;
     let requested = request.function;
@@ -113,7 +113,7 @@ fn examine_effects(module: &mut Module, request: &Request, functions: &Functions
     let mut footprints = Footprints::new(module, functions);
     let conflicts = conflicts::find(&mut footprints, root);
     let keepers =
-        if request.recipe.form.repeats() { state::find_keepers(&mut footprints, root) } else { Vec::new() };
+        if request.recipe.spec.repeats() { state::find_keepers(&mut footprints, root) } else { Vec::new() };
     for (id, conflict) in conflicts {
         module.declarations[id].order_conflict.get_or_insert(conflict);
     }

@@ -34,7 +34,7 @@ fn read(source: &tree::Request, linked: &Linked, module: &Module, at: SpotId) ->
             "put `#pragma clad ON` before it".into(),
         ));
     }
-    let form = forms::form(&source.mode, source.options)?;
+    let spec = forms::spec(&source.mode, source.options)?;
     let Some(target) = linked.target() else {
         return Err((
             "this is not one function that is known at compile time".into(),
@@ -74,16 +74,16 @@ fn read(source: &tree::Request, linked: &Linked, module: &Module, at: SpotId) ->
         parameter.name.clone_from(&declared.locals[own.local].name);
     }
     let types = &module.types;
-    let inputs = inputs::read(&written, declaration, form, types)
-        .or_else(|fault| inputs::read(&written, &as_declared, form, types).map_err(|_| fault))?;
-    forms::check_result(form, &inputs, declaration, types)?;
-    let (parameters, mut recipe) = forms::recipe(form, inputs.clone(), declaration, target.is_lambda, types)?;
-    recipe.venue = venue(source, declared, target, form)?;
+    let inputs = inputs::read(&written, declaration, spec, types)
+        .or_else(|fault| inputs::read(&written, &as_declared, spec, types).map_err(|_| fault))?;
+    forms::check_result(spec, &inputs, declaration, types)?;
+    let (parameters, mut recipe) = forms::recipe(spec, inputs.clone(), declaration, target.is_lambda, types)?;
+    recipe.venue = venue(source, declared, target, spec)?;
     recipe.is_checked = source.options & tree::Request::CHECKED != 0;
     recipe.names_integer = written != ArgumentList::All
-        && form == Form::Gradient
+        && spec.interface == Interface::Adjoints
         && inputs.iter().any(|input| types.is_signed(declaration.all_parameters()[input.parameter].ty));
-    let name = declared.rule_stem.clone() + &forms::suffix(form, &inputs, declaration, types);
+    let name = declared.rule_stem.clone() + &forms::suffix(spec, &inputs, declaration, types);
     let all = declaration.all_parameters();
     let has_nodes =
         |ty: Ty| types.reaches(ty, |part| types.record(part).is_some_and(|record| record.has_float_nodes));
@@ -103,7 +103,7 @@ fn read(source: &tree::Request, linked: &Linked, module: &Module, at: SpotId) ->
         .map(|named| (named.head.clone(), named.parameters))
         .collect();
     let mut request = Request {
-        mode: form.first_sweep(),
+        mode: spec.sweeps()[0],
         recipe,
         function,
         written,
@@ -122,18 +122,20 @@ fn venue(
     request: &tree::Request,
     function: &tree::Function,
     target: &tree::Target,
-    form: Form,
+    spec: DerivativeSpec,
 ) -> Result<Venue, Fault> {
     let (venue, is_served, what) = match (function.threading.is_kernel, request.is_on_device) {
         (false, false) => return Ok(Venue::Host),
         (true, is_on_device) => (
             Venue::Kernel,
-            form == Form::Gradient && !is_on_device && !request.is_by_build,
+            spec.interface == Interface::Adjoints && !is_on_device && !request.is_by_build,
             "a kernel has only `clad::gradient`, requested from the host",
         ),
         (false, true) => (
             Venue::Device,
-            matches!(form, Form::Gradient | Form::Derivative { order: 1 }) && target.member.is_none(),
+            matches!(spec.interface, Interface::Adjoints | Interface::Arguments)
+                && !spec.is_higher_order()
+                && target.member.is_none(),
             "device code can request only gradients and first derivatives of free functions",
         ),
     };

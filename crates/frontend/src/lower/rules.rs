@@ -12,12 +12,12 @@ pub(super) fn apply(
     linked: &Linked,
     module: &mut Module,
     translations: &[Translation],
-    form: Form,
+    spec: DerivativeSpec,
     numerical: &BTreeSet<String>,
 ) {
     for id in module.declarations.keys().collect::<Vec<_>>() {
         let chooser = Chooser { linked, module, translations, id };
-        let Some(mut missing) = chooser.choose(form, numerical).transpose() else { continue };
+        let Some(mut missing) = chooser.choose(spec, numerical).transpose() else { continue };
         if let Ok(Rule::Pushforward(first) | Rule::Pullback { forward: RuleForward::Given(first), .. }) =
             missing
         {
@@ -64,13 +64,13 @@ struct Chooser<'a> {
 }
 
 impl Chooser<'_> {
-    fn choose(&self, form: Form, numerical: &BTreeSet<String>) -> Result<Option<Rule>, Missing> {
+    fn choose(&self, spec: DerivativeSpec, numerical: &BTreeSet<String>) -> Result<Option<Rule>, Missing> {
         let (entity, declaration) = (self.linked.entity(self.id), &self.module.declarations[self.id]);
         let views = [entity.declared, entity.defined];
         if self.linked.is_annotated(self.id) {
             return Ok((declaration.syntax != CallSyntax::Unreachable).then_some(Rule::Constant));
         }
-        self.require_first_rule(views, form)?;
+        self.require_first_rule(views, spec)?;
         let has_body = self.linked.function(entity.defined).body.is_some();
         let is_of_numbers = declaration.result.passing == Passing::Value
             && declaration.result.ty.is_float()
@@ -88,9 +88,7 @@ impl Chooser<'_> {
             return Ok((is_allowed && is_of_numbers).then_some(Rule::Numerical));
         };
         // The rules of a pushforward are for higher orders.
-        let is_unused = declaration.name.ends_with("_pushforward")
-            && !form.is_second_order_reverse()
-            && !matches!(form, Form::Derivative { order: 2.. });
+        let is_unused = declaration.name.ends_with("_pushforward") && !spec.is_higher_order();
         let found = |rule: &Option<Match>| match rule {
             None => Ok(None),
             Some(Match::Mismatch { .. }) if is_unused => Ok(None),
@@ -105,31 +103,31 @@ impl Chooser<'_> {
             }),
         };
         // `vector_mode` is forward mode to the user, who may have written only that rule.
-        let prefers_pushforward = form == Form::Vector && is_of_numbers && rules.pushforward.is_some();
-        // The second sweep of a Hessian goes back through the pushforwards that the first has called.
-        let is_gone_back_through =
-            form.is_second_order_reverse() && declaration.name.ends_with("_pushforward");
-        let rule =
-            if (form.first_sweep() == Mode::Differentiate && !is_gone_back_through) || prefers_pushforward {
-                found(&rules.pushforward)?.map(Rule::Pushforward)
-            } else {
-                let forward = match found(&rules.reverse_forw)? {
-                    None => RuleForward::Original,
-                    Some(_) if rules.is_elidable => RuleForward::OriginalTwice,
-                    Some(given) => RuleForward::Given(given),
-                };
-                match found(&rules.pullback)? {
-                    None if is_of_numbers && (declaration.parameters.len() == 1 || !has_body) => {
-                        found(&rules.pushforward)?.map(Rule::Pushforward)
-                    }
-                    None if forward == RuleForward::Original
-                        || (has_body && !declaration.result.ty.is_pointer()) =>
-                    {
-                        None
-                    }
-                    pullback => Some(Rule::Pullback { forward, pullback, state: None }),
-                }
+        let prefers_pushforward =
+            spec.interface == Interface::Vector && is_of_numbers && rules.pushforward.is_some();
+        // The second sweep of a Hessian transposes the pushforwards that the first has called.
+        let is_transposed =
+            spec.is_higher_order() && spec.is_reversed && declaration.name.ends_with("_pushforward");
+        let rule = if (spec.order > 0 && !is_transposed) || prefers_pushforward {
+            found(&rules.pushforward)?.map(Rule::Pushforward)
+        } else {
+            let forward = match found(&rules.reverse_forw)? {
+                None => RuleForward::Original,
+                Some(_) if rules.is_elidable => RuleForward::OriginalTwice,
+                Some(given) => RuleForward::Given(given),
             };
+            match found(&rules.pullback)? {
+                None if is_of_numbers && (declaration.parameters.len() == 1 || !has_body) => {
+                    found(&rules.pushforward)?.map(Rule::Pushforward)
+                }
+                None if forward == RuleForward::Original
+                    || (has_body && !declaration.result.ty.is_pointer()) =>
+                {
+                    None
+                }
+                pullback => Some(Rule::Pullback { forward, pullback, state: None }),
+            }
+        };
         rule.map(|rule| self.check_result(rule)).transpose()
     }
 
@@ -171,12 +169,11 @@ impl Chooser<'_> {
     }
 
     /// A rule for a pushforward would be ignored if the pushforward were generated.
-    fn require_first_rule(&self, views: [FunctionRef; 2], form: Form) -> Result<(), Missing> {
-        let second = match form {
-            Form::Derivative { order: 2.. } => "pushforward",
-            _ if form.is_second_order_reverse() => "pullback",
-            _ => return Ok(()),
-        };
+    fn require_first_rule(&self, views: [FunctionRef; 2], spec: DerivativeSpec) -> Result<(), Missing> {
+        if !spec.is_higher_order() {
+            return Ok(());
+        }
+        let second = if spec.is_reversed { "pullback" } else { "pushforward" };
         let first = format!("{}_pushforward", self.linked.function(views[0]).rule_stem);
         let exists = |name: &String| views.iter().any(|view| self.linked.trees[view.0].rules.contains(name));
         if exists(&format!("{first}_{second}")) && !exists(&first) {

@@ -9,8 +9,10 @@ use gradsmith_analysis::CallEffects;
 use gradsmith_ir::*;
 use gradsmith_optimize::{optimize, optimize_program};
 
-use super::{Copier, copy_of, declare};
-use crate::{Derivative, sweep_once};
+use super::stages::{copy_of, declare};
+use crate::derivative::Derivative;
+use crate::editing::{declare_like, inline};
+use crate::sweep::{Options, sweep};
 use flow::Flow;
 
 /// The listed parameters that are signed integers.
@@ -63,27 +65,27 @@ pub(super) fn add_twins(
 }
 
 /// A gradient that also adds to the adjoints of integers. Where that cannot be done, they are left as they are.
-pub(super) fn gradient(program: &mut Program, is_monitored: bool) -> Result<Derivative, Vec<Diagnostic>> {
+pub(super) fn gradient(program: &mut Program, options: Options) -> Result<Derivative, Vec<Diagnostic>> {
     let (mut integers, module) = (listed(&program.module, &program.request), &program.module);
     let declared = module.declarations[program.request.function].all_parameters();
     integers.retain(|&index| !matches!(module.types.def(declared[index].ty), Some(TypeDef::Enum { .. })));
     if integers.is_empty() || program.request.recipe.venue == Venue::Kernel {
-        return sweep_once(program, is_monitored);
+        return sweep(program, options);
     }
     let mut twinned = copy_of(program);
     let attempt = add_twins(&mut twinned, &integers, Ty::DOUBLE).and_then(|matters| {
         matters
             .then(|| {
                 optimize_program(&mut twinned);
-                sweep_once(&twinned, is_monitored)
+                sweep(&twinned, options)
             })
             .transpose()
     });
     let mut derivative = match attempt {
         Ok(Some(derivative)) => derivative,
-        Ok(None) => return sweep_once(program, is_monitored),
+        Ok(None) => return sweep(program, options),
         Err(obstacles) => {
-            let mut plain = sweep_once(program, is_monitored)?;
+            let mut plain = sweep(program, options)?;
             let warning = obstacles.into_iter().next().filter(|_| program.request.recipe.names_integer);
             plain.warnings.extend(warning.map(|obstacle| Diagnostic {
                 message: format!("{}; the adjoints of integers are left unchanged", obstacle.message),
@@ -101,23 +103,20 @@ pub(super) fn gradient(program: &mut Program, is_monitored: bool) -> Result<Deri
 
 /// The twinned gradient takes the arguments, the twins, the adjoints, and those of the twins. The request's has no twins.
 fn without_twins(module: &Module, request: &Request, gradient: &Function, integers: &[usize]) -> Function {
-    let mut copier = Copier(Builder::new(module), ValueMap::new(gradient));
-    copier.0.pos = Pos::at(request.at);
+    let mut b = Builder::new(module);
+    b.pos = Pos::at(request.at);
     let count = module.declarations[request.function].all_parameters().len();
     let (arguments, rest) = gradient.body.params.split_at(count);
-    let (twins, rest) = rest.split_at(integers.len());
-    let (adjoints, twin_adjoints) = rest.split_at(request.parameters.len());
-    let (arguments, adjoints) = (copier.declare(arguments), copier.declare(adjoints));
-    for ((&index, &twin), &twin_adjoint) in integers.iter().zip(twins).zip(twin_adjoints) {
-        let b = &mut copier.0;
-        let (real, slope, zero) =
-            (b.convert(arguments[index], Ty::DOUBLE), b.local(Ty::DOUBLE, None), b.number(Ty::DOUBLE, 0));
+    let adjoints = &rest[integers.len()..][..request.parameters.len()];
+    let [arguments, adjoints] = [arguments, adjoints].map(|params| declare_like(&mut b, gradient, params));
+    let (mut twins, mut slopes, zero) = (Vec::new(), Vec::new(), b.number(Ty::DOUBLE, 0));
+    for &index in integers {
+        let slope = b.local(Ty::DOUBLE, None);
+        twins.push(b.convert(arguments[index], Ty::DOUBLE));
         b.store(slope, zero);
-        copier.set_all(&[twin, twin_adjoint], &[real, slope]);
+        slopes.push(slope);
     }
-    copier.splice(&gradient.body);
-    let slopes = copier.get_all(twin_adjoints);
-    let Copier(mut b, _) = copier;
+    inline(&mut b, gradient, &[&arguments[..], &twins, &adjoints, &slopes].concat());
     let of_integers = request.parameters.iter().zip(&adjoints).filter(|(index, _)| integers.contains(index));
     for ((_, &adjoint), slope) in of_integers.zip(slopes) {
         let is_given = b.convert(adjoint, Ty::BOOL);

@@ -3,7 +3,7 @@
 use gradsmith_ir::*;
 
 use super::{Inspector, Known};
-use crate::Context;
+use crate::context::Context;
 
 impl Inspector<'_, '_> {
     /// Inspects a rule or a function that has one.

@@ -8,7 +8,7 @@ use gradsmith_analysis::Access;
 use gradsmith_ir::*;
 use rustc_hash::FxHashMap;
 
-use crate::Context;
+use crate::context::Context;
 pub(super) use calls::rule_arguments;
 use gradsmith_analysis::Accesses;
 use gradsmith_analysis::Instances;

@@ -13,7 +13,7 @@ pub(super) struct Range {
 /// What a block is repeated by, if anything.
 #[derive(Clone, Copy)]
 pub(super) enum Repetition {
-    /// The requested function's own body, whose variables last until the reverse sweep is over.
+    /// A block that is joined to its mirror, whose variables last until the reverse sweep is over.
     Once,
     /// The `For` whose body is this block.
     Counted(usize),
@@ -33,13 +33,14 @@ pub(super) struct BlockInfo {
     pub is_team: bool,
 }
 
-/// Where each value of the forward sweep is defined. Blocks are numbered in the order of `Block::walk`.
+/// Where each value of the forward sweep is defined. Its outermost block has the number 0.
 pub(super) struct Layout {
     pub blocks: Vec<BlockInfo>,
     block_of: FxHashMap<Value, usize>,
     pub definitions: FxHashMap<Value, (Op, Vec<Value>)>,
-    pub unary_math: FxHashMap<(Math, Value), Vec<Value>>,
-    pub is_root: bool,
+    /// For each branch or loop, the number of its first block.
+    pub first_blocks: FxHashMap<InstId, usize>,
+    pub is_joined: bool,
     /// The parameters that the reverse sweep has too.
     pub given: Vec<Value>,
     /// The constant from which a team's threads are numbered.
@@ -47,15 +48,15 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub fn new(forward: &Block, is_root: bool, given: Vec<Value>, first_thread: Value) -> Layout {
-        let repetition = if is_root { Repetition::Once } else { Repetition::Uncounted };
+    pub fn new(forward: &Block, is_joined: bool, given: Vec<Value>, first_thread: Value) -> Layout {
+        let repetition = if is_joined { Repetition::Once } else { Repetition::Uncounted };
         let top = BlockInfo { parent: 0, repetition, level: 0, range: None, pos: None, is_team: false };
         let mut layout = Layout {
             blocks: vec![top],
             block_of: FxHashMap::default(),
             definitions: FxHashMap::default(),
-            unary_math: FxHashMap::default(),
-            is_root,
+            first_blocks: FxHashMap::default(),
+            is_joined,
             given,
             first_thread,
         };
@@ -68,10 +69,8 @@ impl Layout {
             if let ([result], []) = (&inst.results[..], &inst.blocks[..]) {
                 self.definitions.insert(*result, (inst.op, inst.args.clone()));
             }
-            if let (Op::Math(math), &[arg]) = (inst.op, &inst.args[..]) {
-                self.unary_math.entry((math, arg)).or_default().push(inst.result());
-            }
             let first = self.blocks.len();
+            self.first_blocks.extend(inst.blocks.first().map(|_| (inst.id, first)));
             for nested in &inst.blocks {
                 let BlockInfo { repetition, level, ref pos, .. } = self.blocks[number];
                 let (repetition, range) = match inst.op {
@@ -107,7 +106,11 @@ impl Layout {
         );
     }
 
-    /// What stands before the forward sweep, such as locals, counts as being in its outermost block.
+    pub fn defines(&self, value: Value) -> bool {
+        self.block_of.contains_key(&value)
+    }
+
+    /// What stands outside the forward sweep counts as being in its outermost block.
     pub fn block_of(&self, value: Value) -> usize {
         self.block_of.get(&value).copied().unwrap_or(0)
     }

@@ -1,47 +1,38 @@
-//! Finds the loops that the forward sweep can leave out, as nothing needs what they compute. The reverse sweep runs each
-//! of their iterations just before it reverses it, so nothing is stored across the loop.
+//! Finds the loops whose iterations the reverse sweep can run by themselves: no residual and no effect depends on what
+//! one passes to the next, and the memory that they read lasts.
 
 use gradsmith_analysis::{Definitions, Linear, Origins};
 use gradsmith_ir::*;
 use rustc_hash::FxHashSet;
 
-use crate::{Context, demand};
-use gradsmith_analysis::Facts;
-
-/// For the requested function, whose result must not be wanted.
-pub(crate) fn replayed_loops(context: Context) -> FxHashSet<InstId> {
-    let (module, id) = (context.module, context.instances.root);
-    let (function, mut found) = (&context.instances.functions[id], FxHashSet::default());
-    if module.tuning.replay {
-        let origins = Origins::new(module, function);
-        let is_seen = |inst: &Inst| match inst.op {
-            Op::Store | Op::ATOMIC_ADD | Op::CopyBytes { .. } | Op::FillBytes => {
-                origins.block(inst.args[0]).is_none()
-            }
-            op => op.is_call() && !module.never_continues(op),
-        };
-        let has_effects = function.body.any(is_seen);
-        let needed = demand::for_anything(function, id, context.facts);
-        Finder { module, facts: context.facts, origins, needed, has_effects }
-            .search(&function.body, &mut found);
-    }
+pub(super) fn find(
+    module: &Module,
+    origins: &Origins,
+    needed: &FxHashSet<Value>,
+    repeatable: &FxHashSet<Value>,
+) -> Vec<InstId> {
+    let is_seen = |inst: &Inst| match inst.op {
+        Op::Store | Op::ATOMIC_ADD | Op::CopyBytes { .. } | Op::FillBytes => {
+            origins.block(inst.args[0]).is_none()
+        }
+        op => op.is_call() && !module.never_continues(op),
+    };
+    let (body, mut found) = (&origins.definitions.function.body, Vec::new());
+    let finder = Finder { module, origins, needed, repeatable, has_effects: body.any(is_seen) };
+    body.walk(&mut |inst| found.extend(finder.can_replay(inst).then_some(inst.id)));
     found
 }
 
 struct Finder<'a> {
     module: &'a Module,
-    facts: &'a Facts,
-    origins: Origins<'a>,
-    needed: FxHashSet<Value>,
+    origins: &'a Origins<'a>,
+    needed: &'a FxHashSet<Value>,
+    repeatable: &'a FxHashSet<Value>,
     /// The function does something that must not happen if a loop before it throws.
     has_effects: bool,
 }
 
 impl Finder<'_> {
-    fn search(&self, block: &Block, found: &mut FxHashSet<InstId>) {
-        block.walk(&mut |inst| found.extend(self.can_replay(inst).then(|| inst.id)));
-    }
-
     fn can_replay(&self, inst: &Inst) -> bool {
         let values = self.origins.definitions.values();
         let is_unneeded = |value: &Value| values.ty(*value).is_float() && !self.needed.contains(value);
@@ -62,13 +53,18 @@ impl Finder<'_> {
         });
         let is_repeatable = |inner: &Inst| match inner.op {
             Op::Load => {
-                self.facts.is_stable(inner)
+                self.repeatable.contains(&inner.result())
                     || is_own(inner.args[0])
                     || scratch.contains(&self.origins.of(inner.args[0]))
             }
             Op::Store => !values.ty(inner.args[1]).is_pointer() || is_own(inner.args[0]),
-            Op::Free(_) => is_own(inner.args[0]),
-            Op::Allocate(_) | Op::If | Op::For { .. } | Op::Loop { .. } | Op::Team => true,
+            Op::Free(_) | Op::Own(_) | Op::Disown => is_own(inner.args[0]),
+            Op::TableSlot { insert: false, .. }
+            | Op::Allocate(_)
+            | Op::If
+            | Op::For { .. }
+            | Op::Loop { .. }
+            | Op::Team => true,
             Op::Sync(SyncOp::TeamSize) => true,
             Op::BARRIER => inst.is_team(),
             op if self.module.never_continues(op) => !self.has_effects,
@@ -84,10 +80,9 @@ impl Finder<'_> {
     /// Whether the block lasts until the reverse sweep, and nothing but this loop reads it or learns its address.
     fn is_private_to(&self, owner: &Inst, block: Value) -> bool {
         let definitions = &self.origins.definitions;
-        let lasts = self
-            .origins
-            .block(block)
-            .is_some_and(|made| matches!(made.op, Op::Local { .. }) || self.facts.is_on_tape(made));
+        let lasts = self.origins.block(block).is_some_and(|made| {
+            matches!(made.op, Op::Local { .. } | Op::Allocate(Allocator::Tape | Allocator::Shadow))
+        });
         let leads_there =
             |&value: &Value| definitions.values().ty(value).is_pointer() && self.origins.of(value) == block;
         let mut within = FxHashSet::default();

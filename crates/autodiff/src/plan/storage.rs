@@ -1,12 +1,12 @@
-//! Decides how the reverse sweep gets each value of the forward sweep that it needs: recomputed, or saved and where.
+//! Decides for each residual whether it is recomputed, or stored and where.
 
 use std::collections::BTreeMap;
 
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::decisions::Loads;
 use super::layout::{Layout, Range, Repetition};
-use crate::sweep::Loads;
 
 #[derive(Clone, Copy)]
 pub(super) enum Source {
@@ -27,9 +27,9 @@ pub(super) enum Source {
     Stack,
 }
 
-/// A needed value with no source is a constant, a loop's index, or still in scope.
+/// A residual with no source is a constant, a loop's index, or still in scope.
 #[derive(Default)]
-pub(super) struct Plan {
+pub(super) struct Storage {
     pub sources: BTreeMap<Value, Source>,
     /// For each block, what it pushes.
     pub pushed: FxHashMap<usize, Vec<Value>>,
@@ -41,28 +41,29 @@ pub(super) struct Plan {
     buffer_blocks: FxHashMap<Value, usize>,
 }
 
-struct Planner<'p, 'a> {
+struct Chooser<'p> {
     layout: &'p Layout,
-    b: &'p mut Builder<'a>,
+    values: &'p mut Values,
     loads: &'p Loads,
-    plan: Plan,
+    storage: Storage,
     needed: FxHashSet<Value>,
     costs_nothing: FxHashMap<Value, bool>,
 }
 
-impl Plan {
-    pub fn new(layout: &Layout, b: &mut Builder, loads: &Loads, mut needed: Vec<Value>) -> Plan {
+impl Storage {
+    pub fn choose(layout: &Layout, values: &mut Values, loads: &Loads, mut needed: Vec<Value>) -> Storage {
         needed.sort_unstable();
-        let mut planner = Planner {
+        needed.dedup();
+        let mut chooser = Chooser {
             layout,
-            b,
+            values,
             loads,
-            plan: Plan::default(),
+            storage: Storage::default(),
             needed: needed.iter().copied().collect(),
             costs_nothing: FxHashMap::default(),
         };
-        needed.into_iter().for_each(|value| planner.provide(value));
-        planner.plan
+        needed.into_iter().for_each(|value| chooser.provide(value));
+        chooser.storage
     }
 
     pub fn block_of(&self, layout: &Layout, value: Value) -> usize {
@@ -70,20 +71,20 @@ impl Plan {
     }
 }
 
-impl Planner<'_, '_> {
+impl Chooser<'_> {
     fn is_at_hand(&self, value: Value) -> bool {
-        self.b.values.is_constant(value)
+        self.values.is_constant(value)
             || self.layout.is_index(value)
             || self.layout.given.contains(&value)
-            || (self.layout.is_root && self.plan.block_of(self.layout, value) == 0)
+            || (self.layout.is_joined && self.storage.block_of(self.layout, value) == 0)
     }
 
     /// The arguments of a value that is quicker to compute again than to store and fetch.
     fn cheap_arguments(&self, value: Value) -> Option<&[Value]> {
         let (op, args) = self.layout.definitions.get(&value)?;
-        let is_float = |value: Value| self.b.ty(value).is_float();
+        let is_float = |value: Value| self.values.ty(value).is_float();
         let is_cheap = match op {
-            Op::Load => self.loads.stable.contains(&value),
+            Op::Load => self.loads.repeatable.contains(&value),
             // The compiler may round a recomputed operand differently, and so send the reverse sweep another way.
             Op::Compare(_) | Op::Convert => !is_float(args[0]) || is_float(value),
             Op::Binary(BinaryOp::Div) => !is_float(value),
@@ -113,30 +114,33 @@ impl Planner<'_, '_> {
     }
 
     fn provide(&mut self, value: Value) {
-        if self.is_at_hand(value) || self.plan.sources.contains_key(&value) {
+        if self.is_at_hand(value) || self.storage.sources.contains_key(&value) {
             return;
         }
         // Many addresses derive from few pointers and indices, so those are what is worth storing.
-        let is_address_arithmetic = !self.b.ty(value).is_float()
-            && self.b.ty(value) != Ty::BOOL
+        let is_address_arithmetic = !self.values.ty(value).is_float()
+            && self.values.ty(value) != Ty::BOOL
             && self.layout.definitions.get(&value).is_some_and(|(op, _)| *op != Op::Select);
         if (is_address_arithmetic || self.costs_nothing(value))
             && let Some(args) = self.cheap_arguments(value).map(<[Value]>::to_vec)
         {
-            self.plan.sources.insert(value, Source::Recomputed);
+            self.storage.sources.insert(value, Source::Recomputed);
             return args.into_iter().for_each(|arg| self.provide(arg));
         }
-        let (block, ty, name) =
-            (self.plan.block_of(self.layout, value), self.b.ty(value), self.b.values.name(value).cloned());
+        let (block, ty, name) = (
+            self.storage.block_of(self.layout, value),
+            self.values.ty(value),
+            self.values.name(value).cloned(),
+        );
         let source = match self.layout.blocks[block].repetition {
-            Repetition::Once => Source::Variable(self.b.local(ty, name)),
+            Repetition::Once => Source::Variable(self.values.add(ty.pointer(), name)),
             Repetition::Uncounted => {
-                self.plan.pushed.entry(block).or_default().push(value);
+                self.storage.pushed.entry(block).or_default().push(value);
                 Source::Stack
             }
             Repetition::Counted(body) => self.buffer_for(value, block, body),
         };
-        self.plan.sources.insert(value, source);
+        self.storage.sources.insert(value, source);
     }
 
     /// A load that gives the same values on each iteration of outer loops needs one buffer for them all. Returns the
@@ -162,17 +166,17 @@ impl Planner<'_, '_> {
 
     fn buffer_for(&mut self, value: Value, block: usize, body: usize) -> Source {
         let layout = self.layout;
-        let inner = self.plan.extents.get(&value).cloned();
+        let inner = self.storage.extents.get(&value).cloned();
         let is_known_before =
-            |bound: Value| self.b.values.is_constant(bound) || !layout.encloses(body, layout.block_of(bound));
+            |bound: Value| self.values.is_constant(bound) || !layout.encloses(body, layout.block_of(bound));
         let is_slice = block == body
             && inner.as_ref().is_some_and(|inner| {
                 inner.iter().all(|range| is_known_before(range.low) && is_known_before(range.high))
             });
 
         let (ty, name) = (
-            self.b.ty(value),
-            self.b.values.name(value).cloned().or_else(|| layout.source_name(value, &self.b.values)),
+            self.values.ty(value),
+            self.values.name(value).cloned().or_else(|| layout.source_name(value, self.values)),
         );
         let (buffer_type, name) = match (&inner, name) {
             (Some(_), Some(name)) if is_slice => (ty, name.to_string()),
@@ -183,16 +187,16 @@ impl Planner<'_, '_> {
             (Some(_), Some(name)) => (ty.pointer(), format!("{name}_rows")),
             (_, name) => (ty.pointer(), name.map_or("saved".into(), |name| format!("saved_{name}"))),
         };
-        let buffer = self.b.values.add(buffer_type, Some(name.into()));
+        let buffer = self.values.add(buffer_type, Some(name.into()));
         let own = layout.blocks[body].range.expect("it is the body of a `For`");
         let (outermost, own) =
             if inner.is_none() { self.sharing_loops(value, body, own) } else { (body, own) };
-        self.plan.extents.insert(
+        self.storage.extents.insert(
             buffer,
             [own].into_iter().chain(inner.filter(|_| is_slice).into_iter().flatten()).collect(),
         );
-        self.plan.buffers.entry(outermost).or_default().push(buffer);
-        self.plan.buffer_blocks.insert(buffer, layout.blocks[outermost].parent);
+        self.storage.buffers.entry(outermost).or_default().push(buffer);
+        self.storage.buffer_blocks.insert(buffer, layout.blocks[outermost].parent);
         self.provide(buffer);
         if is_slice { Source::Slice { buffer, body } } else { Source::Buffer { buffer, body } }
     }

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use gradsmith_ir::*;
 
+use super::decisions::Rerun;
 use super::layout::Layout;
-use super::plan::{Plan, Source};
-use crate::rewind::OVERWRITTEN;
+use super::storage::{Source, Storage};
+use super::undo::OVERWRITTEN;
 
 #[derive(Default)]
 struct Stored {
@@ -16,25 +17,31 @@ struct Stored {
 }
 
 /// One line for each loop or function, and each way of storing.
-pub(super) fn describe(plan: &Plan, layout: &Layout, b: &Builder, function: &str) -> Vec<String> {
+pub(super) fn storage(
+    module: &Module,
+    values: &Values,
+    storage: &Storage,
+    layout: &Layout,
+    function: &str,
+) -> Vec<String> {
     let mut by_place: BTreeMap<(Option<Location>, &str), Stored> = BTreeMap::new();
-    for (&value, source) in &plan.sources {
+    for (&value, source) in &storage.sources {
         let how = match source {
             Source::Recomputed | Source::Variable(_) | Source::Slice { .. } => continue,
             Source::Buffer { .. } => "in buffers sized before the loop",
             Source::Stack => "on a stack",
         };
-        let pos = layout.blocks[plan.block_of(layout, value)].pos.as_ref();
-        let stored = by_place.entry((pos.map(|pos| users_line(b.module, pos)), how)).or_default();
+        let pos = layout.blocks[storage.block_of(layout, value)].pos.as_ref();
+        let stored = by_place.entry((pos.map(|pos| users_line(module, pos)), how)).or_default();
         let what = if matches!(layout.definitions.get(&value), Some((Op::Reserve, _))) {
             "the address of a copy of the array that a stencil reads".into()
-        } else if plan.extents.contains_key(&value) {
+        } else if storage.extents.contains_key(&value) {
             "the address of an inner loop's buffer".into()
         } else {
-            what(value, layout, b)
+            what(value, layout, values)
         };
         *stored.counts.entry(what).or_default() += 1;
-        stored.bytes += b.types().size(b.ty(value));
+        stored.bytes += module.types.size(values.ty(value));
     }
     let line = |((place, how), stored): ((Option<Location>, &str), Stored)| {
         let when = place.map_or(format!("each call of `{function}`"), |Location { file, line, .. }| {
@@ -55,9 +62,9 @@ pub(super) fn describe(plan: &Plan, layout: &Layout, b: &Builder, function: &str
     by_place.into_iter().map(line).collect()
 }
 
-pub(super) fn rerun(module: &Module, pos: &Pos, is_replayed: bool) -> String {
+pub(super) fn rerun(module: &Module, pos: &Pos, kind: Rerun) -> String {
     let Location { file, line, .. } = users_line(module, pos);
-    if is_replayed {
+    if kind == Rerun::Replay {
         format!("nothing across the loop at {file}:{line}, as each iteration is reversed at once")
     } else {
         format!(
@@ -71,12 +78,12 @@ fn users_line(module: &Module, pos: &Pos) -> Location {
     module.location(spots.filter(|&spot| !module.is_system(spot)).last().unwrap_or(pos.spot))
 }
 
-fn what(value: Value, layout: &Layout, b: &Builder) -> String {
-    let ty = b.ty(value);
-    match (b.values.name(value), layout.source_name(value, &b.values), layout.definitions.get(&value)) {
+fn what(value: Value, layout: &Layout, values: &Values) -> String {
+    let ty = values.ty(value);
+    match (values.name(value), layout.source_name(value, values), layout.definitions.get(&value)) {
         (Some(name), ..) if &**name == OVERWRITTEN => {
             let array =
-                layout.source_name(value, &b.values).map_or("an array".into(), |name| format!("`{name}`"));
+                layout.source_name(value, values).map_or("an array".into(), |name| format!("`{name}`"));
             format!("what a store to {array} overwrites, so that its loads can be repeated")
         }
         (Some(name), ..) => format!("`{name}`"),

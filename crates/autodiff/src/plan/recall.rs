@@ -1,79 +1,74 @@
-//! Brings values of the forward sweep into the reverse sweep, as the plan says.
+//! Brings the residuals into the reverse sweep, from where they are kept.
 
 use gradsmith_ir::*;
 use rustc_hash::FxHashMap;
 
 use super::layout::{Layout, Range};
-use super::plan::{Plan, Source, part_for_iteration};
+use super::storage::{Source, Storage, part_for_iteration};
+use crate::editing::build_block;
+use crate::sweeps::Mirrors;
 
-pub(super) struct Recall<'p> {
+pub(super) fn recall(
+    module: &Module,
+    values: &mut Values,
+    mirrors: &Mirrors,
+    layout: &Layout,
+    storage: &Storage,
+    reverse: &mut Block,
+) {
+    let mut recall =
+        Recall { mirrors, layout, storage, depths: FxHashMap::default(), recalled: FxHashMap::default() };
+    let old = std::mem::take(reverse);
+    *reverse = build_block(module, values, old.params.clone(), |b| recall.block(b, old, Some(0)));
+}
+
+struct Recall<'p> {
+    mirrors: &'p Mirrors,
     layout: &'p Layout,
-    /// None while we only find out what is needed.
-    plan: Option<&'p Plan>,
-    needed: Vec<Value>,
+    storage: &'p Storage,
     /// The builder's depth in the mirror of each block.
     depths: FxHashMap<usize, usize>,
     /// A value is brought in once, in the mirror of its own block, so every later use finds it in scope.
     recalled: FxHashMap<Value, Value>,
 }
 
-impl<'p> Recall<'p> {
-    pub fn new(layout: &'p Layout, plan: Option<&'p Plan>) -> Recall<'p> {
-        Recall {
-            layout,
-            plan,
-            needed: Vec::new(),
-            depths: FxHashMap::default(),
-            recalled: FxHashMap::default(),
+impl Recall<'_> {
+    fn block(&mut self, b: &mut Builder, block: Block, mirrored: Option<usize>) -> Vec<Value> {
+        if let Some(number) = mirrored {
+            self.enter(b, number, block.params.first().copied());
         }
+        for mut inst in block.insts {
+            b.pos = inst.pos.clone();
+            inst.args.iter_mut().for_each(|arg| *arg = self.value(b, *arg));
+            let first =
+                self.mirrors.regions.get(&inst.id).and_then(|region| self.layout.first_blocks.get(region));
+            for (arm, nested) in inst.blocks.iter_mut().enumerate() {
+                let params = nested.params.clone();
+                b.open_for(inst.op);
+                let yields = self.block(b, std::mem::take(nested), first.map(|first| first + arm));
+                *nested = b.close(params, yields);
+            }
+            b.place(inst);
+        }
+        block.yields.into_iter().map(|value| self.value(b, value)).collect()
     }
 
-    pub fn into_needed(self) -> Vec<Value> {
-        self.needed
-    }
-
-    /// To be called when the mirror of a block has been opened.
-    pub fn enter(&mut self, b: &mut Builder, block: usize, index: Option<Value>) {
+    fn enter(&mut self, b: &mut Builder, block: usize, index: Option<Value>) {
         self.depths.insert(block, b.depth());
         self.recalled.extend(self.layout.blocks[block].range.map(|range| range.index).zip(index));
-        for &value in self.plan.and_then(|plan| plan.pushed.get(&block)).into_iter().flatten().rev() {
+        for &value in self.storage.pushed.get(&block).into_iter().flatten().rev() {
             let popped = b.value(Op::Pop, &[], b.ty(value));
             self.keep(b, value, popped);
         }
     }
 
-    /// Until a store is undone its value is in memory, and need not be saved for the uses ahead of that store.
-    /// `beside` is a value of the store's block.
-    pub fn read_back(&mut self, b: &mut Builder, stored: Value, address: Value, beside: Value) {
-        let layout = self.layout;
-        let is_computed_here =
-            layout.definitions.contains_key(&stored) && layout.block_of(stored) == layout.block_of(beside);
-        if is_computed_here && !self.recalled.contains_key(&stored) {
-            let loaded = b.load(address);
-            self.keep(b, stored, loaded);
-        }
-    }
-
-    /// A value of `math(arg)` that the forward sweep has whenever it has computed `beside`.
-    pub fn computed(&self, math: Math, arg: Value, beside: Value) -> Option<Value> {
-        let layout = self.layout;
-        let candidates = layout.unary_math.get(&(math, arg))?;
-        candidates
-            .iter()
-            .copied()
-            .find(|&candidate| layout.encloses(layout.block_of(candidate), layout.block_of(beside)))
-    }
-
-    pub fn value(&mut self, b: &mut Builder, value: Value) -> Value {
+    fn value(&mut self, b: &mut Builder, value: Value) -> Value {
         if let Some(&recalled) = self.recalled.get(&value) {
             return recalled;
         }
-        let Some(plan) = self.plan else {
-            self.needed.push(value);
-            return value;
-        };
-        let Some(&source) = plan.sources.get(&value) else { return value };
-        let (depth, ty) = (self.depths[&plan.block_of(self.layout, value)], b.ty(value));
+        let storage = self.storage;
+        let Some(&source) = storage.sources.get(&value) else { return value };
+        let (depth, ty) = (self.depths[&storage.block_of(self.layout, value)], b.ty(value));
         let recalled = match source {
             Source::Recomputed => {
                 let (op, args) = &self.layout.definitions[&value];
@@ -86,7 +81,7 @@ impl<'p> Recall<'p> {
                 let range = self.layout.blocks[body].range.expect("only a `For` has buffers");
                 let range = Range { index: self.value(b, range.index), ..self.bounds(b, range) };
                 let is_slice = matches!(source, Source::Slice { .. });
-                let inner = plan.extents.get(&value).filter(|_| is_slice).into_iter().flatten();
+                let inner = storage.extents.get(&value).filter(|_| is_slice).into_iter().flatten();
                 let inner: Vec<Range> = inner.map(|&inner| self.bounds(b, inner)).collect();
                 b.at_depth(depth, |b| {
                     let part = part_for_iteration(b, buffer, range, &inner);
