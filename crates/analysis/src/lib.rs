@@ -1,14 +1,46 @@
 //! Facts about IR, in side tables: aliasing, escape and activity, and the refusals that follow from them.
 //! It changes no function, and does no I/O.
+//!
+//! A pass over one function asks `Aliasing` and `Escape`. A transform asks the `Facts` that `analyse` finds for a whole
+//! request. Each group of modules below builds only on those before it.
 
-mod function;
-mod obstacles;
+// The vocabulary.
+mod access;
+mod definitions;
+mod facts;
+mod linear;
+mod program;
 pub mod refusal;
-mod request;
 
-pub use function::*;
-pub use obstacles::{Obstacle, Obstacles};
-pub use request::{
-    Accesses, Checkpoints, Facts, Instances, ShadowAccess, Transfer, analyse, find_checkpoints,
-    impossible_tests,
-};
+// The three questions.
+mod activity;
+mod aliasing;
+mod escape;
+
+// What follows from their answers.
+mod effects;
+mod overlaps;
+mod refusals;
+mod rules;
+mod storage;
+mod threads;
+
+mod analyse;
+
+pub use access::Access;
+pub use activity::transfers::Transfer;
+pub use aliasing::by_type::{CallEffects, TypeAliasing};
+pub use aliasing::callbacks::impossible_tests;
+pub use aliasing::origins::Origins;
+pub use aliasing::query::Aliasing;
+pub use analyse::analyse;
+pub use definitions::{Definitions, Displacement, Finished};
+pub use effects::footprints::Footprints;
+pub use effects::frame::Frame;
+pub use effects::places::{Root, Touch, TouchKind};
+pub use escape::blocks::{Escape, Reach, Use, UseKind};
+pub use facts::{Accesses, Facts, ShadowAccess};
+pub use linear::{Linear, LinearInIndices};
+pub use program::instances::Instances;
+pub use program::obstacles::{Obstacle, Obstacles};
+pub use storage::checkpoints::{Checkpoints, find_checkpoints};

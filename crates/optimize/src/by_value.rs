@@ -7,7 +7,7 @@ use gradsmith_ir::*;
 use rustc_hash::FxHashSet;
 
 use crate::optimize;
-use gradsmith_analysis::{CallEffects, Definitions, Finished};
+use gradsmith_analysis::{CallEffects, Definitions, Escape, Finished, Origins, Use, UseKind};
 
 const MOST_SCALARS: usize = 8;
 
@@ -29,29 +29,25 @@ pub(crate) fn pass_scalars(
         reached.iter().copied().filter(|&caller| functions[caller].callees().contains(&id)).collect();
     let declaration = &module.declarations[functions[id].origin];
     let is_local = |&caller: &FuncId| module.declarations[functions[caller].origin].home == declaration.home;
-    if !module.tuning.recursion
-        || !callers.contains(&id)
-        || declaration.is_pinned
-        || !callers.iter().all(is_local)
-    {
+    let Some(own) = callers.iter().position(|&caller| caller == id) else { return };
+    if !module.tuning.recursion || declaration.is_pinned || !callers.iter().all(is_local) {
         return;
     }
-    let own = Finished::new(module, &functions[id]);
-    let params = own.function.body.params.iter().enumerate();
-    let mut opened: Opened = params
-        .filter_map(|(position, &param)| Some((position, scalars(&own, id, position, param)?)))
-        .collect();
+    let origins: Vec<Origins> =
+        callers.iter().map(|&caller| Origins::new(module, &functions[caller])).collect();
+    let escapes: Vec<Escape> = origins.iter().map(Escape::new).collect();
+    let mut opened = Opened::new();
+    for (position, &param) in functions[id].body.params.iter().enumerate() {
+        let found =
+            escapes[own].uses(param).and_then(|uses| scalars(&origins[own].definitions, uses, id, position));
+        opened.extend(found.map(|scalars| (position, scalars)));
+    }
     loop {
         let (before, others) = (opened.len(), opened.clone());
         opened.retain(|&position, _| {
-            callers.iter().all(|&caller| {
-                is_unshared(
-                    &Finished::new(module, &functions[caller]),
-                    caller == id && !is_requested,
-                    id,
-                    position,
-                    &others,
-                )
+            (0..callers.len()).all(|caller| {
+                let is_itself = caller == own && !is_requested;
+                is_unshared(&origins[caller].definitions, &escapes[caller], is_itself, id, position, &others)
             })
         });
         if opened.len() == before {
@@ -85,35 +81,18 @@ pub(crate) fn pass_scalars(
     }
 }
 
-/// Calls `visit` with each instruction that uses a pointer into `object` for more than an address, and the position of
-/// that argument. Returns false if one is yielded, or `visit` does.
-fn uses_are(own: &Finished, object: Value, mut visit: impl FnMut(&Inst, usize) -> bool) -> bool {
-    let leads_there = |&value: &Value| own.values().ty(value).is_pointer() && own.root(value).0 == object;
-    let is_wrong = |inst: &Inst| {
-        let derives = inst.op.is_pure() && leads_there(&inst.result());
-        inst.blocks.iter().flat_map(|block| &block.yields).any(leads_there)
-            || (!derives
-                && inst
-                    .args
-                    .iter()
-                    .enumerate()
-                    .any(|(position, arg)| leads_there(arg) && !visit(inst, position)))
-    };
-    !own.function.body.yields.iter().any(leads_there) && !own.function.body.any(is_wrong)
-}
-
-fn scalars(own: &Finished, id: FuncId, position: usize, param: Value) -> Option<Scalars> {
-    let mut found = Scalars::new();
-    let is_plain = own.values().ty(param).is_pointer()
-        && uses_are(own, param, |inst, at| match (inst.op, own.root(inst.args[at]).1) {
-            (Op::Load | Op::Store, Some(offset @ 0..)) if at == 0 => {
-                let pointer = own.values().ty(inst.args[0]);
-                let known = found.entry(offset).or_insert((pointer.pointee(), false));
-                known.1 |= inst.op == Op::Store;
-                known.0 == pointer.pointee() && !pointer.points_to_volatile()
-            }
-            (op, offset) => op == Op::Call(id) && at == position && offset == Some(0),
-        });
+/// None unless the parameter's `uses` only touch a few scalars, or pass it on to the function itself.
+fn scalars(own: &Finished, uses: &[Use], id: FuncId, position: usize) -> Option<Scalars> {
+    let (mut found, param) = (Scalars::new(), own.function.body.params[position]);
+    let is_plain = uses.iter().all(|used| match (used.inst.op, used.kind, used.offset) {
+        (Op::Load | Op::Store, UseKind::Load | UseKind::Write, Some(offset @ 0..)) => {
+            let pointer = own.values().ty(used.pointer);
+            let known = found.entry(offset).or_insert((pointer.pointee(), false));
+            known.1 |= used.kind == UseKind::Write;
+            known.0 == pointer.pointee() && !pointer.points_to_volatile()
+        }
+        other => other == (Op::Call(id), UseKind::Argument(position), Some(0)),
+    });
     let ends = found.iter().map(|(offset, scalar)| offset + own.types.size(scalar.0) as i64);
     let size = || own.types.size(own.values().ty(param).pointee()) as i64;
     let fits = || ends.zip(found.keys().skip(1).copied().chain([size()])).all(|(end, next)| end <= next);
@@ -121,7 +100,14 @@ fn scalars(own: &Finished, id: FuncId, position: usize, param: Value) -> Option<
 }
 
 /// Whether at each call the callee has no other way to what this argument points to.
-fn is_unshared(caller: &Finished, is_itself: bool, id: FuncId, position: usize, opened: &Opened) -> bool {
+fn is_unshared(
+    caller: &Finished,
+    escape: &Escape,
+    is_itself: bool,
+    id: FuncId,
+    position: usize,
+    opened: &Opened,
+) -> bool {
     let mut checked = FxHashSet::default();
     !caller.function.body.any(|call| {
         if call.op != Op::Call(id) {
@@ -129,14 +115,16 @@ fn is_unshared(caller: &Finished, is_itself: bool, id: FuncId, position: usize, 
         }
         let (object, offset) = caller.root(call.args[position]);
         let is_passed_once = call.args.iter().filter(|&&arg| caller.root(arg).0 == object).count() == 1;
-        let is_hidden = |inst: &Inst, at: usize| match inst.op {
-            Op::Load | Op::Store => at == 0,
-            op => op == Op::Call(id) && opened.contains_key(&at),
+        let is_hidden = |used: &Use| match used.kind {
+            UseKind::Load | UseKind::Write => true,
+            UseKind::Argument(at) => used.inst.op == Op::Call(id) && opened.contains_key(&at),
+            _ => false,
         };
         let is_safe = (is_itself && object == caller.function.body.params[position])
             || (caller.is_local(object)
                 && offset.is_some()
-                && (!checked.insert(object) || uses_are(caller, object, is_hidden)));
+                && (!checked.insert(object)
+                    || escape.uses(object).is_some_and(|uses| uses.iter().all(is_hidden))));
         !(is_passed_once && is_safe)
     })
 }

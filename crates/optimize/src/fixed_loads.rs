@@ -4,25 +4,29 @@
 use gradsmith_ir::*;
 use rustc_hash::FxHashSet;
 
-use gradsmith_analysis::Origins;
+use gradsmith_analysis::{Aliasing, CallEffects};
 
 /// None if there is no such load.
-pub(crate) fn hoist_fixed_loads(module: &Module, function: &Function) -> Option<Function> {
-    let origins = Origins::new(module, function);
-    (module.tuning.rewind && function.body.any(|inst| !fixed_loads(inst, &origins).is_empty())).then(|| {
+pub(crate) fn hoist_fixed_loads(
+    module: &Module,
+    function: &Function,
+    effects: &CallEffects,
+) -> Option<Function> {
+    let aliasing = Aliasing::new(module, function, effects);
+    (module.tuning.rewind && function.body.any(|inst| !fixed_loads(inst, &aliasing).is_empty())).then(|| {
         let (b, map) = (Builder::new(module), ValueMap::new(function));
-        Hoister { b, map, origins, hoisted: FxHashSet::default() }.run()
+        Hoister { b, map, aliasing, hoisted: FxHashSet::default() }.run()
     })
 }
 
 /// Each load, after the instructions that make its address.
-fn fixed_loads<'a>(inst: &'a Inst, origins: &Origins) -> Vec<Vec<&'a Inst>> {
+fn fixed_loads<'a>(inst: &'a Inst, aliasing: &Aliasing) -> Vec<Vec<&'a Inst>> {
     let is_plain =
         |inner: &Inst| inner.blocks.is_empty() && (inner.op == Op::Store || !inner.op.has_effect());
     if !matches!(inst.op, Op::For { .. }) || !inst.blocks[0].insts.iter().all(is_plain) {
         return Vec::new();
     }
-    let (body, values) = (&inst.blocks[0], &origins.definitions.function.values);
+    let (body, values) = (&inst.blocks[0], &aliasing.origins.definitions.function.values);
     let (mut varying, mut fixed) = (FxHashSet::from_iter(body.params.iter().copied()), Vec::new());
     let mut loads = Vec::new();
     for inner in &body.insts {
@@ -35,10 +39,10 @@ fn fixed_loads<'a>(inst: &'a Inst, origins: &Origins) -> Vec<Vec<&'a Inst>> {
         if !varies && inner.op == Op::Load {
             let (address, mut stores) =
                 (inner.args[0], body.insts.iter().filter(|other| other.op == Op::Store));
-            let is_worth_it = values.ty(inner.result()).is_float() && origins.is_own(address);
+            let is_worth_it = values.ty(inner.result()).is_float() && aliasing.origins.is_own(address);
             if is_worth_it
                 && !values.ty(address).points_to_volatile()
-                && stores.all(|store| origins.are_apart(store.args[0], address))
+                && stores.all(|store| aliasing.are_apart(store.args[0], address))
             {
                 loads.push(fixed.iter().copied().chain([inner]).collect());
             }
@@ -50,7 +54,7 @@ fn fixed_loads<'a>(inst: &'a Inst, origins: &Origins) -> Vec<Vec<&'a Inst>> {
 struct Hoister<'a> {
     b: Builder<'a>,
     map: ValueMap<'a>,
-    origins: Origins<'a>,
+    aliasing: Aliasing<'a>,
     hoisted: FxHashSet<Value>,
 }
 
@@ -60,7 +64,7 @@ impl<'a> Rewrite<'a> for Hoister<'a> {
     }
 
     fn inst(&mut self, inst: &'a Inst) {
-        for steps in fixed_loads(inst, &self.origins) {
+        for steps in fixed_loads(inst, &self.aliasing) {
             let (bounds, loaded) = (self.get_all(&inst.args[..2]), steps[steps.len() - 1].result());
             let runs = self.b.compare(Comparison::Lt, bounds[0], bounds[1]);
             self.b.open();

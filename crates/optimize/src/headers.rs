@@ -4,7 +4,7 @@
 use gradsmith_ir::*;
 use rustc_hash::FxHashSet;
 
-use gradsmith_analysis::{Aliasing, CallEffects, Definitions, Finished};
+use gradsmith_analysis::{Aliasing, CallEffects, Definitions};
 
 /// None if the function has no team.
 pub(crate) fn hoist_headers(module: &Module, function: &Function, effects: &CallEffects) -> Option<Function> {
@@ -13,7 +13,6 @@ pub(crate) fn hoist_headers(module: &Module, function: &Function, effects: &Call
         let objects =
             function.body.params.iter().zip(declared).filter(|(_, own)| own.passing != Passing::Value);
         let hoister = Hoister {
-            definitions: Finished::new(module, function),
             aliasing: Aliasing::new(module, function, effects),
             objects: objects.map(|(&param, _)| param).collect(),
         };
@@ -24,7 +23,6 @@ pub(crate) fn hoist_headers(module: &Module, function: &Function, effects: &Call
 }
 
 struct Hoister<'a> {
-    definitions: Finished<'a>,
     aliasing: Aliasing<'a>,
     /// The parameters that surely lead to an object.
     objects: Vec<Value>,
@@ -45,21 +43,21 @@ impl Hoister<'_> {
 
     /// The loads that can be made early, and the addresses that they need.
     fn fixed_in(&self, repeat: &Inst) -> FxHashSet<Value> {
-        let (body, definitions, values) = (&repeat.blocks[0], &self.definitions, self.definitions.values());
+        let definitions = &self.aliasing.origins.definitions;
+        let (body, values) = (&repeat.blocks[0], definitions.values());
         let (mut inside, mut moved) = (FxHashSet::default(), FxHashSet::default());
         body.for_each_definition(&mut |value| _ = inside.insert(value));
         body.walk(&mut |load| {
             if load.op != Op::Load || values.ty(load.result()).is_float() {
                 return;
             }
-            let (address, params) = (load.args[0], &definitions.function.body.params);
+            let address = load.args[0];
             let (object, Some(offset)) = definitions.root(address) else { return };
             let is_there = (definitions.is_local(object) || self.objects.contains(&object))
                 && (0..definitions.types.size(values.ty(object).pointee()) as i64).contains(&offset);
             // The team's own code is all that its threads can have run at a barrier.
             let changes = |other: &Inst| {
-                !(repeat.is_team() && other.op.synchronises())
-                    && self.aliasing.clobbers(other, address, definitions, params)
+                !(repeat.is_team() && other.op.synchronises()) && self.aliasing.clobbers(other, address)
             };
             if is_there
                 && !inside.contains(&object)

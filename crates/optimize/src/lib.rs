@@ -45,7 +45,7 @@ pub fn optimize_program(program: &mut Program) {
         if let Some(changed) = extremes::track_positions(module, &functions[id]) {
             functions[id] = optimize(module, changed, &effects);
         }
-        if let Some(changed) = fixed_loads::hoist_fixed_loads(module, &functions[id]) {
+        if let Some(changed) = fixed_loads::hoist_fixed_loads(module, &functions[id], &effects) {
             functions[id] = optimize(module, changed, &effects);
         }
         if let Some(changed) = headers::hoist_headers(module, &functions[id], &effects) {
@@ -96,7 +96,7 @@ pub fn optimize(module: &Module, mut function: Function, effects: &CallEffects) 
         function = checked("simplify", simplify::simplify(module, &function, effects));
         function = checked("loops", loops::find_counted_loops(module, &function, effects));
         function = checked("hoist", hoist::hoist_invariants(module, function));
-        function = checked("unread", unread::remove_unread_stores(function));
+        function = checked("unread", unread::remove_unread_stores(module, function));
         let after = Some(shape(&function));
         if std::mem::replace(&mut before, after) == after {
             break;

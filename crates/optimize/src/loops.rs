@@ -20,8 +20,8 @@ pub(crate) fn find_counted_loops(module: &Module, function: &Function, effects: 
     Finder {
         b: Builder::new(module),
         map: ValueMap::new(function),
-        old: Finished::new(module, function),
-        aliasing,
+        old: &aliasing.origins.definitions,
+        aliasing: &aliasing,
         test: None,
         hoisted: FxHashSet::default(),
         indexes: FxHashSet::default(),
@@ -32,8 +32,8 @@ pub(crate) fn find_counted_loops(module: &Module, function: &Function, effects: 
 struct Finder<'a> {
     b: Builder<'a>,
     map: ValueMap<'a>,
-    old: Finished<'a>,
-    aliasing: Aliasing<'a>,
+    old: &'a Finished<'a>,
+    aliasing: &'a Aliasing<'a>,
     /// The test of the loop being turned into a `For`, which is true on each of its iterations.
     test: Option<Value>,
     hoisted: FxHashSet<Value>,
@@ -148,10 +148,9 @@ impl<'a> Finder<'a> {
                 return None;
             }
             let is_fixed = !is_iteration && inner.args.iter().all(|arg| !varying.contains(arg));
-            let params = &self.old.function.body.params;
+
             if is_fixed
-                && (inner.op != Op::Load
-                    || !body.any(|other| self.aliasing.clobbers(other, inner.args[0], &self.old, params)))
+                && (inner.op != Op::Load || !body.any(|other| self.aliasing.clobbers(other, inner.args[0])))
             {
                 varying.remove(&inner.result());
                 invariant.push(inner);

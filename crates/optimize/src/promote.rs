@@ -5,11 +5,10 @@ use std::collections::BTreeMap;
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use gradsmith_analysis::{Definitions, Finished};
+use gradsmith_analysis::{Definitions, Escape, Finished, Origins, Use, UseKind};
 
 pub(crate) fn promote(module: &Module, function: &Function) -> Function {
-    let definitions = Finished::new(module, function);
-    let (slot_at, slots) = find_slots(&definitions);
+    let (slot_at, slots) = find_slots(module, function);
     let mut b = Builder::new(module);
     let current = slots
         .iter()
@@ -26,71 +25,53 @@ struct Slot {
 }
 
 /// The slot at each address that can be promoted.
-fn find_slots(definitions: &Finished) -> (FxHashMap<Value, usize>, Vec<Slot>) {
-    let (function, types) = (definitions.function, definitions.types);
-    let values = &function.values;
-    let mut pinned = FxHashSet::default();
-    let mut accesses: BTreeMap<(Value, i64), Vec<Value>> = BTreeMap::new();
-    let mut pin = |value: Value| {
-        if values.ty(value).is_pointer() {
-            pinned.insert(definitions.root(value).0);
+fn find_slots(module: &Module, function: &Function) -> (FxHashMap<Value, usize>, Vec<Slot>) {
+    let (mut slot_at, mut slots, mut locals) = (FxHashMap::default(), Vec::new(), Vec::new());
+    function.body.walk(&mut |inst| locals.extend(matches!(inst.op, Op::Local { .. }).then_some(inst)));
+    if locals.is_empty() {
+        return (slot_at, slots);
+    }
+    locals.sort_unstable_by_key(|local| local.result());
+    let origins = Origins::new(module, function);
+    let (escape, definitions) = (Escape::new(&origins), &origins.definitions);
+    for local in locals {
+        let scalars = escape.uses(local.result()).and_then(|uses| separate_scalars(uses, definitions));
+        for addresses in scalars.into_iter().flat_map(BTreeMap::into_values) {
+            slot_at.extend(addresses.iter().map(|&address| (address, slots.len())));
+            slots.push(Slot {
+                ty: function.values.ty(addresses[0]).pointee(),
+                name: part_name(definitions, addresses[0]).map(Name::from),
+                zeroed: local.op == Op::Local { zeroed: true },
+                local: local.result(),
+            });
         }
-    };
-    function.body.yields.iter().copied().for_each(&mut pin);
-    let mut teams_around = FxHashMap::default();
-    function.body.walk_with_teams(0, &mut |inst, teams| {
-        match inst.op {
-            Op::Local { .. } => _ = teams_around.insert(inst.result(), teams),
-            // The other threads must see what one writes.
-            Op::Store | Op::Accumulate
-                if teams > 0
-                    && teams_around
-                        .get(&definitions.root(inst.args[0]).0)
-                        .is_some_and(|&own| own < teams) =>
-            {
-                pin(inst.args[0])
-            }
-            _ => {}
-        }
-        let derives =
-            inst.op.is_address() || (inst.op == Op::Convert && values.ty(inst.result()).is_pointer());
-        let accesses_first = matches!(inst.op, Op::Load | Op::Store | Op::Accumulate);
-        if accesses_first {
-            match definitions.root(inst.args[0]) {
-                (root, Some(offset)) if definitions.is_local(root) => {
-                    accesses.entry((root, offset)).or_default().push(inst.args[0])
-                }
-                _ => pin(inst.args[0]),
-            }
-        }
-        let others = inst.args.iter().skip(usize::from(derives || accesses_first));
-        others.chain(inst.blocks.iter().flat_map(|block| &block.yields)).copied().for_each(&mut pin);
-    });
+    }
+    (slot_at, slots)
+}
 
-    let scalar = |address: &Value| values.ty(*address).pointee();
-    let mut previous_end = None;
-    for (&(root, offset), addresses) in &accesses {
+/// The addresses of each scalar by its offset, if the uses are loads and writes of scalars that do not overlap.
+fn separate_scalars(uses: &[Use], definitions: &Finished) -> Option<BTreeMap<i64, Vec<Value>>> {
+    let mut scalars: BTreeMap<i64, Vec<Value>> = BTreeMap::new();
+    for own in uses {
+        // The other threads must see what one writes.
+        let is_plain = match own.kind {
+            UseKind::Load => own.inst.op == Op::Load,
+            UseKind::Write => matches!(own.inst.op, Op::Store | Op::Accumulate) && !own.is_by_many_threads,
+            _ => false,
+        };
+        scalars.entry(own.offset.filter(|_| is_plain)?).or_default().push(own.pointer);
+    }
+    let (scalar, mut end) = (|address: &Value| definitions.values().ty(*address).pointee(), i64::MIN);
+    for (&offset, addresses) in &scalars {
         let ty = scalar(&addresses[0]);
         let one_type =
             addresses.iter().map(scalar).all(|other| other == ty || (other.is_pointer() && ty.is_pointer()));
-        if !one_type || previous_end.is_some_and(|(local, end)| local == root && end > offset) {
-            pinned.insert(root);
+        if !one_type || offset < end {
+            return None;
         }
-        previous_end = Some((root, offset + types.size(ty) as i64));
+        end = offset + definitions.types.size(ty) as i64;
     }
-
-    let (mut slot_at, mut slots) = (FxHashMap::default(), Vec::new());
-    for (&(root, _), addresses) in accesses.iter().filter(|((root, _), _)| !pinned.contains(root)) {
-        slot_at.extend(addresses.iter().map(|&address| (address, slots.len())));
-        let zeroed = definitions.insts[&root].op == Op::Local { zeroed: true };
-        slots.push(Slot {
-            ty: scalar(&addresses[0]),
-            name: part_name(definitions, addresses[0]).map(Name::from),
-            zeroed,
-            local: root,
-        });
-    }
-    (slot_at, slots)
+    Some(scalars)
 }
 
 /// `r_x` for `r.x`, and `q_2` for `q[2]`.

@@ -4,7 +4,7 @@ use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::bytes;
-use gradsmith_analysis::{Access, Aliasing, CallEffects, Definitions};
+use gradsmith_analysis::{Access, Aliasing, CallEffects, Definitions, TypeAliasing};
 
 /// Bounds the time spent on each store.
 const REMEMBERED_VALUES: usize = 48;
@@ -16,7 +16,7 @@ pub(crate) fn simplify(module: &Module, function: &Function, effects: &CallEffec
     let mut simplifier = Simplifier {
         b: Builder::new(module),
         map: ValueMap::new(function),
-        aliasing: Aliasing::new(module, function, effects),
+        by_type: TypeAliasing::new(module, function, effects),
         views: bytes::typed_views(function),
         params: Vec::new(),
         memory: Vec::new(),
@@ -30,7 +30,7 @@ pub(crate) fn simplify(module: &Module, function: &Function, effects: &CallEffec
 struct Simplifier<'a> {
     b: Builder<'a>,
     map: ValueMap<'a>,
-    aliasing: Aliasing<'a>,
+    by_type: TypeAliasing<'a>,
     views: FxHashMap<Value, Ty>,
     params: Vec<Value>,
     /// Addresses, with the values that they are known to hold.
@@ -139,8 +139,9 @@ impl<'a> Simplifier<'a> {
         };
         let recent =
             insts.iter().enumerate().rev().take(4 * REMEMBERED_VALUES).filter(|(_, inst)| !inst.op.is_pure());
+        let aliasing = Aliasing::so_far(&self.b, &self.params, self.by_type);
         let mut unread = recent.take_while(|(_, inst)| match inst.op {
-            Op::Load => !self.aliasing.may_overlap(inst.args[0], address, &self.b, &self.params),
+            Op::Load => !aliasing.may_overlap(inst.args[0], address),
             op => op == Op::Store,
         });
         if let Some((at, _)) = unread.find(|(_, inst)| inst.op == Op::Store && is_covered(inst.args[0])) {
@@ -151,10 +152,8 @@ impl<'a> Simplifier<'a> {
 
     fn forget_what_changes(&mut self, inst: &Inst) {
         if !self.memory.is_empty() {
-            inst.walk(&mut |inner| {
-                self.memory
-                    .retain(|&(address, _)| !self.aliasing.clobbers(inner, address, &self.b, &self.params))
-            });
+            let aliasing = Aliasing::so_far(&self.b, &self.params, self.by_type);
+            inst.walk(&mut |inner| self.memory.retain(|&(address, _)| !aliasing.clobbers(inner, address)));
         }
     }
 
@@ -288,8 +287,8 @@ impl<'a> Simplifier<'a> {
         }
 
         let mut written = Access::NONE;
-        inst.walk(&mut |inner| written = written.with(self.aliasing.writes(inner, &self.map.old.values)));
-        self.memory.retain(|&(address, _)| !written.overlaps(self.aliasing.access(address, &self.b.values)));
+        inst.walk(&mut |inner| written = written.with(self.by_type.writes(inner, &self.map.old.values)));
+        self.memory.retain(|&(address, _)| !written.overlaps(self.by_type.access(address, &self.b.values)));
         let outer = self.memory.clone();
 
         let mut new_args = args[..own_args].to_vec();

@@ -5,6 +5,7 @@
 //! the same as before, and then keeps its bounds.
 
 use cranelift_entity::EntityRef;
+use gradsmith_analysis::{Finished, LinearInIndices};
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -51,7 +52,7 @@ pub(crate) struct Tracking<'a> {
 struct Planner<'a> {
     context: Context<'a>,
     values: &'a Values,
-    definitions: FxHashMap<Value, &'a Inst>,
+    definitions: Finished<'a>,
     /// For each pointer that is another with an offset: that other.
     sources: FxHashMap<Value, Value>,
     /// How many blocks are around the definition of each value, not counting the function's.
@@ -101,23 +102,9 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// 0 for a value from outside the innermost block, 1 for one that is linear in `index`, and else none.
-    fn degree(&self, value: Value, index: Value) -> Option<usize> {
-        if value == index || self.depth(value) + 1 < self.path.len() {
-            return Some(usize::from(value == index));
-        }
-        let (inst, ty) = (self.definitions.get(&value)?, self.values.ty(value));
-        let mut degrees = inst.args.iter().map(|&arg| self.degree(arg, index));
-        match inst.op {
-            _ if ty.is_float() || self.context.module.types.size(ty) < 4 => None,
-            Op::Binary(BinaryOp::Mul) => degrees.sum::<Option<usize>>().filter(|&degree| degree <= 1),
-            op if (op.is_address() && op != Op::VirtualBase)
-                || matches!(op, Op::Binary(BinaryOp::Add | BinaryOp::Sub) | Op::Negate | Op::Convert) =>
-            {
-                degrees.try_fold(0, |most, degree| Some(most.max(degree?)))
-            }
-            _ => None,
-        }
+    fn is_linear(&self, address: Value, index: Value) -> bool {
+        let is_outside = |value| self.depth(value) + 1 < self.path.len();
+        LinearInIndices::new(&self.definitions, &[index], is_outside).indices_in(address).is_some()
     }
 
     fn block(&mut self, block: &'a Block) {
@@ -152,8 +139,7 @@ impl<'a> Planner<'a> {
             Group { base, parameter, objects, is_write: inst.op != Op::Load, block, moves: around.is_some() };
         self.spans.push((group, [self.path[self.depth(base)].1, last].map(|inst| inst.id)));
         let is_linear = |around: &&Inst| {
-            matches!(around.op, Op::For { .. })
-                && self.degree(inst.args[0], around.blocks[0].params[0]).is_some()
+            matches!(around.op, Op::For { .. }) && self.is_linear(inst.args[0], around.blocks[0].params[0])
         };
         let ahead = (level < depth).then(|| self.path[depth - 1].1).filter(is_linear);
         self.widened.entry(ahead.unwrap_or(inst).id).or_default().push((inst, group));
@@ -164,14 +150,14 @@ impl<'a> Tracking<'a> {
     pub fn plan(context: Context<'a>, id: FuncId) -> Tracking<'a> {
         let function = &context.instances.functions[id];
         let (sources, depths, path, widened, spans) = Default::default();
-        let (values, definitions) = (&function.values, function.definitions());
+        let (values, definitions) = (&function.values, Finished::new(context.module, function));
         let mut planner = Planner { context, values, definitions, sources, depths, path, widened, spans };
         planner.find_sources(&function.body);
         planner.block(&function.body);
         // A site only picks a place in a cache, so it does no harm if two functions share one.
         let mut tracking = Tracking {
             widened: planner.widened,
-            definitions: planner.definitions,
+            definitions: planner.definitions.insts,
             sites: 16 * id.index(),
             ..Tracking::default()
         };

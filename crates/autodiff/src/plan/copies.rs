@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use gradsmith_analysis::{Definitions, Linear, Origins};
+use gradsmith_analysis::{Definitions, Linear, LinearInIndices, Origins};
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -134,45 +134,16 @@ impl<'a> Finder<'a> {
         let mut inside = FxHashSet::default();
         loops[0].blocks[0].for_each_definition(&mut |value| _ = inside.insert(value));
         let indices: Vec<Value> = loops.iter().map(|inst| inst.blocks[0].params[0]).collect();
+        let mut linear =
+            LinearInIndices::new(&self.origins.definitions, &indices, |value| !inside.contains(&value));
         let is_regular = |load: &&Inst| {
             let mut parts = elements(&self.origins.definitions, load.args[0]).1.into_iter();
-            parts.try_fold(0, |all, part| Some(all | self.indices_in(part, &indices, &inside, 12)?))
+            parts.try_fold(0, |all, part| Some(all | linear.indices_in(part)?))
                 == Some((1 << indices.len()) - 1)
         };
         !inside.contains(array)
             && loops.iter().flat_map(|inst| &inst.args[..2]).all(|bound| !inside.contains(bound))
             && loads.iter().all(is_regular)
-    }
-
-    /// One bit for each index that the value depends on, if it is linear in each.
-    fn indices_in(
-        &self,
-        value: Value,
-        indices: &[Value],
-        inside: &FxHashSet<Value>,
-        depth: usize,
-    ) -> Option<u32> {
-        let definitions = &self.origins.definitions;
-        if let Some(position) = indices.iter().position(|&index| index == value) {
-            return Some(1 << position);
-        }
-        if !inside.contains(&value) {
-            return Some(0);
-        }
-        let (op, args) = definitions.definition(value)?;
-        let parts: Vec<u32> = args
-            .iter()
-            .map(|&arg| self.indices_in(arg, indices, inside, depth.checked_sub(1)?))
-            .collect::<Option<_>>()?;
-        let is_wide = |value: &Value| {
-            definitions.types().integer(definitions.values().ty(*value)).is_some_and(|(bits, _)| bits >= 32)
-        };
-        let is_linear = match op {
-            Op::Binary(BinaryOp::Mul) => parts[0] & parts[1] == 0,
-            op => matches!(op, Op::Binary(BinaryOp::Add | BinaryOp::Sub) | Op::Convert),
-        };
-        (is_linear && is_wide(&value) && args.iter().all(is_wide))
-            .then(|| parts.into_iter().fold(0, |all, part| all | part))
     }
 
     /// Whether the nest runs to its end and leaves the array alone.

@@ -1,7 +1,9 @@
 //! Finds the loops whose iterations the reverse sweep can run by themselves: no residual and no effect depends on what
 //! one passes to the next, and the memory that they read lasts.
 
-use gradsmith_analysis::{Definitions, Linear, Origins};
+use std::cell::OnceCell;
+
+use gradsmith_analysis::{Definitions, Escape, Linear, Origins, Use, UseKind};
 use gradsmith_ir::*;
 use rustc_hash::FxHashSet;
 
@@ -18,21 +20,29 @@ pub(super) fn find(
         op => op.is_call() && !module.never_continues(op),
     };
     let (body, mut found) = (&origins.definitions.function.body, Vec::new());
-    let finder = Finder { module, origins, needed, repeatable, has_effects: body.any(is_seen) };
+    let finder = Finder {
+        module,
+        origins,
+        escape: OnceCell::new(),
+        needed,
+        repeatable,
+        has_effects: body.any(is_seen),
+    };
     body.walk(&mut |inst| found.extend(finder.can_replay(inst).then_some(inst.id)));
     found
 }
 
-struct Finder<'a> {
-    module: &'a Module,
-    origins: &'a Origins<'a>,
-    needed: &'a FxHashSet<Value>,
-    repeatable: &'a FxHashSet<Value>,
+struct Finder<'a, 'o> {
+    module: &'o Module,
+    origins: &'o Origins<'a>,
+    escape: OnceCell<Escape<'a, 'o>>,
+    needed: &'o FxHashSet<Value>,
+    repeatable: &'o FxHashSet<Value>,
     /// The function does something that must not happen if a loop before it throws.
     has_effects: bool,
 }
 
-impl Finder<'_> {
+impl Finder<'_, '_> {
     fn can_replay(&self, inst: &Inst) -> bool {
         let values = self.origins.definitions.values();
         let is_unneeded = |value: &Value| values.ty(*value).is_float() && !self.needed.contains(value);
@@ -79,25 +89,18 @@ impl Finder<'_> {
 
     /// Whether the block lasts until the reverse sweep, and nothing but this loop reads it or learns its address.
     fn is_private_to(&self, owner: &Inst, block: Value) -> bool {
-        let definitions = &self.origins.definitions;
         let lasts = self.origins.block(block).is_some_and(|made| {
             matches!(made.op, Op::Local { .. } | Op::Allocate(Allocator::Tape | Allocator::Shadow))
         });
-        let leads_there =
-            |&value: &Value| definitions.values().ty(value).is_pointer() && self.origins.of(value) == block;
         let mut within = FxHashSet::default();
         owner.walk(&mut |inner| _ = within.insert(inner.id));
-        let exposes = |inst: &Inst| match inst.op {
-            Op::Load => leads_there(&inst.args[0]) && !within.contains(&inst.id),
-            Op::Store => leads_there(&inst.args[1]),
-            Op::Free(_) | Op::Compare(_) | Op::Distance => false,
-            Op::If => inst.blocks.iter().any(|arm| {
-                arm.yields.iter().zip(&inst.results).any(|(from, to)| leads_there(from) && !leads_there(to))
-            }),
-            op if op.is_pure() => inst.args.iter().any(leads_there) && !leads_there(&inst.result()),
-            _ => inst.args.iter().chain(inst.blocks.iter().flat_map(|body| &body.yields)).any(leads_there),
+        let is_private = |used: &Use| match used.kind {
+            UseKind::Load => within.contains(&used.inst.id),
+            UseKind::Merge(into) => self.origins.of(into) == block,
+            _ => true,
         };
-        lasts && !definitions.function.body.any(exposes)
+        let escape = self.escape.get_or_init(|| Escape::new(self.origins));
+        lasts && escape.uses_through_merges(block).is_some_and(|uses| uses.iter().all(is_private))
     }
 
     /// Whether all of the block is written before any of it is read.

@@ -3,7 +3,7 @@
 //!
 //! This is done only to blocks that the function made and nobody else can see.
 
-use gradsmith_analysis::{Definitions, Origins};
+use gradsmith_analysis::{Escape, Origins};
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -46,15 +46,15 @@ pub(super) fn find(origins: &Origins, saved: &FxHashSet<Value>, is_joined: bool)
             op => matches!(op, Op::Allocate(Allocator::Tape | Allocator::Shadow)),
         })
     };
-    let (mut seen, mut exposed) = (FxHashSet::default(), None);
+    let (mut seen, mut escape) = (FxHashSet::default(), None);
     for first in accesses.iter().filter(is_saved).filter(|load| load.frequency > ITERATIONS) {
         if first.blocks.iter().any(|block| seen.contains(block)) {
             continue;
         }
         let group = connected(&accesses, &first.blocks);
         seen.extend(group.iter().copied());
-        let exposed = exposed.get_or_insert_with(|| exposed_blocks(origins));
-        if !group.iter().all(|block| lasts(block) && !exposed.contains(block)) {
+        let escape = escape.get_or_insert_with(|| Escape::new(origins));
+        if !group.iter().all(|block| lasts(block) && !escape.escapes(*block)) {
             continue;
         }
         let own = || {
@@ -73,7 +73,8 @@ pub(super) fn find(origins: &Origins, saved: &FxHashSet<Value>, is_joined: bool)
         let loads: Vec<&Access> = own().filter(is_saved).filter(is_undisturbed).collect();
         let total = |accesses: &[&Access]| accesses.iter().map(|access| access.frequency).sum::<f64>();
         let are_numbers = stores.iter().all(|store| function.values.ty(store.inst.args[1]).is_float());
-        if are_numbers && total(&loads) > COST_OF_A_STORE * total(&stores) {
+        let are_plain = own().all(|access| matches!(access.inst.op, Op::Load | Op::Store));
+        if are_numbers && are_plain && total(&loads) > COST_OF_A_STORE * total(&stores) {
             found.loads.extend(loads.iter().map(|load| load.inst.result()));
             found.stores.extend(keys);
             found.blocks.extend(&group);
@@ -91,7 +92,7 @@ fn collect<'a>(
 ) {
     for (position, inst) in block.insts.iter().enumerate() {
         *time += usize::from(frequency == 1.0);
-        if matches!(inst.op, Op::Load | Op::Store) {
+        if inst.op.effects().scalar_address() == Some(0) {
             let (blocks, rest) = (origins.all(inst.args[0]), &block.insts[position + 1..]);
             out.push(Access { inst, blocks, rest, frequency, time: *time });
         }
@@ -114,32 +115,6 @@ fn connected(accesses: &[Access], blocks: &[Value]) -> FxHashSet<Value> {
             return group;
         }
     }
-}
-
-/// Those that may be reached in another way than by a load or store that `Origins` can follow.
-fn exposed_blocks(origins: &Origins) -> FxHashSet<Value> {
-    let (function, values) = (origins.definitions.function, origins.definitions.values());
-    let mut pointers = function.body.yields.clone();
-    function.body.walk(&mut |inst| match inst.op {
-        Op::Load | Op::Store if !values.ty(inst.args[0]).points_to_volatile() => {
-            pointers.extend(&inst.args[1..])
-        }
-        Op::Free(_)
-        | Op::Compare(_)
-        | Op::Distance
-        | Op::Select
-        | Op::If
-        | Op::For { .. }
-        | Op::Loop { .. }
-        | Op::Team => {}
-        op if op.is_pure() && values.ty(inst.result()).is_pointer() => {}
-        _ => pointers.extend(&inst.args),
-    });
-    pointers
-        .into_iter()
-        .filter(|&value| values.ty(value).is_pointer())
-        .flat_map(|pointer| origins.all(pointer))
-        .collect()
 }
 
 pub(super) fn apply(module: &Module, undone: &Undone, Sweeps { forward, reverse, mirrors, .. }: &mut Sweeps) {

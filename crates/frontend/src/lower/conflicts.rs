@@ -5,19 +5,19 @@ use std::collections::BTreeSet;
 use gradsmith_ir::*;
 use rustc_hash::FxHashMap;
 
-use super::footprints::{Access, Footprints, Frame, Use};
 use super::operands::{OPERAND_ENDS, OPERANDS_BEGIN, OPERANDS_END};
+use gradsmith_analysis::{Footprints, Frame, Touch, TouchKind};
 
 /// Two accesses in operands of one operator, which clash if a caller makes them meet.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Hazard {
-    accesses: [Access; 2],
+    accesses: [Touch; 2],
     owner: DeclId,
     at: SpotId,
 }
 
 pub(super) fn find(footprints: &mut Footprints, root: FuncId) -> Vec<(DeclId, OrderConflict)> {
-    let (module, functions) = (footprints.module, footprints.functions);
+    let (module, functions) = (footprints.summaries.module, footprints.summaries.functions);
     let (mut hazards, mut conflicts) = (FxHashMap::<FuncId, BTreeSet<Hazard>>::default(), Vec::new());
     for id in callees_first(functions, [root]) {
         let function = &functions[id];
@@ -26,7 +26,7 @@ pub(super) fn find(footprints: &mut Footprints, root: FuncId) -> Vec<(DeclId, Or
             continue;
         }
         let (frame, mut open) = (footprints.frame(id), BTreeSet::new());
-        let mut judge = |one: &Access, other: &Access, owner: DeclId, at: SpotId| {
+        let mut judge = |one: &Touch, other: &Touch, owner: DeclId, at: SpotId| {
             if one.clashes(other, module) {
                 let assumed = one.assumed_of.or(other.assumed_of);
                 let undefined = assumed.and_then(|callee| module.declarations[callee].symbol.clone());
@@ -52,8 +52,8 @@ pub(super) fn find(footprints: &mut Footprints, root: FuncId) -> Vec<(DeclId, Or
 
 #[derive(Default)]
 struct Accesses {
-    reads: BTreeSet<Access>,
-    changes: BTreeSet<Access>,
+    reads: BTreeSet<Touch>,
+    changes: BTreeSet<Touch>,
 }
 
 impl Accesses {
@@ -67,7 +67,7 @@ impl Accesses {
 }
 
 /// Visits each access that changes something, with each access in another operand of the same operator.
-fn for_each_pair(frame: &Frame, function: &Function, visit: &mut impl FnMut(&Access, &Access, SpotId)) {
+fn for_each_pair(frame: &Frame, function: &Function, visit: &mut impl FnMut(&Touch, &Touch, SpotId)) {
     // For each open operator: its finished operands, and the current one.
     let mut open: Vec<(Accesses, Accesses)> = Vec::new();
     function.body.walk(&mut |inst| match (inst.op, open.last_mut()) {
@@ -92,7 +92,7 @@ fn for_each_pair(frame: &Frame, function: &Function, visit: &mut impl FnMut(&Acc
         }
         (_, Some((_, current))) => {
             for access in frame.accesses(inst) {
-                if access.kind == Use::Read { &mut current.reads } else { &mut current.changes }
+                if access.kind == TouchKind::Read { &mut current.reads } else { &mut current.changes }
                     .insert(access);
             }
         }

@@ -8,7 +8,6 @@ mod conflicts;
 mod cuda;
 mod dispatch;
 mod expressions;
-mod footprints;
 mod forms;
 mod given;
 mod guards;
@@ -37,7 +36,7 @@ use rustc_hash::FxHashMap;
 
 use crate::link::Linked;
 use crate::tree;
-use footprints::Footprints;
+use gradsmith_analysis::Footprints;
 use lifetimes::Cleanup;
 use statements::ExitFlags;
 use tables::Translation;

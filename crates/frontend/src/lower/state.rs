@@ -3,10 +3,10 @@
 
 use gradsmith_ir::*;
 
-use super::footprints::{Access, Footprints, Root, Scalars, Use};
+use gradsmith_analysis::{Access, Footprints, Root, Touch, TouchKind};
 
 pub(super) fn find_keepers(footprints: &mut Footprints, root: FuncId) -> Vec<DeclId> {
-    let module = footprints.module;
+    let module = footprints.summaries.module;
     let replaced = module.declarations.iter().filter_map(|(id, own)| match own.body {
         Err(Missing::Replaced(rule)) => Some((id, rule)),
         _ => None,
@@ -15,26 +15,26 @@ pub(super) fn find_keepers(footprints: &mut Footprints, root: FuncId) -> Vec<Dec
 }
 
 fn keeps_state(footprints: &mut Footprints, root: FuncId, id: DeclId, rule: Rule) -> bool {
-    let (module, declaration) = (footprints.module, &footprints.module.declarations[id]);
+    let (module, declaration) = (footprints.summaries.module, &footprints.summaries.module.declarations[id]);
     let gives_back = declaration.returned().is_some()
         || declaration.all_parameters().iter().any(|own| own.ty.is_pointer() && !own.ty.points_to_const());
     // Whoever writes a rule says that the function is one of its arguments. An annotation says no such thing.
     let fears_unknown = rule == Rule::Constant && gives_back;
     let runs = if let Rule::Pushforward(rule) = rule { rule } else { id };
-    let Some(body) = footprints.body(Op::CallOriginal(runs)) else {
+    let Some(body) = footprints.summaries.body(Op::CallOriginal(runs)) else {
         return matches!(declaration.effect, Effect::Reads | Effect::Draws)
             || (fears_unknown && declaration.effect == Effect::Unknown);
     };
-    let own: Vec<Access> = footprints.of(body).accesses.iter().cloned().collect();
+    let own: Vec<Touch> = footprints.of(body).accesses.iter().cloned().collect();
     let parameters = module.declarations[runs].all_parameters();
-    own.iter().filter(|change| change.kind != Use::Read).any(|change| {
-        let is_read_among = |accesses: &mut dyn Iterator<Item = &Access>| {
+    own.iter().filter(|change| change.kind != TouchKind::Read).any(|change| {
+        let is_read_among = |accesses: &mut dyn Iterator<Item = &Touch>| {
             let reads =
-                accesses.filter(|other| other.kind == Use::Read && other.place.root != Root::AnyGlobal);
+                accesses.filter(|other| other.kind == TouchKind::Read && other.place.root != Root::AnyGlobal);
             reads.into_iter().any(|read| change.clashes(read, module))
         };
         // A rule's floating-point globals are its scratch.
-        let matters = rule == Rule::Constant || !matches!(change.scalars, Scalars::Floats(_));
+        let matters = rule == Rule::Constant || change.scalars.without(Access::FLOATS) != Access::NONE;
         match change.place.root {
             Root::World => true,
             Root::AnyGlobal => fears_unknown,

@@ -5,10 +5,9 @@ use std::collections::BTreeMap;
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Memory;
 use super::witnesses::witnesses;
-use gradsmith_analysis::Definitions;
 use gradsmith_analysis::Linear;
+use gradsmith_analysis::{Aliasing, Definitions};
 
 const FEWEST_ITERATIONS: i64 = 8;
 const MOST_CHECKS: usize = 40;
@@ -57,8 +56,8 @@ pub(super) fn is_short(inst: &Inst, values: &Values) -> bool {
     bounds.is_some_and(|(low, high)| high.wrapping_sub(low) < FEWEST_ITERATIONS)
 }
 
-pub(super) fn analyse<'a>(inst: &'a Inst, memory: &Memory) -> Option<Shape<'a>> {
-    let (definitions, Op::For { .. }) = (&memory.origins.definitions, inst.op) else { return None };
+pub(super) fn analyse<'a>(inst: &'a Inst, aliasing: &Aliasing) -> Option<Shape<'a>> {
+    let (definitions, Op::For { .. }) = (&aliasing.origins.definitions, inst.op) else { return None };
     let (body, values) = (&inst.blocks[0], definitions.values());
     if inst.op.hints().one_by_one
         || is_short(inst, values)
@@ -121,7 +120,7 @@ pub(super) fn analyse<'a>(inst: &'a Inst, memory: &Memory) -> Option<Shape<'a>> 
             return None;
         }
         for (other_number, other) in streams[..number].iter().enumerate() {
-            let is_apart = memory.are_apart(address, other.ends()[0].1);
+            let is_apart = aliasing.are_apart(address, other.ends()[0].1);
             let commute =
                 (stream.all(Op::Load) && other.all(Op::Load)) || (stream.only_adds() && other.only_adds());
             checks.extend((!is_apart && !commute).then_some((other_number, number)));

@@ -4,9 +4,8 @@
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Memory;
 use super::analyse::{LONGEST_BODY, analyse, are_sums, has_lane_form, is_short};
-use gradsmith_analysis::Definitions;
+use gradsmith_analysis::{Aliasing, Definitions};
 
 /// In iterations.
 const BATCH: i64 = 64;
@@ -23,12 +22,12 @@ pub(super) struct Division<'a> {
 }
 
 /// None if there is no such loop.
-pub(super) fn work_in_batches<'a>(module: &'a Module, memory: &'a Memory<'a>) -> Option<Function> {
-    let function = memory.origins.definitions.function;
+pub(super) fn work_in_batches<'a>(module: &'a Module, aliasing: &'a Aliasing<'a>) -> Option<Function> {
+    let function = aliasing.origins.definitions.function;
     function
         .body
-        .any(|inst| divide(inst, memory).is_some())
-        .then(|| Batcher { b: Builder::new(module), map: ValueMap::new(function), memory }.run())
+        .any(|inst| divide(inst, aliasing).is_some())
+        .then(|| Batcher { b: Builder::new(module), map: ValueMap::new(function), aliasing }.run())
 }
 
 fn work(inst: &Inst) -> usize {
@@ -42,14 +41,14 @@ fn work(inst: &Inst) -> usize {
     }
 }
 
-pub(super) fn divide<'a>(inst: &'a Inst, memory: &Memory) -> Option<Division<'a>> {
-    let (definitions, Op::For { .. }) = (&memory.origins.definitions, inst.op) else { return None };
+pub(super) fn divide<'a>(inst: &'a Inst, aliasing: &Aliasing) -> Option<Division<'a>> {
+    let (definitions, Op::For { .. }) = (&aliasing.origins.definitions, inst.op) else { return None };
     let (body, values) = (&inst.blocks[0], definitions.values());
     if is_short(inst, values)
         || body.insts.len() > LONGEST_BODY / 2 * 3
         || body.any(|inner| inner.op.is_loop())
         || !are_sums(inst, values)
-        || analyse(inst, memory)
+        || analyse(inst, aliasing)
             .is_some_and(|shape| shape.streams.iter().all(|stream| matches!(stream.step, 0 | 1)))
     {
         return None;
@@ -68,7 +67,7 @@ pub(super) fn divide<'a>(inst: &'a Inst, memory: &Memory) -> Option<Division<'a>
         }
     }
     let does_more_than_check = |inner: &Inst| {
-        (inner.op.has_effect() && !memory.module.never_continues(inner.op))
+        (inner.op.has_effect() && !aliasing.module().never_continues(inner.op))
             || (inner.op == Op::Load && values.ty(inner.args[0]).points_to_volatile())
     };
     for inner in &body.insts {
@@ -97,22 +96,17 @@ pub(super) fn divide<'a>(inst: &'a Inst, memory: &Memory) -> Option<Division<'a>
         });
     }
     // A failed check comes ahead of the batch's writes, which only adjoints may miss.
-    if body.any(|inner| memory.module.never_continues(inner.op))
+    if body.any(|inner| aliasing.module().never_continues(inner.op))
         && late.iter().any(|write| write.op == Op::Store)
     {
         return None;
     }
+    let mut inside = FxHashSet::default();
+    body.for_each_definition(&mut |value| _ = inside.insert(value));
     let is_independent = |write: &&Inst| {
         accesses.iter().all(|access| {
-            let ty = values.ty(access.args[0]).pointee();
-            // `memcpy` can view one as the other.
-            let shares_an_origin = || {
-                let written = memory.origins.all(write.args[0]);
-                memory.origins.all(access.args[0]).iter().any(|origin| written.contains(origin))
-            };
             (access.op == Op::Accumulate && write.op == Op::Accumulate)
-                || (ty != Ty::DOUBLE && definitions.types().size(ty) >= 4 && !shares_an_origin())
-                || memory.are_apart(access.args[0], write.args[0])
+                || !aliasing.clobbers_in_loop(write, access.args[0], &inside)
         })
     };
     if !late.iter().all(is_independent) {
@@ -167,7 +161,7 @@ pub(super) fn divide<'a>(inst: &'a Inst, memory: &Memory) -> Option<Division<'a>
 struct Batcher<'a> {
     b: Builder<'a>,
     map: ValueMap<'a>,
-    memory: &'a Memory<'a>,
+    aliasing: &'a Aliasing<'a>,
 }
 
 impl<'a> Rewrite<'a> for Batcher<'a> {
@@ -176,7 +170,7 @@ impl<'a> Rewrite<'a> for Batcher<'a> {
     }
 
     fn inst(&mut self, inst: &'a Inst) {
-        let Some(division) = divide(inst, self.memory) else { return self.copy(inst) };
+        let Some(division) = divide(inst, self.aliasing) else { return self.copy(inst) };
         let descending = matches!(inst.op, Op::For { descending: true, .. }) && self.needs_order(&division);
         let mut args = self.get_all(&inst.args);
         let iterations = self.b.iteration_count(args[0], args[1]);
@@ -209,7 +203,7 @@ impl<'a> Batcher<'a> {
             || early
                 .iter()
                 .filter(|inner| inner.op == Op::Accumulate)
-                .any(|write| reads().any(|read| !self.memory.are_apart(read.args[0], write.args[0])))
+                .any(|write| reads().any(|read| !self.aliasing.are_apart(read.args[0], write.args[0])))
     }
 
     /// Returns the sums after it.

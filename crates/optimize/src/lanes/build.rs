@@ -208,7 +208,7 @@ impl<'a> Widener<'a> {
     /// A slope `c / sqrt(x)` is `c * sqrt(x) * (1 / x)`, which spares a division where `1 / x` is at hand, as it is in
     /// inverse-square laws. At 0 and infinity that gives NaN, which a witness shows.
     fn divide_by_root(&mut self, inst: &Inst, body: &Block, set: &mut Set) -> Option<()> {
-        let old = &self.memory.origins.definitions;
+        let old = &self.aliasing.origins.definitions;
         let (Op::Binary(BinaryOp::Div), &[numerator, root]) = (inst.op, &inst.args[..]) else { return None };
         let (Op::Math(Math::Sqrt), &[square]) = old.definition(root)? else { return None };
         let inverted = |value| match old.definition(value)? {

@@ -15,7 +15,7 @@ use gradsmith_ir::*;
 use rustc_hash::FxHashSet;
 
 use crate::{checked, zero_adjoints};
-use gradsmith_analysis::Origins;
+use gradsmith_analysis::Aliasing;
 
 pub(crate) fn use_lanes(module: &Module, functions: &mut Functions, entry: FuncId, on_gpu: &[FuncId]) {
     for id in
@@ -25,21 +25,22 @@ pub(crate) fn use_lanes(module: &Module, functions: &mut Functions, entry: FuncI
         if !function.body.any(|inst| matches!(inst.op, Op::For { .. })) {
             continue;
         }
-        let given = (id == entry).then(|| module.declarations[function.origin].all_parameters().len());
+        let is_entry = id == entry;
         // Batches take room on the stack, of which a recursion may have little to spare.
         let has_room = !callees_first(functions, function.callees()).contains(&id);
         let mut function = function.clone();
         if let Some(changed) = zero_adjoints::test_ahead_of_loops(module, &function) {
             function = checked("zero adjoints", changed);
         }
-        function = flatten_where_it_pays(module, function, given, has_room);
+        function = flatten_where_it_pays(module, function, is_entry, has_room);
         if has_room
-            && let Some(changed) = batches::work_in_batches(module, &Memory::new(module, &function, given))
+            && let Some(changed) =
+                batches::work_in_batches(module, &Aliasing::in_derivative(module, &function, is_entry))
         {
             function = checked("batches", changed);
         }
-        let memory = Memory::new(module, &function, given);
-        let widened = Widener { b: Builder::new(module), map: ValueMap::new(&function), memory }.run();
+        let aliasing = Aliasing::in_derivative(module, &function, is_entry);
+        let widened = Widener { b: Builder::new(module), map: ValueMap::new(&function), aliasing }.run();
         functions[id] = checked("lanes", widened);
     }
 }
@@ -47,15 +48,15 @@ pub(crate) fn use_lanes(module: &Module, functions: &mut Functions, entry: FuncI
 fn flatten_where_it_pays(
     module: &Module,
     mut function: Function,
-    given: Option<usize>,
+    is_entry: bool,
     has_room: bool,
 ) -> Function {
     let mut trial = function.clone();
     flatten::flatten_loops(module, &mut trial, |_| true);
-    let (memory, mut chosen) = (Memory::new(module, &trial, given), FxHashSet::default());
+    let (aliasing, mut chosen) = (Aliasing::in_derivative(module, &trial, is_entry), FxHashSet::default());
     trial.body.walk(&mut |inst| {
-        let is_batched = || has_room && batches::divide(inst, &memory).is_some();
-        if analyse::analyse(inst, &memory).is_some_and(|shape| shape.pays) || is_batched() {
+        let is_batched = || has_room && batches::divide(inst, &aliasing).is_some();
+        if analyse::analyse(inst, &aliasing).is_some_and(|shape| shape.pays) || is_batched() {
             chosen.insert(inst.blocks[0].params[0]);
         }
     });
@@ -63,33 +64,10 @@ fn flatten_where_it_pays(
     function
 }
 
-/// What is known of a function's memory before it runs.
-struct Memory<'a> {
-    module: &'a Module,
-    origins: Origins<'a>,
-    /// The original's parameters, and those after them, which overlap none of the original's.
-    arguments: &'a [Value],
-    adjoints: &'a [Value],
-}
-
-impl<'a> Memory<'a> {
-    /// `given` is the number of the original's parameters, if the function is the requested derivative.
-    fn new(module: &'a Module, function: &'a Function, given: Option<usize>) -> Memory<'a> {
-        let params = &function.body.params;
-        let (arguments, adjoints) = params.split_at(given.unwrap_or(params.len()));
-        Memory { module, origins: Origins::new(module, function), arguments, adjoints }
-    }
-
-    fn are_apart(&self, one: Value, other: Value) -> bool {
-        let known = |one, other| self.adjoints.contains(&one) && self.arguments.contains(&other);
-        self.origins.are_apart_given(one, other, known)
-    }
-}
-
 struct Widener<'a> {
     b: Builder<'a>,
     map: ValueMap<'a>,
-    memory: Memory<'a>,
+    aliasing: Aliasing<'a>,
 }
 
 impl<'a> Rewrite<'a> for Widener<'a> {
@@ -98,7 +76,7 @@ impl<'a> Rewrite<'a> for Widener<'a> {
     }
 
     fn inst(&mut self, inst: &'a Inst) {
-        let Some(shape) = analyse::analyse(inst, &self.memory) else { return self.copy(inst) };
+        let Some(shape) = analyse::analyse(inst, &self.aliasing) else { return self.copy(inst) };
         let (mut args, mut op) = (self.get_all(&inst.args), inst.op);
         if shape.checks.is_empty() {
             // The order does not matter, and compilers do better upwards.

@@ -30,7 +30,7 @@ impl Widener<'_> {
     pub(super) fn fetch_earlier_records(&mut self, streams: &[Stream], set: &Set) {
         let mut fetched = Vec::new();
         for stream in streams.iter().filter(|stream| stream.step == 1) {
-            let (origins, address) = (&self.memory.origins, stream.ends()[0].1);
+            let (origins, address) = (&self.aliasing.origins, stream.ends()[0].1);
             let blocks = origins.all(address);
             let is_record = |&block: &Value| origins.block(block).is_some_and(|made| made.op == Op::Reserve);
             if blocks.iter().all(is_record) && !fetched.contains(&blocks) {

@@ -5,31 +5,13 @@ use rustc_hash::FxHashSet;
 
 use super::{CHECK, FOLLOW};
 use crate::dead_code::remove_dead_code_in;
-use gradsmith_analysis::Origins;
-use gradsmith_analysis::{Aliasing, CallEffects, Definitions};
+use gradsmith_analysis::{Aliasing, LinearInIndices};
 
 /// The checks run only if `list` is not null.
 pub(super) fn place_checks(module: &Module, function: &Function, list: Value) -> Function {
-    let effects = CallEffects::default();
-    let (origins, aliasing) = (Origins::new(module, function), Aliasing::new(module, function, &effects));
-    let is_of_union = |inst: &Inst| {
-        inst.op.is_address()
-            && module
-                .types
-                .record(function.values.ty(inst.args[0]).pointee())
-                .is_some_and(|record| record.is_union)
-    };
-    let may_pun = module.types.any_types_may_alias || function.body.any(is_of_union);
-    Placer {
-        b: Builder::new(module),
-        map: ValueMap::new(function),
-        origins,
-        aliasing,
-        may_pun,
-        list,
-        checks: Checks::Ahead,
-    }
-    .run()
+    let aliasing = Aliasing::in_derivative(module, function, false);
+    Placer { b: Builder::new(module), map: ValueMap::new(function), aliasing, list, checks: Checks::Ahead }
+        .run()
 }
 
 fn is_check(inst: &Inst) -> bool {
@@ -39,10 +21,8 @@ fn is_check(inst: &Inst) -> bool {
 struct Placer<'a> {
     b: Builder<'a>,
     map: ValueMap<'a>,
-    origins: Origins<'a>,
+
     aliasing: Aliasing<'a>,
-    /// A floating-point number may be read back as an integer or a pointer.
-    may_pun: bool,
     list: Value,
     checks: Checks,
 }
@@ -155,20 +135,16 @@ impl<'a> Placer<'a> {
         remove_dead_code_in(&mut probe);
         let mut is_whole = true;
         probe.for_each_use(&mut |value| is_whole &= !left_out.contains(&value));
-        let is_stale =
-            |load: &Inst| load.op == Op::Load && body.any(|other| self.may_change(other, load.args[0]));
+        let mut inside = FxHashSet::default();
+        body.for_each_definition(&mut |value| _ = inside.insert(value));
+        let is_stale = |load: &Inst| {
+            let changes = |other: &Inst| {
+                !is_check(other) && self.aliasing.clobbers_in_loop(other, load.args[0], &inside)
+            };
+            load.op == Op::Load
+                && (self.map.old.values.ty(load.args[0]).points_to_volatile() || body.any(changes))
+        };
         (is_whole && !probe.any(is_stale)).then(|| probe.insts.remove(0))
-    }
-
-    fn may_change(&self, inst: &Inst, address: Value) -> bool {
-        let (definitions, params) = (&self.origins.definitions, &self.map.old.body.params);
-        let is_float = |address: Value| definitions.values().ty(address).pointee().is_float();
-        let is_apart = super::accessed(inst.op) == Some(0)
-            && ((is_float(inst.args[0]) && !is_float(address) && !self.may_pun)
-                || self.origins.are_apart(inst.args[0], address));
-        definitions.values().ty(address).points_to_volatile()
-            || matches!(inst.op, Op::Restart | Op::Reallocate)
-            || (!is_check(inst) && !is_apart && self.aliasing.clobbers(inst, address, definitions, params))
     }
 
     /// As `copy`, for what is no part of the old function but is made of its values.
@@ -208,18 +184,19 @@ impl<'a> Placer<'a> {
         if !matches!(inst.op, Op::For { .. }) || !inst.results.is_empty() {
             return false;
         }
-        let (values, types) = (&self.map.old.values, self.b.types());
-        let mut moving = FxHashSet::from_iter([inst.blocks[0].params[0]]);
-        inst.blocks[0].insts.iter().all(|inner| {
-            let count = inner.args.iter().filter(|arg| moving.contains(arg)).count();
-            moving.extend(inner.results.iter().filter(|_| count > 0));
-            let is_wide = |&value: &Value| !values.ty(value).is_float() && types.size(values.ty(value)) >= 4;
-            let is_linear = match inner.op {
-                Op::Binary(BinaryOp::Add | BinaryOp::Sub) | Op::Negate | Op::Convert => true,
-                Op::Binary(BinaryOp::Mul) => count == 1,
-                op => op.is_address() || is_check(inner),
+        let (body, mut moving) = (&inst.blocks[0], FxHashSet::from_iter([inst.blocks[0].params[0]]));
+        for inner in &body.insts {
+            let moves = inner.args.iter().any(|arg| moving.contains(arg));
+            moving.extend(inner.results.iter().filter(|_| moves));
+        }
+        let is_invariant = |value| !moving.contains(&value);
+        let mut linear = LinearInIndices::new(&self.aliasing.origins.definitions, &body.params, is_invariant);
+        body.insts.iter().all(|inner| {
+            let is_linear = match inner.results[..] {
+                [] => is_check(inner) || inner.args.iter().all(|&arg| is_invariant(arg)),
+                _ => inner.results.iter().all(|&result| linear.indices_in(result).is_some()),
             };
-            inner.blocks.is_empty() && (count == 0 || (is_linear && inner.results.iter().all(is_wide)))
+            inner.blocks.is_empty() && is_linear
         })
     }
 }

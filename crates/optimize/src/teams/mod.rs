@@ -10,7 +10,7 @@ use gradsmith_ir::*;
 use rustc_hash::FxHashSet;
 
 use crate::checked;
-use gradsmith_analysis::Origins;
+use gradsmith_analysis::Aliasing;
 use ranges::{Bounds, Footprint};
 
 pub(crate) fn avoid_atomics(module: &Module, functions: &mut Functions, entry: FuncId) {
@@ -29,13 +29,12 @@ pub(crate) fn avoid_atomics(module: &Module, functions: &mut Functions, entry: F
             continue;
         }
         let collective = collective::find(functions, function);
-        let given = if id == entry { module.declarations[function.origin].all_parameters().len() } else { 0 };
+        let aliasing = Aliasing::in_derivative(module, function, id == entry);
         let planned = Planner {
             b: Builder::new(module),
             map: ValueMap::new(function),
             functions,
-            origins: Origins::new(module, function),
-            arguments: &function.body.params[..given],
+            aliasing: &aliasing,
             collective,
             redirected: BTreeMap::new(),
         }
@@ -58,9 +57,7 @@ struct Planner<'a, 'f> {
     b: Builder<'a>,
     map: ValueMap<'a>,
     functions: &'f Functions,
-    origins: Origins<'a>,
-    /// The original's parameters, if this is the requested derivative. No adjoint overlaps them.
-    arguments: &'a [Value],
+    aliasing: &'f Aliasing<'a>,
     collective: FxHashSet<Value>,
     /// By the old address of an addition: its old root, and the new pointer to use for that.
     redirected: BTreeMap<Value, (Value, Value)>,
@@ -89,18 +86,14 @@ impl<'a> Planner<'a, '_> {
         if address == root {
             return target;
         }
-        let inst = self.origins.definitions.insts[&address];
+        let inst = self.aliasing.origins.definitions.insts[&address];
         let mut args = self.get_all(&inst.args);
         args[0] = self.rebased(inst.args[0], root, target);
         self.b.value(inst.op, &args, self.map.old.values.ty(address))
     }
 
     fn may_meet(&self, adjoint: Value, other: Value) -> bool {
-        let params = &self.map.old.body.params;
-        let known = |one, other| {
-            params.contains(&one) && !self.arguments.contains(&one) && self.arguments.contains(&other)
-        };
-        !self.origins.are_apart_given(adjoint, other, known)
+        !self.aliasing.are_apart(adjoint, other)
     }
 
     /// Whether a function that the block calls has such an operation.
@@ -151,8 +144,7 @@ impl<'a> Planner<'a, '_> {
     }
 
     fn plan(&mut self, inst: &'a Inst) {
-        let definitions = gradsmith_analysis::Finished::new(self.b.module, self.map.old);
-        let bounds = Bounds::new(&definitions, inst);
+        let bounds = Bounds::new(&self.aliasing.origins.definitions, inst);
         let (groups, reads) = self.groups(&bounds, &inst.blocks[0]);
         if groups.is_empty() {
             return self.copy(inst);

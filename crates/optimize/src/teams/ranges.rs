@@ -3,7 +3,7 @@
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use gradsmith_analysis::{Definitions, Finished};
+use gradsmith_analysis::{Definitions, Displacement, Finished};
 
 /// Bounds the time that sharing could make exponential.
 const DEEPEST: usize = 14;
@@ -45,8 +45,7 @@ impl<'a, 'd> Bounds<'a, 'd> {
         while self.inside.contains(&found.root) {
             let step = *self.definitions.insts.get(&found.root)?;
             // A copy is added back one aligned number at a time.
-            let is_aligned = step.args.first().is_some_and(|&base| values.ty(base).is_pointer())
-                && self.bytes(step)? % size as i64 == 0;
+            let is_aligned = self.bytes(step)? % size as i64 == 0;
             found.moves |= step.op == Op::Index && self.moves(step.args[1], DEEPEST)?;
             found.steps.push(is_aligned.then_some(step)?);
             found.root = step.args[0];
@@ -56,13 +55,9 @@ impl<'a, 'd> Bounds<'a, 'd> {
 
     /// How far a step goes: for an index, each element.
     fn bytes(&self, step: &Inst) -> Option<i64> {
-        let (types, pointee) = (self.definitions.types, self.definitions.values().ty(step.args[0]).pointee());
-        match step.op {
-            Op::Index => Some(types.size(pointee) as i64),
-            Op::Field(index) => Some(types.field(pointee, index).offset as i64),
-            Op::View(bytes) => Some(bytes.into()),
-            Op::Decay | Op::Convert => Some(0),
-            _ => None,
+        match Displacement::of(step.op, &step.args, self.definitions.values(), self.definitions.types)? {
+            Displacement::Bytes(bytes) | Displacement::Elements { size: bytes, .. } => Some(bytes),
+            Displacement::Unknown => None,
         }
     }
 

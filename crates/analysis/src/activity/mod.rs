@@ -1,0 +1,7 @@
+//! Which values have derivatives (`flow`), and what follows from that for instructions and functions.
+
+pub mod flow;
+pub mod functions;
+pub mod inputs;
+pub mod shadows;
+pub mod transfers;

@@ -1,0 +1,7 @@
+//! Everything that would make a derivative wrong, and so is an error.
+
+pub mod checks;
+mod side_channels;
+mod stages;
+mod text;
+mod threads;

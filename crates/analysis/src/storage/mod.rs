@@ -1,0 +1,5 @@
+//! What the reverse sweep can find again in memory, and which memory the tape looks after.
+
+pub mod checkpoints;
+pub mod stability;
+pub mod unwinding;
