@@ -35,7 +35,7 @@ pub fn differentiate(program: &mut Program) -> Result<Derivative, Vec<Diagnostic
         plain.roles[moved(id)] = monitored.roles[id];
     }
     let entry = choose(module, request, &plain.functions[plain.entry], &survey, moved(monitored.entry));
-    if let Err(fault) = verify(&entry) {
+    if let Err(fault) = verify(module, &entry) {
         panic!("after the survey: {fault}");
     }
     plain.functions[plain.entry] = entry;

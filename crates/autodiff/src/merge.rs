@@ -4,7 +4,7 @@ use gradsmith_ir::*;
 use rustc_hash::FxHashMap;
 
 pub(crate) fn merge_equal_functions(functions: &mut Functions, entry: FuncId) {
-    let mut first_with_text = FxHashMap::default();
+    let mut first_of_its_kind = FxHashMap::default();
     let mut replacement: FxHashMap<FuncId, FuncId> = FxHashMap::default();
     for id in callees_first(functions, [entry]) {
         let function = &mut functions[id];
@@ -13,7 +13,6 @@ pub(crate) fn merge_equal_functions(functions: &mut Functions, entry: FuncId) {
                 *callee = replacement.get(callee).copied().unwrap_or(*callee);
             }
         });
-        let text = print(function).replace(&format!("{:?}", Op::Call(id)), "Recurse");
-        replacement.insert(id, *first_with_text.entry((function.origin, text)).or_insert(id));
+        replacement.insert(id, *first_of_its_kind.entry(Structure::of(id, function)).or_insert(id));
     }
 }

@@ -66,7 +66,7 @@ fn sweep_instances(
             pullback.iter_mut().for_each(|pullback| pullback.name += suffix(Role::Pullback));
         }
         for (id, function) in [(runs_id, runs)].into_iter().chain(pullback_id.zip(pullback)) {
-            if let Err(fault) = verify(&function) {
+            if let Err(fault) = verify(module, &function) {
                 panic!("after differentiation: {fault}");
             }
             derivative.functions[id] = if stop_after.is_some() {

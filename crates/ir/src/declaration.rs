@@ -97,7 +97,7 @@ pub struct Parameter {
 }
 
 /// Why a function has no IR.
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Missing {
     Definition,
     /// Each of these sources defines it.
@@ -163,7 +163,7 @@ pub enum RuleForward {
 }
 
 /// One operand may change what another uses, and the compiler may take them in either order.
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct OrderConflict {
     pub at: SpotId,
     /// The symbol of a function with no definition, which is all that the conflict may come from.

@@ -16,11 +16,12 @@ mod op;
 mod op_effects;
 mod parallel;
 mod position;
-mod print;
 mod recipe;
 mod request;
 mod rewrite;
 mod spec;
+mod structure;
+mod text;
 mod types;
 mod verify;
 
@@ -41,10 +42,11 @@ pub use op::{Allocator, BinaryOp, Checkpointing, Comparison, LaneOp, LoopHints, 
 pub use op_effects::{Effects, Purity, Touched};
 pub use parallel::{Coordinate, GpuOp, LAUNCH_ARGUMENTS, Space, SyncOp, Venue, on_gpu};
 pub use position::{InlinedCall, Pos, SourceFile, Spot, SpotId};
-pub use print::print;
 pub use recipe::{Hooks, Input, Recipe, Stage, Step};
 pub use request::{ArgumentList, MemberIdentity, Request, Role};
 pub use rewrite::{Rewrite, ValueMap};
 pub use spec::{Accepts, DerivativeSpec, Directions, Interface, Matrix, Mode};
+pub use structure::Structure;
+pub use text::{ParseError, Parsed, mnemonic, parse, print, print_function, print_generated, print_type};
 pub use types::{Field, Record, Ty, TypeDef, Types};
-pub use verify::verify;
+pub use verify::{Malformed, verify, verify_all};

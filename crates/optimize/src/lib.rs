@@ -36,6 +36,7 @@ const MAX_ROUNDS: usize = 16;
 pub fn optimize_program(program: &mut Program) {
     let Program { module, functions, request } = program;
     let order = callees_first(functions, module.declarations[request.function].body.clone());
+    check_calls(module, "before optimising", functions, order.last().copied());
     let mut inliner = inline::Inliner::new(functions, &order);
     let mut effects = CallEffects::default();
     let mut obstacles = Obstacles::default();
@@ -59,7 +60,7 @@ pub fn optimize_program(program: &mut Program) {
     }
     let Some(&root) = order.last() else { return };
     if let Some(changed) = segments::divide_loops(module, &functions[root]) {
-        functions[root] = checked("segments", changed);
+        functions[root] = checked(module, "segments", changed);
     }
     let mut reached = callees_first(functions, [root]);
     // Another thread may be looking at what a callee would work on a copy of.
@@ -73,6 +74,7 @@ pub fn optimize_program(program: &mut Program) {
 
 /// The last passes, whose results are not for differentiating again.
 pub fn prepare_for_compiler(module: &Module, functions: &mut Functions, entry: FuncId, venue: Venue) {
+    check_calls(module, "in the derivative", functions, Some(entry));
     if module.tuning.recursion {
         unused::trim_recursive_functions(functions, entry);
     }
@@ -87,16 +89,17 @@ pub fn prepare_for_compiler(module: &Module, functions: &mut Functions, entry: F
     for id in callees_first(functions, [entry]).into_iter().filter(|id| !on_gpu.contains(id)) {
         sums::keep_order_of_sums(&mut functions[id]);
     }
+    check_calls(module, "after the last passes", functions, Some(entry));
 }
 
 pub fn optimize(module: &Module, mut function: Function, effects: &CallEffects) -> Function {
     let mut before = None;
     for _ in 0..MAX_ROUNDS {
-        function = checked("promote", promote::promote(module, &function));
-        function = checked("simplify", simplify::simplify(module, &function, effects));
-        function = checked("loops", loops::find_counted_loops(module, &function, effects));
-        function = checked("hoist", hoist::hoist_invariants(module, function));
-        function = checked("unread", unread::remove_unread_stores(module, function));
+        function = checked(module, "promote", promote::promote(module, &function));
+        function = checked(module, "simplify", simplify::simplify(module, &function, effects));
+        function = checked(module, "loops", loops::find_counted_loops(module, &function, effects));
+        function = checked(module, "hoist", hoist::hoist_invariants(module, function));
+        function = checked(module, "unread", unread::remove_unread_stores(module, function));
         let after = Some(shape(&function));
         if std::mem::replace(&mut before, after) == after {
             break;
@@ -105,14 +108,22 @@ pub fn optimize(module: &Module, mut function: Function, effects: &CallEffects) 
     function
 }
 
-fn checked(pass: &str, mut function: Function) -> Function {
+fn checked(module: &Module, pass: &str, mut function: Function) -> Function {
     remove_dead_code(&mut function);
     if cfg!(debug_assertions)
-        && let Err(fault) = verify(&function)
+        && let Err(fault) = verify(module, &function)
     {
         panic!("after {pass}: {fault}");
     }
     function
+}
+
+fn check_calls(module: &Module, when: &str, functions: &Functions, root: Option<FuncId>) {
+    if cfg!(debug_assertions)
+        && let Err(fault) = verify_all(module, functions, root)
+    {
+        panic!("{when}: {fault}");
+    }
 }
 
 fn shape(function: &Function) -> u64 {

@@ -17,7 +17,7 @@ pub(crate) fn cut_long_blocks(module: &Module, functions: &mut Functions, id: Fu
     let old = old.clone();
     let mut cutter = Cutter { b: Builder::new(module), map: ValueMap::new(&old), functions };
     let cut = cutter.run();
-    functions[id] = crate::checked("pieces", cut);
+    functions[id] = crate::checked(module, "pieces", cut);
 }
 
 /// An array on the stack would not outlast its piece, and a kernel's own body is left in one.
@@ -184,7 +184,7 @@ impl<'a> Cutter<'a, '_> {
                 params,
                 Vec::new(),
             );
-            let id = self.functions.push(crate::checked("pieces", function));
+            let id = self.functions.push(crate::checked(module, "pieces", function));
             self.b.effect(Op::Call(id), &arrays);
         }
         yields.iter().for_each(|&value| frame.fetch(self, &arrays, value));

@@ -101,7 +101,7 @@ pub(crate) fn differentiate(program: &mut Program, options: Options) -> Result<D
     if module.declarations[driver.origin].makes_object() {
         driver.origin = with_result_by_reference(&mut module, driver.origin);
     }
-    if let Err(fault) = verify(&driver) {
+    if let Err(fault) = verify(&module, &driver) {
         panic!("in a driver: {fault}");
     }
     let entry = derivative.functions.push(driver);

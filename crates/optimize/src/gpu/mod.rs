@@ -15,7 +15,7 @@ pub(crate) fn finish_kernels(module: &Module, functions: &mut Functions, entry: 
     let order = callees_first(functions, [entry]);
     let kernels: Vec<FuncId> = order.iter().copied().filter(|&id| functions[id].is_kernel()).collect();
     for &id in &kernels {
-        let refined = checked("additions", additions::refine(module, functions, id));
+        let refined = checked(module, "additions", additions::refine(module, functions, id));
         let finished = finish(module, functions, id, &refined);
         functions[id] = finished;
     }

@@ -30,18 +30,18 @@ pub(crate) fn use_lanes(module: &Module, functions: &mut Functions, entry: FuncI
         let has_room = !callees_first(functions, function.callees()).contains(&id);
         let mut function = function.clone();
         if let Some(changed) = zero_adjoints::test_ahead_of_loops(module, &function) {
-            function = checked("zero adjoints", changed);
+            function = checked(module, "zero adjoints", changed);
         }
         function = flatten_where_it_pays(module, function, is_entry, has_room);
         if has_room
             && let Some(changed) =
                 batches::work_in_batches(module, &Aliasing::in_derivative(module, &function, is_entry))
         {
-            function = checked("batches", changed);
+            function = checked(module, "batches", changed);
         }
         let aliasing = Aliasing::in_derivative(module, &function, is_entry);
         let widened = Widener { b: Builder::new(module), map: ValueMap::new(&function), aliasing }.run();
-        functions[id] = checked("lanes", widened);
+        functions[id] = checked(module, "lanes", widened);
     }
 }
 

@@ -50,7 +50,7 @@ pub(crate) fn check_lengths(module: &Module, functions: &mut Functions, entry: F
         } else {
             marked.body.params.push(list);
         }
-        functions[id] = checked("lengths", probes::place_checks(module, &marked, list));
+        functions[id] = checked(module, "lengths", probes::place_checks(module, &marked, list));
     }
 }
 

@@ -39,7 +39,7 @@ pub(crate) fn avoid_atomics(module: &Module, functions: &mut Functions, entry: F
             redirected: BTreeMap::new(),
         }
         .run();
-        functions[id] = checked("teams", planned);
+        functions[id] = checked(module, "teams", planned);
     }
 }
 

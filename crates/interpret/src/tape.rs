@@ -1,0 +1,146 @@
+//! What `tape.h` and `notes.h` keep, and the tapes of a team's threads.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use gradsmith_ir::*;
+
+use crate::memory::{Byte, Memory, Owner};
+use crate::{Datum, Trap};
+
+#[derive(Default)]
+pub(crate) struct Tape {
+    stack: Vec<(Ty, Datum)>,
+    blocks: Vec<u64>,
+    /// For each checkpoint segment: the bytes that it has touched, as it found them.
+    notes: Vec<FxHashMap<u64, Byte>>,
+}
+
+/// All pointers are alike to the tape.
+fn recorded_as(ty: Ty) -> Ty {
+    if ty.is_pointer() { Ty::VOID.pointer() } else { ty }
+}
+
+impl Tape {
+    pub fn push(&mut self, ty: Ty, datum: Datum) {
+        self.stack.push((recorded_as(ty), datum));
+    }
+
+    pub fn pop(&mut self, ty: Ty) -> Result<Datum, Trap> {
+        self.stack.pop().filter(|top| top.0 == recorded_as(ty)).map(|top| top.1).ok_or(Trap::BadTape)
+    }
+
+    pub fn keep(&mut self, block: u64) -> Datum {
+        self.blocks.push(block);
+        Datum::pointer(block)
+    }
+
+    pub fn mark(&self) -> u64 {
+        self.blocks.len() as u64
+    }
+
+    pub fn release(&mut self, memory: &mut Memory, mark: u64) -> Result<(), Trap> {
+        if mark > self.mark() {
+            return Err(Trap::BadTape);
+        }
+        self.blocks.drain(mark as usize..).try_for_each(|block| memory.free(block, Owner::Tape))
+    }
+
+    pub fn begin_notes(&mut self) {
+        self.notes.push(FxHashMap::default());
+    }
+
+    pub fn touch(&mut self, memory: &Memory, address: u64, size: u64) -> Result<(), Trap> {
+        let notes = self.notes.last_mut().ok_or(Trap::BadTape)?;
+        for (address, &byte) in (address..).zip(memory.bytes(address, size)?) {
+            notes.entry(address).or_insert(byte);
+        }
+        Ok(())
+    }
+
+    /// Exchanges memory with the last segment's notes, so a second call undoes the first.
+    pub fn rewind(&mut self, memory: &mut Memory) -> Result<(), Trap> {
+        for (&address, noted) in self.notes.last_mut().ok_or(Trap::BadTape)? {
+            std::mem::swap(noted, &mut memory.bytes_mut(address, 1)?[0]);
+        }
+        Ok(())
+    }
+
+    pub fn finish_notes(&mut self, memory: &mut Memory) -> Result<(), Trap> {
+        self.rewind(memory).map(|()| _ = self.notes.pop())
+    }
+}
+
+/// A thread's tape is taken up again by the same thread of the next team.
+#[derive(Default)]
+pub(crate) struct Tapes {
+    /// The thread's number in each team that is running, outermost first.
+    pub path: Vec<usize>,
+    pub team_sizes: Vec<usize>,
+    of_caller: Tape,
+    of_threads: FxHashMap<Vec<usize>, Tape>,
+}
+
+impl Tapes {
+    pub fn current(&mut self) -> &mut Tape {
+        if self.path.is_empty() {
+            &mut self.of_caller
+        } else {
+            self.of_threads.entry(self.path.clone()).or_default()
+        }
+    }
+
+    pub fn unread_values(&self) -> usize {
+        self.of_threads.values().chain([&self.of_caller]).map(|tape| tape.stack.len()).sum()
+    }
+
+    pub fn release_all(&mut self, memory: &mut Memory) -> Result<(), Trap> {
+        self.of_threads.values_mut().chain([&mut self.of_caller]).try_for_each(|tape| {
+            tape.notes.clear();
+            tape.release(memory, 0)
+        })
+    }
+}
+
+/// What all threads of a call share.
+#[derive(Default)]
+pub(crate) struct Lasting {
+    /// The place of a derivative, by shadow address and level.
+    table: FxHashMap<(u64, u8), u64>,
+    journal: Vec<(u64, Vec<Byte>)>,
+    pub owned: FxHashSet<u64>,
+    /// At the lock.
+    pub turns: i64,
+}
+
+impl Lasting {
+    pub fn slot(
+        &mut self,
+        memory: &mut Memory,
+        [address, shadow]: [u64; 2],
+        level: u8,
+        insert: bool,
+    ) -> Result<u64, Trap> {
+        // What has no shadow has its own address in place of one, apart from the top 16 bits.
+        if shadow.wrapping_sub(address) << 16 != 0 {
+            return Ok(shadow);
+        }
+        if let Some(&known) = self.table.get(&(shadow, level)) {
+            return Ok(known);
+        }
+        let new = memory.allocate(size_of::<f64>() as u64, Owner::Tape, true)?;
+        self.table.extend(insert.then_some(((shadow, level), new)));
+        Ok(new)
+    }
+
+    pub fn remember(&mut self, memory: &Memory, address: u64, size: u64) -> Result<(), Trap> {
+        if size > 0 {
+            self.journal.push((address, memory.bytes(address, size)?.to_vec()));
+        }
+        Ok(())
+    }
+
+    pub fn restart(&mut self, memory: &mut Memory) -> Result<(), Trap> {
+        self.journal.drain(..).rev().try_for_each(|(address, bytes)| memory.write(address, &bytes))?;
+        self.table.drain().try_for_each(|(_, slot)| memory.free(slot, Owner::Tape))
+    }
+}
