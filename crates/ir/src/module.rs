@@ -148,6 +148,7 @@ impl Module {
 }
 
 /// One request and all that it reaches, lowered.
+#[derive(Clone)]
 pub struct Program {
     pub module: Module,
     pub functions: Functions,

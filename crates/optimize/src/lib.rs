@@ -13,6 +13,7 @@ mod inline;
 mod lanes;
 mod lengths;
 mod loops;
+mod passes;
 mod pieces;
 mod promote;
 mod segments;
@@ -28,6 +29,7 @@ use std::hash::{BuildHasher, Hash, Hasher};
 pub use dead_code::{remove_dead_code, remove_dead_code_in};
 use gradsmith_analysis::{CallEffects, Obstacles};
 use gradsmith_ir::*;
+pub use passes::{PASSES, Pass};
 
 /// Each round uncovers work for the next, such as a reference that turns out to name a local.
 const MAX_ROUNDS: usize = 16;

@@ -15,7 +15,7 @@ use gradsmith_optimize::optimize_program;
 
 use crate::derivative::Derivative;
 use crate::sweep::{Options, Transform, sweep};
-use stages::{adopt, copy_of, declare};
+use stages::{adopt, declare};
 
 fn is_in_integer(module: &Module, request: &Request) -> bool {
     request.recipe.spec.directions == Directions::Picked && !integers::listed(module, request).is_empty()
@@ -56,7 +56,7 @@ pub(crate) fn differentiate(program: &mut Program, options: Options) -> Result<D
         return sweep(program, options);
     }
     let stages = program.request.recipe.spec.sweeps();
-    let mut stage = copy_of(program);
+    let mut stage = program.clone();
     if is_in_integer(&stage.module, &stage.request) {
         // A `long double` holds any 64-bit integer.
         integers::add_twins(&mut stage, &program.request.parameters, Ty::LONG_DOUBLE)?;

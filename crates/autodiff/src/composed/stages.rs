@@ -6,10 +6,6 @@ use rustc_hash::FxHashSet;
 
 use crate::derivative::Derivative;
 
-pub(super) fn copy_of(Program { module, functions, request }: &Program) -> Program {
-    Program { module: module.clone(), functions: functions.clone(), request: request.clone() }
-}
-
 /// Makes a derivative the program's requested function.
 pub(super) fn adopt(program: &mut Program, derivative: Derivative) {
     let (first, opaque) = (program.functions.len(), rules_that_may_copy(&program.module));

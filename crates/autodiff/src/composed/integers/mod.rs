@@ -9,7 +9,7 @@ use gradsmith_analysis::CallEffects;
 use gradsmith_ir::*;
 use gradsmith_optimize::{optimize, optimize_program};
 
-use super::stages::{copy_of, declare};
+use super::stages::declare;
 use crate::derivative::Derivative;
 use crate::editing::{declare_like, inline};
 use crate::sweep::{Options, sweep};
@@ -72,7 +72,7 @@ pub(super) fn gradient(program: &mut Program, options: Options) -> Result<Deriva
     if integers.is_empty() || program.request.recipe.venue == Venue::Kernel {
         return sweep(program, options);
     }
-    let mut twinned = copy_of(program);
+    let mut twinned = program.clone();
     let attempt = add_twins(&mut twinned, &integers, Ty::DOUBLE).and_then(|matters| {
         matters
             .then(|| {

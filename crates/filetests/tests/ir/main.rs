@@ -1,0 +1,9 @@
+//! Tests that need no compiler: they run IR in the interpreter. `docs/testing.md` describes them.
+
+mod derivatives;
+mod files;
+mod folding;
+mod generator;
+mod programs;
+mod random;
+mod trial;
