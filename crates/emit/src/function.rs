@@ -186,26 +186,7 @@ impl<'a> Writer<'a> {
         {
             args[0].form = Form::Array;
         }
-        let ty = inst.results.first().map_or(Ty::VOID, |&result| self.values.ty(result));
-        let expr = match inst.op {
-            Op::Local { zeroed } => return self.local(inst.result(), zeroed),
-            Op::Dismiss => return self.dismiss(inst.args[0]),
-            Op::Array(length) => {
-                let name = self.new_name(inst.result());
-                self.lines.push(format!("alignas(64) {} {name}[{length}];", self.speller.ty(ty.pointee())));
-                self.exprs.insert(inst.result(), Expr { form: Form::Array, ..Expr::atom(name, ty) });
-                return;
-            }
-            Op::Store if self.values.is_undefined(inst.args[1]) => return,
-            Op::Store | Op::Accumulate => return self.store(inst, &args[0], &args[1]),
-            Op::Call(callee) if self.linkage.functions[callee].is_kernel() => self.launch(callee, &args),
-            Op::Sync(op) => self.sync(op, &args, ty),
-            Op::Call(callee) => self.call(inst, callee, &args),
-            Op::Load => Expr { form: Form::Plain, ..self.place(inst, args[0].clone()) },
-            op if op.is_pure() => self.speller.pure(op, &args, ty),
-            op if op.is_call() => self.speller.call_of_original(op, &args),
-            op => self.runtime_call(op, &args, ty),
-        };
+        let Some(expr) = self.instruction(inst, &args) else { return };
         match inst.results[..] {
             [result] if is_inlined => {
                 self.inlined.insert(result, &inst.args);
@@ -223,7 +204,13 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn local(&mut self, address: Value, zeroed: bool) {
+    pub fn array(&mut self, first: Value, length: u32) {
+        let (name, ty) = (self.new_name(first), self.values.ty(first));
+        self.lines.push(format!("alignas(64) {} {name}[{length}];", self.speller.ty(ty.pointee())));
+        self.exprs.insert(first, Expr { form: Form::Array, ..Expr::atom(name, ty) });
+    }
+
+    pub fn local(&mut self, address: Value, zeroed: bool) {
         let (name, ty, types) =
             (self.new_name(address), self.values.ty(address).pointee(), &self.speller.module.types);
         let initialiser = if zeroed || types.size(ty) <= LARGEST_ZEROED_LOCAL { "{}" } else { "" };
@@ -241,7 +228,7 @@ impl<'a> Writer<'a> {
     }
 
     /// What a load or a store touches.
-    fn place(&self, access: &Inst, address: Expr) -> Expr {
+    pub fn place(&self, access: &Inst, address: Expr) -> Expr {
         let address = self.speller.typed(address);
         if !self.accesses.untyped.contains(&access.args[0]) {
             return address.place();
@@ -249,7 +236,7 @@ impl<'a> Writer<'a> {
         Expr::atom(format!("gradsmith::any_type({})->value", address.text), address.ty.pointee())
     }
 
-    fn store(&mut self, inst: &Inst, address: &Expr, value: &Expr) {
+    pub fn store(&mut self, inst: &Inst, address: &Expr, value: &Expr) {
         let (op, stored) = (inst.op, inst.args[1]);
         let writable = address.ty.pointee().qualified_pointer(false, address.ty.points_to_volatile());
         let address = self.speller.coerce(address, writable);
@@ -275,7 +262,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Several results come back through references.
-    fn call(&mut self, inst: &Inst, id: FuncId, args: &[Expr]) -> Expr {
+    pub fn call(&mut self, inst: &Inst, id: FuncId, args: &[Expr]) -> Expr {
         let callee = &self.linkage.functions[id];
         let mut passed: Vec<Expr> = args
             .iter()
@@ -294,138 +281,5 @@ impl<'a> Writer<'a> {
             format!("{}({})", self.linkage.names[&id], list(&passed)),
             types.first().copied().unwrap_or(Ty::VOID),
         )
-    }
-
-    fn runtime_call(&self, op: Op, args: &[Expr], ty: Ty) -> Expr {
-        let (speller, tape) = (self.speller, &self.tape);
-        let block = |index: usize| speller.coerce(&args[index], Ty::VOID.pointer()).text;
-        let raw = |index: usize| format!("static_cast<void*>({})", block(index));
-        let number = |index: usize| args[index].bare();
-        let text = match op {
-            Op::Allocate(Allocator::Malloc) if args.len() == 2 => {
-                format!("gradsmith::allocate_aligned({}, {})", number(0), number(1))
-            }
-            Op::Allocate(Allocator::Malloc) => format!("std::malloc({})", number(0)),
-            Op::Allocate(Allocator::New) if args.len() == 2 => {
-                format!("::operator new({}, std::align_val_t({}))", number(0), number(1))
-            }
-            Op::Free(Allocator::New) if args.len() == 2 => {
-                format!("::operator delete({}, std::align_val_t({}))", block(0), number(1))
-            }
-            Op::Allocate(Allocator::Eigen) => format!("::Eigen::internal::aligned_malloc({})", number(0)),
-            Op::Free(Allocator::Eigen) => format!("::Eigen::internal::aligned_free({})", block(0)),
-            Op::Allocate(Allocator::New) => format!("::operator new({})", number(0)),
-            Op::Allocate(Allocator::NewArray) => format!("::operator new[]({})", number(0)),
-            Op::Allocate(Allocator::Endless) => format!("gradsmith::endless_array<{}>()", number(0)),
-            Op::Allocate(Allocator::Exception) => format!("gradsmith::throwing::allocate({})", number(0)),
-            Op::Allocate(Allocator::Tape) => format!("{tape}.allocate({})", number(0)),
-            Op::Allocate(Allocator::Shadow) => format!("{tape}.shadow({})", number(0)),
-            Op::Allocate(Allocator::Cuda(space)) => {
-                format!("cuda::allocate(cuda::k{space:?}, {})", number(0))
-            }
-            Op::Allocate(Allocator::CudaTape(space)) => {
-                format!("cuda::allocate({tape}, cuda::k{space:?}, {})", number(0))
-            }
-            Op::Allocate(Allocator::CudaShadow(space)) => {
-                format!("cuda::shadow({tape}, cuda::k{space:?}, {})", number(0))
-            }
-            Op::Free(Allocator::Cuda(space)) => format!("cuda::free(cuda::k{space:?}, {})", block(0)),
-            Op::Gpu(GpuOp::Copy) => format!("cuda::copy({}, {})", block(0), list(&args[1..])),
-            Op::Gpu(GpuOp::Fill) => format!("cuda::fill({}, {})", block(0), list(&args[1..])),
-            Op::Redirect(group) => {
-                format!("team::redirect({tape}, {group}, {})", speller.typed(args[0].clone()).text)
-            }
-            Op::Runtime { name, takes_tape } => {
-                let own = args.iter().map(|arg| speller.typed(arg.clone()).bare());
-                format!(
-                    "{name}({})",
-                    takes_tape.then(|| tape.clone()).into_iter().chain(own).collect::<Vec<_>>().join(", ")
-                )
-            }
-            Op::Free(Allocator::Malloc) => format!("std::free({})", block(0)),
-            Op::Free(Allocator::New) => format!("::operator delete({})", block(0)),
-            Op::Free(_) => format!("::operator delete[]({})", block(0)),
-            Op::Own(allocator) => {
-                let release = match allocator {
-                    Allocator::Malloc => "std::free",
-                    Allocator::New => "::operator delete",
-                    Allocator::Eigen => "::Eigen::internal::aligned_free",
-                    _ => "::operator delete[]",
-                };
-                format!("{tape}.own({}, {release})", block(0))
-            }
-            Op::Disown => format!("{tape}.disown({})", block(0)),
-            Op::Reallocate => format!("std::realloc({}, {})", block(0), number(1)),
-            Op::Regrow => format!("{tape}.regrow({}, {})", block(0), number(1)),
-            Op::BlockSize => format!("Tape::shadow_size({})", block(0)),
-            Op::CopyBytes { may_overlap } => {
-                let source = speller.coerce(&args[1], Ty::VOID.qualified_pointer(true, false)).text;
-                format!(
-                    "std::{}({}, {source}, {})",
-                    if may_overlap { "memmove" } else { "memcpy" },
-                    raw(0),
-                    number(2)
-                )
-            }
-            Op::FillBytes => format!("std::memset({}, {}, {})", raw(0), number(1), number(2)),
-            Op::Throw { .. } if args.len() > 1 => format!("gradsmith::throwing::raise({})", list(args)),
-            Op::Throw { object: true } => format!("throw gradsmith::take({})", args[0].text),
-            Op::Throw { .. } => format!(
-                "throw {}",
-                args.first().map_or(String::new(), |value| speller.typed(value.clone()).text)
-            )
-            .trim_end()
-            .into(),
-            Op::Fail => format!("gradsmith::fail({})", list(args)),
-            Op::Mark => format!("{tape}.mark()"),
-            Op::Release => format!("{tape}.release({})", block(0)),
-            Op::Lanes(LaneOp::Count) => "lanes::kCount".into(),
-            Op::Lanes(LaneOp::Spread) if ty == Ty::LANE_MASK => {
-                format!("lanes::spread_truth({})", list(args))
-            }
-            Op::Notes(NoteOp::Touch) => {
-                format!("{tape}.notes().touch({})", speller.typed(args[0].clone()).text)
-            }
-            Op::Notes(op) => format!("{tape}.notes().{}()", format!("{op:?}").to_lowercase()),
-            Op::Lanes(op) => format!("lanes::{}({})", lane_function(op), list(args)),
-            Op::Push => {
-                format!(
-                    "{tape}.push({})",
-                    list(&args.iter().map(|arg| speller.typed(arg.clone())).collect::<Vec<_>>())
-                )
-            }
-            Op::Pop => format!("{tape}.pop<{}>()", speller.ty(ty)),
-            Op::Reserve => format!("{tape}.reserve<{}>({})", speller.ty(ty.pointee()), number(0)),
-            Op::Remember => {
-                format!("{tape}.remember({}, {})", speller.typed(args[0].clone()).text, number(1))
-            }
-            Op::Restart => format!("{tape}.restart()"),
-            Op::TableSlot { insert, level } => {
-                let pointers = [&args[0], &args[1]].map(|pointer| speller.typed(pointer.clone()));
-                let level = if level > 0 { format!(", {level}") } else { String::new() };
-                format!(
-                    "{tape}.{}<{}>({}{level})",
-                    if insert { "slot" } else { "slot_if_any" },
-                    speller.ty(ty.pointee()),
-                    list(&pointers)
-                )
-            }
-            _ => unreachable!("{op:?} is written elsewhere"),
-        };
-        Expr::atom(text, ty)
-    }
-}
-
-fn lane_function(op: LaneOp) -> String {
-    let stepping = |name: &str, step| if step == 1 { name.to_owned() } else { format!("{name}<{step}>") };
-    match op {
-        LaneOp::Load { step } => stepping("load", step),
-        LaneOp::Store { step } => stepping("store", step),
-        LaneOp::Accumulate { step } => stepping("add_to", step),
-        LaneOp::Shift { by } => format!("shift<{by}>"),
-        LaneOp::AccumulateLast { count } => format!("add_last_to<{count}>"),
-        LaneOp::FetchEarlier => "fetch_earlier".into(),
-        LaneOp::AreFinite => "are_finite".into(),
-        plain => format!("{plain:?}").to_lowercase(),
     }
 }

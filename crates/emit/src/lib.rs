@@ -12,6 +12,7 @@ mod function;
 mod gpu;
 mod guards;
 mod headers;
+mod instructions;
 mod items;
 mod literals;
 mod names;

@@ -8,6 +8,8 @@ pub struct Effects {
     pub purity: Purity,
     pub reads: Touched,
     pub writes: Touched,
+    /// The position of the argument that says how many bytes it touches, from each of its addresses on.
+    pub byte_count: Option<usize>,
     /// Its second argument flows to the memory that it writes.
     pub stores_argument: bool,
     /// Its result is storage that no other pointer leads to.
@@ -17,7 +19,7 @@ pub struct Effects {
     pub uses_tape: bool,
     /// What other threads have written may be seen from here on, and the other way round.
     pub synchronises: bool,
-    /// It may throw, or end the program. Running out of memory does not count.
+    /// It may throw, or end the program. Running out of memory does not count, nor do the runtime's own checks.
     pub may_not_return: bool,
 }
 
@@ -53,6 +55,12 @@ impl Touched {
 }
 
 impl Effects {
+    /// The positions of the arguments through which it reads or writes.
+    pub fn addresses(self) -> impl Iterator<Item = usize> {
+        let (read, written) = (self.reads.argument(), self.writes.argument());
+        written.into_iter().chain(read.filter(|_| read != written))
+    }
+
     /// The position of the address, if it reads or writes just the scalar there.
     pub fn scalar_address(self) -> Option<usize> {
         match (self.reads, self.writes) {
@@ -69,6 +77,7 @@ const PURE: Effects = Effects {
     purity: Purity::Pure,
     reads: Touched::Nothing,
     writes: Touched::Nothing,
+    byte_count: None,
     stores_argument: false,
     allocates: false,
     frees: false,
@@ -132,16 +141,16 @@ impl Op {
                 Effects { stores_argument: true, ..UPDATE }
             }
             Op::CopyBytes { .. } | Op::Gpu(GpuOp::Copy) => {
-                Effects { reads: Within(1), writes: Within(0), ..REQUIRED }
+                Effects { reads: Within(1), writes: Within(0), byte_count: Some(2), ..REQUIRED }
             }
-            Op::FillBytes | Op::Gpu(GpuOp::Fill) => Effects { writes: Within(0), ..REQUIRED },
+            Op::FillBytes | Op::Gpu(GpuOp::Fill) => {
+                Effects { writes: Within(0), byte_count: Some(2), ..REQUIRED }
+            }
 
             Op::Call(_) | Op::CallOriginal(_) | Op::CallVirtual(_) | Op::CallIndirect(_) => {
                 Effects { may_not_return: true, ..ON_ALL_MEMORY }
             }
-            Op::Runtime { takes_tape, .. } => {
-                Effects { uses_tape: takes_tape, may_not_return: true, ..ON_ALL_MEMORY }
-            }
+            Op::Runtime { takes_tape, .. } => Effects { uses_tape: takes_tape, ..ON_ALL_MEMORY },
             Op::Throw { .. } | Op::Fail => Effects { reads: Anything, may_not_return: true, ..REQUIRED },
             // The destructor must look at memory as the exception finds it, not as it is known to be here.
             Op::Guard => ON_ALL_MEMORY,
@@ -157,7 +166,7 @@ impl Op {
             Op::Regrow => Effects { reads: Within(0), allocates: true, ..ON_TAPE },
             // Whoever has the slot may read the shadow through it.
             Op::TableSlot { .. } => Effects { reads: Scalar(1), ..ON_TAPE },
-            Op::Remember => Effects { reads: Within(0), ..ON_TAPE },
+            Op::Remember => Effects { reads: Within(0), byte_count: Some(1), ..ON_TAPE },
             Op::Restart => Effects { writes: Anything, ..ON_TAPE },
             Op::Notes(NoteOp::Begin) => ON_TAPE,
             Op::Notes(NoteOp::Touch) => Effects { reads: Scalar(0), ..ON_TAPE },

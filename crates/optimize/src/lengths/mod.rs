@@ -60,16 +60,6 @@ fn unused_params(function: &Function) -> Vec<bool> {
     function.body.params.iter().map(|param| !used.contains(param)).collect()
 }
 
-/// The position of the argument that is the address which it reads or writes.
-fn accessed(op: Op) -> Option<usize> {
-    match op {
-        Op::Load | Op::Store | Op::Accumulate | Op::ATOMIC_ADD | Op::ADD_SHARED => Some(0),
-        Op::Sync(SyncOp::LoadAdjoint | SyncOp::TakeAdjoint) | Op::Notes(NoteOp::Touch) => Some(0),
-        Op::TableSlot { .. } => Some(1),
-        _ => None,
-    }
-}
-
 /// Puts a check ahead of each access, and hands the list on to callees.
 struct Marker<'a> {
     module: &'a Module,
@@ -98,14 +88,13 @@ impl Marker<'_> {
                     Op::Call(callee) => self.unused.get(&callee).is_some_and(|unused| unused[position]),
                     op => op.is_address() && op != Op::VirtualBase,
                 };
-                if accessed(inst.op) == Some(position) {
+                if inst.op.effects().scalar_address() == Some(position) {
                     self.check(arg, &inst.pos, &mut insts, &mut shared);
                 } else if !is_kept_in_sight {
                     insts.extend(self.follow(arg, &inst.pos));
                 }
             }
-            if !inst.blocks.is_empty() || inst.op.is_call() || matches!(inst.op, Op::Throw { .. } | Op::Fail)
-            {
+            if !inst.blocks.is_empty() || inst.op.effects().may_not_return {
                 shared.clear();
             }
             if matches!(inst.op, Op::Call(callee) if self.unused.contains_key(&callee)) {
