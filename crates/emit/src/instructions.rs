@@ -90,6 +90,7 @@ impl Writer<'_> {
             Op::If | Op::For { .. } | Op::Loop { .. } | Op::Team | Op::Guard => {
                 unreachable!("`statements` writes the regions")
             }
+            Op::GivenTranspose => unreachable!("it has been transposed"),
 
             Op::Push => format!("{tape}.push({})", list(&(0..args.len()).map(typed).collect::<Vec<_>>())),
             Op::Pop => format!("{tape}.pop<{}>()", speller.ty(ty)),

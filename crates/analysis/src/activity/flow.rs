@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::access::Access;
 use crate::aliasing::memory::{CellId, ObjectId, Origin};
 use crate::aliasing::pointers::Pointers;
+use crate::aliasing::points_to::touches_bytes;
 use crate::escape::objects::ObjectEscape;
 use crate::program::scope::{Node, Scope, Site, Step};
 
@@ -211,14 +212,16 @@ impl Activity {
                 (Op::Load, Some(result)) => {
                     graph.edges.extend(footprint.reads.iter().map(|&cell| (self.read(cell), result)))
                 }
-                (Op::Store | Op::ATOMIC_ADD, before) if is_float(&scope.arg(site, 1)) => {
+                (op, before) if op.is_store() && is_float(&scope.arg(site, 1)) => {
                     for &cell in &footprint.writes {
                         graph.edges.push((scope.arg(site, 1), self.written(cell)));
                         graph.edges.extend(before.map(|before| (self.read(cell), before)));
                     }
                 }
                 (op, _) if scope.module.rule(op) == Some(Rule::Constant) => {}
-                (op, _) if op.is_call() || matches!(op, Op::CopyBytes { .. }) => {
+                (op, _)
+                    if op.is_call() || (touches_bytes(inst) && op.effects().reads != Touched::Nothing) =>
+                {
                     let node = self.values + 2 * memory.cells.len() + self.opaque.len();
                     self.opaque.insert(inst.id, node);
                     graph.edges.extend(
@@ -244,7 +247,7 @@ impl Activity {
                 self.is_active_float(scope.result(site))
                     || self.shadowed.get(scope.result(site)) == Some(&true)
             }
-            Op::Store | Op::ATOMIC_ADD => {
+            op if op.is_store() => {
                 self.overwrites_active(pointers, site.inst, Access::FLOATS.with(Access::POINTER))
             }
             _ => false,

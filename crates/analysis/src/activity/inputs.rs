@@ -8,8 +8,10 @@ use crate::escape::objects::ObjectEscape;
 use crate::facts::Facts;
 use crate::program::scope::Scope;
 
-pub fn writes_memory(op: Op) -> bool {
-    matches!(op, Op::Store | Op::ATOMIC_ADD | Op::CopyBytes { .. } | Op::FillBytes)
+/// Into the object at its first argument, which lives on. A transfer's model stands for the transfer.
+pub fn writes_memory(inst: &Inst) -> bool {
+    let effects = inst.op.effects();
+    effects.writes.argument().is_some() && !effects.frees && inst.blocks.is_empty()
 }
 
 pub fn find(scope: &Scope, pointers: &Pointers, escape: &ObjectEscape, facts: &mut Facts) {
@@ -28,7 +30,7 @@ pub fn find(scope: &Scope, pointers: &Pointers, escape: &ObjectEscape, facts: &m
             }
         }
     }
-    for site in scope.sites().filter(|site| request.recipe.keeps_journal() && writes_memory(site.inst.op)) {
+    for site in scope.sites().filter(|site| request.recipe.keeps_journal() && writes_memory(site.inst)) {
         let (key, objects) = (site.inst.id, pointers.objects(scope.arg(site, 0)));
         if objects.clone().any(|own| escape.outlives_run(own)) {
             facts.inputs.journaled.insert(key);

@@ -60,7 +60,7 @@ impl Activity {
         for site in scope.sites() {
             let key = site.inst.id;
             match site.inst.op {
-                Op::Load | Op::Store | Op::ATOMIC_ADD if self.is_active_access(scope, pointers, site) => {
+                op if (op == Op::Load || op.is_store()) && self.is_active_access(scope, pointers, site) => {
                     let address = scope.arg(site, 0);
                     let mut lacking = pointers.objects(address).filter(may_lack_shadow);
                     let access_kind = match scope.types[address].pointee().is_pointer() {

@@ -175,7 +175,9 @@ impl Pointers {
     }
 
     pub fn bytes(&mut self, scope: &Scope, site: Site) -> Footprint {
-        let size = scope.values(site).as_int(site.inst.args[2]).filter(|size| (0..UNBOUNDED).contains(size));
+        let effects = site.inst.op.effects();
+        let count = effects.byte_count.and_then(|count| scope.values(site).as_int(site.inst.args[count]));
+        let size = count.filter(|size| (0..UNBOUNDED).contains(size));
         let mut window = |index| {
             let pointer = scope.arg(site, index);
             let typed = scope.cast_from.get(&pointer).copied().unwrap_or(pointer);
@@ -184,8 +186,8 @@ impl Pointers {
                 types.contains(ty, &mut |part| types.integer(part).is_some_and(|(bits, _)| bits == 8));
             self.window(pointer, size, if has_bytes { Access::ALL } else { kinds_in(ty, types) })
         };
-        let writes = window(0);
-        let reads = if site.inst.op == Op::FillBytes { Vec::new() } else { window(1) };
+        let [writes, reads] =
+            [effects.writes, effects.reads].map(|touched| touched.argument().map_or(Vec::new(), &mut window));
         let copied: Vec<Target> = reads.iter().flat_map(|&cell| self.memory.pointers_in(cell)).collect();
         for &cell in &writes {
             // Pointers that are copied into a buffer of bytes may be copied out of it again.

@@ -200,12 +200,12 @@ impl Pointers {
                     .or_insert_with(|| self.memory.object(Origin::Local(site.function), element));
                 self.flow([Target::start_of(object)], scope.result(site));
             }
-            Op::Store | Op::ATOMIC_ADD => {
+            op if op.is_store() => {
                 footprint.writes = self.cells(scope.arg(site, 0), ty(1), types);
                 let stored = self.targets[scope.arg(site, 1)].clone();
                 footprint.writes.iter().for_each(|&cell| self.store(&stored, cell));
             }
-            Op::CopyBytes { .. } | Op::FillBytes => footprint = self.bytes(scope, site),
+            _ if touches_bytes(inst) => footprint = self.bytes(scope, site),
             op @ Op::CallOriginal(callee) if scope.module.rule(op).is_some() => {
                 let written = |function| touched(scope, function, true);
                 self.writes_beyond.entry(op).or_insert_with(|| writes_beyond(scope.module, callee, written));
@@ -256,4 +256,13 @@ impl Pointers {
             self.flow([target], to);
         }
     }
+}
+
+/// Whether it reaches memory through its arguments in another way than one load or store does. A transfer's model
+/// stands for the transfer, and what the tape copies for itself carries no derivative.
+pub fn touches_bytes(inst: &Inst) -> bool {
+    let effects = inst.op.effects();
+    let is_plain = inst.op == Op::Load || effects.stores_argument;
+    let is_aside = effects.frees || effects.uses_tape || !inst.blocks.is_empty();
+    effects.addresses().next().is_some() && !is_plain && !is_aside
 }

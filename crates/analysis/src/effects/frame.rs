@@ -99,20 +99,19 @@ impl<'a> Frame<'a> {
             Op::Load if self.additions.contains(&inst.result()) => Vec::new(),
             Op::Load => of_scalar(TouchKind::Read),
             Op::Store if self.additions.contains(&inst.args[1]) => of_scalar(TouchKind::Add),
-            Op::Store | Op::ATOMIC_ADD => of_scalar(TouchKind::Write),
-            Op::CopyBytes { .. } | Op::Gpu(GpuOp::Copy) => {
-                [of_bytes(0, TouchKind::Write), of_bytes(1, TouchKind::Read)].concat()
-            }
-            Op::FillBytes | Op::Gpu(GpuOp::Fill) | Op::Free(_) | Op::Reallocate => {
-                of_bytes(0, TouchKind::Write)
-            }
+            op if op.is_store() => of_scalar(TouchKind::Write),
+            op if op.effects().frees => of_bytes(0, TouchKind::Write),
             op if op.is_call() => match self.callee(op) {
                 Some(callee) => {
                     callee.accesses.iter().flat_map(|access| self.seen_here(access, inst)).collect()
                 }
                 None => self.assumed_accesses(inst),
             },
-            _ => Vec::new(),
+            op => [(op.effects().writes, TouchKind::Write), (op.effects().reads, TouchKind::Read)]
+                .into_iter()
+                .filter_map(|(touched, kind)| Some(of_bytes(touched.argument()?, kind)))
+                .flatten()
+                .collect(),
         }
     }
 
@@ -141,7 +140,8 @@ impl<'a> Frame<'a> {
     }
 
     fn bytes(&self, inst: &Inst, index: usize) -> Vec<Place> {
-        let size = inst.args.get(2).and_then(|&size| self.function.values.as_int(size));
+        let size =
+            inst.op.effects().byte_count.and_then(|count| self.function.values.as_int(inst.args[count]));
         self.within(inst.args[index], Span::of_size(size.map_or(0, |size| size.max(0) as u64)))
     }
 

@@ -10,7 +10,7 @@ use crate::access::Access;
 use crate::activity::flow;
 use crate::aliasing::memory::{Cell, OUTSIDE, ObjectId, Origin, Target, include, kind_of};
 use crate::aliasing::pointers::Pointers;
-use crate::aliasing::points_to::within;
+use crate::aliasing::points_to::{touches_bytes, within};
 use crate::escape::objects::ObjectEscape;
 use crate::program::scope::{Node, Scope, Site, Step};
 use crate::program::timeline::Timeline;
@@ -176,8 +176,8 @@ impl Places {
         let mut touched = match inst.op {
             Op::Load => [scalar(), Vec::new()],
             op if op.is_store() => [Vec::new(), scalar()],
-            Op::CopyBytes { .. } => [whole(at(1)), whole(at(0))],
-            Op::FillBytes => [Vec::new(), whole(at(0))],
+            op if touches_bytes(inst) => [op.effects().reads, op.effects().writes]
+                .map(|touched| touched.argument().map_or(Vec::new(), |index| whole(at(index)))),
             Op::CallOriginal(callee) | Op::CallVirtual(callee) | Op::CallIndirect(callee)
                 if !module.never_continues(inst.op) && !pointers.is_fenced(scope, site) =>
             {

@@ -120,7 +120,7 @@ impl Facts {
         let is_active_float = |&value: &Value| values.ty(value).is_float() && self.is_active(function, value);
         match inst.op {
             op if op.synchronises() => self.threads.retraced.contains(&inst.id),
-            Op::Store | Op::ATOMIC_ADD => {
+            op if op.is_store() => {
                 (values.ty(inst.args[1]).is_float() && self.shadow_access(inst).is_some())
                     || self.is_mixed(inst)
             }

@@ -8,6 +8,7 @@ use crate::activity::flow::Activity;
 use crate::aliasing::memory::{CellId, Origin, STAND_IN, Typing};
 use crate::aliasing::opaque::hides_numbers;
 use crate::aliasing::pointers::Pointers;
+use crate::aliasing::points_to::touches_bytes;
 use crate::escape::objects::ObjectEscape;
 use crate::facts::Facts;
 use crate::program::obstacles::Obstacles;
@@ -111,7 +112,7 @@ impl Checker<'_> {
                 (is_hopeless && may_be_set && facts.is_derived(site.function))
                     .then(|| refusal::without_body(scope.module, signature, inst.pos.clone(), false))
             }
-            Op::CopyBytes { .. } | Op::FillBytes => {
+            _ if touches_bytes(inst) => {
                 let reads_varied = pointers
                     .footprint(inst)
                     .reads
@@ -142,7 +143,7 @@ impl Checker<'_> {
                 "cannot differentiate `realloc` of a block that is untyped, or that lives on outside the differentiated code",
                 "allocate and free the block inside the differentiated code, and cast it to its element type",
             ),
-            Op::Load | Op::Store | Op::ATOMIC_ADD => {
+            op if op == Op::Load || op.is_store() => {
                 self.check_access(site).and_then(|(message, help)| refuse(message, help))
             }
             _ => None,

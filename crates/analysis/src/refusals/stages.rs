@@ -112,8 +112,8 @@ fn check_repeat(scope: &Scope, pointers: &Pointers, escape: &ObjectEscape, site:
         || pointers.footprint(inst).writes.iter().any(|&cell| lasts(pointers.object_of(cell)));
     let mut undefined = None;
     let what = match inst.op {
-        Op::Free(_) | Op::Reallocate if targets().any(lasts) => "free or resize the caller's memory".into(),
-        op if writes_memory(op) && targets().any(lasts) && targets().any(is_passing) => {
+        op if op.effects().frees && targets().any(lasts) => "free or resize the caller's memory".into(),
+        _ if writes_memory(inst) && targets().any(lasts) && targets().any(is_passing) => {
             "write through a pointer that leads now to the caller's memory and now to its own".into()
         }
         Op::CallOriginal(id) | Op::CallVirtual(id) if !scope.module.is_fallback(inst.op) => {

@@ -100,8 +100,10 @@ fn noted_accesses<'a>(
     let (mut noted, mut obstacle, mut is_after) = (Vec::new(), None, false);
     function.body.walk(&mut |inst| {
         is_after |= inst.op.is_loop() && inst.blocks[0].any(|inner| within.contains(&inner.id));
+        let effects = inst.op.effects();
+        let touches_only_own = || effects.addresses().all(|position| is_own(inst.args[position]));
         let reason = match inst.op {
-            Op::Free(_) | Op::Reallocate if !facts.is_on_tape(inst) && !is_own(inst.args[0]) => {
+            _ if effects.frees && !facts.is_on_tape(inst) && !is_own(inst.args[0]) => {
                 "memory that it may read is freed here"
             }
             op if op.is_call() && is_after && !within.contains(&inst.id) && may_free(context, op) => {
@@ -111,15 +113,7 @@ fn noted_accesses<'a>(
             Op::Load if facts.is_stable(inst) && !function.values.ty(inst.args[0]).points_to_volatile() => {
                 return;
             }
-            Op::Load | Op::Store | Op::CopyBytes { .. } | Op::FillBytes
-                if inst
-                    .args
-                    .iter()
-                    .take(if matches!(inst.op, Op::CopyBytes { .. }) { 2 } else { 1 })
-                    .all(|&address| is_own(address)) =>
-            {
-                return;
-            }
+            op if !op.is_call() && !effects.frees && touches_only_own() => return,
             Op::Load | Op::Store if function.values.ty(inst.args[0]).points_to_volatile() => {
                 "it accesses a volatile value here"
             }
@@ -128,7 +122,7 @@ fn noted_accesses<'a>(
             }
             Op::Store if (is_pointer(inst.args[1]) && allocates) || facts.is_mixed(inst) => PASSES_MEMORY_ON,
             Op::Load | Op::Store => return noted.push(inst.id),
-            Op::CopyBytes { .. } | Op::FillBytes | Op::Reallocate => "it writes raw bytes here",
+            _ if effects.writes.argument().is_some() => "it writes raw bytes here",
             op if op.is_call() && !module.never_continues(op) => "this call cannot be made a second time",
             _ => return,
         };
@@ -141,7 +135,7 @@ fn noted_accesses<'a>(
 fn may_free(context: Context, call: Op) -> bool {
     let Context { module, instances, facts, .. } = context;
     let frees = |inst: &Inst| match inst.op {
-        Op::Free(_) | Op::Reallocate => !facts.is_on_tape(inst),
+        op if op.effects().frees => !facts.is_on_tape(inst),
         Op::Call(_) => false,
         op => op.is_call() && may_free(context, op),
     };

@@ -95,8 +95,7 @@ fn move_allocations_to_tape(
             owned.insert(object);
         }
     }
-    let releases: Vec<_> =
-        scope.sites().filter(|site| matches!(site.inst.op, Op::Free(_) | Op::Reallocate)).collect();
+    let releases: Vec<_> = scope.sites().filter(|site| site.inst.op.effects().frees).collect();
     loop {
         let before = owned.len();
         for &site in &releases {
@@ -152,7 +151,7 @@ impl Finder<'_> {
                 let within = self.within[callee].iter().map(|(&object, &kinds)| (object, kinds));
                 within.chain(moves.then_some((OUTSIDE, Access::ALL))).collect()
             }
-            Op::Free(_) | Op::Reallocate if !self.facts.is_on_tape(inst) => self
+            op if op.effects().frees && !self.facts.is_on_tape(inst) => self
                 .pointers
                 .objects(self.scope.node(id, inst.args[0]))
                 .map(|object| (self.merged(object), Access::ALL))

@@ -109,8 +109,7 @@ impl<'a> Placer<'a> {
     fn probe(&self, inst: &Inst) -> Option<Inst> {
         let body = &inst.blocks[0];
         let is_obstacle = |inner: &Inst| {
-            let may_leave = inner.op.is_call() || matches!(inner.op, Op::Throw { .. });
-            (may_leave && !self.stops(inner.op))
+            (inner.op.effects().may_not_return && !self.stops(inner.op))
                 || inner.op.synchronises()
                 || matches!(inner.op, Op::Team | Op::Guard)
         };
