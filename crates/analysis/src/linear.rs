@@ -76,8 +76,8 @@ impl Linear {
     }
 }
 
-/// Finds the integers and addresses that are linear in each index of a nest of loops. Their extremes lie at its corners,
-/// and they can be computed ahead of it. Unlike in a `Linear`, a factor need not be a constant.
+/// Finds the integers and addresses that are linear in each index of a nest of loops. Their extremes lie at its
+/// corners, and they can be computed ahead of it. Unlike in a `Linear`, a factor need not be a constant.
 pub struct LinearInIndices<'a, D, F> {
     definitions: &'a D,
     is_invariant: F,

@@ -53,7 +53,7 @@ impl<'a> Rewrite<'a> for Simplifier<'a> {
             Op::Guard => self.guard(inst, &args),
             Op::Load => self.load(args[0]),
             Op::Compare(comparison) if self.b.ty(args[0]).is_pointer() => {
-                match self.addresses_equal(args[0], args[1]) {
+                match self.aliasing().are_equal(args[0], args[1]) {
                     Some(equal) if matches!(comparison, Comparison::Eq | Comparison::Ne) => {
                         self.b.bool(equal == (comparison == Comparison::Eq))
                     }
@@ -77,15 +77,8 @@ impl<'a> Simplifier<'a> {
         self.known.retain(|_, (_, depth)| *depth <= self.b.depth());
     }
 
-    fn addresses_equal(&self, left: Value, right: Value) -> Option<bool> {
-        let ((left, left_offset), (right, right_offset)) = (self.b.root(left), self.b.root(right));
-        if left == right {
-            return Some(left_offset? == right_offset?);
-        }
-        let differs = |local, other| {
-            self.b.is_local(local) && (self.b.is_local(other) || self.b.values.is_constant(other))
-        };
-        (differs(left, right) || differs(right, left)).then_some(false)
+    fn aliasing(&self) -> Aliasing<'_, &Builder<'a>> {
+        Aliasing::so_far(&self.b, &self.params, self.by_type)
     }
 
     fn effect(&mut self, inst: &'a Inst, args: &[Value]) {
@@ -134,14 +127,13 @@ impl<'a> Simplifier<'a> {
         let mut insts = std::mem::take(self.b.insts_at(self.b.depth()));
         let size = |address| self.b.types().size(self.b.ty(address).pointee());
         let is_covered = |earlier: Value| {
-            let same_start = earlier == address || self.addresses_equal(earlier, address) == Some(true);
+            let same_start = earlier == address || self.aliasing().are_equal(earlier, address) == Some(true);
             same_start && size(earlier) <= size(address) && !self.b.ty(earlier).points_to_volatile()
         };
         let recent =
             insts.iter().enumerate().rev().take(4 * REMEMBERED_VALUES).filter(|(_, inst)| !inst.op.is_pure());
-        let aliasing = Aliasing::so_far(&self.b, &self.params, self.by_type);
         let mut unread = recent.take_while(|(_, inst)| match inst.op {
-            Op::Load => !aliasing.may_overlap(inst.args[0], address),
+            Op::Load => !self.aliasing().may_overlap(inst.args[0], address),
             op => op == Op::Store,
         });
         if let Some((at, _)) = unread.find(|(_, inst)| inst.op == Op::Store && is_covered(inst.args[0])) {

@@ -58,6 +58,21 @@ impl<'a, D: Definitions> Aliasing<'a, D> {
         self.overlap(one, other, &FxHashSet::default())
     }
 
+    /// Whether two addresses are equal, if that can be told.
+    /// A block on the heap may be null, or lie where a freed one did.
+    pub fn are_equal(&self, one: Value, other: Value) -> Option<bool> {
+        let definitions = &self.origins.definitions;
+        let ((root, offset), (other_root, other_offset)) = (definitions.root(one), definitions.root(other));
+        if root == other_root {
+            return Some(offset? == other_offset?);
+        }
+        let differs = |local, other| {
+            definitions.is_local(local)
+                && (definitions.is_local(other) || definitions.values().is_constant(other))
+        };
+        (differs(root, other_root) || differs(other_root, root)).then_some(false)
+    }
+
     /// Whether the instruction itself may change what a load from `address` gives.
     pub fn clobbers(&self, inst: &Inst, address: Value) -> bool {
         self.clobbers_in_loop(inst, address, &FxHashSet::default())
@@ -104,12 +119,17 @@ impl<'a, D: Definitions> Aliasing<'a, D> {
     fn spares_other_types(&self, write: Op, target: Value, address: Value) -> bool {
         let (values, types) = (self.origins.definitions.values(), self.origins.definitions.types());
         let [written, read] = [target, address].map(|address| values.ty(address).pointee());
-        let may_be_users = matches!(write, Op::Store | Op::ATOMIC_ADD);
+        let is_on_tape =
+            |origin| matches!(self.origins.definitions.definition(origin), Some((Op::Reserve, _)));
+        let may_be_users = || {
+            matches!(write, Op::Store | Op::ATOMIC_ADD)
+                && !self.origins.all(target).into_iter().all(is_on_tape)
+        };
         let may_be_viewed = types.any_types_may_alias || Access::of(read, types) == Access::ALL;
         self.derivative.is_some()
             && written.is_float()
             && written != read
-            && !(may_be_users && may_be_viewed)
+            && !(may_be_viewed && may_be_users())
             && self.origins.all_pairs(target, address, |one, other| one != other)
     }
 }

@@ -67,7 +67,10 @@ impl<'a> Frame<'a> {
         };
         let mut accesses = BTreeSet::new();
         self.function.body.walk(&mut |inst| {
-            accesses.extend(self.accesses(inst).into_iter().filter(|access| !access.place.is_own()))
+            // To a caller a tally is one addition. Within the function, something may come between its load and store.
+            if inst.op != Op::Load || !self.additions.contains(&inst.result()) {
+                accesses.extend(self.accesses(inst).into_iter().filter(|access| !access.place.is_own()));
+            }
         });
         if self.summaries.module.declarations[self.function.origin].effect == Effect::Indexes {
             accesses.retain(|access| access.place.root != Root::Parameter(0));
@@ -90,28 +93,30 @@ impl<'a> Frame<'a> {
     /// Those of the instruction itself, and of what it calls.
     pub fn accesses(&self, inst: &Inst) -> Vec<Touch> {
         let (values, types) = (&self.function.values, &self.summaries.module.types);
-        let of_scalar = |kind| {
-            let scalars = Access::of(values.ty(inst.args[0]).pointee(), types);
-            touching(self.within(inst.args[0], self.extent(inst.args[0])), kind, scalars)
+        let at = |touched, kind| match touched {
+            Touched::Scalar(position) => {
+                let address = inst.args[position];
+                touching(
+                    self.within(address, self.extent(address)),
+                    kind,
+                    Access::of(values.ty(address).pointee(), types),
+                )
+            }
+            Touched::Within(position) => touching(self.bytes(inst, position), kind, Access::ALL),
+            Touched::Nothing | Touched::Anything => Vec::new(),
         };
-        let of_bytes = |index: usize, kind| touching(self.bytes(inst, index), kind, Access::ALL);
+        let effects = inst.op.effects();
         match inst.op {
-            Op::Load if self.additions.contains(&inst.result()) => Vec::new(),
-            Op::Load => of_scalar(TouchKind::Read),
-            Op::Store if self.additions.contains(&inst.args[1]) => of_scalar(TouchKind::Add),
-            op if op.is_store() => of_scalar(TouchKind::Write),
-            op if op.effects().frees => of_bytes(0, TouchKind::Write),
             op if op.is_call() => match self.callee(op) {
                 Some(callee) => {
                     callee.accesses.iter().flat_map(|access| self.seen_here(access, inst)).collect()
                 }
                 None => self.assumed_accesses(inst),
             },
-            op => [(op.effects().writes, TouchKind::Write), (op.effects().reads, TouchKind::Read)]
-                .into_iter()
-                .filter_map(|(touched, kind)| Some(of_bytes(touched.argument()?, kind)))
-                .flatten()
-                .collect(),
+            Op::Store if self.additions.contains(&inst.args[1]) => at(effects.writes, TouchKind::Add),
+            _ if effects.frees => at(Touched::Within(0), TouchKind::Write),
+            _ if effects.reads == effects.writes => at(effects.writes, TouchKind::Write),
+            _ => [at(effects.writes, TouchKind::Write), at(effects.reads, TouchKind::Read)].concat(),
         }
     }
 

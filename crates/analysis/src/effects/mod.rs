@@ -1,4 +1,4 @@
-//! What whole functions read and write: `footprints` for code as it is lowered, and `globals` for a request's instances.
+//! What whole functions read and write: `footprints` for code as it is lowered, and `globals` for a request.
 
 pub mod footprints;
 pub mod frame;

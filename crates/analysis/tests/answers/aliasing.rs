@@ -150,6 +150,7 @@ fn a_function_under_construction_can_be_asked() {
     let params = [Ty::DOUBLE.pointer(), Ty::BOOL].map(|ty| b.values.add(ty, None));
     let locals = [(); 2].map(|()| b.local(Ty::DOUBLE, None));
     let either = b.select(params[1], locals[0], locals[1]);
-    let aliasing = Aliasing::so_far(&b, &params, TypeAliasing::new(&sample.module, sample.function(), &effects));
+    let aliasing =
+        Aliasing::so_far(&b, &params, TypeAliasing::new(&sample.module, sample.function(), &effects));
     assert!(aliasing.may_overlap(either, locals[1]) && !aliasing.may_overlap(either, params[0]));
 }

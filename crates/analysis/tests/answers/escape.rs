@@ -85,7 +85,11 @@ fn uses_tell_their_offsets_and_whether_threads_share_them() {
     };
     assert_eq!(
         uses("block"),
-        [(UseKind::Load, None, false), (UseKind::Write, Some(16), true), (UseKind::Argument(1), Some(0), false)]
+        [
+            (UseKind::Load, None, false),
+            (UseKind::Write, Some(16), true),
+            (UseKind::Argument(1), Some(0), false)
+        ]
     );
     assert_eq!(uses("mine"), [(UseKind::Write, Some(0), false)]);
 }

@@ -23,7 +23,8 @@ fn a_value_is_linear_in_each_index_or_in_none() {
     let definitions = Finished::new(&sample.module, sample.function());
     let is_invariant =
         |value| sample.function().values.is_constant(value) || sample.function().body.params.contains(&value);
-    let mut linear = LinearInIndices::new(&definitions, &["i", "j"].map(|name| sample.value(name)), is_invariant);
+    let mut linear =
+        LinearInIndices::new(&definitions, &["i", "j"].map(|name| sample.value(name)), is_invariant);
     for (name, indices) in [
         ("n", Some(0)),
         ("row", Some(0b01)),
