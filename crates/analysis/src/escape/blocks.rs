@@ -192,8 +192,11 @@ fn spread<I: Iterator<Item = Value>>(
 
 /// Visits the pointers that the instruction itself uses. Any use that cannot be accounted for is a leak.
 fn for_each_use(inst: &Inst, values: &Values, mut visit: impl FnMut(Value, UseKind)) {
-    let mut visit =
-        |value: Value, kind| values.ty(value).is_pointer().then(|| visit(value, kind)).unwrap_or(());
+    let mut visit = |value: Value, kind| {
+        if values.ty(value).is_pointer() {
+            visit(value, kind);
+        }
+    };
     if matches!(inst.op, Op::Select | Op::If) || inst.op.is_loop() {
         return for_each_copy(inst, |from, to| visit(from, UseKind::Merge(to)));
     }

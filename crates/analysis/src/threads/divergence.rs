@@ -78,7 +78,7 @@ impl Finder<'_> {
             let mut varies = self.any(id, &inst.args[..own_args]);
             for nested in &inst.blocks {
                 varies |= self.any(id, &nested.yields[..own_yields]);
-                self.found.forks.extend(varies.then(|| inst.id));
+                self.found.forks.extend(varies.then_some(inst.id));
                 self.mark(id, &nested.params[..own_params], varies);
                 if inst.op.is_loop() {
                     self.pass((id, inst.initial()), (id, inst.carried()));

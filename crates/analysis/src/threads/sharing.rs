@@ -117,7 +117,7 @@ fn find_exclusive(block: &Block, found: &mut FxHashSet<InstId>) {
             phase.iter().filter(|inst| inst.op == Op::Store).map(|inst| inst.args[0]).collect();
         for inst in phase.iter().filter(|_| !written.is_empty()) {
             inst.walk(&mut |load| {
-                found.extend((load.op == Op::Load && written.contains(&load.args[0])).then(|| load.id))
+                found.extend((load.op == Op::Load && written.contains(&load.args[0])).then_some(load.id))
             });
         }
     }
@@ -131,7 +131,7 @@ fn defined_before_their_team(scope: &Scope) -> FxHashSet<InstId> {
         let (body, mut inside) = (&team.inst.blocks[0], FxHashSet::default());
         body.for_each_definition(&mut |value| _ = inside.insert(value));
         body.walk(&mut |inst| {
-            found.extend((inst.op == Op::Store && !inside.contains(&inst.args[0])).then(|| inst.id))
+            found.extend((inst.op == Op::Store && !inside.contains(&inst.args[0])).then_some(inst.id))
         });
     }
     found
