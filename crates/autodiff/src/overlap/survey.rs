@@ -11,6 +11,8 @@ use crate::context::{Context, OverlapCheck};
 
 /// More ranges than these are sorted at run time.
 const MOST_IN_PAIRS: usize = 5;
+/// As `gradsmith::overlap::Objects` has it.
+const IS_WRITE: u64 = 1 << 62;
 
 /// The bounds so far, in locals, of what is read or written through one root. The lower is inverted, so that both
 /// start at 0 and grow.
@@ -114,7 +116,7 @@ impl Survey {
         if let Some(site) = self.site {
             self.site = Some(site + 1);
             let (bounds, Root { base, name, distances, .. }) = (take_bounds(b, range.bounds), range.root);
-            return super::tracking::report(b, site, base, bounds, distances[0], name, range.is_write);
+            return report(b, site, base, bounds, distances[0], name, range.is_write);
         }
         let ([bounds, view], is_by_name) = (range.take(b), b.bool(self.is_by_name));
         b.runtime("overlap::list", false, &[&bounds[..], &[is_by_name], &view].concat(), Ty::VOID);
@@ -169,6 +171,21 @@ impl Sink for Survey {
             self.list(b, &range);
         }
     }
+}
+
+/// Hands a range to the tracker.
+pub(super) fn report(
+    b: &mut Builder,
+    site: usize,
+    base: Value,
+    [low, high]: [Value; 2],
+    distance: Value,
+    objects: Value,
+    is_write: bool,
+) {
+    let (site, base) = (b.int(Ty::INT, site as i64), b.convert(base, Ty::SIZE));
+    let objects = b.with_number(BinaryOp::Or, objects, if is_write { IS_WRITE as i64 } else { 0 });
+    b.runtime("overlap::track", true, &[site, base, low, high, distance, objects], Ty::VOID);
 }
 
 fn has_threads(context: Context) -> bool {

@@ -11,13 +11,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::inspector::{Inspector, Known};
 use super::monitor::{distance_to_shadow, forget_old_object, monitor_flags};
-use super::survey::{Survey, grow, new_bounds, take_bounds};
+use super::survey::{Survey, grow, new_bounds, report, take_bounds};
 use crate::context::Context;
 use crate::duals::{Duals, Observer};
 
 /// As `gradsmith::overlap::Objects` has them.
 const IS_CALL: u64 = 1 << 61;
-const IS_WRITE: u64 = 1 << 62;
 const IS_BLIND: u64 = 1 << 63;
 
 /// The accesses that share their bounds.
@@ -172,20 +171,6 @@ impl<'a> Tracking<'a> {
         }
         tracking
     }
-}
-
-pub(super) fn report(
-    b: &mut Builder,
-    site: usize,
-    base: Value,
-    [low, high]: [Value; 2],
-    distance: Value,
-    objects: Value,
-    is_write: bool,
-) {
-    let (site, base) = (b.int(Ty::INT, site as i64), b.convert(base, Ty::SIZE));
-    let objects = b.with_number(BinaryOp::Or, objects, if is_write { IS_WRITE as i64 } else { 0 });
-    b.runtime("overlap::track", true, &[site, base, low, high, distance, objects], Ty::VOID);
 }
 
 impl<'a> Tracking<'a> {

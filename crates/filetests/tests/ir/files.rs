@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use gradsmith_autodiff::{Derivative, Transform, after_transform};
 use gradsmith_ir::*;
-use gradsmith_optimize::PASSES;
+use gradsmith_optimize::{PASSES, optimize_program};
 use serde_json::Value as Json;
 
 use crate::derivatives;
@@ -40,7 +41,7 @@ fn files() -> Vec<PathBuf> {
     files
 }
 
-const DIRECTIVES: [&str; 6] = ["passes", "run", "count", "prints", "repeat", "derivatives"];
+const DIRECTIVES: [&str; 7] = ["passes", "run", "count", "prints", "repeat", "derivatives", "derived"];
 
 /// What follows `// name:` at the start of a line.
 fn directives<'t>(text: &'t str, name: &'t str) -> impl Iterator<Item = &'t str> {
@@ -83,7 +84,7 @@ fn check(text: &str) {
     }
     for line in directives(text, "count") {
         let path = line.split(' ').next().unwrap();
-        let [before, after] = both.map(|(module, functions)| count(module, functions, path));
+        let [before, after] = both.map(|(module, functions)| count(module, functions, root(), path));
         assert!(
             line == format!("{path} {before} -> {after}"),
             "{line}: found {before} -> {after}\n{printed}"
@@ -92,6 +93,9 @@ fn check(text: &str) {
     for part in directives(text, "prints") {
         assert!(printed.contains(part), "`{part}` is not printed\n{printed}");
     }
+    for line in directives(text, "derived") {
+        check_derived(&parsed, line);
+    }
     for line in directives(text, "derivatives") {
         for tuning in tunings() {
             let checked =
@@ -99,6 +103,28 @@ fn check(text: &str) {
             assert_eq!(checked, Ok(()), "with {tuning:?}");
         }
     }
+}
+
+/// `gradient plan: push 0, for/load 2` counts in the derivative after that transform.
+fn check_derived(parsed: &Parsed, line: &str) {
+    let (head, counts) = line.split_once(": ").expect("counts");
+    let (kind, transform) = head.split_once(' ').expect("a kind of request and a transform");
+    let transforms =
+        [("linearise", Transform::Linearise), ("transpose", Transform::Transpose), ("plan", Transform::Plan)];
+    let (_, transform) = transforms.into_iter().find(|own| own.0 == transform).expect("it is a transform");
+    let mut program = program(parsed, kind, Tuning::default());
+    optimize_program(&mut program);
+    let Derivative { functions, entry, .. } = after_transform(&mut program, transform).unwrap();
+    let recount = |expected: &str| {
+        let path = expected.split(' ').next().unwrap();
+        format!("{path} {}", count(&program.module, &functions, entry, path))
+    };
+    let found = counts.split(", ").map(recount).collect::<Vec<_>>().join(", ");
+    assert!(
+        found == counts,
+        "{line}: found {found}\n{}",
+        print_generated(&program.module, &functions, entry)
+    );
 }
 
 /// `// repeat: 100` stands for so many more copies of the line above it.
@@ -158,8 +184,8 @@ fn numbers(list: &str) -> Vec<Vec<f64>> {
         .collect()
 }
 
-/// Among all that the first function reaches. `for/load` counts the loads within a `for`, at any depth.
-fn count(module: &Module, functions: &Functions, path: &str) -> usize {
+/// Among all that the entry reaches. `for/load` counts the loads within a `for`, at any depth.
+fn count(module: &Module, functions: &Functions, entry: FuncId, path: &str) -> usize {
     fn within(module: &Module, block: &Block, path: &[&str]) -> usize {
         let in_blocks =
             |inst: &Inst, path| inst.blocks.iter().map(|nested| within(module, nested, path)).sum::<usize>();
@@ -171,5 +197,5 @@ fn count(module: &Module, functions: &Functions, path: &str) -> usize {
         block.insts.iter().map(own).sum()
     }
     let path: Vec<&str> = path.split('/').collect();
-    callees_first(functions, [root()]).into_iter().map(|id| within(module, &functions[id].body, &path)).sum()
+    callees_first(functions, [entry]).into_iter().map(|id| within(module, &functions[id].body, &path)).sum()
 }
