@@ -13,11 +13,10 @@ pub(super) fn find(
     needed: &FxHashSet<Value>,
     repeatable: &FxHashSet<Value>,
 ) -> Vec<InstId> {
-    let is_seen = |inst: &Inst| match inst.op {
-        Op::Store | Op::ATOMIC_ADD | Op::CopyBytes { .. } | Op::FillBytes => {
-            origins.block(inst.args[0]).is_none()
-        }
-        op => op.is_call() && !module.never_continues(op),
+    let is_seen = |inst: &Inst| match inst.op.effects().writes {
+        Touched::Nothing => false,
+        Touched::Scalar(address) | Touched::Within(address) => origins.block(inst.args[address]).is_none(),
+        Touched::Anything => !inst.op.synchronises() && !module.never_continues(inst.op),
     };
     let (body, mut found) = (&origins.definitions.function.body, Vec::new());
     let finder = Finder {
