@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use gradsmith_project::{Options, Tuning};
+use gradsmith_project::{IrStage, Options, Tuning};
 use gradsmith_requests::DEFAULT_HEADER;
 
 pub const DEFAULT_OUT: &str = "gradsmith-out";
@@ -53,6 +53,9 @@ pub enum Command {
     Show {
         /// The derivative's name (f_grad), or the original's (f, ns::f)
         name: String,
+        /// Print its IR instead, as it is after a stage
+        #[arg(long, value_enum, value_name = "STAGE", num_args = 0..=1, require_equals = true, default_missing_value = "final")]
+        ir: Option<Stage>,
         #[command(flatten)]
         input: Input,
     },
@@ -88,6 +91,29 @@ pub enum Format {
     Tree,
     Json,
     Dot,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Stage {
+    Lower,
+    Optimise,
+    Linearise,
+    Transpose,
+    Plan,
+    Final,
+}
+
+impl From<Stage> for IrStage {
+    fn from(stage: Stage) -> IrStage {
+        match stage {
+            Stage::Lower => IrStage::Lower,
+            Stage::Optimise => IrStage::Optimise,
+            Stage::Linearise => IrStage::Linearise,
+            Stage::Transpose => IrStage::Transpose,
+            Stage::Plan => IrStage::Plan,
+            Stage::Final => IrStage::Final,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]

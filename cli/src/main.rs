@@ -31,7 +31,7 @@ fn main() -> ExitCode {
         }
         Command::Watch { exec, pass } => watch::watch(&pass, exec.as_deref()).unwrap_or_else(Report::from),
         Command::Plan { format, out, input } => plan::plan(format, &out, &input).unwrap_or_else(Report::from),
-        Command::Show { name, input } => show::show(&name, &input).unwrap_or_else(Report::from),
+        Command::Show { name, ir, input } => show::show(&name, ir, &input).unwrap_or_else(Report::from),
         Command::Check { arguments, input } => check::check(&input, &arguments).unwrap_or_else(Report::from),
         Command::CmakeDir { out } => cmake::cmake_dir(out).unwrap_or_else(Report::from),
         Command::CmakeStep { manifest, watch } => {

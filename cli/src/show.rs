@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 
 use gradsmith_diagnostics::Error;
-use gradsmith_project::{Plan, PlanNode, PlannedRequest};
+use gradsmith_project::{Options, Plan, PlanNode, PlannedRequest};
 
-use crate::arguments::Input;
+use crate::arguments::{Input, Stage};
 use crate::interrupt::open_project;
 use crate::progress::with_progress;
 use crate::terminal::Report;
 
-pub fn show(name: &str, input: &Input) -> Result<Report, Error> {
-    let project = open_project(input.options())?;
+pub fn show(name: &str, stage: Option<Stage>, input: &Input) -> Result<Report, Error> {
+    let project = open_project(Options { listed_stage: stage.map(Into::into), ..input.options() })?;
     // What is stored is told by line, and a cache may know older lines.
     let plan = with_progress(|observer| project.plan(project.scratch_dir(), observer))?;
     let mut report = Report::default();
@@ -57,12 +57,18 @@ fn without_template_arguments(name: &str) -> String {
     name.chars().filter(is_outside).collect()
 }
 
-/// The code, between comments, so that the whole reads as C++.
-fn describe(plan: &Plan, PlannedRequest { source, node, plain_name, stores }: &PlannedRequest) -> String {
+/// The code, between comments, so that the whole reads as C++, or as IR.
+fn describe(
+    plan: &Plan,
+    PlannedRequest { source, node, plain_name, stores, listing }: &PlannedRequest,
+) -> String {
     let PlanNode { name, original, unit, .. } = &plan.nodes[*node];
     let requested =
         plain_name.as_ref().map_or(format!("in {source:?}"), |plain| format!("by the build as {plain}"));
     let mut lines = vec![format!("// {name}: derivative of {original}, requested {requested}")];
+    if let Some(listing) = listing {
+        return format!("{}\n{}", lines[0], listing.trim_end());
+    }
     for function in plan.reached_from(*node).into_iter().map(|number| &plan.nodes[number]) {
         let elsewhere = function.unit.file_name().filter(|_| function.unit != *unit);
         lines.extend(elsewhere.map(|unit| format!("// In {unit:?}:")));

@@ -190,6 +190,34 @@ fn a_mistyped_flag_is_an_error() {
 }
 
 #[test]
+fn show_prints_the_ir_after_each_stage() {
+    let source = "#include <clad/Differentiator/Differentiator.h>\n\
+                  double power(double x, int n) { double y = 1; for (int i = 0; i < n; ++i) y *= x; return y; }\n\
+                  auto gradient = clad::gradient(power, \"x\");\n";
+    let folder = Folder::with(&[("model.cpp", source)]);
+    let stages: [(&str, &[&str], &str); 6] = [
+        ("--ir=lower", &["function @power(", "= local", "loop {"], "for %"),
+        ("--ir=optimise", &["function @power(", "for %i in 0..%n"], "local"),
+        ("--ir=linearise", &["%d_x: double)", "for %i", "chain"], "for_descending"),
+        (
+            "--ir=transpose",
+            &["function @power_grad_0(", "for %i", "push", "for_descending", "pop"],
+            "reserve",
+        ),
+        ("--ir=plan", &["function @power_grad_0(", "reserve", "for_descending"], "push"),
+        ("--ir", &["function @power_grad_0(", "reserve", "for_descending", "accumulate %d_x"], "push"),
+    ];
+    for (flag, present, absent) in stages {
+        let text = folder.run(&format!("show power {flag} model.cpp"), 0).stdout;
+        assert_in_order(&text, present);
+        assert!(!text.contains(absent), "{text}");
+        let parsed = gradsmith_ir::parse("shown.ir", &text).unwrap();
+        gradsmith_ir::verify_all(&parsed.module, &parsed.functions, parsed.functions.keys()).unwrap();
+    }
+    assert_in_order(&folder.run("show power --ir=emit", 2).stderr, &["emit", "lower", "final"]);
+}
+
+#[test]
 fn show_prints_a_derivative_by_any_of_its_names_and_writes_nothing() {
     let folder = Folder::with(&[("model.cpp", SQUARE)]);
     let shown = folder.run("show square_grad", 0).stdout;

@@ -23,7 +23,10 @@ impl<'a> Interpreter<'a> {
             args[0].integer().map_or(Datum::Undefined, |start| Datum::Int(start.wrapping_add(bytes)))
         };
         let done = |()| Datum::Undefined;
-        let mut several = |all| done(*results = all);
+        let mut several = |all| {
+            *results = all;
+            Datum::Undefined
+        };
         let (memory, lasting) = (&mut self.memory, &mut self.lasting);
         Ok(match inst.op {
             Op::Binary(op) => arithmetic::binary(types, op, ty, args[0], args[1])?,
@@ -59,8 +62,14 @@ impl<'a> Interpreter<'a> {
             Op::Allocate(allocator) => self.allocate(allocator, address(0)?)?,
             Op::Free(_) if address(0)? == 0 => Datum::Undefined,
             Op::Free(allocator) => done(memory.free(address(0)?, Owner::Heap(allocator))?),
-            Op::Own(_) => done(_ = lasting.owned.insert(address(0)?)),
-            Op::Disown => done(_ = lasting.owned.remove(&address(0)?)),
+            Op::Own(_) => {
+                lasting.owned.insert(address(0)?);
+                Datum::Undefined
+            }
+            Op::Disown => {
+                lasting.owned.remove(&address(0)?);
+                Datum::Undefined
+            }
             Op::Reallocate => {
                 let (old, heap) = (address(0)?, Owner::Heap(Allocator::Malloc));
                 let new = memory.enlarged(old, address(1)?, heap, false)?;
@@ -81,11 +90,11 @@ impl<'a> Interpreter<'a> {
                 done(memory.copy(to, from, size)?)
             }
             Op::FillBytes if address(2)? == 0 => Datum::Undefined,
-            Op::FillBytes => done(
-                memory
-                    .bytes_mut(address(0)?, address(2)?)?
-                    .fill(args[1].integer().ok().map(|byte| byte as u8)),
-            ),
+            Op::FillBytes => {
+                let byte = args[1].integer().ok().map(|byte| byte as u8);
+                memory.bytes_mut(address(0)?, address(2)?)?.fill(byte);
+                Datum::Undefined
+            }
 
             Op::Call(callee) => several(self.call_within(frame.functions, callee, args)?),
             Op::CallOriginal(callee) => several(self.call_original(callee, args)?),
@@ -111,11 +120,11 @@ impl<'a> Interpreter<'a> {
             Op::Team => several(self.team(frame, &inst.blocks[0], args)?),
             Op::Loop { .. } => several(self.uncounted_loop(frame, &inst.blocks[0], args)?),
 
-            Op::Push => done(
-                args.iter()
-                    .enumerate()
-                    .for_each(|(index, &arg)| self.tapes.current().push(type_of(index), arg)),
-            ),
+            Op::Push => {
+                let tape = self.tapes.current();
+                args.iter().enumerate().for_each(|(index, &arg)| tape.push(type_of(index), arg));
+                Datum::Undefined
+            }
             Op::Pop => self.tapes.current().pop(ty)?,
             Op::Reserve => {
                 self.allocate(Allocator::Tape, address(0)?.saturating_mul(types.size(ty.pointee())))?
@@ -132,7 +141,10 @@ impl<'a> Interpreter<'a> {
             }
             Op::Remember => done(lasting.remember(memory, address(0)?, address(1)?)?),
             Op::Restart => done(lasting.restart(memory).and_then(|()| self.tapes.release_all(memory))?),
-            Op::Notes(NoteOp::Begin) => done(self.tapes.current().begin_notes()),
+            Op::Notes(NoteOp::Begin) => {
+                self.tapes.current().begin_notes();
+                Datum::Undefined
+            }
             Op::Notes(NoteOp::Touch) => {
                 done(self.tapes.current().touch(memory, address(0)?, types.size(type_of(0).pointee()))?)
             }
@@ -155,7 +167,10 @@ impl<'a> Interpreter<'a> {
                 lasting.turns += 1;
                 Datum::Int(lasting.turns)
             }
-            Op::Sync(SyncOp::Await) if args[0].integer()? == lasting.turns => done(lasting.turns -= 1),
+            Op::Sync(SyncOp::Await) if args[0].integer()? == lasting.turns => {
+                lasting.turns -= 1;
+                Datum::Undefined
+            }
             Op::Sync(SyncOp::Await) => Trap::unsupported("a wait for the turn of another thread")?,
             Op::Sync(SyncOp::TakeAdjoint) => {
                 let taken = self.load(address(0)?, ty)?;

@@ -48,6 +48,8 @@ pub(crate) struct Answer {
     pub fingerprint: Digest,
     /// A digest of the code of each of the user's functions, by its source and name.
     pub functions: BTreeMap<(usize, String), Digest>,
+    /// Its IR as text, if the options ask for that.
+    pub listing: Option<String>,
 }
 
 pub(crate) enum Attempt {
@@ -142,6 +144,7 @@ impl<'a> Deriver<'a> {
             at,
             fingerprint,
             functions,
+            listing: None,
         })))
     }
 }

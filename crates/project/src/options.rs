@@ -6,6 +6,8 @@ use std::path::PathBuf;
 
 use gradsmith_ir::Tuning;
 
+use crate::listing::IrStage;
+
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// Sources, and folders to search for them.
@@ -33,6 +35,8 @@ pub struct Options {
     /// Central differences may stand in for a function of numbers that has no definition and no rule.
     pub numerical_fallback: bool,
     pub tuning: Tuning,
+    /// A plan holds the IR of each request after this stage.
+    pub listed_stage: Option<IrStage>,
     /// There will be many passes, so parsed headers are worth keeping.
     pub is_watched: bool,
 }

@@ -30,6 +30,8 @@ pub struct PlannedRequest {
     pub plain_name: Option<String>,
     /// What it keeps for the reverse sweep, in words.
     pub stores: Vec<String>,
+    /// Its IR as text, if the options ask for that.
+    pub listing: Option<String>,
 }
 
 pub struct PlanNode {
@@ -119,7 +121,8 @@ impl Pass<'_> {
                 .take_while(|other| other.source == source)
                 .any(|other| other.node == root && other.plain_name == plain_name)
             {
-                plan.requests.push(PlannedRequest { source, node: root, plain_name, stores });
+                let listing = answer.listing.clone();
+                plan.requests.push(PlannedRequest { source, node: root, plain_name, stores, listing });
             }
         }
         for (node, assembled) in plan.nodes.iter_mut().zip(&assembly.nodes) {

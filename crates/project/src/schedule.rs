@@ -14,6 +14,7 @@ use rustc_hash::FxHashMap;
 use crate::cache::Digest;
 use crate::derive::{Answer, Attempt, Deriver};
 use crate::guard::catch_panic;
+use crate::listing::with_listing;
 use crate::parse::{Demand, Parsed, Precision};
 use crate::pass::Pass;
 use crate::progress::Progress;
@@ -147,7 +148,8 @@ impl<'a> Scheduler<'a> {
                 Box::new(move || {
                     let options = LowerOptions { numerical: &numerical, tuning: pass.project.options.tuning };
                     let result = catch_panic(|| {
-                        deriver.attempt(&linked, options, precision, &needed).map_err(Problem::from)
+                        let attempt = deriver.attempt(&linked, options, precision, &needed)?;
+                        Ok(with_listing(attempt, &linked, options, pass.project.options.listed_stage))
                     });
                     Event::Attempted(id, result.unwrap_or_else(|panic| Err(crashed(id.0, panic))))
                 })

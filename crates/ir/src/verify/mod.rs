@@ -4,7 +4,7 @@
 //! - A constant is a value of its type.
 //! - No two instructions of a function share an id.
 //! - Each operation has the arguments, results and blocks that `signatures.rs` lists. Qualifiers do not count.
-//! - A branch and an uncounted loop have a `bool` for a condition, and a counted loop's bounds have the type of its index.
+//! - A branch's or an uncounted loop's condition is a `bool`. A counted loop's bounds have the type of its index.
 //! - What flows into a block's parameters and an instruction's results agrees in number and type.
 //! - Locals stand first in a function, or in a block that owns them. A guard is dismissed in its own block.
 //! - A call agrees with its callee's declaration, or with the callee itself. A launch has its further arguments.
