@@ -1,15 +1,16 @@
-"""What generating and compiling a derivative cost, in CPU time, and how that grows with the input."""
+"""What generating and compiling a derivative cost, in CPU time and memory, and how that grows with the input."""
 
 import os
 import resource
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from . import kernels, large_sources
+from . import kernels, large_sources, shapes
 from .table import Column, Table, ratio
 from .toolchain import COMPILER, FIXTURES, FLAGS, Command, compiler
 
@@ -21,8 +22,11 @@ LIMIT_BYTES = 6 << 30
 GROWTH_GOAL = 1.5
 COMPILE_GOAL = 10
 BUILD_GOAL = 2.9
+# Eight requests that call one large function, over one.
+SHARING_GOAL = 1.5
 
-TIME_GROWTH, SIZE_GROWTH = ratio("time growth"), ratio("size growth")
+TIME_GROWTH, MEMORY_GROWTH, SIZE_GROWTH = ratio("time growth"), ratio("memory growth"), ratio("size growth")
+OVER_ONE = ratio("over one request")
 COMPILE_RATIO, BUILD_RATIO = ratio("unit/original"), ratio("build/plain")
 
 
@@ -34,12 +38,31 @@ class Family:
     write: Callable[[int], str]
     sizes: list[int]
     # A small original compiles faster than the headers that its unit includes.
-    has_compile_goal: bool
+    has_compile_goal: bool = False
+    # If so, the size is a number of requests whose work is nearly all in one callee.
+    has_sharing_goal: bool = False
 
 
 def straight_line(write: Callable[[int, int], str], statements: int) -> str:
     return write(statements, statements * 3 // 40)
 
+
+SHAPES = {
+    "returns": ("returns", shapes.returns, [100, 1000]),
+    "returns-in-loop": ("returns", shapes.returns_in_loop, [100, 1000]),
+    "returns-past-objects": ("returns", shapes.returns_past_objects, [100, 1000]),
+    "returns-past-throws": ("returns", shapes.returns_past_throws, [50, 500]),
+    "throws": ("throws", shapes.throws, [100, 1000]),
+    "breaks": ("exits", shapes.breaks, [100, 1000]),
+    "gotos": ("jumps", shapes.gotos, [100, 1000]),
+    "else-ifs": ("arms", shapes.else_ifs, [100, 1000]),
+    "cases": ("cases", shapes.cases, [100, 1000]),
+    "ifs": ("branches", shapes.ifs, [100, 1000]),
+    "loops": ("loops", shapes.loops, [100, 1000]),
+    "callees": ("callees", shapes.callees, [50, 500]),
+    "calls-of-one": ("calls", shapes.calls_of_one, [500, 5000]),
+    "call-chain": ("levels", shapes.call_chain, [50, 500]),
+}
 
 FAMILIES = {
     "array": Family(
@@ -48,7 +71,17 @@ FAMILIES = {
     "scalars": Family(
         "statements", partial(straight_line, large_sources.straight_line_of_scalars), [2000, 20000], True
     ),
-    "calls": Family("levels", large_sources.call_tree, [5, 25, 50], False),
+    "calls": Family("levels", large_sources.call_tree, [5, 25, 50]),
+    **{
+        name: Family(unit, partial(shapes.in_reverse_mode, shape), sizes)
+        for name, (unit, shape, sizes) in SHAPES.items()
+    },
+    **{
+        f"{name}-forward": Family(unit, partial(shapes.in_forward_mode, shape), sizes)
+        for name, (unit, shape, sizes) in SHAPES.items()
+    },
+    "requests": Family("requests", partial(shapes.requests, 20), [50, 500]),
+    "sharing": Family("requests", partial(shapes.requests, 4000), [1, 8], has_sharing_goal=True),
 }
 
 
@@ -56,9 +89,12 @@ class StepFailed(Exception):
     pass
 
 
-def children_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+@dataclass
+class Cost:
+    """Of a process and those that it starts: the CPU time of all, and the peak memory of the largest."""
+
+    seconds: float
+    mebibytes: float
 
 
 def set_limits() -> None:
@@ -66,21 +102,22 @@ def set_limits() -> None:
     resource.setrlimit(resource.RLIMIT_DATA, (LIMIT_BYTES, LIMIT_BYTES))
 
 
+def cost(step: str, command: Command) -> Cost:
+    with tempfile.TemporaryFile("w+") as output:
+        process = subprocess.Popen(
+            command, env={**os.environ, "CXX": COMPILER}, preexec_fn=set_limits, stdout=output, stderr=output
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode, seconds = os.waitstatus_to_exitcode(status), usage.ru_utime + usage.ru_stime
+        if process.returncode != 0:
+            output.seek(0)
+            print(output.read(2000), end="", file=sys.stderr)
+            raise StepFailed(f"{step} failed after {seconds:.1f} s")
+    return Cost(seconds, usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10))
+
+
 def cpu_seconds(step: str, command: Command) -> float:
-    before = children_seconds()
-    done = subprocess.run(
-        command,
-        env={**os.environ, "CXX": COMPILER},
-        preexec_fn=set_limits,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    )
-    seconds = children_seconds() - before
-    if done.returncode != 0:
-        print(done.stdout[:2000], end="", file=sys.stderr)
-        raise StepFailed(f"{step} failed after {seconds:.1f} s")
-    return seconds
+    return cost(step, command).seconds
 
 
 def compile_seconds(step: str, source: Path, *flags: str | Path) -> float:
@@ -90,9 +127,12 @@ def compile_seconds(step: str, source: Path, *flags: str | Path) -> float:
 def report_family(tool: str, name: str, folder: Path, checker: Path) -> list[str]:
     """Prints a table, and returns the goals that it misses."""
     family = FAMILIES[name]
-    columns = [Column("generate s"), Column("unit KiB", 0), TIME_GROWTH, SIZE_GROWTH]
-    table = Table(name, [*columns, Column("original s"), Column("  unit s"), COMPILE_RATIO])
-    previous: tuple[float, float] | None = None
+    growths = [TIME_GROWTH, MEMORY_GROWTH, SIZE_GROWTH]
+    columns = [Column("generate s"), Column("peak MiB", 0), Column("unit KiB", 0), *growths]
+    columns += [Column("original s"), Column("  unit s"), COMPILE_RATIO]
+    table = Table(name, columns + [OVER_ONE] * family.has_sharing_goal)
+    previous: list[float] | None = None
+    first_seconds: float | None = None
     for size in family.sizes:
         row, source, out = (
             f"{size} {family.unit}",
@@ -101,23 +141,27 @@ def report_family(tool: str, name: str, folder: Path, checker: Path) -> list[str
         )
         source.write_text(family.write(size))
         try:
-            seconds = cpu_seconds("generating", [tool, "generate", source, "--out", out, "--", *LARGE_FLAGS])
+            generating = cost("generating", [tool, "generate", source, "--out", out, "--", *LARGE_FLAGS])
             [unit] = out.rglob("*.grad.cpp")
             unit_bytes = unit.stat().st_size
             original = compile_seconds("compiling the original", source, "-DBENCH_NO_TOOL")
             derived = compile_seconds(
-                f"generated in {seconds:.1f} s, but compiling", unit, "-I", out / "include"
+                f"generated in {generating.seconds:.1f} s, but compiling", unit, "-I", out / "include"
             )
             cpu_seconds("linking", compiler(unit.with_suffix(".o"), checker, "-o", out / "check"))
             cpu_seconds("checking the gradient", [out / "check"])
         except StepFailed as failure:
             table.add_failure(row, str(failure))
             continue
-        rates = (seconds / size, unit_bytes / size)
+        figures = [generating.seconds, generating.mebibytes, unit_bytes / 1024]
+        rates = [figure / size for figure in figures]
         growth = [rate / before for rate, before in zip(rates, previous or rates)]
-        previous = rates
-        table.add(row, [seconds, unit_bytes / 1024, *growth, original, derived, derived / original])
-    goals = [(TIME_GROWTH, GROWTH_GOAL), (SIZE_GROWTH, GROWTH_GOAL)]
+        previous, first_seconds = rates, first_seconds or generating.seconds
+        over_one = [generating.seconds / first_seconds] * family.has_sharing_goal
+        table.add(row, [*figures, *growth, original, derived, derived / original, *over_one])
+    goals = [(growth, GROWTH_GOAL) for growth in growths] + [
+        (OVER_ONE, SHARING_GOAL)
+    ] * family.has_sharing_goal
     return misses(name, table, goals + [(COMPILE_RATIO, COMPILE_GOAL)] * family.has_compile_goal)
 
 
@@ -150,7 +194,7 @@ def report(tool: str, names: list[str], folder: Path) -> bool:
     """Returns whether every goal is met. `names` are of families and kernels."""
     missed = []
     if families := [name for name in names if name in FAMILIES]:
-        print(f"{COMPILER} {' '.join(LARGE_FLAGS)}. Growth is per statement or level, over the row above.")
+        print(f"{COMPILER} {' '.join(LARGE_FLAGS)}. Growth is per unit of size, over the row above.")
         checker = folder / "check.o"
         subprocess.run(
             compiler(*LARGE_FLAGS, "-c", FIXTURES / "scaling" / "check.cpp", "-o", checker), check=True

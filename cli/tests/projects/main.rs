@@ -16,6 +16,7 @@ mod random;
 mod random_edits;
 mod sample;
 mod saved_files;
+mod sharing;
 mod side_effects;
 mod stale_units;
 mod watch;

@@ -19,6 +19,7 @@ mod overlap;
 mod parallel;
 mod plan;
 mod shadows;
+mod sharing;
 mod sweep;
 mod sweeps;
 mod transpose;

@@ -14,7 +14,7 @@ use crate::linearised::Linearised;
 use crate::overlap::{ComparedGlobals, Monitor, Tracking, survey};
 use crate::plan::plan;
 use crate::transpose::transpose;
-use crate::{entry, instances, merge};
+use crate::{entry, instances, merge, sharing};
 
 /// What a function goes through, in order. Forward mode ends with the first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,26 +54,16 @@ fn sweep_instances(
     }
 
     for id in needed {
-        let (mut runs, mut pullback) = derive(context, id, stop_after, &mut derivative);
-        let Generated { runs: Some(runs_id), pullback: pullback_id, .. } = generated[id] else {
-            unreachable!("it is needed")
+        let Generated { runs, pullback, .. } = generated[id];
+        let role = derivative.roles[runs.expect("it is needed")];
+        let mut make = || finished(context, id, role, stop_after, &mut derivative.warnings);
+        let (functions, stores) = match sharing::key(context, id).filter(|_| stop_after.is_none()) {
+            Some(key) => key.recall_or(make),
+            None => make(),
         };
-        let is_whole = stop_after != Some(Transform::Linearise) || !context.is_reverse();
-        if id == instances.root && is_whole {
-            runs = entry::around(context, &runs);
-        } else {
-            runs.name += suffix(derivative.roles[runs_id]);
-            pullback.iter_mut().for_each(|pullback| pullback.name += suffix(Role::Pullback));
-        }
-        for (id, function) in [(runs_id, runs)].into_iter().chain(pullback_id.zip(pullback)) {
-            if let Err(fault) = verify(module, &function) {
-                panic!("after differentiation: {fault}");
-            }
-            derivative.functions[id] = if stop_after.is_some() {
-                function
-            } else {
-                optimize(module, function, &CallEffects::default())
-            };
+        derivative.stores.extend(stores);
+        for (id, function) in runs.into_iter().chain(pullback).zip(functions) {
+            derivative.functions[id] = function;
         }
     }
     let mut seen = FxHashSet::default();
@@ -82,12 +72,44 @@ fn sweep_instances(
     Ok(Derivative { survey, ..derivative })
 }
 
+/// The functions of `derive`, named and optimised, and what they store.
+fn finished(
+    context: Context,
+    id: FuncId,
+    role: Role,
+    stop_after: Option<Transform>,
+    warnings: &mut Vec<Diagnostic>,
+) -> (Vec<Function>, Vec<String>) {
+    let mut stores = Vec::new();
+    let (mut runs, mut pullback) = derive(context, id, stop_after, warnings, &mut stores);
+    let is_whole = stop_after != Some(Transform::Linearise) || !context.is_reverse();
+    if id == context.instances.root && is_whole {
+        runs = entry::around(context, &runs);
+    } else {
+        runs.name += suffix(role);
+        pullback.iter_mut().for_each(|pullback| pullback.name += suffix(Role::Pullback));
+    }
+    let pullback = pullback.filter(|_| context.generated[id].pullback.is_some());
+    let tidied = |function: Function| {
+        if let Err(fault) = verify(context.module, &function) {
+            panic!("after differentiation: {fault}");
+        }
+        if stop_after.is_some() {
+            function
+        } else {
+            optimize(context.module, function, &CallEffects::default())
+        }
+    };
+    ([runs].into_iter().chain(pullback).map(tidied).collect(), stores)
+}
+
 /// The function that runs an instance, and for a callee in reverse mode its pullback.
 fn derive(
     context: Context,
     id: FuncId,
     stop_after: Option<Transform>,
-    derivative: &mut Derivative,
+    warnings: &mut Vec<Diagnostic>,
+    stores: &mut Vec<String>,
 ) -> (Function, Option<Function>) {
     let Context { module, request, instances, facts, .. } = context;
     let Linearised { mut function, mut linear, provenance } = linearise(context, id, observers(context, id));
@@ -104,8 +126,8 @@ fn derive(
     let mut sweeps = transpose(module, function, &linear, is_root);
     if stop_after != Some(Transform::Transpose) {
         let mut checkpoints = find_checkpoints(module, request, instances, facts, id);
-        derivative.warnings.append(&mut checkpoints.warnings);
-        derivative.stores.extend(plan(context, id, &provenance, &checkpoints, &mut sweeps));
+        warnings.append(&mut checkpoints.warnings);
+        stores.extend(plan(context, id, &provenance, &checkpoints, &mut sweeps));
     }
     sweeps.into_functions()
 }

@@ -12,8 +12,9 @@ use crate::distribute::distribute;
 use crate::function::write_function;
 use crate::headers::Header;
 use crate::items::{About, Item, Section, placeholder};
-use crate::names::{KEYWORDS, Names, identifier};
+use crate::names::{KEYWORDS, Names, identifier, is_identifier_character};
 use crate::registration::{identity, named_definitions, registration};
+use crate::sharing::write_callee;
 use crate::spelling::Speller;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -35,7 +36,11 @@ pub struct Code {
 /// What a call needs to know about the other functions.
 pub(crate) struct Linkage<'a> {
     pub functions: &'a Functions,
+    /// Of their items.
+    pub indices: FxHashMap<FuncId, usize>,
     pub names: FxHashMap<FuncId, String>,
+    /// The functions that only their arguments find, and that are called by a bare name.
+    pub friends: BTreeSet<&'a str>,
     /// The names that no variable may hide.
     pub reserved: Names<'a>,
     pub roles: &'a SecondaryMap<FuncId, Role>,
@@ -46,7 +51,7 @@ pub(crate) struct Linkage<'a> {
 
 impl<'a> Linkage<'a> {
     fn new(
-        module: &Module,
+        module: &'a Module,
         functions: &'a Functions,
         roles: &'a SecondaryMap<FuncId, Role>,
         order: &[FuncId],
@@ -74,37 +79,21 @@ impl<'a> Linkage<'a> {
         .into_iter()
         .chain(KEYWORDS.split(' '))
         .for_each(|name| reserved.reserve(name));
-        for declaration in module.declarations.values() {
-            // A friend that only its arguments find.
-            if let CallSyntax::Free(name) = &declaration.syntax {
-                reserved.reserve(name);
-            }
-        }
-        let names = order.iter().enumerate().map(|(index, &id)| (id, placeholder(index))).collect();
-        let mut with_tape = FxHashSet::default();
-        loop {
-            let before = with_tape.len();
-            for &id in order {
-                if functions[id].body.any(|inst| {
-                    inst.op.uses_tape()
-                        || (inst.op == Op::BARRIER && !on_gpu.contains(&id))
-                        || matches!(inst.op, Op::Call(callee) if with_tape.contains(&callee))
-                }) {
-                    with_tape.insert(id);
-                }
-            }
-            if with_tape.len() == before {
-                return Linkage {
-                    functions,
-                    names,
-                    reserved,
-                    roles,
-                    on_gpu,
-                    recursive: recursive(functions, order),
-                    with_tape,
-                };
-            }
-        }
+        let friend = |declaration: &'a Declaration| match &declaration.syntax {
+            CallSyntax::Free(name) if name.chars().all(is_identifier_character) => Some(name.as_str()),
+            _ => None,
+        };
+        let friends: BTreeSet<&str> = module.declarations.values().filter_map(friend).collect();
+        friends.iter().for_each(|name| reserved.reserve(name));
+        let indices: FxHashMap<FuncId, usize> = order.iter().copied().zip(0..).collect();
+        let names = indices.iter().map(|(&id, &index)| (id, placeholder(index))).collect();
+        let with_tape = with_callers(functions, order, |id| {
+            functions[id]
+                .body
+                .any(|inst| inst.op.uses_tape() || (inst.op == Op::BARRIER && !on_gpu.contains(&id)))
+        });
+        let recursive = recursive_functions(functions, order);
+        Linkage { functions, indices, names, friends, reserved, roles, on_gpu, recursive, with_tape }
     }
 
     pub fn needs_tape(&self, id: FuncId) -> bool {
@@ -135,10 +124,14 @@ pub fn write_code(
     let mut address = String::new();
     for source in order.iter().map(|&id| places[id].source).collect::<BTreeSet<_>>() {
         let view = module.seen_from(source);
-        let speller = Speller::new(&view, source, &items);
+        let speller = Speller::new(&view, source, &items, 0);
         for (index, &id) in order.iter().enumerate().filter(|&(_, &id)| places[id].source == source) {
             speller.is_on_gpu.set(linkage.on_gpu.contains(&id));
-            let text = write_function(&speller, &linkage, id, id == entry);
+            let text = if id == entry {
+                write_function(&speller, &linkage, id, true)
+            } else {
+                write_callee(module, &speller, &linkage, id)
+            };
             if id == entry && !request.is_by_build {
                 let mut registered = registration(&speller, &linkage, id, request, &text);
                 if request.recipe.is_checked {
@@ -174,15 +167,4 @@ fn about(module: &Module, function: &Function, role: Role) -> About {
         original: module.declarations[function.origin].qualified_name.clone(),
         inlined: users.map(|callee| callee.qualified_name.clone()).collect(),
     }
-}
-
-/// `order` has each function after those that it calls, recursion aside.
-fn recursive(functions: &Functions, order: &[FuncId]) -> FxHashSet<FuncId> {
-    let (mut finished, mut heads) = (FxHashSet::default(), Vec::new());
-    for &id in order {
-        heads.extend(functions[id].callees().into_iter().filter(|callee| !finished.contains(callee)));
-        finished.insert(id);
-    }
-    let calls_itself = |id: &FuncId| callees_first(functions, functions[*id].callees()).contains(id);
-    callees_first(functions, heads).into_iter().filter(calls_itself).collect()
 }

@@ -1,6 +1,8 @@
 //! Gives each function a unit, and routes what crosses between units through shared functions, whose types
 //! every source can name.
 
+use std::mem::take;
+
 use cranelift_entity::SecondaryMap;
 use gradsmith_ir::*;
 use rustc_hash::FxHashMap;
@@ -19,7 +21,8 @@ pub(crate) fn distribute(module: &Module, functions: &mut Functions, entry: Func
         places[id].source = module.declarations[functions[id].origin].home;
     }
     for id in order {
-        let old = functions[id].clone();
+        let own = &mut functions[id];
+        let old = Function { body: take(&mut own.body), values: take(&mut own.values), ..own.clone() };
         let mut router = Router {
             b: Builder::new(module),
             map: ValueMap::new(&old),
@@ -29,10 +32,10 @@ pub(crate) fn distribute(module: &Module, functions: &mut Functions, entry: Func
             addresses: FxHashMap::default(),
         };
         let mut crosses = old.body.any(|inst| router.other_source(inst).is_some());
-        old.body.for_each_use(&mut |value| crosses |= router.owner(value).is_some());
-        if crosses {
-            functions[id] = router.run();
+        if old.values.all().any(|value| router.owner(value).is_some()) {
+            old.body.for_each_use(&mut |value| crosses |= router.owner(value).is_some());
         }
+        functions[id] = if crosses { router.run() } else { old };
     }
     places
 }

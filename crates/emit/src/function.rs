@@ -16,6 +16,7 @@ use crate::spelling::Speller;
 /// A local up to this size is zeroed, which spares warnings about paths that cannot be taken.
 const LARGEST_ZEROED_LOCAL: u64 = 256;
 
+#[derive(Clone)]
 pub(crate) struct FunctionText {
     pub signature: String,
     pub definition: String,

@@ -22,6 +22,7 @@ mod places;
 mod reach;
 mod regions;
 mod registration;
+mod sharing;
 mod spelling;
 mod teams;
 mod unit;

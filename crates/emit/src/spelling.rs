@@ -16,8 +16,10 @@ pub(crate) struct Speller<'a> {
     pub module: &'a Module,
     /// The function that is being written cannot use the host's library.
     pub is_on_gpu: std::cell::Cell<bool>,
-    source: SourceId,
+    pub source: SourceId,
     items: &'a RefCell<Vec<Item>>,
+    /// The index of the first of `items`.
+    first_item: usize,
     declared: RefCell<FxHashMap<Declared, String>>,
 }
 
@@ -30,13 +32,26 @@ pub(crate) enum Declared {
 }
 
 impl<'a> Speller<'a> {
-    pub fn new(module: &'a Module, source: SourceId, items: &'a RefCell<Vec<Item>>) -> Speller<'a> {
-        Speller { module, is_on_gpu: false.into(), source, items, declared: RefCell::default() }
+    pub fn new(
+        module: &'a Module,
+        source: SourceId,
+        items: &'a RefCell<Vec<Item>>,
+        first_item: usize,
+    ) -> Speller<'a> {
+        Speller { module, is_on_gpu: false.into(), source, items, first_item, declared: RefCell::default() }
+    }
+
+    /// The items, each with what it stands for if it must be declared only once.
+    pub fn into_declared(self) -> Vec<(Option<Declared>, Item)> {
+        let by_name: FxHashMap<String, Declared> =
+            self.declared.into_inner().into_iter().map(|(what, name)| (name, what)).collect();
+        let declared = (self.first_item..).map(|index| by_name.get(&placeholder(index)).copied());
+        declared.zip(self.items.take()).collect()
     }
 
     /// Adds an item, whose text `write` makes from its name, and returns the name.
     pub fn declare(&self, section: Section, stem: &str, write: impl FnOnce(&str) -> String) -> String {
-        let name = placeholder(self.items.borrow().len());
+        let name = placeholder(self.first_item + self.items.borrow().len());
         let (stem, definition) = (identifier(stem), write(&name));
         let item = Item {
             source: self.source,

@@ -4,9 +4,11 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
+use petgraph::algo::tarjan_scc;
+use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{DeclId, GlobalId, Op, Pos, Ty};
+use crate::{DeclId, GlobalId, Op, Pos, Relocate, Table, Ty};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Value(u32);
@@ -56,6 +58,19 @@ pub struct Values {
 impl Hash for Values {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         self.infos.hash(hasher);
+    }
+}
+
+impl Relocate for Values {
+    fn relocate(&mut self, new: &mut impl FnMut(Table, u32) -> u32) {
+        self.constants.clear();
+        for (value, ValueInfo { ty, name: _, constant }) in &mut self.infos {
+            ty.relocate(new);
+            if let Some(constant) = constant {
+                constant.relocate(new);
+                self.constants.insert((*ty, constant.clone()), value);
+            }
+        }
     }
 }
 
@@ -269,9 +284,10 @@ impl Block {
     }
 
     pub fn any(&self, mut test: impl FnMut(&Inst) -> bool) -> bool {
-        let mut found = false;
-        self.walk(&mut |inst| found = found || test(inst));
-        found
+        fn search(block: &Block, test: &mut impl FnMut(&Inst) -> bool) -> bool {
+            block.insts.iter().any(|inst| test(inst) || inst.blocks.iter().any(|inner| search(inner, test)))
+        }
+        search(self, &mut test)
     }
 
     /// The number of instructions, nested ones included.
@@ -325,4 +341,36 @@ pub fn callees_first(functions: &Functions, roots: impl IntoIterator<Item = Func
     let (mut seen, mut order) = (FxHashSet::default(), Vec::new());
     roots.into_iter().for_each(|root| visit(functions, root, &mut seen, &mut order));
     order
+}
+
+/// The functions that may call themselves, directly or not. `order` is from `callees_first`.
+pub fn recursive_functions(functions: &Functions, order: &[FuncId]) -> FxHashSet<FuncId> {
+    let calls_of = |&id: &FuncId| functions[id].callees().into_iter().map(move |callee| (id.0, callee.0));
+    let calls = DiGraph::<(), ()>::from_edges(order.iter().flat_map(calls_of));
+    let is_cycle = |group: &Vec<NodeIndex>| group.len() > 1 || calls.contains_edge(group[0], group[0]);
+    tarjan_scc(&calls)
+        .into_iter()
+        .filter(is_cycle)
+        .flatten()
+        .map(|node| FuncId(node.index() as u32))
+        .collect()
+}
+
+/// Those of `among` for which `test` holds, and those that call one of them, directly or not.
+pub fn with_callers(
+    functions: &Functions,
+    among: &[FuncId],
+    test: impl Fn(FuncId) -> bool,
+) -> FxHashSet<FuncId> {
+    let mut callers: FxHashMap<FuncId, Vec<FuncId>> = FxHashMap::default();
+    for &id in among {
+        functions[id].callees().into_iter().for_each(|callee| callers.entry(callee).or_default().push(id));
+    }
+    let (mut found, mut pending): (_, Vec<_>) =
+        (FxHashSet::default(), among.iter().copied().filter(|&id| test(id)).collect());
+    while let Some(id) = pending.pop() {
+        found.insert(id);
+        pending.extend(callers.remove(&id).into_iter().flatten());
+    }
+    found
 }

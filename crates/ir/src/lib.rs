@@ -11,6 +11,7 @@ mod fold;
 mod function;
 mod integer_ranges;
 mod math;
+mod memo;
 mod module;
 mod op;
 mod op_effects;
@@ -33,10 +34,12 @@ pub use declaration::{
 pub use diagnostic::{Diagnostic, Location, Note};
 pub use effect::Effect;
 pub use function::{
-    Block, Const, FuncId, Function, FunctionKind, Functions, Inst, InstId, Name, Value, Values, callees_first,
+    Block, Const, FuncId, Function, FunctionKind, Functions, Inst, InstId, Name, Value, Values,
+    callees_first, recursive_functions, with_callers,
 };
 pub use integer_ranges::IntegerRanges;
 pub use math::Math;
+pub use memo::{Key, Memo, Relocate, Table};
 pub use module::{Module, Program, REQUESTER, SourceId, Tuning};
 pub use op::{Allocator, BinaryOp, Checkpointing, Comparison, LaneOp, LoopHints, NoteOp, Op};
 pub use op_effects::{Effects, Purity, Touched};

@@ -1,12 +1,13 @@
 //! What the functions of one request share: types, globals, declarations and positions.
 
 use std::cell::Cell;
+use std::sync::Arc;
 
 use cranelift_entity::PrimaryMap;
 
 use crate::{
     Block, CallSyntax, Const, DeclId, Declaration, Effect, Functions, Global, GlobalId, Inst, InstId,
-    Location, Missing, Op, Pos, Record, Request, Rule, SourceFile, Spot, SpotId, Types, Value, Values,
+    Location, Memo, Missing, Op, Pos, Record, Request, Rule, SourceFile, Spot, SpotId, Types, Value, Values,
 };
 
 /// One of the sources that a request reaches, each of which can name other things.
@@ -48,6 +49,8 @@ pub struct Module {
     pub globals: PrimaryMap<GlobalId, Global>,
     pub declarations: PrimaryMap<DeclId, Declaration>,
     pub next_inst: Cell<u32>,
+    /// What it shares with the modules of other requests, if there are any.
+    pub memo: Option<Arc<Memo>>,
 }
 
 impl Module {

@@ -40,7 +40,7 @@ pub struct Pos {
     pub inlined: Option<Arc<InlinedCall>>,
 }
 
-#[derive(Debug, Hash)]
+#[derive(Clone, Debug, Hash)]
 pub struct InlinedCall {
     pub callee: DeclId,
     pub call: SpotId,

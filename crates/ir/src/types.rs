@@ -98,6 +98,10 @@ impl Ty {
     pub fn id(self) -> u32 {
         self.base
     }
+
+    pub(crate) fn with_id(self, base: u32) -> Ty {
+        Ty { base, ..self }
+    }
 }
 
 #[derive(Clone, Debug, Hash)]
@@ -210,6 +214,10 @@ impl Types {
     pub fn add(&mut self, def: TypeDef) -> Ty {
         self.defs.push(def);
         Ty::defined(self.defs.len() as u32 - 1)
+    }
+
+    pub(crate) fn all(&self) -> impl Iterator<Item = Ty> + use<> {
+        (0..self.defs.len() as u32).map(Ty::defined)
     }
 
     /// The one type of that name, which is added if it is new.

@@ -15,39 +15,55 @@ pub fn remove_dead_code_in(block: &mut Block) {
 
 /// `needed` are values that are used elsewhere.
 pub(crate) fn live_values(body: &Block, mut needed: Vec<Value>) -> EntitySet<Value> {
-    let mut needs = FxHashMap::default();
-    collect(body, &mut needs, &mut needed);
-    let mut live = EntitySet::new();
+    let mut definitions = FxHashMap::default();
+    collect(body, &mut definitions, &mut needed);
+    let (mut live, mut running) = (EntitySet::new(), EntitySet::new());
     while let Some(value) = needed.pop() {
-        if live.insert(value) {
-            needed.extend(needs.get(&value).into_iter().flatten());
+        let Some(&(inst, index)) = live.insert(value).then(|| definitions.get(&value)).flatten() else {
+            continue;
+        };
+        if inst.results[index] != value {
+            needed.push(inst.results[index]);
+            continue;
         }
+        if running.insert(inst.result()) {
+            needed.extend(control(inst));
+        }
+        needed.extend(inst.blocks.iter().filter_map(|nested| inst.yielded(nested).get(index)));
+        needed.extend(inst.initial().get(index));
     }
     live
 }
 
-/// Notes what each value needs and what effects need. Returns whether the block has an effect.
-fn collect(block: &Block, needs: &mut FxHashMap<Value, Vec<Value>>, needed: &mut Vec<Value>) -> bool {
+/// What an instruction needs to run at all, whichever of its results are used.
+fn control(inst: &Inst) -> impl Iterator<Item = &Value> {
+    let (own_args, _, own_yields) = inst.carried_start();
+    inst.args[..own_args]
+        .iter()
+        .chain(inst.blocks.iter().flat_map(move |nested| &nested.yields[..own_yields]))
+}
+
+/// Notes the instruction and the place of each result and carried value, and what effects need. Returns whether the block
+/// has an effect.
+fn collect<'a>(
+    block: &'a Block,
+    definitions: &mut FxHashMap<Value, (&'a Inst, usize)>,
+    needed: &mut Vec<Value>,
+) -> bool {
     let mut any_effect = false;
     for inst in &block.insts {
         let mut has_effect = inst.op.has_effect();
         for nested in &inst.blocks {
-            has_effect |= collect(nested, needs, needed);
+            has_effect |= collect(nested, definitions, needed);
         }
-        let (own_args, _, own_yields) = inst.carried_start();
-        let mut control = inst.args[..own_args].to_vec();
-        control.extend(inst.blocks.iter().flat_map(|nested| &nested.yields[..own_yields]));
         for (index, &result) in inst.results.iter().enumerate() {
-            let mut sources = control.clone();
-            sources.extend(inst.blocks.iter().filter_map(|nested| inst.yielded(nested).get(index)));
+            definitions.insert(result, (inst, index));
             if inst.op.is_loop() {
-                sources.push(inst.initial()[index]);
-                needs.insert(inst.carried()[index], vec![result]);
+                definitions.insert(inst.carried()[index], (inst, index));
             }
-            needs.insert(result, sources);
         }
         if has_effect {
-            needed.extend(control);
+            needed.extend(control(inst));
         }
         any_effect |= has_effect;
     }
@@ -56,11 +72,12 @@ fn collect(block: &Block, needs: &mut FxHashMap<Value, Vec<Value>>, needed: &mut
 
 fn sweep(block: &mut Block, live: &EntitySet<Value>) {
     block.insts.retain_mut(|inst| {
-        let kept: Vec<bool> = inst.results.iter().map(|&result| live.contains(result)).collect();
+        let is_live = |&result: &Value| live.contains(result);
         if inst.blocks.is_empty() || inst.op == Op::Guard {
             inst.blocks.iter_mut().for_each(|destructor| sweep(destructor, live));
-            return inst.op.has_effect() || kept.contains(&true);
+            return inst.op.has_effect() || inst.results.iter().any(is_live);
         }
+        let kept: Vec<bool> = inst.results.iter().map(is_live).collect();
         let filter = |values: &mut Vec<Value>, start: usize| {
             let mut keep = std::iter::repeat_n(&true, start).chain(&kept);
             values.retain(|_| keep.next() != Some(&false));

@@ -77,15 +77,24 @@ impl Inliner {
         }
     }
 
+    /// All that `inline_calls` reads.
+    pub fn key<'m>(&self, module: &'m Module, functions: &Functions, id: FuncId) -> Key<'m> {
+        let (mut callees, mut seen) = (functions[id].callees(), FxHashSet::default());
+        callees.retain(|&callee| self.takes_in(module, &functions[id], callee) && seen.insert(callee));
+        let bodies: Vec<&Function> = [id].iter().chain(&callees).map(|&own| &functions[own]).collect();
+        let mut key = Key::new(module, "inline", &bodies);
+        key.add_entities(callees);
+        key
+    }
+
     pub fn inline_calls(&self, module: &Module, functions: &Functions, id: FuncId) -> Function {
-        Splicer {
-            b: Builder::new(module),
-            map: ValueMap::new(&functions[id]),
-            functions,
-            chosen: &self.chosen,
-            call: None,
-        }
-        .run()
+        let (b, map) = (Builder::new(module), ValueMap::new(&functions[id]));
+        Splicer { b, map, functions, inliner: self, call: None }.run()
+    }
+
+    fn takes_in(&self, module: &Module, caller: &Function, callee: FuncId) -> bool {
+        let home = module.declarations[caller.origin].home;
+        self.chosen.get(&callee).is_some_and(|only| only.is_none_or(|only| only == home))
     }
 }
 
@@ -97,7 +106,7 @@ struct Splicer<'a> {
     b: Builder<'a>,
     map: ValueMap<'a>,
     functions: &'a Functions,
-    chosen: &'a FxHashMap<FuncId, Option<SourceId>>,
+    inliner: &'a Inliner,
     /// The call whose callee is being copied. That has had its own calls inlined.
     call: Option<&'a Inst>,
 }
@@ -112,9 +121,7 @@ impl<'a> Rewrite<'a> for Splicer<'a> {
     }
 
     fn inst(&mut self, inst: &'a Inst) {
-        let home = self.b.module.declarations[self.map.old.origin].home;
-        let is_chosen =
-            |callee| self.chosen.get(&callee).is_some_and(|only| only.is_none_or(|only| only == home));
+        let is_chosen = |callee| self.inliner.takes_in(self.b.module, self.map.old, callee);
         let callee = match inst.op {
             Op::Call(callee) if self.call.is_none() && is_chosen(callee) => &self.functions[callee],
             _ => return self.copy(inst),

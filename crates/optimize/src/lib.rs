@@ -13,6 +13,7 @@ mod inline;
 mod lanes;
 mod lengths;
 mod loops;
+mod nests;
 mod passes;
 mod pieces;
 mod promote;
@@ -43,17 +44,12 @@ pub fn optimize_program(program: &mut Program) {
     let mut effects = CallEffects::default();
     let mut obstacles = Obstacles::default();
     for &id in &order {
-        let inlined = inliner.inline_calls(module, functions, id);
-        functions[id] = optimize(module, inlined, &effects);
-        if let Some(changed) = extremes::track_positions(module, &functions[id]) {
-            functions[id] = optimize(module, changed, &effects);
-        }
-        if let Some(changed) = fixed_loads::hoist_fixed_loads(module, &functions[id], &effects) {
-            functions[id] = optimize(module, changed, &effects);
-        }
-        if let Some(changed) = headers::hoist_headers(module, &functions[id], &effects) {
-            functions[id] = optimize(module, changed, &effects);
-        }
+        let mut key = inliner.key(module, functions, id);
+        add_effects(&mut key, &effects);
+        functions[id] = key.recall_or(|| {
+            let inlined = inliner.inline_calls(module, functions, id);
+            prepare_for_differentiation(module, inlined, &effects)
+        });
         effects.summarise(module, id, &functions[id]);
         obstacles.examine(module, functions, id);
         if obstacles.of(id).is_none() {
@@ -72,6 +68,23 @@ pub fn optimize_program(program: &mut Program) {
     for id in reached.clone().into_iter().filter(|&id| obstacles.of(id).is_none()) {
         by_value::pass_scalars(program, id, &mut reached, &effects);
     }
+}
+
+fn prepare_for_differentiation(module: &Module, mut function: Function, effects: &CallEffects) -> Function {
+    if let Some(changed) = nests::flatten_nests(module, &function, nests::USUAL) {
+        function = checked(module, "nests", changed);
+    }
+    function = run_rounds(module, function, effects);
+    if let Some(changed) = extremes::track_positions(module, &function) {
+        function = run_rounds(module, changed, effects);
+    }
+    if let Some(changed) = fixed_loads::hoist_fixed_loads(module, &function, effects) {
+        function = run_rounds(module, changed, effects);
+    }
+    if let Some(changed) = headers::hoist_headers(module, &function, effects) {
+        function = run_rounds(module, changed, effects);
+    }
+    function
 }
 
 /// The last passes, whose results are not for differentiating again.
@@ -94,7 +107,17 @@ pub fn prepare_for_compiler(module: &Module, functions: &mut Functions, entry: F
     check_calls(module, "after the last passes", functions, Some(entry));
 }
 
-pub fn optimize(module: &Module, mut function: Function, effects: &CallEffects) -> Function {
+pub fn optimize(module: &Module, function: Function, effects: &CallEffects) -> Function {
+    let mut key = Key::new(module, "optimize", &[&function]);
+    add_effects(&mut key, effects);
+    key.recall_or(|| run_rounds(module, function, effects))
+}
+
+fn add_effects(key: &mut Key, effects: &CallEffects) {
+    key.callees().into_iter().for_each(|callee| key.add(effects.of(callee)));
+}
+
+fn run_rounds(module: &Module, mut function: Function, effects: &CallEffects) -> Function {
     let mut before = None;
     for _ in 0..MAX_ROUNDS {
         function = checked(module, "promote", promote::promote(module, &function));

@@ -31,6 +31,10 @@ pub const PASSES: &[Pass] = passes! {
         on_each(program, root, |module, function, _| Some(unread::remove_unread_stores(module, function.clone())))
     },
     "inline" => inline_all,
+    // It keeps no level, so that small tests reach it.
+    "nests" => |program, root| {
+        on_each(program, root, |module, old, _| nests::flatten_nests(module, old, nests::Kept { outer: 0, inner: 0 }))
+    },
     "extremes" => |program, root| on_each(program, root, |module, old, _| extremes::track_positions(module, old)),
     "fixed_loads" => |program, root| on_each(program, root, fixed_loads::hoist_fixed_loads),
     "headers" => |program, root| on_each(program, root, headers::hoist_headers),

@@ -14,10 +14,15 @@ pub(crate) fn cut_long_blocks(module: &Module, functions: &mut Functions, id: Fu
     if !is_cut(&old.body) && !old.body.any(|inst| inst.blocks.iter().any(is_cut)) {
         return;
     }
-    let old = old.clone();
-    let mut cutter = Cutter { b: Builder::new(module), map: ValueMap::new(&old), functions };
-    let cut = cutter.run();
-    functions[id] = crate::checked(module, "pieces", cut);
+    let (mut key, first) = (Key::new(module, "pieces", &[old]), functions.next_key());
+    key.adds_functions_from(first);
+    let (cut, pieces) = key.recall_or(|| {
+        let mut pieces = Pieces { first, functions: Vec::new() };
+        let cut = Cutter { b: Builder::new(module), map: ValueMap::new(old), pieces: &mut pieces }.run();
+        (crate::checked(module, "pieces", cut), pieces.functions)
+    });
+    functions[id] = cut;
+    pieces.into_iter().for_each(|piece| _ = functions.push(piece));
 }
 
 /// An array on the stack would not outlast its piece, and a kernel's own body is left in one.
@@ -127,10 +132,16 @@ impl Frame {
     }
 }
 
+/// The new functions, and the id that the first will get.
+struct Pieces {
+    first: FuncId,
+    functions: Vec<Function>,
+}
+
 struct Cutter<'a, 'f> {
     b: Builder<'a>,
     map: ValueMap<'a>,
-    functions: &'f mut Functions,
+    pieces: &'f mut Pieces,
 }
 
 impl<'a> Rewrite<'a> for Cutter<'a, '_> {
@@ -172,19 +183,14 @@ impl<'a> Cutter<'a, '_> {
                 frame.copy(self, &arrays, piece);
                 continue;
             }
-            let mut inner =
-                Cutter { b: Builder::new(module), map: ValueMap::new(old), functions: self.functions };
+            let mut inner = Cutter { b: Builder::new(module), map: ValueMap::new(old), pieces: self.pieces };
             let param = |array: &(Ty, u32)| inner.b.values.add(array.0.pointer(), Some("kept".into()));
             let params: Vec<Value> = frame.arrays.iter().map(param).collect();
             frame.copy(&mut inner, &params, piece);
-            let function = inner.b.finish(
-                format!("{}_piece", old.name),
-                old.origin,
-                FunctionKind::Piece,
-                params,
-                Vec::new(),
-            );
-            let id = self.functions.push(crate::checked(module, "pieces", function));
+            let name = format!("{}_piece", old.name);
+            let function = inner.b.finish(name, old.origin, FunctionKind::Piece, params, Vec::new());
+            let id = FuncId::from_u32(self.pieces.first.as_u32() + self.pieces.functions.len() as u32);
+            self.pieces.functions.push(crate::checked(module, "pieces", function));
             self.b.effect(Op::Call(id), &arrays);
         }
         yields.iter().for_each(|&value| frame.fetch(self, &arrays, value));

@@ -21,6 +21,7 @@ pub(crate) fn simplify(module: &Module, function: &Function, effects: &CallEffec
         params: Vec::new(),
         memory: Vec::new(),
         known: FxHashMap::default(),
+        learnt: Vec::new(),
     };
     simplifier.params = simplifier.declare(&function.body.params);
     let results = simplifier.splice(&function.body);
@@ -35,8 +36,10 @@ struct Simplifier<'a> {
     params: Vec<Value>,
     /// Addresses, with the values that they are known to hold.
     memory: Vec<(Value, Value)>,
-    /// Conditions whose truth is known, each with the depth of the block for which that holds.
-    known: FxHashMap<Value, (bool, usize)>,
+    /// Conditions whose truth is known.
+    known: FxHashMap<Value, bool>,
+    /// The same in order, each with the depth of the block for which that holds.
+    learnt: Vec<(Value, usize)>,
 }
 
 impl<'a> Rewrite<'a> for Simplifier<'a> {
@@ -69,12 +72,19 @@ impl<'a> Rewrite<'a> for Simplifier<'a> {
 
 impl<'a> Simplifier<'a> {
     fn decided(&mut self, value: Value) -> Value {
-        self.known.get(&value).copied().map_or(value, |(truth, _)| self.b.bool(truth))
+        self.known.get(&value).copied().map_or(value, |truth| self.b.bool(truth))
+    }
+
+    fn learn(&mut self, condition: Value, truth: bool, depth: usize) {
+        self.known.insert(condition, truth);
+        self.learnt.push((condition, depth));
     }
 
     fn leave_block(&mut self, outer_memory: Vec<(Value, Value)>) {
         self.memory = outer_memory;
-        self.known.retain(|_, (_, depth)| *depth <= self.b.depth());
+        while let Some((condition, _)) = self.learnt.pop_if(|(_, depth)| *depth > self.b.depth()) {
+            self.known.remove(&condition);
+        }
     }
 
     fn aliasing(&self) -> Aliasing<'_, &Builder<'a>> {
@@ -201,13 +211,13 @@ impl<'a> Simplifier<'a> {
         let outer = self.memory.clone();
         let mut blocks = Vec::new();
         for (arm, truth) in arms.into_iter().zip([true, false]) {
-            self.known.insert(condition, (truth, self.b.depth() + 1));
+            self.learn(condition, truth, self.b.depth() + 1);
             blocks.push(self.nested(Op::If, arm));
             self.leave_block(outer.clone());
         }
         for (arm, truth) in blocks.iter().zip([true, false]) {
             if arm.insts.iter().any(|inner| self.b.module.never_continues(inner.op)) {
-                self.known.insert(condition, (!truth, self.b.depth()));
+                self.learn(condition, !truth, self.b.depth());
             }
         }
 
@@ -233,36 +243,11 @@ impl<'a> Simplifier<'a> {
             }
         }
         self.forget_what_changes(&new);
-        self.append_or_join(new);
+        append_or_join(self.b.insts_at(self.b.depth()), new);
         for (result, then, otherwise) in selected {
             let value = self.b.select(condition, then, otherwise);
             self.set(result, value);
         }
-    }
-
-    /// Joins a branch to the one before if both test the same value, as an early return and what it skips do.
-    fn append_or_join(&mut self, mut new: Inst) {
-        let insts = self.b.insts_at(self.b.depth());
-        let earlier = insts.iter().rposition(|inst| !inst.op.is_pure()).filter(|&at| {
-            let is_independent =
-                |between: &Inst| between.args.iter().all(|arg| !insts[at].results.contains(arg));
-            insts[at].op == Op::If && insts[at].args == new.args && insts[at + 1..].iter().all(is_independent)
-        });
-        let Some(at) = earlier else { return insts.push(new) };
-        let mut joined = insts.remove(at);
-        for (first, second) in joined.blocks.iter_mut().zip(&mut new.blocks) {
-            second.replace_uses(&|value| {
-                joined
-                    .results
-                    .iter()
-                    .position(|&result| result == value)
-                    .map_or(value, |index| first.yields[index])
-            });
-            first.insts.append(&mut second.insts);
-            first.yields.append(&mut second.yields);
-        }
-        joined.results.append(&mut new.results);
-        insts.push(joined);
     }
 
     fn repeat(&mut self, inst: &'a Inst, args: Vec<Value>) {
@@ -348,4 +333,26 @@ impl<'a> Simplifier<'a> {
                 })
         })
     }
+}
+
+/// Joins a branch to the one before if both test the same value, as an early return and what it skips do. Their arms
+/// may then end and start with such a pair again, as the two sweeps of a nest do.
+fn append_or_join(insts: &mut Vec<Inst>, mut new: Inst) {
+    let earlier = insts.iter().rposition(|inst| !inst.op.is_pure()).filter(|&at| {
+        let is_independent = |between: &Inst| between.args.iter().all(|arg| !insts[at].results.contains(arg));
+        insts[at].op == Op::If && insts[at].args == new.args && insts[at + 1..].iter().all(is_independent)
+    });
+    let Some(at) = earlier else { return insts.push(new) };
+    let mut joined = insts.remove(at);
+    for (first, mut second) in joined.blocks.iter_mut().zip(new.blocks) {
+        let yielded: FxHashMap<Value, Value> =
+            joined.results.iter().copied().zip(first.yields.clone()).collect();
+        second.replace_uses(&|value| yielded.get(&value).copied().unwrap_or(value));
+        for inst in second.insts {
+            if inst.op == Op::If { append_or_join(&mut first.insts, inst) } else { first.insts.push(inst) }
+        }
+        first.yields.append(&mut second.yields);
+    }
+    joined.results.append(&mut new.results);
+    insts.push(joined);
 }

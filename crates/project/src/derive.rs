@@ -8,7 +8,7 @@ use gradsmith_autodiff::differentiate;
 use gradsmith_diagnostics::Error;
 use gradsmith_emit::{Code, write_code};
 use gradsmith_frontend::{Linked, LowerOptions, lower};
-use gradsmith_ir::{ArgumentList, Declaration, Diagnostic, Location, Missing, Parameter, Program, Ty};
+use gradsmith_ir::{ArgumentList, Declaration, Diagnostic, Location, Memo, Missing, Parameter, Program, Ty};
 use gradsmith_optimize::{optimize_program, prepare_for_compiler};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -63,22 +63,26 @@ pub(crate) struct Deriver<'a> {
     cache: &'a Cache,
     /// Requests with one fingerprint take turns, so that only the first is derived.
     known: Mutex<FxHashMap<Digest, Arc<Mutex<Option<Known>>>>>,
+    /// What requests share of the work on a function that they all reach.
+    memo: Arc<Memo>,
     /// The fingerprints that have been derived anew.
     pub derived: Mutex<BTreeSet<Digest>>,
 }
 
 impl<'a> Deriver<'a> {
     pub fn new(cache: &'a Cache) -> Self {
-        Self { cache, known: Mutex::default(), derived: Mutex::default() }
+        Self { cache, known: Mutex::default(), memo: Arc::default(), derived: Mutex::default() }
     }
 
     /// `precision` is that of the least precise tree, and `searched` has the symbols that it is no use asking for.
+    /// A request that `is_alone` in its pass keeps nothing for others.
     pub fn attempt(
         &self,
         linked: &Linked,
         options: LowerOptions,
         precision: Precision,
         searched: &BTreeSet<String>,
+        is_alone: bool,
     ) -> Result<Attempt, Error> {
         let refuse = |errors| match precision {
             Precision::Columns => Attempt::Refused(errors),
@@ -87,10 +91,11 @@ impl<'a> Deriver<'a> {
         if let Some(excess) = linked.excess() {
             return Ok(refuse(vec![excess]));
         }
-        let program = match lower(linked, options) {
+        let mut program = match lower(linked, options) {
             Ok(program) => program,
             Err(error) => return Ok(refuse(vec![*error])),
         };
+        program.module.memo = (!is_alone).then(|| Arc::clone(&self.memo));
         let fingerprint = digest_with(|hasher| program.hash_structure(hasher));
         let lines = digest_with(|hasher| program.hash_lines(hasher));
         let (written, functions) = (program.request.written.clone(), own_code(&program, linked));

@@ -145,10 +145,11 @@ impl<'a> Scheduler<'a> {
                 let needed = self.jobs[&id].needed.clone();
                 let numerical =
                     if pass.project.options.numerical_fallback { needed.clone() } else { BTreeSet::new() };
+                let is_alone = self.jobs.len() == 1 && self.parsing.is_empty();
                 Box::new(move || {
                     let options = LowerOptions { numerical: &numerical, tuning: pass.project.options.tuning };
                     let result = catch_panic(|| {
-                        let attempt = deriver.attempt(&linked, options, precision, &needed)?;
+                        let attempt = deriver.attempt(&linked, options, precision, &needed, is_alone)?;
                         Ok(with_listing(attempt, &linked, options, pass.project.options.listed_stage))
                     });
                     Event::Attempted(id, result.unwrap_or_else(|panic| Err(crashed(id.0, panic))))

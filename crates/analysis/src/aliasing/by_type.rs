@@ -16,6 +16,10 @@ impl CallEffects {
         &UNKNOWN
     }
 
+    pub fn of(&self, id: FuncId) -> Access {
+        self.0.get(&id).copied().unwrap_or(Access::ALL)
+    }
+
     pub fn summarise(&mut self, module: &Module, id: FuncId, function: &Function) {
         let definitions = Finished::new(module, function);
         let by_type = TypeAliasing::new(module, function, self);
@@ -76,7 +80,7 @@ impl<'a> TypeAliasing<'a> {
         match (inst.op.effects().writes, inst.op) {
             (Touched::Nothing, _) => Access::NONE,
             (Touched::Scalar(position), _) => self.access(inst.args[position], values),
-            (_, Op::Call(callee)) => self.effects.0.get(&callee).copied().unwrap_or(Access::ALL),
+            (_, Op::Call(callee)) => self.effects.of(callee),
             (_, Op::CallOriginal(callee)) => {
                 let callee = &self.module.declarations[callee];
                 let only_reads = |&arg: &Value| {

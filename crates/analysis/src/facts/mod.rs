@@ -1,5 +1,6 @@
 //! The answers about a request that the transforms ask for. It knows none of the analyses that find them.
 
+mod key;
 mod overlaps;
 mod tables;
 

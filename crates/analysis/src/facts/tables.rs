@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 /// How a load or store reaches the shadow of its address. Memory with no shadow has its own address in place
 /// of one, which stays recognisable through pointer arithmetic.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ShadowAccess {
     Direct,
     /// The memory may have no shadow, and then holds nothing active. A pointer in a caller's adjoint may be null.
@@ -16,7 +16,7 @@ pub enum ShadowAccess {
 }
 
 /// The memory around an argument, to keep a copy of.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 pub struct Snapshot {
     pub start: Value,
     /// None for a block on the heap, which is as large as its shadow.

@@ -6,6 +6,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) fn drop_needless_guards(module: &Module, request: &Request, functions: &mut Functions) {
     let Ok(root) = module.declarations[request.function].body else { return };
+    if !functions.values().any(|function| function.body.any(|inst| inst.op == Op::Guard)) {
+        return;
+    }
     let order = callees_first(functions, functions.keys());
     let lets_out = |id: &FuncId| !module.declarations[functions[*id].origin].never_throws;
     let throwing = Trait::find(functions, order.iter().copied().filter(lets_out), |function, inst| {
@@ -18,35 +21,38 @@ pub(super) fn drop_needless_guards(module: &Module, request: &Request, functions
     let on_gpu = on_gpu(functions, root, request.recipe.venue);
     for id in functions.keys() {
         let function = &functions[id];
-        let (mut needed, mut in_teams) = (FxHashSet::default(), FxHashSet::default());
-        let mut examine = |block: &Block| {
-            let (mut started, mut last_throw) = (FxHashMap::default(), None);
-            for (at, inst) in block.insts.iter().enumerate() {
-                match inst.op {
-                    Op::Guard => {
-                        started.insert(inst.result(), at);
-                        last_throw = if throwing.is_in(function, inst) { Some(at) } else { last_throw };
-                    }
-                    Op::Dismiss => {
-                        let start = started.get(&inst.args[0]).filter(|&&start| Some(start) < last_throw);
-                        let matters =
-                            |&start: &usize| !tape_frees || busy.is_in(function, &block.insts[start]);
-                        needed.extend(start.is_some_and(matters).then_some(inst.args[0]));
-                    }
-                    _ if !started.is_empty() && throwing.is_in(function, inst) => last_throw = Some(at),
-                    _ => {}
-                }
-            }
-        };
-        examine(&function.body);
-        function.body.walk_with_teams(0, &mut |inst, teams| {
-            inst.blocks.iter().for_each(&mut examine);
-            in_teams.extend((teams > 0 && inst.op == Op::Guard).then(|| inst.result()));
-        });
-        // No exception leaves a team or a kernel.
-        needed.retain(|guard| !in_teams.contains(guard) && !on_gpu.contains(&id));
+        let matters = |guard: &Inst| !tape_frees || busy.is_in(function, guard);
+        let mut needed = FxHashSet::default();
+        // No exception leaves a kernel.
+        if !on_gpu.contains(&id) {
+            find_passed(&function.body, &|inst| throwing.is_of(function, inst), &mut |guard| {
+                needed.extend(matters(guard).then(|| guard.result()))
+            });
+        }
         remove_guards(&mut functions[id].body, &needed);
     }
+}
+
+/// Visits the guards that an exception may pass. Returns whether the block may throw.
+fn find_passed(block: &Block, throws: &impl Fn(&Inst) -> bool, visit: &mut impl FnMut(&Inst)) -> bool {
+    let (mut started, mut last_throw) = (FxHashMap::default(), None);
+    for (at, inst) in block.insts.iter().enumerate() {
+        let mut may_throw = throws(inst);
+        for nested in &inst.blocks {
+            // No exception leaves a team, so no guard in one is needed.
+            may_throw |= if inst.is_team() { nested.any(throws) } else { find_passed(nested, throws, visit) };
+        }
+        match inst.op {
+            Op::Guard => _ = started.insert(inst.result(), at),
+            Op::Dismiss => {
+                let start = started.get(&inst.args[0]).filter(|&&start| Some(start) < last_throw);
+                start.inspect(|&&start| visit(&block.insts[start]));
+            }
+            _ => {}
+        }
+        last_throw = if may_throw { Some(at) } else { last_throw };
+    }
+    last_throw.is_some()
 }
 
 fn remove_guards(block: &mut Block, needed: &FxHashSet<Value>) {
@@ -84,19 +90,26 @@ impl<Test: Fn(&Function, &Inst) -> bool> Trait<Test> {
     }
 
     pub fn is_in(&self, function: &Function, inst: &Inst) -> bool {
-        let has_it = |inst: &Inst| match inst.op {
+        self.is_of(function, inst)
+            || inst.blocks.iter().any(|block| block.any(|inner| self.is_of(function, inner)))
+    }
+
+    /// Leaves out its blocks.
+    fn is_of(&self, function: &Function, inst: &Inst) -> bool {
+        match inst.op {
             Op::Call(callee) => self.functions.contains(&callee),
             _ => (self.test)(function, inst),
-        };
-        has_it(inst) || inst.blocks.iter().any(|block| block.any(has_it))
+        }
     }
 }
 
 /// What the library's destructors store, they store in their own object.
 fn does_more_than_free(module: &Module, function: &Function, inst: &Inst) -> bool {
+    // The locals stand first, in the order in which they were made.
     let is_local = |address| {
-        let mut locals = function.body.insts.iter().take_while(|inst| matches!(inst.op, Op::Local { .. }));
-        locals.any(|local| local.result() == address)
+        let insts = &function.body.insts;
+        let locals = &insts[..insts.partition_point(|inst| matches!(inst.op, Op::Local { .. }))];
+        locals.binary_search_by_key(&address, Inst::result).is_ok()
     };
     match inst.op {
         Op::Free(Allocator::Cuda(_)) => true,

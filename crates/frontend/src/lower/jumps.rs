@@ -25,11 +25,13 @@ struct Step<'a> {
     holds: Labels<'a>,
     /// Where it jumps to, but for what a scope inside it deals with.
     seeks: Labels<'a>,
+    /// So many of the following steps are known to hold no label.
+    unlabelled: usize,
 }
 
 impl<'a> Step<'a> {
     fn of(statement: &'a Stmt) -> Step<'a> {
-        let mut step = Step { statement, holds: Labels::new(), seeks: Labels::new() };
+        let mut step = Step { statement, holds: Labels::new(), seeks: Labels::new(), unlabelled: 0 };
         let scopes: Vec<&[Stmt]> = match statement {
             Stmt::Label(label) => return Step { holds: [label].into(), ..step },
             Stmt::Goto(label) => return Step { seeks: [label].into(), ..step },
@@ -52,7 +54,14 @@ impl<'a> Step<'a> {
 }
 
 fn held_by<'a>(steps: &[Step<'a>]) -> Labels<'a> {
-    steps.iter().flat_map(|step| &step.holds).copied().collect()
+    labelled(steps).flat_map(|index| &steps[index].holds).copied().collect()
+}
+
+/// The indices of the steps that hold labels.
+fn labelled(steps: &[Step]) -> impl Iterator<Item = usize> {
+    let next = |&index: &usize| Some(index + 1 + steps.get(index)?.unlabelled);
+    let visited = std::iter::successors(Some(0), next).take_while(|&index| index < steps.len());
+    visited.filter(|&index| !steps[index].holds.is_empty())
 }
 
 /// How many steps are repeated by jumps back to the first, if any are.
@@ -74,13 +83,14 @@ fn repeated_length(steps: &[Step], repeated: &Labels) -> Option<usize> {
 
 /// How many steps are run or skipped together: up to the next awaited label, or to a loop around that.
 fn skipped_length(steps: &[Step], awaited: &Labels, repeated: &Labels) -> usize {
-    let Some(label) = (1..steps.len()).find(|&index| !steps[index].holds.is_disjoint(awaited)) else {
+    let Some(label) = labelled(steps).find(|&index| index > 0 && !steps[index].holds.is_disjoint(awaited))
+    else {
         return steps.len();
     };
     let surrounds = |&start: &usize| {
         repeated_length(&steps[start..], repeated).is_some_and(|length| start + length > label)
     };
-    (1..label).find(surrounds).unwrap_or(label)
+    labelled(&steps[..label]).filter(|&start| start > 0).find(surrounds).unwrap_or(label)
 }
 
 impl<'a> Lowerer<'a> {
@@ -125,7 +135,11 @@ impl<'a> Lowerer<'a> {
         if self.jumps.flags.is_empty() {
             return Ok(None);
         }
-        let steps: Vec<Step> = statements.iter().map(|statement| Step::of(statement)).collect();
+        let mut steps: Vec<Step> = statements.iter().map(|statement| Step::of(statement)).collect();
+        for next in (1..steps.len()).rev() {
+            steps[next - 1].unlabelled =
+                if steps[next].holds.is_empty() { steps[next].unlabelled + 1 } else { 0 };
+        }
         let mut held = held_by(&steps);
         held.retain(|label| self.jumps.flags.contains_key(label));
         let entering = &held & &self.jumps.entering;

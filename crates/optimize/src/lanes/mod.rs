@@ -18,31 +18,39 @@ use crate::{checked, zero_adjoints};
 use gradsmith_analysis::Aliasing;
 
 pub(crate) fn use_lanes(module: &Module, functions: &mut Functions, entry: FuncId, on_gpu: &[FuncId]) {
-    for id in
-        callees_first(functions, [entry]).into_iter().filter(|id| module.tuning.lanes && !on_gpu.contains(id))
-    {
+    let order = callees_first(functions, [entry]);
+    let recursive = recursive_functions(functions, &order);
+    for id in order.into_iter().filter(|id| module.tuning.lanes && !on_gpu.contains(id)) {
         let function = &functions[id];
         if !function.body.any(|inst| matches!(inst.op, Op::For { .. })) {
             continue;
         }
         let is_entry = id == entry;
         // Batches take room on the stack, of which a recursion may have little to spare.
-        let has_room = !callees_first(functions, function.callees()).contains(&id);
-        let mut function = function.clone();
-        if let Some(changed) = zero_adjoints::test_ahead_of_loops(module, &function) {
-            function = checked(module, "zero adjoints", changed);
-        }
-        function = flatten_where_it_pays(module, function, is_entry, has_room);
-        if has_room
-            && let Some(changed) =
-                batches::work_in_batches(module, &Aliasing::in_derivative(module, &function, is_entry))
-        {
-            function = checked(module, "batches", changed);
-        }
-        let aliasing = Aliasing::in_derivative(module, &function, is_entry);
-        let widened = Widener { b: Builder::new(module), map: ValueMap::new(&function), aliasing }.run();
-        functions[id] = checked(module, "lanes", widened);
+        let has_room = !recursive.contains(&id);
+        let mut key = Key::new(module, "lanes", &[function]);
+        key.add((is_entry, has_room));
+        functions[id] = key.recall_or(|| widen_loops(module, function.clone(), is_entry, has_room));
     }
+}
+
+fn widen_loops(module: &Module, mut function: Function, is_entry: bool, has_room: bool) -> Function {
+    if let Some(changed) = zero_adjoints::test_ahead_of_loops(module, &function) {
+        function = checked(module, "zero adjoints", changed);
+    }
+    function = flatten_where_it_pays(module, function, is_entry, has_room);
+    if has_room
+        && let Some(changed) =
+            batches::work_in_batches(module, &Aliasing::in_derivative(module, &function, is_entry))
+    {
+        function = checked(module, "batches", changed);
+    }
+    let aliasing = Aliasing::in_derivative(module, &function, is_entry);
+    checked(
+        module,
+        "lanes",
+        Widener { b: Builder::new(module), map: ValueMap::new(&function), aliasing }.run(),
+    )
 }
 
 fn flatten_where_it_pays(

@@ -1,12 +1,15 @@
 //! The pointers that may be made from an adjoint or a direction whose argument has no known length.
 
+use std::collections::BTreeSet;
+
+use cranelift_entity::SecondaryMap;
 use gradsmith_ir::*;
 use rustc_hash::FxHashSet;
 
 #[derive(Default)]
 pub(super) struct Derived {
-    pointers: FxHashSet<(FuncId, Value)>,
-    functions: FxHashSet<FuncId>,
+    pointers: SecondaryMap<FuncId, BTreeSet<Value>>,
+    count: usize,
     /// The types of those that are stored, in memory or on the tape.
     stored: FxHashSet<Ty>,
 }
@@ -27,30 +30,33 @@ impl Derived {
                 derived.add(entry, param);
             }
         }
-        let mut before = (0, 0);
+        let (mut before, followed) = ((0, 0), order.iter().copied().collect());
         while std::mem::replace(&mut before, derived.size()) != derived.size() {
             for &id in order.iter().rev() {
-                functions[id].body.walk(&mut |inst| derived.follow(functions, order, id, inst));
+                functions[id].body.walk(&mut |inst| derived.follow(functions, &followed, id, inst));
             }
         }
         derived
     }
 
-    pub fn has(&self, id: FuncId, value: Value) -> bool {
-        self.pointers.contains(&(id, value))
+    pub fn of(&self, id: FuncId) -> &BTreeSet<Value> {
+        &self.pointers[id]
+    }
+
+    fn has(&self, id: FuncId, value: Value) -> bool {
+        self.pointers[id].contains(&value)
     }
 
     pub fn has_any(&self, id: FuncId) -> bool {
-        self.functions.contains(&id)
+        !self.pointers[id].is_empty()
     }
 
     fn size(&self) -> (usize, usize) {
-        (self.pointers.len(), self.stored.len())
+        (self.count, self.stored.len())
     }
 
     fn add(&mut self, id: FuncId, value: Value) {
-        self.pointers.insert((id, value));
-        self.functions.insert(id);
+        self.count += usize::from(self.pointers[id].insert(value));
     }
 
     fn flow(&mut self, (id, from): (FuncId, &[Value]), (other_id, to): (FuncId, &[Value])) {
@@ -61,10 +67,10 @@ impl Derived {
         }
     }
 
-    fn follow(&mut self, functions: &Functions, order: &[FuncId], id: FuncId, inst: &Inst) {
+    fn follow(&mut self, functions: &Functions, followed: &FxHashSet<FuncId>, id: FuncId, inst: &Inst) {
         let ty = |value: Value| functions[id].values.ty(value).unqualified();
         match inst.op {
-            Op::Call(callee) if order.contains(&callee) => {
+            Op::Call(callee) if followed.contains(&callee) => {
                 self.flow((id, &inst.args), (callee, &functions[callee].body.params));
                 self.flow((callee, &functions[callee].body.yields), (id, &inst.results));
             }

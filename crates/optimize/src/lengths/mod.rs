@@ -6,10 +6,11 @@
 mod derived;
 mod probes;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use cranelift_entity::EntitySet;
 use gradsmith_ir::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use crate::checked;
 use derived::Derived;
@@ -25,46 +26,51 @@ pub(crate) fn check_lengths(module: &Module, functions: &mut Functions, entry: F
     let mut order = callees_first(functions, [entry]);
     order.retain(|id| !on_gpu.contains(id));
     let derived = Derived::find(module, functions, &order, entry);
-    let is_watched =
-        |id: &FuncId| callees_first(functions, [*id]).into_iter().any(|own| derived.has_any(own));
-    let watched: FxHashSet<FuncId> = order.iter().copied().filter(is_watched).collect();
+    let watched = with_callers(functions, &order, |id| derived.has_any(id));
     let unused: FxHashMap<FuncId, Vec<bool>> =
         watched.iter().map(|&id| (id, unused_params(&functions[id]))).collect();
     for id in order.into_iter().filter(|id| watched.contains(id)) {
-        let mut marked = functions[id].clone();
-        let list = marked.values.add(Ty::VOID.pointer(), Some("known_lengths".into()));
-        let mut marker = Marker {
-            module,
-            definitions: Finished::new(module, &functions[id]),
-            is_derived: &|value| derived.has(id, value),
-            unused: &unused,
-            values: &mut marked.values,
-            list,
-        };
-        marker.block(&mut marked.body);
-        if id == entry {
-            let op = Op::Runtime { name: "lengths::current", takes_tape: false };
-            let at = marked.body.insts.iter().take_while(|inst| matches!(inst.op, Op::Local { .. })).count();
-            let ask = module.inst(op, Vec::new(), vec![list], Pos::default());
-            marked.body.insts.insert(at, ask);
-        } else {
-            marked.body.params.push(list);
-        }
-        functions[id] = checked(module, "lengths", probes::place_checks(module, &marked, list));
+        let (function, pointers) = (&functions[id], derived.of(id));
+        let mut key = Key::new(module, "lengths", &[function]);
+        key.add((id == entry, pointers));
+        key.callees().into_iter().for_each(|callee| key.add(unused.get(&callee)));
+        functions[id] = key.recall_or(|| with_checks(module, function, id == entry, pointers, &unused));
     }
 }
 
+fn with_checks(
+    module: &Module,
+    function: &Function,
+    is_entry: bool,
+    derived: &BTreeSet<Value>,
+    unused: &FxHashMap<FuncId, Vec<bool>>,
+) -> Function {
+    let mut marked = function.clone();
+    let list = marked.values.add(Ty::VOID.pointer(), Some("known_lengths".into()));
+    let definitions = Finished::new(module, function);
+    Marker { module, definitions, derived, unused, values: &mut marked.values, list }.block(&mut marked.body);
+    if is_entry {
+        let op = Op::Runtime { name: "lengths::current", takes_tape: false };
+        let at = marked.body.insts.iter().take_while(|inst| matches!(inst.op, Op::Local { .. })).count();
+        let ask = module.inst(op, Vec::new(), vec![list], Pos::default());
+        marked.body.insts.insert(at, ask);
+    } else {
+        marked.body.params.push(list);
+    }
+    checked(module, "lengths", probes::place_checks(module, &marked, list))
+}
+
 fn unused_params(function: &Function) -> Vec<bool> {
-    let mut used = FxHashSet::default();
+    let mut used = EntitySet::new();
     function.body.for_each_use(&mut |value| _ = used.insert(value));
-    function.body.params.iter().map(|param| !used.contains(param)).collect()
+    function.body.params.iter().map(|&param| !used.contains(param)).collect()
 }
 
 /// Puts a check ahead of each access, and hands the list on to callees.
 struct Marker<'a> {
     module: &'a Module,
     definitions: Finished<'a>,
-    is_derived: &'a dyn Fn(Value) -> bool,
+    derived: &'a BTreeSet<Value>,
     /// For each function that takes the list: which of its parameters it does not use.
     unused: &'a FxHashMap<FuncId, Vec<bool>>,
     values: &'a mut Values,
@@ -82,7 +88,8 @@ impl Marker<'_> {
         let (mut insts, mut shared) = (Vec::new(), BTreeMap::new());
         for mut inst in std::mem::take(&mut block.insts) {
             inst.blocks.iter_mut().for_each(|nested| self.block(nested));
-            for (position, &arg) in inst.args.iter().enumerate().filter(|&(_, &arg)| (self.is_derived)(arg)) {
+            for (position, &arg) in inst.args.iter().enumerate().filter(|(_, arg)| self.derived.contains(arg))
+            {
                 let is_kept_in_sight = match inst.op {
                     Op::Convert | Op::Compare(_) | Op::Distance => true,
                     Op::Call(callee) => self.unused.get(&callee).is_some_and(|unused| unused[position]),
@@ -102,7 +109,7 @@ impl Marker<'_> {
             }
             insts.push(inst);
         }
-        let handed_on = block.yields.iter().filter(|&&value| (self.is_derived)(value));
+        let handed_on = block.yields.iter().filter(|value| self.derived.contains(value));
         insts.extend(handed_on.filter_map(|&value| self.follow(value, &Pos::default())));
         block.insts = insts;
     }
