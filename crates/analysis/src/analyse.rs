@@ -41,7 +41,7 @@ pub fn analyse(
         unwinding::watch_allocations(scope, pointers, &escape, &mut facts);
     }
     let mut lasting = stability::LastingArguments::default();
-    if request.mode == Mode::Gradient {
+    if request.mode == Mode::Reverse {
         escape.note_moves(scope, pointers, &facts);
         lasting =
             stability::find(scope, pointers, &escape, activity, &behind_rules.changed_loads, &mut facts);

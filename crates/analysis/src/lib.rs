@@ -28,6 +28,7 @@ mod threads;
 mod analyse;
 
 pub use access::Access;
+pub use activity::integers::ActiveIntegers;
 pub use activity::transfers::Transfer;
 pub use aliasing::by_type::{CallEffects, TypeAliasing};
 pub use aliasing::callbacks::impossible_tests;

@@ -124,7 +124,7 @@ impl<'a> Finder<'a> {
 
     fn is_output(&self, object: ObjectId) -> bool {
         let request = self.scope.request;
-        is_listed(object) && (request.mode == Mode::Gradient || request.recipe.spec.returns_tangents())
+        is_listed(object) && (request.mode == Mode::Reverse || request.recipe.spec.returns_tangents())
     }
 
     /// Fills in the watched accesses if any overlap could do harm.

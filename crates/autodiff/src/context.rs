@@ -35,6 +35,6 @@ pub(crate) enum OverlapCheck {
 impl Context<'_> {
     /// Whether the linearisation is to be transposed, rather than run.
     pub fn is_reverse(&self) -> bool {
-        self.request.mode == Mode::Gradient
+        self.request.mode == Mode::Reverse
     }
 }

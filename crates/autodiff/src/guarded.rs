@@ -35,9 +35,7 @@ pub fn differentiate(program: &mut Program) -> Result<Derivative, Vec<Diagnostic
         plain.roles[moved(id)] = monitored.roles[id];
     }
     let entry = choose(module, request, &plain.functions[plain.entry], &survey, moved(monitored.entry));
-    if let Err(fault) = verify(module, &entry) {
-        panic!("after the survey: {fault}");
-    }
+    debug_verify(module, &entry, "after the survey");
     plain.functions[plain.entry] = entry;
     crate::merge::merge_equal_functions(&mut plain.functions, plain.entry);
     Ok(plain)

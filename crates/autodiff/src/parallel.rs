@@ -5,7 +5,7 @@ use gradsmith_ir::*;
 pub(crate) fn prepare(program: &Program, function: &mut Function) {
     if function.is_parallel() {
         let (b, map) = (Builder::new(&program.module), ValueMap::new(function));
-        *function = Preparer { b, map, keeps_locals: program.request.mode == Mode::Gradient }.run();
+        *function = Preparer { b, map, keeps_locals: program.request.mode == Mode::Reverse }.run();
     }
 }
 

@@ -91,9 +91,7 @@ fn finished(
     }
     let pullback = pullback.filter(|_| context.generated[id].pullback.is_some());
     let tidied = |function: Function| {
-        if let Err(fault) = verify(context.module, &function) {
-            panic!("after differentiation: {fault}");
-        }
+        debug_verify(context.module, &function, "after differentiation");
         if stop_after.is_some() {
             function
         } else {
@@ -160,11 +158,11 @@ fn reserve(
             reserved
         };
         let role = match (request.mode, id == instances.root) {
-            (Mode::Gradient, true) => Role::Gradient,
-            (Mode::Differentiate, true) => Role::Derivative,
+            (Mode::Reverse, true) => Role::Gradient,
+            (Mode::Forward, true) => Role::Derivative,
             _ if !facts.is_derived(id) => Role::Copy,
-            (Mode::Gradient, false) => Role::ForwardPass,
-            (Mode::Differentiate, false) => Role::Pushforward,
+            (Mode::Reverse, false) => Role::ForwardPass,
+            (Mode::Forward, false) => Role::Pushforward,
         };
         generated[id] = Generated {
             runs: Some(reserve(role)),

@@ -19,7 +19,7 @@ pub enum Effect {
     Prints,
     /// It writes to the stream or file that it is given.
     Writes,
-    /// It reads from a stream, a file or the environment.
+    /// It reads from a stream or a file.
     Reads,
     /// It gives another answer each time, as a clock or a generator does.
     Draws,

@@ -52,4 +52,4 @@ pub use spec::{Accepts, DerivativeSpec, Directions, Interface, Matrix, Mode};
 pub use structure::Structure;
 pub use text::{ParseError, Parsed, mnemonic, parse, print, print_function, print_generated, print_type};
 pub use types::{Field, Record, Ty, TypeDef, Types};
-pub use verify::{Malformed, verify, verify_all};
+pub use verify::{Malformed, debug_verify, verify, verify_all};

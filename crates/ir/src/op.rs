@@ -99,8 +99,8 @@ pub enum Op {
     /// to those, and yields them. Its locals are the thread's own.
     Team,
 
-    /// tangents: a linear map that is known only by its transpose, as a user's pullback is. The block takes the adjoints
-    /// of the results, and yields those of the arguments. It exists only between linearising and transposing.
+    /// tangents: a linear map that is known only by its transpose, as a user's pullback is. The block takes the
+    /// adjoints of the results, and yields those of the arguments. It exists only between linearising and transposing.
     GivenTranspose,
 
     /// values: puts them on the tape, in order.
@@ -178,8 +178,8 @@ pub enum NoteOp {
     Finish,
 }
 
-/// A step is the distance between the lanes' elements in memory. An access may end with the number of iterations that are
-/// left, and then leaves the further lanes out.
+/// A step is the distance between the lanes' elements in memory. An access may end with the number of iterations that
+/// are left, and then leaves the further lanes out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum LaneOp {
     /// iterations: as many of them as fill whole sets of lanes.

@@ -128,8 +128,8 @@ impl DerivativeSpec {
 
     /// Each differentiates the result of the one before.
     pub fn sweeps(self) -> Vec<Mode> {
-        std::iter::repeat_n(Mode::Differentiate, self.order.into())
-            .chain(self.is_reversed.then_some(Mode::Gradient))
+        std::iter::repeat_n(Mode::Forward, self.order.into())
+            .chain(self.is_reversed.then_some(Mode::Reverse))
             .collect()
     }
 
@@ -171,6 +171,6 @@ impl Default for DerivativeSpec {
 /// The direction of one sweep.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Mode {
-    Gradient,
-    Differentiate,
+    Forward,
+    Reverse,
 }

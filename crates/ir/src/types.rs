@@ -345,6 +345,11 @@ impl Types {
         }
     }
 
+    /// An integer that is no `bool`.
+    pub fn is_whole_number(&self, ty: Ty) -> bool {
+        ty != Ty::BOOL && self.integer(ty).is_some()
+    }
+
     pub fn is_signed(&self, ty: Ty) -> bool {
         self.integer(ty).is_some_and(|(_, signed)| signed)
     }

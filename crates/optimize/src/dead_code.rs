@@ -43,8 +43,8 @@ fn control(inst: &Inst) -> impl Iterator<Item = &Value> {
         .chain(inst.blocks.iter().flat_map(move |nested| &nested.yields[..own_yields]))
 }
 
-/// Notes the instruction and the place of each result and carried value, and what effects need. Returns whether the block
-/// has an effect.
+/// Notes the instruction and the place of each result and carried value, and what effects need. Returns whether the
+/// block has an effect.
 fn collect<'a>(
     block: &'a Block,
     definitions: &mut FxHashMap<Value, (&'a Inst, usize)>,

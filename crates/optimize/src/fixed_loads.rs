@@ -1,5 +1,5 @@
-//! Moves a load ahead of a loop that reads the same address on each iteration and writes only to other blocks. Left inside,
-//! its value would be stored on every iteration.
+//! Moves a load ahead of a loop that reads the same address on each iteration and writes only to other blocks. Left
+//! inside, its value would be stored on every iteration.
 
 use gradsmith_ir::*;
 use rustc_hash::FxHashSet;

@@ -135,11 +135,7 @@ fn run_rounds(module: &Module, mut function: Function, effects: &CallEffects) ->
 
 fn checked(module: &Module, pass: &str, mut function: Function) -> Function {
     remove_dead_code(&mut function);
-    if cfg!(debug_assertions)
-        && let Err(fault) = verify(module, &function)
-    {
-        panic!("after {pass}: {fault}");
-    }
+    debug_verify(module, &function, format_args!("after {pass}"));
     function
 }
 

@@ -193,7 +193,8 @@ impl<'a> Finder<'a> {
         }
     }
 
-    /// Whether the number of iterations follows from the counter's start and bound, in any run that is defined and ends.
+    /// Whether the number of iterations follows from the counter's start and bound, in any run that is defined and
+    /// ends.
     fn surely_ends(&self, inst: &Inst, counted: &Counted) -> bool {
         use Comparison::*;
         let values = self.old.values();

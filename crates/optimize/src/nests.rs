@@ -1,5 +1,5 @@
-//! Flattens a deep nest of branches into a row of them. Each early exit and each `else if` adds a level, and many passes,
-//! like many compilers, take time for an instruction at every level around it.
+//! Flattens a deep nest of branches into a row of them. Each early exit and each `else if` adds a level, and many
+//! passes, like many compilers, take time for an instruction at every level around it.
 //!
 //! A branch is *dissolved* by putting its arms in its place, each under a condition that says whether it is reached.
 

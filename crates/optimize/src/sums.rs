@@ -1,6 +1,6 @@
 //! Marks the loops that add several terms to one sum on each iteration. GCC 12.2 vectorises such a loop wrongly, from
-//! `-O2` on, if the terms are neighbours in memory and are not added in their order there. The reverse sweep adds them in
-//! just the opposite one.
+//! `-O2` on, if the terms are neighbours in memory and are not added in their order there. The reverse sweep adds them
+//! in just the opposite one.
 
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};

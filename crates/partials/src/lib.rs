@@ -1,7 +1,7 @@
 //! The one table of partial derivatives, for forward and reverse mode alike.
 //!
-//! At a kink: `fabs` and `copysign` have slope 1 at 0, a tie in `fmin` or `fmax` goes to the first argument, `fdim(x, x)` and
-//! `hypot(0, 0)` have slope 0, and `pow(0, y)` has slope 0 in `y`.
+//! At a kink: `fabs` and `copysign` have slope 1 at 0, a tie in `fmin` or `fmax` goes to the first argument, `fdim(x,
+//! x)` and `hypot(0, 0)` have slope 0, and `pow(0, y)` has slope 0 in `y`.
 
 mod special;
 

@@ -3,5 +3,6 @@
 pub mod flow;
 pub mod functions;
 pub mod inputs;
+pub mod integers;
 pub mod shadows;
 pub mod transfers;

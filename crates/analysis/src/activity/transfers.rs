@@ -26,7 +26,7 @@ impl Transfer {
             let ty = values.ty(access.args[0]).pointee();
             has_source |= access.op == Op::Load;
             numbers.extend((access.op == Op::Store && !numbers.contains(&ty)).then_some(ty));
-            if access_kind == ShadowAccess::HashMap && (access.op == Op::Store || mode == Mode::Gradient) {
+            if access_kind == ShadowAccess::HashMap && (access.op == Op::Store || mode == Mode::Reverse) {
                 fault = Some("to or from memory that has no adjoint");
             }
         });

@@ -103,7 +103,7 @@ impl Pointers {
                     Origin::Given {
                         is_output: (index == 0 && declaration.result.passing == Passing::Object)
                             || (!is_copy
-                                && (scope.request.mode == Mode::Gradient || recipe.spec.returns_tangents())),
+                                && (scope.request.mode == Mode::Reverse || recipe.spec.returns_tangents())),
                     },
                     element,
                 );

@@ -59,13 +59,13 @@ pub fn check(
             };
             let is_of_numbers = callee.all_parameters().iter().all(is_number) && callee.result.ty.is_float();
             let has_pullback = matches!(scope.module.rule(inst.op), Some(Rule::Pullback { .. }));
-            if has_pullback && scope.request.mode == Mode::Differentiate {
+            if has_pullback && scope.request.mode == Mode::Forward {
                 return refuse(
                     format!("cannot take a second derivative through a direct call of the rule `{name}`"),
                     "call the function that it is the rule of",
                 );
             }
-            if scope.request.mode == Mode::Gradient && !is_of_numbers && !has_pullback {
+            if scope.request.mode == Mode::Reverse && !is_of_numbers && !has_pullback {
                 return refuse(
                     format!(
                         "cannot take a second derivative through `{name}`, which its own pushforward calls"

@@ -19,7 +19,7 @@ pub fn refusals(
     let mut found: Vec<_> =
         scope.sites().filter_map(|site| Some((site.function, checker.check(site)?))).collect();
     for (id, kernel) in &scope.instances.functions {
-        if kernel.is_kernel() && scope.request.mode == Mode::Gradient && facts.has_reverse_sweep(id) {
+        if kernel.is_kernel() && scope.request.mode == Mode::Reverse && facts.has_reverse_sweep(id) {
             let all = checker.needing_order(&kernel.body);
             found.extend(checker.barrier_of_some(id, &kernel.body, Some(all), &mut Vec::new()));
         }
@@ -80,7 +80,7 @@ impl Checker<'_> {
                 "a derivative that is requested in device code is one thread's, and cannot use shared memory or barriers",
                 "request the gradient of the kernel, from the host",
             ),
-            _ if scope.request.mode == Mode::Gradient && threads.in_retraced.contains(&inst.id) => {
+            _ if scope.request.mode == Mode::Reverse && threads.in_retraced.contains(&inst.id) => {
                 self.check_retraced(site)
             }
             _ => None,

@@ -36,7 +36,7 @@ pub fn find_checkpoints(
 ) -> Checkpoints {
     let context = Context { module, request, instances, facts };
     let (function, mut found) = (&context.instances.functions[id], Checkpoints::default());
-    if context.request.mode != Mode::Gradient || !function.body.any(|inst| inst.op.has_checkpoints()) {
+    if context.request.mode != Mode::Reverse || !function.body.any(|inst| inst.op.has_checkpoints()) {
         return found;
     }
     let origins = Origins::new(context.module, function);

@@ -7,7 +7,7 @@ use crate::Sample;
 fn gradient_facts(sample: &Sample) -> Result<Facts, Vec<Diagnostic>> {
     let function = sample.function().origin;
     let request = Request {
-        mode: Mode::Gradient,
+        mode: Mode::Reverse,
         recipe: Recipe::default(),
         function,
         written: ArgumentList::Index(0),

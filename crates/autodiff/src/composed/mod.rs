@@ -96,14 +96,12 @@ pub(crate) fn differentiate(program: &mut Program, options: Options) -> Result<D
     let beside = Declaration { home: REQUESTER, ..module.declarations[stage.request.function].clone() };
     derivative.functions[core].origin = module.declarations.push(beside);
     derivative.roles[core] =
-        if stage.request.mode == Mode::Gradient { Role::Gradient } else { Role::Pushforward };
+        if stage.request.mode == Mode::Reverse { Role::Gradient } else { Role::Pushforward };
     let mut driver = driver::build(&module, &program.request, &derivative);
     if module.declarations[driver.origin].makes_object() {
         driver.origin = with_result_by_reference(&mut module, driver.origin);
     }
-    if let Err(fault) = verify(&module, &driver) {
-        panic!("in a driver: {fault}");
-    }
+    debug_verify(&module, &driver, "in a driver");
     let entry = derivative.functions.push(driver);
     derivative.roles[entry] = Role::Derivative;
     program.module = module;

@@ -95,10 +95,10 @@ fn monitor(duals: &mut Duals, inst: &Inst) {
             };
             if watch.is_output && view != none {
                 let output = match context.request.mode {
-                    Mode::Gradient => b
+                    Mode::Reverse => b
                         .runtime("overlap::if_seeded", false, &[address, view], Ty::INT)
                         .expect("it gives a flag"),
-                    Mode::Differentiate => b.int(Ty::INT, OUTPUT),
+                    Mode::Forward => b.int(Ty::INT, OUTPUT),
                 };
                 flags = b.binary(BinaryOp::Or, flags, output);
             }

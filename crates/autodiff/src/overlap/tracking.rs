@@ -1,8 +1,8 @@
 //! Where a survey misses addresses, the forward sweep *tracks* the ranges that it touches, and ends with a check.
 //!
 //! Accesses through one pointer share a pair of bounds, which go to the runtime after the last of them. A counted loop
-//! widens them once, ahead of time, for an address that is linear in its index. A pointer that a loop reads anew is often
-//! the same as before, and then keeps its bounds.
+//! widens them once, ahead of time, for an address that is linear in its index. A pointer that a loop reads anew is
+//! often the same as before, and then keeps its bounds.
 
 use cranelift_entity::EntityRef;
 use gradsmith_analysis::{Finished, LinearInIndices};

@@ -212,7 +212,8 @@ pub(super) fn total_iterations(b: &mut Builder, ranges: &[Range]) -> Value {
     })
 }
 
-/// Where the iteration with this index has its part of a buffer, in which each iteration has room for the `inner` loops.
+/// Where the iteration with this index has its part of a buffer, in which each iteration has room for the `inner`
+/// loops.
 pub(super) fn part_for_iteration(b: &mut Builder, buffer: Value, range: Range, inner: &[Range]) -> Value {
     let (iteration, size) = (b.sub(range.index, range.low), total_iterations(b, inner));
     let iteration = b.convert(iteration, Ty::LONG);

@@ -3,8 +3,8 @@
 //!
 //! It knows the few linear operations and nothing else: no slopes, no analysis, and no way to store but the stack.
 
+mod linearity;
 mod residuals;
-mod survey;
 
 use gradsmith_ir::*;
 use rustc_hash::FxHashMap;
@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use crate::editing::{build_block, take_at};
 use crate::linearised::LinearPart;
 use crate::sweeps::{Mirrors, Sweeps};
-use survey::Survey;
+use linearity::Linearity;
 
 pub(crate) fn transpose(
     module: &Module,
@@ -20,16 +20,21 @@ pub(crate) fn transpose(
     linear: &LinearPart,
     is_joined: bool,
 ) -> Sweeps {
-    let (survey, mut mirrors) = (Survey::of(&forward.body, linear), Mirrors::default());
+    let (linearity, mut mirrors) = (Linearity::of(&forward.body, linear), Mirrors::default());
     let Function { body, values, .. } = &mut forward;
     let outputs = take_at(&mut body.yields, |position| linear.results.contains(&position));
-    let inputs: Vec<Value> = body.params.extract_if(.., |&mut param| survey.is_tangent(param)).collect();
+    let inputs: Vec<Value> = body.params.extract_if(.., |&mut param| linearity.is_tangent(param)).collect();
     let seeds: Vec<Value> =
         outputs.iter().map(|&output| values.add(values.ty(output), Some("d_result".into()))).collect();
 
     let reverse = build_block(module, values, [&seeds[..], &linear.passed_again].concat(), |b| {
-        let mut transposer =
-            Transposer { b, linear, survey: &survey, mirrors: &mut mirrors, adjoints: FxHashMap::default() };
+        let mut transposer = Transposer {
+            b,
+            linear,
+            linearity: &linearity,
+            mirrors: &mut mirrors,
+            adjoints: FxHashMap::default(),
+        };
         transposer.add_all(&outputs, &seeds);
         transposer.block(body);
         transposer.take_all(&inputs)
@@ -42,7 +47,7 @@ pub(crate) fn transpose(
 struct Transposer<'t, 'm> {
     b: &'t mut Builder<'m>,
     linear: &'t LinearPart,
-    survey: &'t Survey,
+    linearity: &'t Linearity,
     mirrors: &'t mut Mirrors,
     /// For each tangent, the sum so far. Nothing has been added to one that is absent.
     adjoints: FxHashMap<Value, Value>,
@@ -57,7 +62,7 @@ impl Transposer<'_, '_> {
                 self.mirrors.reached_after.insert(inst.id, last.id);
             }
             let stays = match inst.op {
-                _ if !self.survey.is_linear(&inst) => true,
+                _ if !self.linearity.is_linear(&inst) => true,
                 Op::Guard => self.guard(&mut inst),
                 Op::If | Op::For { .. } | Op::Loop { .. } | Op::Team => self.region(&mut inst),
                 Op::Call(_) => self.call(&mut inst),
@@ -73,7 +78,9 @@ impl Transposer<'_, '_> {
     fn arithmetic(&mut self, inst: &Inst) -> bool {
         let Some(adjoint) = self.take(inst.result()) else { return false };
         let (args, ty) = (&inst.args, self.b.ty(adjoint));
-        for (position, &tangent) in args.iter().enumerate().filter(|&(_, &arg)| self.survey.is_tangent(arg)) {
+        for (position, &tangent) in
+            args.iter().enumerate().filter(|&(_, &arg)| self.linearity.is_tangent(arg))
+        {
             let b = &mut *self.b;
             let amount = match (inst.op, position) {
                 (Op::Binary(BinaryOp::Add), _) | (Op::Binary(BinaryOp::Sub), 0) => adjoint,
@@ -122,7 +129,7 @@ impl Transposer<'_, '_> {
         let call = &self.linear.calls[&inst.id];
         let inputs = take_at(&mut inst.args, |position| call.tangents.contains(&position));
         let outputs: Vec<Value> =
-            inst.results.extract_if(.., |&mut result| self.survey.is_tangent(result)).collect();
+            inst.results.extract_if(.., |&mut result| self.linearity.is_tangent(result)).collect();
         let args = [self.take_all(&outputs), call.passed_again.clone()].concat();
         let types: Vec<Ty> = inputs.iter().map(|&input| self.b.ty(input)).collect();
         let amounts = self.b.inst(Op::Call(call.pullback), &args, &types, Vec::new());
@@ -144,11 +151,11 @@ impl Transposer<'_, '_> {
     fn region(&mut self, inst: &mut Inst) -> bool {
         let (args_start, params_start, yields_start) = inst.carried_start();
         let is_joined: Vec<bool> =
-            inst.results.iter().map(|&result| self.survey.is_tangent(result)).collect();
+            inst.results.iter().map(|&result| self.linearity.is_tangent(result)).collect();
         let take = |values: &mut Vec<Value>, start: usize| {
             take_at(values, |at| at >= start && is_joined[at - start])
         };
-        let free = self.survey.free_tangents(inst);
+        let free = self.linearity.free_tangents(inst);
         let with_free = |tangents: Vec<Value>| [free, &tangents].concat();
         let (initial, results) =
             (with_free(take(&mut inst.args, args_start)), with_free(take(&mut inst.results, 0)));
@@ -182,7 +189,7 @@ impl Transposer<'_, '_> {
     }
 
     fn add(&mut self, tangent: Value, amount: Value) {
-        if self.survey.is_tangent(tangent) && self.b.values.as_float(amount) != Some(0.0) {
+        if self.linearity.is_tangent(tangent) && self.b.values.as_float(amount) != Some(0.0) {
             let sum = self.adjoints.get(&tangent).map_or(amount, |&sum| self.b.add(sum, amount));
             self.adjoints.insert(tangent, sum);
         }

@@ -161,7 +161,8 @@ impl<'a> Lowerer<'a> {
         })
     }
 
-    /// As GCC's and Clang's runtimes do it: the first threads have one iteration more. Returns whether this one has the last.
+    /// As GCC's and Clang's runtimes do it: the first threads have one iteration more. Returns whether this one has the
+    /// last.
     fn share_blocks(&mut self, count: Value, index: LocalIndex, body: &'a Stmt) -> Lowered<Value> {
         let [thread, threads] = self.thread_and_team();
         let [each, spare] = [BinaryOp::Div, BinaryOp::Rem].map(|op| self.b.binary(op, count, threads));

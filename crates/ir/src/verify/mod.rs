@@ -41,6 +41,15 @@ pub fn verify(module: &Module, function: &Function) -> Result<(), Malformed> {
     Verifier::run(module, None, function)
 }
 
+/// In a debug build, blames a fault on the step that has just made the function.
+pub fn debug_verify(module: &Module, function: &Function, when: impl std::fmt::Display) {
+    if cfg!(debug_assertions)
+        && let Err(fault) = verify(module, function)
+    {
+        panic!("{when}: {fault}");
+    }
+}
+
 /// The roots and all that they call.
 pub fn verify_all(
     module: &Module,

@@ -92,8 +92,8 @@ impl<'a> Widener<'a> {
         [done].into_iter().chain(sums.into_iter().zip(initial).map(total)).collect()
     }
 
-    /// Returns what the loop's block yields. If a witness is not finite, the set writes nothing and the loop ends, and the
-    /// plain loop takes these iterations again.
+    /// Returns what the loop's block yields. If a witness is not finite, the set writes nothing and the loop ends, and
+    /// the plain loop takes these iterations again.
     fn one_set(
         &mut self,
         inst: &'a Inst,

@@ -1,4 +1,5 @@
-//! Takes the checks out of each loop that it can, into a *probe*: a copy ahead of the loop that only computes addresses.
+//! Takes the checks out of each loop that it can, into a *probe*: a copy ahead of the loop that only computes
+//! addresses.
 
 use gradsmith_ir::*;
 use rustc_hash::FxHashSet;

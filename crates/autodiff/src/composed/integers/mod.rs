@@ -1,11 +1,10 @@
 //! A derivative in an integer. Sums, products and exact quotients of integers mean the same for real numbers, so each
 //! gets a real twin to be differentiated. A test, an index, a size and a quotient that truncates have slope 0.
 
-mod flow;
 mod twins;
 
 use cranelift_entity::EntityRef;
-use gradsmith_analysis::CallEffects;
+use gradsmith_analysis::{ActiveIntegers, CallEffects};
 use gradsmith_ir::*;
 use gradsmith_optimize::{optimize, optimize_program};
 
@@ -13,7 +12,6 @@ use super::stages::declare;
 use crate::derivative::Derivative;
 use crate::editing::{declare_like, inline};
 use crate::sweep::{Options, sweep};
-use flow::Flow;
 
 /// The listed parameters that are signed integers.
 pub(super) fn listed(module: &Module, request: &Request) -> Vec<usize> {
@@ -37,7 +35,7 @@ pub(super) fn add_twins(
         .push(Function { origin: program.request.function, ..program.functions[body].clone() });
     let Program { module, functions, request } = &*program;
     let inputs: Vec<Value> = integers.iter().map(|&index| functions[root].body.params[index]).collect();
-    let flow = Flow::find(module, functions, root, &inputs)
+    let flow = ActiveIntegers::find(module, functions, root, &inputs)
         .map_err(|refusal| vec![refusal.diagnostic(module, request, &[])])?;
     let mut changed = callees_first(functions, [root]);
     changed.retain(|&id| id == root || flow.touches(id));
@@ -101,7 +99,8 @@ pub(super) fn gradient(program: &mut Program, options: Options) -> Result<Deriva
     Ok(derivative)
 }
 
-/// The twinned gradient takes the arguments, the twins, the adjoints, and those of the twins. The request's has no twins.
+/// The twinned gradient takes the arguments, the twins, the adjoints, and those of the twins. The request's has no
+/// twins.
 fn without_twins(module: &Module, request: &Request, gradient: &Function, integers: &[usize]) -> Function {
     let mut b = Builder::new(module);
     b.pos = Pos::at(request.at);

@@ -1,23 +1,23 @@
 //! Rewrites a function so that it computes the real twins of its integers beside them.
 
+use gradsmith_analysis::ActiveIntegers;
 use gradsmith_ir::*;
 use rustc_hash::FxHashMap;
 
-use super::flow::{Flow, is_integer};
-
-/// The twins follow the parameters and the results. The root, which has `inputs`, returns a twin in place of an integer.
+/// The twins follow the parameters and the results. The root, which has `inputs`, returns a twin in place of an
+/// integer.
 pub(super) fn with_twins(
     module: &Module,
     function: &Function,
     id: FuncId,
-    flow: &Flow,
+    flow: &ActiveIntegers,
     versions: &FxHashMap<FuncId, FuncId>,
     real: Ty,
     inputs: Option<&[Value]>,
 ) -> Function {
     let (b, map) = (Builder::new(module), ValueMap::new(function));
     let mut twinner = Twinner { b, map, id, flow, versions, real, twins: FxHashMap::default() };
-    let (body, has_twin) = (&function.body, |&value: &Value| flow.has_twin(id, value));
+    let (body, has_twin) = (&function.body, |&value: &Value| flow.is_active(id, value));
     let mut params = twinner.declare(&body.params);
     let twinned =
         inputs.map_or_else(|| body.params.iter().copied().filter(has_twin).collect(), <[Value]>::to_vec);
@@ -25,7 +25,7 @@ pub(super) fn with_twins(
     let mut results = twinner.splice(body);
     for (position, &result) in body.yields.iter().enumerate() {
         match inputs {
-            Some(_) if is_integer(&module.types, function.values.ty(result)) => {
+            Some(_) if module.types.is_whole_number(function.values.ty(result)) => {
                 results[position] = twinner.twin(result)
             }
             None if has_twin(&result) => results.push(twinner.twin(result)),
@@ -39,7 +39,7 @@ struct Twinner<'a> {
     b: Builder<'a>,
     map: ValueMap<'a>,
     id: FuncId,
-    flow: &'a Flow<'a>,
+    flow: &'a ActiveIntegers<'a>,
     /// For each callee that has twins: its new version.
     versions: &'a FxHashMap<FuncId, FuncId>,
     real: Ty,
@@ -71,7 +71,7 @@ impl<'a> Rewrite<'a> for Twinner<'a> {
 
 impl<'a> Twinner<'a> {
     fn has_twin(&self, old: Value) -> bool {
-        self.flow.has_twin(self.id, old)
+        self.flow.is_active(self.id, old)
     }
 
     fn twin(&mut self, old: Value) -> Value {

@@ -1,15 +1,15 @@
-//! The integers that lie between an input and a floating-point number or the result.
+//! An integer is active if it lies between an input and a floating-point number or the result.
 
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use gradsmith_analysis::refusal::Refusal;
+use crate::refusal::Refusal;
 
 type Node = (FuncId, Value);
 
-pub(super) struct Flow<'a> {
+pub struct ActiveIntegers<'a> {
     functions: &'a Functions,
-    twinned: FxHashSet<Node>,
+    active: FxHashSet<Node>,
 }
 
 #[derive(Default)]
@@ -21,11 +21,7 @@ struct Graph {
     obstacles: Vec<(Node, Option<Node>, Pos)>,
 }
 
-pub(super) fn is_integer(types: &Types, ty: Ty) -> bool {
-    ty != Ty::BOOL && types.integer(ty).is_some()
-}
-
-impl<'a> Flow<'a> {
+impl<'a> ActiveIntegers<'a> {
     pub fn find(
         module: &Module,
         functions: &'a Functions,
@@ -36,7 +32,7 @@ impl<'a> Flow<'a> {
         for id in callees_first(functions, [root]) {
             functions[id].body.walk(&mut |inst| graph.add(module, functions, id, inst));
         }
-        let is_integer = |&(id, value): &Node| is_integer(&module.types, functions[id].values.ty(value));
+        let is_integer = |&(id, value): &Node| module.types.is_whole_number(functions[id].values.ty(value));
         graph.edges.retain(|(from, to)| is_integer(from) && is_integer(to));
         graph.ends.extend(functions[root].body.yields.iter().map(|&result| (root, result)));
         let varied =
@@ -51,22 +47,22 @@ impl<'a> Flow<'a> {
                 "cannot differentiate in an integer that is stored in memory, or used for more than arithmetic",
                 "give the parameter a floating-point type",
             ))),
-            None => Ok(Flow { functions, twinned: varied.intersection(&useful).copied().collect() }),
+            None => Ok(ActiveIntegers { functions, active: varied.intersection(&useful).copied().collect() }),
         }
     }
 
-    pub fn has_twin(&self, function: FuncId, value: Value) -> bool {
-        self.twinned.contains(&(function, value))
+    pub fn is_active(&self, function: FuncId, value: Value) -> bool {
+        self.active.contains(&(function, value))
     }
 
     pub fn touches(&self, function: FuncId) -> bool {
-        self.twinned.iter().any(|node| node.0 == function)
+        self.active.iter().any(|node| node.0 == function)
     }
 
-    /// The positions of the parameters and of the results that have twins.
+    /// The positions of the parameters and of the results that are active.
     pub fn signature(&self, function: FuncId) -> (Vec<usize>, Vec<usize>) {
         let positions = |values: &[Value]| {
-            (0..values.len()).filter(|&index| self.has_twin(function, values[index])).collect()
+            (0..values.len()).filter(|&index| self.is_active(function, values[index])).collect()
         };
         (positions(&self.functions[function].body.params), positions(&self.functions[function].body.yields))
     }
@@ -91,7 +87,7 @@ impl Graph {
         let (args, result) =
             (inst.args.iter().map(|&arg| (id, arg)), inst.results.first().map(|&own| (id, own)));
         let result_ty = inst.results.first().map_or(Ty::VOID, |&own| functions[id].values.ty(own));
-        let gives_number = result_ty.is_float() || is_integer(&module.types, result_ty);
+        let gives_number = result_ty.is_float() || module.types.is_whole_number(result_ty);
         match inst.op {
             Op::If => inst.blocks.iter().for_each(|arm| self.pass((id, &arm.yields), (id, &inst.results))),
             Op::For { .. } | Op::Loop { .. } | Op::Team => {

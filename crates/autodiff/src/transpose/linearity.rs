@@ -6,17 +6,17 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::linearised::LinearPart;
 
-pub(super) struct Survey {
+pub(super) struct Linearity {
     tangents: EntitySet<Value>,
     /// The instructions that are linear or hold one, each with the tangents that its blocks use from outside.
     linear: FxHashMap<InstId, Vec<Value>>,
 }
 
-impl Survey {
-    pub fn of(body: &Block, part: &LinearPart) -> Survey {
-        let mut survey = Survey { tangents: part.tangents.clone(), linear: FxHashMap::default() };
-        survey.block(body, part, &mut Vec::new());
-        survey
+impl Linearity {
+    pub fn of(body: &Block, part: &LinearPart) -> Linearity {
+        let mut linearity = Linearity { tangents: part.tangents.clone(), linear: FxHashMap::default() };
+        linearity.block(body, part, &mut Vec::new());
+        linearity
     }
 
     pub fn is_tangent(&self, value: Value) -> bool {
