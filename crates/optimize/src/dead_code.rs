@@ -2,7 +2,7 @@
 
 use cranelift_entity::EntitySet;
 use gradsmith_ir::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 pub fn remove_dead_code(function: &mut Function) {
     remove_dead_code_in(&mut function.body);
@@ -15,7 +15,7 @@ pub fn remove_dead_code_in(block: &mut Block) {
 
 /// `needed` are values that are used elsewhere.
 pub(crate) fn live_values(body: &Block, mut needed: Vec<Value>) -> EntitySet<Value> {
-    let mut definitions = FxHashMap::default();
+    let mut definitions = FxHashMap::with_capacity_and_hasher(body.size(), FxBuildHasher);
     collect(body, &mut definitions, &mut needed);
     let (mut live, mut running) = (EntitySet::new(), EntitySet::new());
     while let Some(value) = needed.pop() {

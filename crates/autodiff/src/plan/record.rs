@@ -17,8 +17,11 @@ pub(super) fn record(
     forward: &mut Block,
 ) {
     let old = std::mem::take(forward);
-    *forward =
-        build_block(module, values, old.params.clone(), |b| Recorder { b, layout, storage }.block(old, 0));
+    *forward = build_block(module, values, old.params.clone(), |b| {
+        let mut recorder = Recorder { b, layout, storage };
+        recorder.declare_variables();
+        recorder.block(old, 0)
+    });
 }
 
 struct Recorder<'r, 'a> {
@@ -28,8 +31,8 @@ struct Recorder<'r, 'a> {
 }
 
 impl Recorder<'_, '_> {
-    fn block(&mut self, block: Block, number: usize) -> Vec<Value> {
-        for source in self.storage.sources.values().filter(|_| number == 0) {
+    fn declare_variables(&mut self) {
+        for source in self.storage.sources.values() {
             if let &Source::Variable(address) = source {
                 self.define(Op::Local { zeroed: false }, Vec::new(), address);
                 // Or a variable that only one branch assigns would seem to be carried from the iteration before.
@@ -37,6 +40,9 @@ impl Recorder<'_, '_> {
                 self.b.store(address, nothing);
             }
         }
+    }
+
+    fn block(&mut self, block: Block, number: usize) -> Vec<Value> {
         self.save(&block.params);
         for mut inst in block.insts {
             self.b.pos = inst.pos.clone();
