@@ -7,7 +7,7 @@ use std::{fs, io};
 use gradsmith_diagnostics::{Error, Problem};
 use gradsmith_host::children;
 
-/// For Clang, whose own limit is 256. Each early exit and each `case` of the original may nest a unit's code further.
+/// For Clang, whose own limit is 256. Each loop of the original may nest a unit's code some tens of levels further.
 pub const DEEP_BRACKETS: &str = "-fbracket-depth=20000";
 
 /// As a linker does, it unlinks an old program, which may be running, and writes through a device.
