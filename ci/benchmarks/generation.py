@@ -1,4 +1,4 @@
-"""What generating and compiling a derivative cost, in CPU time and memory, and how that grows with the input."""
+"""What generating and compiling a derivative cost, in CPU time and memory, and how that grows."""
 
 import os
 import resource
