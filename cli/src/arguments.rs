@@ -53,7 +53,7 @@ pub enum Command {
     Show {
         /// The derivative's name (f_grad), or the original's (f, ns::f)
         name: String,
-        /// Print its IR instead, as it is after a stage
+        /// Print its IR instead, as it is after a stage; write the stage with `=`, as in --ir=plan
         #[arg(long, value_enum, value_name = "STAGE", num_args = 0..=1, require_equals = true, default_missing_value = "final")]
         ir: Option<Stage>,
         #[command(flatten)]

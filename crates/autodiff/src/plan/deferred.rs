@@ -1,5 +1,8 @@
 //! A replayed loop whose sums go only into the function's result adds them up in its mirror, and so runs once. What
 //! depends on those sums is computed after the reverse sweep.
+//!
+//! The iterations of such a loop can be reversed in any order. The mirror takes the original's, so that the sums are
+//! rounded as the original rounds them. Only a sum that goes on from one such loop to the next is added up in parts.
 
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -11,7 +14,8 @@ pub(super) struct Sum {
     /// Among the values that the loop carries.
     pub position: usize,
     pub carried: Value,
-    /// The mirror's result: the sum of the terms alone.
+    pub initial: Value,
+    /// The mirror's result.
     pub total: Value,
 }
 
@@ -20,13 +24,16 @@ pub(super) fn defer_sums(
     module: &Module,
     values: &mut Values,
     mirror_if_replayed: &dyn Fn(&Inst) -> Option<InstId>,
+    returned: &FxHashSet<Value>,
     forward: &mut Block,
     reverse: &mut Block,
 ) -> FxHashMap<InstId, Vec<Sum>> {
-    let returned = liveness::sources(forward, forward.yields.clone());
-    let mut late = Late { mirror_if_replayed, returned: &returned, values: FxHashSet::default() };
-    // The mirror takes the terms in another order.
-    if !module.tuning.lanes || !late.find(forward) || late.values.is_empty() {
+    let mut late =
+        Late { mirror_if_replayed, returned, loops: FxHashSet::default(), values: FxHashSet::default() };
+    let may_restart = |value: Value| module.tuning.lanes && values.ty(value) != Ty::FLOAT;
+    late.choose_loops(forward, may_restart);
+    late.find(forward);
+    if late.values.is_empty() {
         return FxHashMap::default();
     }
     let (sums, saves, variables, results) = Default::default();
@@ -46,36 +53,66 @@ pub(super) fn defer_sums(
 struct Late<'l> {
     mirror_if_replayed: &'l dyn Fn(&Inst) -> Option<InstId>,
     returned: &'l FxHashSet<Value>,
+    loops: FxHashSet<InstId>,
     values: FxHashSet<Value>,
 }
 
 impl Late<'_> {
-    /// Returns false if a loop that the forward sweep runs would need one.
-    fn find(&mut self, block: &Block) -> bool {
-        block.insts.iter().all(|inst| {
-            if inst.op == Op::If && !inst.blocks.iter().all(|arm| self.find(arm)) {
-                return false;
+    /// What another loop needs cannot wait: that loop runs in the forward sweep, or is reversed first. But it may
+    /// start a sum of its own from 0, if it is deferred too and `may_restart` allows the change in rounding.
+    fn choose_loops(&mut self, forward: &Block, may_restart: impl Fn(Value) -> bool) {
+        let mut all = Vec::new();
+        outermost_loops(forward, &mut all);
+        let is_candidate = |inst: &&&Inst| (self.mirror_if_replayed)(inst).is_some() && only_sums(inst);
+        let mut chosen: FxHashSet<InstId> = all.iter().filter(is_candidate).map(|inst| inst.id).collect();
+        let mut count = 0;
+        while !self.returned.is_empty() && std::mem::replace(&mut count, chosen.len()) != chosen.len() {
+            let mut used = Vec::new();
+            for inst in &all {
+                let mut inside = FxHashSet::default();
+                inst.blocks[0].for_each_definition(&mut |value| _ = inside.insert(value));
+                inst.blocks[0]
+                    .for_each_use(&mut |value| used.extend((!inside.contains(&value)).then_some(value)));
+                used.extend(
+                    inst.initial()
+                        .iter()
+                        .filter(|&&initial| !chosen.contains(&inst.id) || !may_restart(initial)),
+                );
             }
-            let returned = (0..).zip(&inst.results).filter(|(_, result)| self.returned.contains(result));
-            let is_late = |value: &Value| self.values.contains(value);
-            let mut uses_inside = false;
-            for body in inst.blocks.iter().filter(|_| inst.op != Op::If) {
-                body.for_each_use(&mut |value| uses_inside |= is_late(&value));
+            let early = liveness::sources(forward, used);
+            for inst in all.iter().filter(|inst| inst.results.iter().any(|result| early.contains(result))) {
+                chosen.remove(&inst.id);
             }
-            let is_deferred = (self.mirror_if_replayed)(inst).is_some() && !uses_inside && only_sums(inst);
-            let late: Vec<Value> = match inst.op {
-                Op::If => returned
-                    .filter(|&(at, _)| inst.blocks.iter().any(|arm| is_late(&arm.yields[at])))
-                    .map(|own| *own.1)
-                    .collect(),
-                op if is_deferred || (op.is_pure() && inst.args.iter().any(is_late)) => {
-                    returned.map(|own| *own.1).collect()
-                }
-                _ => return returned.count() == 0 || !(uses_inside || inst.args.iter().any(is_late)),
-            };
-            self.values.extend(late);
-            true
-        })
+        }
+        self.loops = chosen;
+    }
+
+    fn find(&mut self, block: &Block) {
+        for inst in &block.insts {
+            inst.blocks.iter().filter(|_| inst.op == Op::If).for_each(|arm| self.find(arm));
+            let is_deferred = self.loops.contains(&inst.id);
+            for (position, result) in
+                inst.results.iter().enumerate().filter(|own| self.returned.contains(own.1))
+            {
+                let is_late = match inst.op {
+                    Op::If => inst.blocks.iter().any(|arm| self.values.contains(&arm.yields[position])),
+                    op => {
+                        is_deferred || (op.is_pure() && inst.args.iter().any(|arg| self.values.contains(arg)))
+                    }
+                };
+                self.values.extend(is_late.then_some(result));
+            }
+        }
+    }
+}
+
+fn outermost_loops<'b>(block: &'b Block, found: &mut Vec<&'b Inst>) {
+    for inst in &block.insts {
+        if inst.op.is_loop() {
+            found.push(inst);
+        } else {
+            inst.blocks.iter().for_each(|nested| outermost_loops(nested, found));
+        }
     }
 }
 
@@ -159,7 +196,7 @@ impl Epilogue<'_> {
                         inst.args.iter().map(|&arg| self.operand(b, arg, &mut block.insts)).collect();
                     vec![b.value(op, &args, b.ty(inst.result()))]
                 }
-                _ => late.iter().map(|&position| self.sum(b, &inst, position, &mut block.insts)).collect(),
+                _ => late.iter().map(|&position| self.sum(b, &inst, position)).collect(),
             };
             self.results.extend(late.iter().map(|&at| inst.results[at]).zip(results));
             block.insts.push(inst);
@@ -167,15 +204,16 @@ impl Epilogue<'_> {
         wanted.iter().map(|&value| self.operand(b, value, &mut block.insts)).collect()
     }
 
-    fn sum(&mut self, b: &mut Builder, repeat: &Inst, position: usize, forward: &mut Vec<Inst>) -> Value {
-        let (carried, initial) =
-            (repeat.carried()[position], self.operand(b, repeat.initial()[position], forward));
+    fn sum(&mut self, b: &mut Builder, repeat: &Inst, position: usize) -> Value {
+        let (carried, initial) = (repeat.carried()[position], repeat.initial()[position]);
         let (total, mut save) = (b.values.add(b.ty(carried), b.values.name(carried).cloned()), Vec::new());
-        let terms = self.operand(b, total, &mut save);
+        let loaded = self.operand(b, total, &mut save);
         let mirror = (self.late.mirror_if_replayed)(repeat).expect("it is replayed");
         self.saves.entry(mirror).or_default().append(&mut save);
-        self.sums.entry(repeat.id).or_default().push(Sum { position, carried, total });
-        if b.values.as_float(initial) == Some(0.0) { terms } else { b.add(initial, terms) }
+        let earlier = self.results.get(&initial).copied();
+        let initial = if earlier.is_some() { b.number(b.ty(carried), 0) } else { initial };
+        self.sums.entry(repeat.id).or_default().push(Sum { position, carried, initial, total });
+        earlier.map_or(loaded, |earlier| b.add(earlier, loaded))
     }
 
     /// `at` is where the value is in scope.

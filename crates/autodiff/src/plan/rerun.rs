@@ -43,17 +43,14 @@ pub(super) fn take_iterations(
     }
     let mirror_if_replayed =
         |inst: &Inst| reruns.get(&inst.id).filter(|own| own.1 == Rerun::Replay).map(|own| own.0);
-    let sums = deferred::defer_sums(module, values, &mirror_if_replayed, forward, reverse);
-    // The operands of what is deferred are stored.
-    let mut wanted = forward.yields.clone();
-    forward.walk(&mut |inst| wanted.extend((inst.op == Op::Store).then(|| inst.args[1])));
-    let returned = liveness::sources(forward, wanted);
+    let returned = liveness::sources(forward, forward.yields.clone());
+    let sums = deferred::defer_sums(module, values, &mirror_if_replayed, &returned, forward, reverse);
 
-    let mut unreturned = FxHashMap::default();
+    let mut left_out = FxHashMap::default();
     forward.walk(&mut |inst| {
         let is_left_out = mirror_if_replayed(inst).is_some()
-            && !inst.results.iter().any(|result| returned.contains(result));
-        unreturned.extend(is_left_out.then(|| (inst.id, inst.results.clone())));
+            && (sums.contains_key(&inst.id) || !inst.results.iter().any(|result| returned.contains(result)));
+        left_out.extend(is_left_out.then(|| (inst.id, inst.results.clone())));
     });
     let mut taker = Taker {
         module,
@@ -61,7 +58,7 @@ pub(super) fn take_iterations(
         decisions,
         reruns,
         sums,
-        unreturned,
+        left_out,
         gone: FxHashSet::default(),
         taken: Iterations::default(),
     };
@@ -81,7 +78,7 @@ struct Taker<'t> {
     reruns: FxHashMap<InstId, (InstId, Rerun)>,
     sums: FxHashMap<InstId, Vec<Sum>>,
     /// The results of the loops that the forward sweep leaves out.
-    unreturned: FxHashMap<InstId, Vec<Value>>,
+    left_out: FxHashMap<InstId, Vec<Value>>,
     /// The values that have lost their definitions. Only dead code uses them.
     gone: FxHashSet<Value>,
     taken: Iterations,
@@ -94,7 +91,7 @@ impl Taker<'_> {
                 inst.blocks.iter_mut().for_each(|nested| self.block(nested));
                 return true;
             };
-            let (stays, (_, own_params, _)) = (!self.unreturned.contains_key(&inst.id), inst.carried_start());
+            let (stays, (_, own_params, _)) = (!self.left_out.contains_key(&inst.id), inst.carried_start());
             let mut body = std::mem::take(&mut inst.blocks[0]);
             if stays {
                 inst.blocks[0] = self.first_run(inst, &body, kind);
@@ -119,11 +116,9 @@ impl Taker<'_> {
 
     /// A copy of the body that stores no residual, and gives back the blocks that it takes from the tape.
     fn first_run(&mut self, repeat: &Inst, body: &Block, kind: Rerun) -> Block {
-        let (mut copy, mut left_out) = (body.clone(), FxHashSet::default());
-        copy.retain(&mut |inst| {
-            self.unreturned.get(&inst.id).map(|results| left_out.extend(results)).is_none()
-        });
-        leave_undefined(self.values, &mut copy, &left_out);
+        let (mut copy, mut unset) = (body.clone(), FxHashSet::default());
+        copy.retain(&mut |inst| self.left_out.get(&inst.id).map(|results| unset.extend(results)).is_none());
+        leave_undefined(self.values, &mut copy, &unset);
         let (mut renamed, carried) = (FxHashMap::default(), &body.params[repeat.carried_start().1..]);
         copy.for_each_definition(&mut |old| {
             renamed.extend(
@@ -172,11 +167,11 @@ impl Iteration {
             mark.into_iter().for_each(|mark| b.effect(Op::Release, &[mark]));
             [body.yields, reverse.yields].concat()
         });
+        if let (Op::For { descending, .. }, false) = (&mut mirror.op, sums.is_empty()) {
+            *descending = !*descending;
+        }
         let (start, ..) = mirror.carried_start();
-        mirror.args.splice(
-            start..start,
-            sums.iter().map(|sum| values.intern(values.ty(sum.total), Const::Float(0))),
-        );
+        mirror.args.splice(start..start, sums.iter().map(|sum| sum.initial));
         mirror.results.splice(0..0, sums.iter().map(|sum| sum.total));
     }
 }
