@@ -22,6 +22,10 @@ use clap::Parser;
 use crate::arguments::{Arguments, Command};
 use crate::terminal::Report;
 
+/// Passes make and drop many small lists, which costs the system's allocator a third of the time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     gradsmith_host::children::survive_file_size_limit();
     let report = match Arguments::parse().command {
