@@ -98,6 +98,9 @@ impl Writer<'_> {
         {
             result = value!(self, "add {result}, {term}");
         }
+        for _ in 0..self.random.u8(..if self.number == 0 { 4 } else { 1 }) {
+            result = self.returned_sum(&result, true);
+        }
         let head = format!(
             "function @f{}(%x: double const*, %y: double*, %a: double, %n: int) -> double",
             self.number
@@ -450,6 +453,39 @@ impl Writer<'_> {
         put!(self, "yield {next}");
         self.line("}");
         self.scope.floats.push(total);
+    }
+
+    /// What depends on `earlier` only linearly, so that no residual needs either.
+    fn returned_sum(&mut self, earlier: &str, may_nest: bool) -> String {
+        if self.random.u8(..5) == 0 {
+            let total = value!(self, "if {} {{", self.condition());
+            let inner = self.nested(|this| this.returned_sum(earlier, may_nest));
+            put!(self, "yield {inner}");
+            self.line("} else {");
+            put!(self, "yield {earlier}");
+            self.line("}");
+            return total;
+        }
+        let (index, sum, array) = (self.name(), self.name(), self.pick(|scope| &scope.readable));
+        let goes_on = self.random.bool();
+        let total = value!(
+            self,
+            "for {index} in 0..%n carrying {sum} = {} {{",
+            if goes_on { earlier } else { "0.0" }
+        );
+        let added =
+            value!(self, "{} {sum}, {}", self.one_of(&["add", "sub"]), self.neighbourhood(&array, &index));
+        let next = match self.random.u8(..8) {
+            0 => value!(self, "mul {added}, 0.5"),
+            1 => value!(self, "add {added}, {earlier}"),
+            2 => value!(self, "select {}, {added}, {sum}", self.condition()),
+            3 => value!(self, "select {}, {added}, 0.0", self.condition()),
+            4 | 5 if may_nest => self.nested(|this| this.returned_sum(&added, false)),
+            _ => added,
+        };
+        put!(self, "yield {next}");
+        self.line("}");
+        if goes_on { total } else { value!(self, "add {total}, {earlier}") }
     }
 
     /// Two arrays take turns as the source and the target. They may be the same.

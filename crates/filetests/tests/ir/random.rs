@@ -13,12 +13,21 @@ use crate::{derivatives, generator};
 
 #[test]
 fn passes_keep_the_meaning() {
-    for_each_program(|parsed, point, _| {
+    let mut chaotic = Vec::new();
+    for_each_program(|parsed, point, seed| {
         assert_round_trip(&print(&parsed.module, &parsed.functions, [root()]));
-        let expected = Code::of(&parsed.module, &parsed.functions, root())
-            .run(point)
-            .expect("it is well defined")
-            .numbers();
+        let original = Code::of(&parsed.module, &parsed.functions, root());
+        let evaluate = |point: &[Vec<f64>]| original.run(point).expect("it is well defined").numbers();
+        let (expected, mut nudged) = (evaluate(point), point.to_vec());
+        // Such a program would amplify the rounding of a reordered sum beyond any tolerance.
+        nudged
+            .iter_mut()
+            .flatten()
+            .filter(|number| number.fract() != 0.0)
+            .for_each(|number| *number *= 1.0 + 1e-14);
+        if !are_close(&evaluate(&nudged), &expected, 1e-9) {
+            return chaotic.push(seed);
+        }
         let compare = |what: &str, Program { module, functions, .. }: &Program| {
             verify_all(module, functions, [root()]).unwrap_or_else(|fault| panic!("after {what}: {fault}"));
             let found = Code::of(module, functions, root()).run(point).map(|outcome| outcome.numbers());
@@ -43,6 +52,8 @@ fn passes_keep_the_meaning() {
         prepare_for_compiler(&whole.module, &mut whole.functions, root(), Venue::Host);
         compare("the last passes", &whole);
     });
+    println!("these were too chaotic to compare: {chaotic:?}");
+    assert!(chaotic.len() <= seeds().count().div_ceil(100), "too many programs were skipped");
 }
 
 #[test]
