@@ -1,7 +1,7 @@
 //! Runs the acceptance cases of `fixtures/cases`, which check their own derivatives.
 //!
-//! The `speed` group is also built without each speed pass. With `GRADSMITH_TEST_EACH_PASS` set, every group is.
-//! The ignored tests build each group at other levels of optimisation.
+//! The ignored tests build each group at other levels of optimisation, and the `speed` group without each speed pass.
+//! With `GRADSMITH_TEST_EACH_PASS` set, every group is built without each.
 
 mod support;
 
@@ -54,6 +54,13 @@ mod acceptance {
     }
 
     #[test]
+    #[ignore = "`ci/test --all` runs it"]
+    fn speed_cases_pass_with_clang_without_each_pass() {
+        super::check_group("speed", super::CLANG, "-O0", true);
+    }
+
+    #[test]
+    #[ignore = "`ci/test --all` runs it"]
     fn forward_and_reverse_agree() {
         super::check_both_directions();
     }
@@ -99,7 +106,7 @@ fn check_with_gcc(group: &str) {
 }
 
 fn check_with_clang(group: &str) {
-    check_group(group, CLANG, "-O0", group == "speed");
+    check_group(group, CLANG, "-O0", false);
 }
 
 fn check_group(group: &str, compiler: &str, level: &str, without_each_pass: bool) {
