@@ -14,9 +14,9 @@ use support::{CLANG, GCC, GRADSMITH, in_repository, run};
 /// Their containers and libraries take g++ too long to optimise in every run.
 const HEAVY_GROUPS: [&str; 4] = ["classes", "library", "custom", "modes"];
 
-/// One test for each group, compiler and level.
+/// One test for each group, compiler and level. An attribute goes on the group's test with Clang.
 macro_rules! groups {
-    ($($group:ident),* $(,)?) => {$(
+    ($($(#[$clang:meta])? $group:ident),* $(,)?) => {$(
         mod $group {
             #[test]
             fn gcc() {
@@ -24,6 +24,7 @@ macro_rules! groups {
             }
 
             #[test]
+            $(#[$clang])?
             fn clang() {
                 crate::check_with_clang(stringify!($group));
             }
@@ -39,8 +40,12 @@ macro_rules! groups {
 
 mod acceptance {
     groups!(
-        scalar, control, memory, calls, refusals, forward, project, classes, library, custom, reported,
-        speed, modes, openmp, soundness
+        scalar, control, memory, calls, refusals, forward, project, classes, custom, reported, speed, modes,
+        openmp, soundness
+    );
+    groups!(
+        #[ignore = "`ci/test --all` runs it"]
+        library
     );
 
     #[test]
