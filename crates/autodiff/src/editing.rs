@@ -54,6 +54,11 @@ pub(crate) fn inline<'a>(b: &mut Builder<'a>, function: &'a Function, args: &[Va
     copier.splice(&function.body)
 }
 
+/// A new value with the type and name of another of the same function.
+pub(crate) fn add_like(values: &mut Values, like: Value) -> Value {
+    values.add(values.ty(like), values.name(like).cloned())
+}
+
 /// New parameters like these of another function.
 pub(crate) fn declare_like(b: &mut Builder, function: &Function, params: &[Value]) -> Vec<Value> {
     let declare =

@@ -3,6 +3,7 @@
 use gradsmith_ir::*;
 
 use crate::derivative::Derivative;
+use crate::editing::declare_like;
 
 /// The request's answer is one call of the rule, which has the parameters that an answer has.
 pub(super) fn answer(module: &Module, request: &Request, rule: DeclId) -> Derivative {
@@ -39,8 +40,7 @@ pub(super) fn with_given_slopes(Program { module, functions, request }: &Program
     let stage = module.declarations[request.function].body.clone().expect("it has been derived");
     let (old, mut b) = (&functions[stage], Builder::new(module));
     b.pos = Pos::at(request.at);
-    let declare = |&param: &Value| b.values.add(old.values.ty(param), old.values.name(param).cloned());
-    let params: Vec<Value> = old.body.params.iter().map(declare).collect();
+    let params = declare_like(&mut b, old, &old.body.params);
     let (count, ty) = (params.len() - request.parameters.len(), old.values.ty(old.body.yields[0]));
     let (mut args, mut terms) = (params.clone(), Vec::new());
     for (dual, parameter) in (count..).zip(&request.parameters) {

@@ -8,7 +8,7 @@ use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::liveness;
-use crate::editing::build_block;
+use crate::editing::{add_like, build_block};
 
 pub(super) struct Sum {
     /// Among the values that the loop carries.
@@ -206,7 +206,7 @@ impl Epilogue<'_> {
 
     fn sum(&mut self, b: &mut Builder, repeat: &Inst, position: usize) -> Value {
         let (carried, initial) = (repeat.carried()[position], repeat.initial()[position]);
-        let (total, mut save) = (b.values.add(b.ty(carried), b.values.name(carried).cloned()), Vec::new());
+        let (total, mut save) = (add_like(&mut b.values, carried), Vec::new());
         let loaded = self.operand(b, total, &mut save);
         let mirror = (self.late.mirror_if_replayed)(repeat).expect("it is replayed");
         self.saves.entry(mirror).or_default().append(&mut save);

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::decisions::{Decisions, Rerun};
 use super::deferred::{self, Sum};
 use super::liveness;
-use crate::editing::{build_block, move_block};
+use crate::editing::{add_like, build_block, move_block};
 use crate::sweeps::Mirrors;
 
 /// By the id of the mirror.
@@ -121,10 +121,7 @@ impl Taker<'_> {
         leave_undefined(self.values, &mut copy, &unset);
         let (mut renamed, carried) = (FxHashMap::default(), &body.params[repeat.carried_start().1..]);
         copy.for_each_definition(&mut |old| {
-            renamed.extend(
-                (!carried.contains(&old))
-                    .then(|| (old, self.values.add(self.values.ty(old), self.values.name(old).cloned()))),
-            );
+            renamed.extend((!carried.contains(&old)).then(|| (old, add_like(self.values, old))));
         });
         copy.rename(&|value| renamed.get(&value).copied().unwrap_or(value));
 

@@ -7,6 +7,7 @@ use gradsmith_analysis::{Escape, Origins};
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::editing::add_like;
 use crate::sweeps::{Mirrors, Sweeps};
 
 /// The iterations that a loop is taken to have.
@@ -194,7 +195,7 @@ impl Undoer<'_> {
         for step in all {
             let mut inst = match step {
                 Step::Undo(undo, Some(stored)) if used.insert(stored) => {
-                    let again = self.values.add(self.values.ty(stored), self.values.name(stored).cloned());
+                    let again = add_like(self.values, stored);
                     mirror.insts.push(self.module.inst(
                         Op::Load,
                         vec![undo.args[0]],

@@ -9,7 +9,7 @@ mod residuals;
 use gradsmith_ir::*;
 use rustc_hash::FxHashMap;
 
-use crate::editing::{build_block, take_at};
+use crate::editing::{add_like, build_block, take_at};
 use crate::linearised::LinearPart;
 use crate::sweeps::{Mirrors, Sweeps};
 use linearity::Linearity;
@@ -216,9 +216,6 @@ impl Transposer<'_, '_> {
     /// New parameters or results for the adjoints of these.
     fn declare(&mut self, tangents: &[Value]) -> Vec<Value> {
         let values = &mut self.b.values;
-        tangents
-            .iter()
-            .map(|&tangent| values.add(values.ty(tangent), values.name(tangent).cloned()))
-            .collect()
+        tangents.iter().map(|&tangent| add_like(values, tangent)).collect()
     }
 }

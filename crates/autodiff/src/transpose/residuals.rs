@@ -4,6 +4,7 @@
 use gradsmith_ir::*;
 use rustc_hash::FxHashMap;
 
+use crate::editing::add_like;
 use crate::sweeps::Sweeps;
 
 /// A block, by its instruction and its position there. None is the outermost.
@@ -22,7 +23,7 @@ pub(super) fn pass_on_stack(module: &Module, sweeps: &mut Sweeps) {
     reverse.for_each_use(&mut |value| {
         if let Some(home) = homes.remove(&value) {
             residuals.entry(home).or_default().push(value);
-            copies.insert(value, values.add(values.ty(value), values.name(value).cloned()));
+            copies.insert(value, add_like(values, value));
         }
     });
     reverse.replace_uses(&|value| copies.get(&value).copied().unwrap_or(value));
