@@ -37,6 +37,7 @@ fn kind(role: Role) -> &'static str {
         Role::Pullback => "pullback",
         Role::Pushforward => "pushforward",
         Role::Copy => "copy",
+        Role::Scout => "scout",
     }
 }
 

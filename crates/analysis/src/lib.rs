@@ -18,6 +18,7 @@ mod aliasing;
 mod escape;
 
 // What follows from their answers.
+mod borders;
 mod effects;
 mod overlaps;
 mod refusals;
@@ -35,6 +36,7 @@ pub use aliasing::callbacks::impossible_tests;
 pub use aliasing::origins::Origins;
 pub use aliasing::query::Aliasing;
 pub use analyse::analyse;
+pub use borders::{BorderKind, Borders, NARROW, Nearness, Window, find_borders, may_have_borders};
 pub use definitions::{Definitions, Displacement, Finished};
 pub use effects::footprints::Footprints;
 pub use effects::frame::Frame;

@@ -15,4 +15,6 @@ pub struct Derivative {
     pub(crate) written: FxHashSet<usize>,
     /// If an overlap among the caller's arrays could spoil it: what tells whether there may be one.
     pub(crate) survey: Option<Function>,
+    /// Until `add_scouts`.
+    pub(crate) scouts: Option<crate::borders::Scouts>,
 }

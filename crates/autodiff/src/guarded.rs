@@ -6,14 +6,15 @@ use gradsmith_analysis::CallEffects;
 use gradsmith_ir::*;
 use gradsmith_optimize::optimize;
 
-use crate::composed;
 use crate::derivative::Derivative;
 use crate::editing::{declare_like, inline};
 use crate::sweep::Options;
+use crate::{borders, composed};
 
 /// Adds the declarations that the derivative needs to the program's module.
 pub fn differentiate(program: &mut Program) -> Result<Derivative, Vec<Diagnostic>> {
-    let mut plain = composed::differentiate(program, Options::default())?;
+    let scouts = borders::take_sides(program);
+    let mut plain = Derivative { scouts, ..composed::differentiate(program, Options::default())? };
     let Some(survey) = plain.survey.take() else { return Ok(plain) };
     let mut monitored = composed::differentiate(program, Options { is_monitored: true, stop_after: None })?;
     let (Program { module, request, .. }, first) = (program, plain.functions.len());

@@ -2,8 +2,10 @@
 //!
 //! One `sweep` over a program analyses it, and then takes each function through `linearise`, and for reverse mode on
 //! through `transpose` and `plan`. `composed` makes the sweeps that a request's `DerivativeSpec` lists, and `overlap`
-//! guards the result against arrays that overlap.
+//! guards the result against arrays that overlap. Before all that, `borders` makes the tests choose as the input's
+//! neighbours do.
 
+mod borders;
 mod composed;
 mod context;
 mod derivative;

@@ -173,7 +173,19 @@ fn reserve(
     }
     let entry = generated[instances.root].runs.expect("the root always needs code");
     let (warnings, written) = (facts.warnings.clone(), facts.written.clone());
-    (generated, Derivative { functions, roles, entry, stores: Vec::new(), warnings, written, survey: None })
+    (
+        generated,
+        Derivative {
+            functions,
+            roles,
+            entry,
+            stores: Vec::new(),
+            warnings,
+            written,
+            survey: None,
+            scouts: None,
+        },
+    )
 }
 
 fn suffix(role: Role) -> &'static str {
@@ -183,5 +195,6 @@ fn suffix(role: Role) -> &'static str {
         Role::Pullback => "_pullback",
         Role::Pushforward => "_pushforward",
         Role::Copy => "_copy",
+        Role::Scout => "_scout",
     }
 }

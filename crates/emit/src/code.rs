@@ -146,7 +146,8 @@ pub fn write_code(
             (item.declaration, item.definition) = (format!("{};\n", text.signature), text.definition);
         }
     }
-    let names_lines = order.iter().any(|&id| functions[id].body.any(|inst| inst.op == Op::Fail));
+    let names_lines =
+        order.iter().any(|&id| functions[id].body.any(|inst| matches!(inst.op, Op::Fail | Op::SIDE)));
     Code {
         items: items.into_inner(),
         entry: order.len() - 1,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Header {
+    Borders,
     Cuda,
     Endless,
     Lanes,
@@ -35,6 +36,8 @@ impl Header {
             needed.extend(match inst.op {
                 Op::Allocate(Allocator::Endless) => Some(Header::Endless),
                 Op::Allocate(Allocator::Exception) => Some(Header::Throwing),
+                Op::Border(_) => Some(Header::Borders),
+                Op::Runtime { name, .. } if name.starts_with("borders::") => Some(Header::Borders),
                 Op::Lanes(_) => Some(Header::Lanes),
                 op if op.hints().one_by_one => Some(Header::Lanes),
                 Op::Team | Op::Sync(_) if !is_on_gpu => Some(Header::Team),

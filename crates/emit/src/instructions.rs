@@ -68,6 +68,10 @@ impl Writer<'_> {
             Op::Call(callee) if self.linkage.functions[callee].is_kernel() => {
                 return Some(self.launch(callee, args));
             }
+            Op::Call(callee) if self.linkage.functions[callee].kind == FunctionKind::Scout => {
+                let given: Vec<Expr> = (1..args.len()).map(typed).collect();
+                format!("borders::watch({tape}, {}, {})", self.linkage.names[&callee], list(&given))
+            }
             Op::Call(callee) => return Some(self.call(inst, callee, args)),
             Op::CallOriginal(_) | Op::CallVirtual(_) | Op::CallIndirect(_) => {
                 return Some(speller.call_of_original(op, args));
@@ -110,6 +114,14 @@ impl Writer<'_> {
             Op::Notes(NoteOp::Touch) => format!("{tape}.notes().touch({})", typed(0).text),
             Op::Notes(NoteOp::Rewind) => format!("{tape}.notes().rewind()"),
             Op::Notes(NoteOp::Finish) => format!("{tape}.notes().finish()"),
+
+            Op::Border(BorderOp::Side) => format!("borders::side({tape}, {})", list(args)),
+            Op::Border(BorderOp::Insist) => format!("gradsmith::ignore({})", args[0].bare()),
+            Op::Border(BorderOp::Place) => format!("borders::place({})", list(args)),
+            Op::Border(BorderOp::Piece) => return Some(args[0].clone()),
+            Op::Border(BorderOp::Keep) => {
+                format!("borders::keep({tape}.workspace(), {}, {})", typed(0).text, number(1))
+            }
 
             Op::Lanes(op) => in_lanes(op, args, ty),
             Op::Sync(op) => return Some(self.sync(op, args, ty)),
@@ -167,6 +179,7 @@ fn in_lanes(op: LaneOp, args: &[Expr], ty: Ty) -> String {
         LaneOp::Whole => "whole".into(),
         LaneOp::Most => "most".into(),
         LaneOp::Blend => "blend".into(),
+        LaneOp::IsClear => "is_clear".into(),
         LaneOp::AreFinite => "are_finite".into(),
         LaneOp::FetchEarlier => "fetch_earlier".into(),
         LaneOp::Spread if ty == Ty::LANE_MASK => "spread_truth".into(),

@@ -149,6 +149,8 @@ Json FunctionExporter::libraryName() const {
   const DeclContext* scope = function->getDeclContext()->getRedeclContext();
   if (isInEigensInternals(function) && !function->getPrimaryTemplate() && scope->isNamespace())
     return text("Eigen::" + function->getNameAsString());
+  if (function->getPrimaryTemplate() && function->getQualifiedNameAsString() == "gradsmith::detach")
+    return "gradsmith::detach";
   if (!scope->isTranslationUnit() && !scope->isStdNamespace()) return nullptr;
   if (!isStandard(function) && !function->isReplaceableGlobalAllocationFunction()) return nullptr;
   const std::string name = function->getNameAsString();

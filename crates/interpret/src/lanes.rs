@@ -46,7 +46,8 @@ impl Interpreter<'_> {
                 Datum::truth(numbers.iter().all(|number| number.is_finite()))
             }
             (LaneOp::Sum, &[Datum::Lanes([a, b, c, d])]) => Datum::Float((a + c) + (d + b)),
-            (LaneOp::AreFinite | LaneOp::Sum, _) => Datum::Undefined,
+            (LaneOp::IsClear, [Datum::Mask(truths)]) => Datum::truth(!truths.contains(&true)),
+            (LaneOp::IsClear | LaneOp::AreFinite | LaneOp::Sum, _) => Datum::Undefined,
             (LaneOp::Shift { by }, _) => gather(|index| {
                 let from = LANES + index - usize::from(by);
                 lane(args[from / LANES], from % LANES)

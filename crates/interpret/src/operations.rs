@@ -38,6 +38,10 @@ impl<'a> Interpreter<'a> {
             Op::Math(function) => math::call(function, ty, args)?,
             Op::Chain => arithmetic::chain(ty, args[0], args[1]),
             Op::Detach | Op::Decay => args[0],
+            // There are no scouts here, so each test goes as it is written.
+            Op::Border(BorderOp::Side | BorderOp::Piece) => args[0],
+            Op::Border(BorderOp::Place) => Datum::Int(0),
+            Op::Border(BorderOp::Insist | BorderOp::Keep) => Datum::Undefined,
 
             Op::Index => args[1]
                 .integer()

@@ -305,6 +305,8 @@ pub enum FunctionKind {
     Kernel,
     /// A part of a long function, which the compiler must not put back.
     Piece,
+    /// It runs the original unseen. A call of it only tells the runtime how to, should a test be on its border.
+    Scout,
 }
 
 #[derive(Clone, Debug, Hash)]

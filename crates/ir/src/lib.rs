@@ -2,6 +2,7 @@
 //!
 //! It does no I/O and knows nothing of Clang or build systems.
 
+mod border;
 mod builder;
 mod declaration;
 mod diagnostic;
@@ -26,6 +27,7 @@ mod text;
 mod types;
 mod verify;
 
+pub use border::BorderOp;
 pub use builder::Builder;
 pub use declaration::{
     CallSyntax, DeclId, Declaration, Global, GlobalAccess, GlobalId, Missing, OrderConflict, Parameter,

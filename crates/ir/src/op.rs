@@ -1,6 +1,6 @@
 //! The operations. Each comment lists the arguments.
 
-use crate::{DeclId, FuncId, GpuOp, Math, Space, SyncOp};
+use crate::{BorderOp, DeclId, FuncId, GpuOp, Math, Space, SyncOp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
@@ -133,6 +133,7 @@ pub enum Op {
     /// On several iterations of a loop at once. Only the last pass makes these.
     Lanes(LaneOp),
 
+    Border(BorderOp),
     Sync(SyncOp),
     Gpu(GpuOp),
     /// pointer: where this thread adds in place of there, for one group of a loop's additions.
@@ -188,6 +189,8 @@ pub enum LaneOp {
     Most,
     /// later lanes, earlier lanes, iterations left: the later ones where there is an iteration.
     Blend,
+    /// mask: whether no lane is set.
+    IsClear,
     /// lanes: whether all are finite.
     AreFinite,
     /// address on the tape: starts to fetch what was recorded a little earlier.
@@ -324,6 +327,7 @@ impl Comparison {
 }
 
 impl Op {
+    pub const SIDE: Op = Op::Border(BorderOp::Side);
     pub const LOOP: Op = Op::Loop { hints: LoopHints::NONE };
 
     /// A `For` with no hints.

@@ -1,6 +1,6 @@
 //! What each operation does beside giving its results. Passes ask here, and keep no lists of operations.
 
-use crate::{Allocator, GpuOp, LaneOp, NoteOp, Op, SyncOp};
+use crate::{Allocator, BorderOp, GpuOp, LaneOp, NoteOp, Op, SyncOp};
 
 /// Those of an operation itself. What its blocks do comes on top.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -176,6 +176,7 @@ impl Op {
                 LaneOp::Whole
                 | LaneOp::Most
                 | LaneOp::Blend
+                | LaneOp::IsClear
                 | LaneOp::AreFinite
                 | LaneOp::Count
                 | LaneOp::Spread
@@ -191,6 +192,12 @@ impl Op {
             Op::Lanes(LaneOp::Accumulate { .. } | LaneOp::AccumulateLast { .. }) => {
                 Effects { reads: Within(0), writes: Within(0), stores_argument: true, ..REQUIRED }
             }
+
+            // What scouts find depends on the input alone.
+            Op::Border(BorderOp::Side) => Effects { uses_tape: true, ..PURE },
+            Op::Border(BorderOp::Place | BorderOp::Piece) => PURE,
+            Op::Border(BorderOp::Insist) => REQUIRED,
+            Op::Border(BorderOp::Keep) => ON_TAPE,
 
             Op::Sync(SyncOp::TeamSize) => REQUIRED,
             Op::Sync(SyncOp::Thread | SyncOp::Threads | SyncOp::Ticket) => ON_TAPE,

@@ -51,6 +51,8 @@ pub enum Role {
     ForwardPass,
     Pullback,
     Pushforward,
+    /// It runs the original unseen, to decide a test on its border.
+    Scout,
     /// It does the same, because the original cannot be called by name.
     #[default]
     Copy,

@@ -10,7 +10,7 @@ use std::ops::{Add, Div, Mul, Neg, Sub};
 use std::rc::Rc;
 
 use gradsmith_ir::Math::*;
-use gradsmith_ir::{BinaryOp, Builder, Comparison, Math, Op, Ty, Value};
+use gradsmith_ir::{BinaryOp, BorderOp, Builder, Comparison, Math, Op, Ty, Value};
 
 /// A formula in an operation's arguments and result. Reverse mode stores only what formulas mention.
 #[derive(Clone)]
@@ -38,6 +38,7 @@ pub fn is_flat(op: Op, index: usize) -> bool {
         (op, index),
         (Op::Detach | Op::Math(Floor | Ceil | Trunc | Round | Rint | Nearbyint | Logb), _)
             | (Op::Math(Copysign | Nextafter), 1)
+            | (Op::Border(BorderOp::Piece), 0)
     )
 }
 
@@ -50,7 +51,7 @@ pub fn slope(op: Op, index: usize, constants: &[Option<f64>]) -> Slope {
     let (x, y) = (Term::Arg(0), Term::Arg(1));
     Slope::Times(match (op, index) {
         (Op::Binary(BinaryOp::Sub), 1) | (Op::Negate, _) => return Slope::MinusOne,
-        (Op::Binary(BinaryOp::Add | BinaryOp::Sub) | Op::Convert, _) => return Slope::One,
+        (Op::Binary(BinaryOp::Add | BinaryOp::Sub) | Op::Convert | Op::Border(_), _) => return Slope::One,
         (Op::Select, _) => return Slope::OnlyIf(x, index == 1),
         (Op::Binary(BinaryOp::Mul) | Op::Chain, _) => Term::Arg(1 - index),
         (Op::Binary(BinaryOp::Div), 0) => 1.0 / y,

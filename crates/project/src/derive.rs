@@ -175,6 +175,7 @@ fn derive(mut program: Program, lines: Digest) -> Result<Derivation, Vec<Diagnos
         derivative.entry,
         program.request.recipe.venue,
     );
+    derivative.add_scouts(&program.module, &program.request);
     let code = write_code(
         &program.module,
         &program.request,

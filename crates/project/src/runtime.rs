@@ -20,6 +20,7 @@ const INSIDE: &str = "GRADSMITH_MACROS_ARE_HIDDEN";
 
 /// The libraries and the compiler may define these, and the runtime then means their macros.
 const LIBRARY_MACROS: &[&str] = &[
+    "EFAULT",
     "EINTR",
     "EOF",
     "INFINITY",
@@ -33,13 +34,14 @@ const LIBRARY_MACROS: &[&str] = &[
     "errno",
     "gridDim",
     "offsetof",
+    "setjmp",
     "stderr",
     "stdin",
     "stdout",
     "threadIdx",
     "warpSize",
 ];
-const LIBRARY_PREFIXES: &[&str] = &["_", "cuda", "omp_", "va_"];
+const LIBRARY_PREFIXES: &[&str] = &["_", "SYS_", "cuda", "omp_", "va_"];
 
 /// Each file's path below the include folder, and its text.
 pub(crate) static RUNTIME_FILES: LazyLock<Vec<(&str, String)>> = LazyLock::new(|| {

@@ -32,6 +32,7 @@ pub(super) fn answer(module: &Module, request: &Request, rule: DeclId) -> Deriva
         warnings: Vec::new(),
         written: Default::default(),
         survey: None,
+        scouts: None,
     }
 }
 

@@ -15,7 +15,8 @@ use gradsmith_optimize::optimize_program;
 
 use crate::derivative::Derivative;
 use crate::sweep::{Options, Transform, sweep};
-use stages::{adopt, declare};
+use stages::adopt;
+pub(crate) use stages::declare;
 
 fn is_in_integer(module: &Module, request: &Request) -> bool {
     request.recipe.spec.directions == Directions::Picked && !integers::listed(module, request).is_empty()

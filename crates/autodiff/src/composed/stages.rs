@@ -26,7 +26,7 @@ pub(super) fn adopt(program: &mut Program, derivative: Derivative) {
 }
 
 /// Adds a function that takes its origin's parameters and some more. No C++ name leads to it.
-pub(super) fn declare(Program { module, functions, .. }: &mut Program, mut function: Function) -> DeclId {
+pub(crate) fn declare(Program { module, functions, .. }: &mut Program, mut function: Function) -> DeclId {
     let original = &module.declarations[function.origin];
     let own = |&value: &Value| Parameter {
         name: function.values.name(value).map_or(String::new(), |name| name.to_string()),

@@ -6,7 +6,14 @@ use gradsmith_partials::{self as partials, Term};
 use crate::duals::Duals;
 
 pub(super) fn pure<'a>(duals: &mut Duals<'a>, inst: &'a Inst) {
-    duals.copy(inst);
+    if inst.op == Op::Border(BorderOp::Piece)
+        && duals.context.request.recipe.stage.is_none_or(|own| own.is_last)
+    {
+        let value = duals.get(inst.args[0]);
+        duals.set(inst.result(), value);
+    } else {
+        duals.copy(inst);
+    }
     let (result, ty) = (inst.result(), duals.ty(inst.result()));
     if !duals.is_active(result) {
         return;

@@ -94,7 +94,8 @@ impl<'a> Lineariser<'a> {
             | Op::Decay
             | Op::View(_)
             | Op::VirtualBase
-            | Op::Distance => arithmetic::pure(duals, inst),
+            | Op::Distance
+            | Op::Border(BorderOp::Side | BorderOp::Place | BorderOp::Piece) => arithmetic::pure(duals, inst),
             Op::Load => accesses::load(duals, inst),
             Op::Store => accesses::store(duals, inst),
             Op::TableSlot { .. } => accesses::earlier_slot(duals, inst),
@@ -119,6 +120,7 @@ impl<'a> Lineariser<'a> {
             | Op::Disown
             | Op::BlockSize
             | Op::Remember
+            | Op::Border(BorderOp::Insist | BorderOp::Keep)
             | Op::Runtime { .. } => duals.copy(inst),
             Op::Accumulate
             | Op::Array(_)

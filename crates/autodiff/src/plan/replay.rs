@@ -74,7 +74,7 @@ impl Finder<'_, '_> {
             | Op::For { .. }
             | Op::Loop { .. }
             | Op::Team => true,
-            Op::Sync(SyncOp::TeamSize) => true,
+            Op::Sync(SyncOp::TeamSize) | Op::Border(BorderOp::Insist) => true,
             Op::BARRIER => inst.is_team(),
             op if self.module.never_continues(op) => !self.has_effects,
             op => op.is_pure(),

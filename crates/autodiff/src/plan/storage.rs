@@ -88,6 +88,7 @@ impl Chooser<'_> {
             // The compiler may round a recomputed operand differently, and so send the reverse sweep another way.
             Op::Compare(_) | Op::Convert => !is_float(args[0]) || is_float(value),
             Op::Binary(BinaryOp::Div) => !is_float(value),
+            Op::Border(BorderOp::Side) => false,
             Op::Math(math) => matches!(math, Math::Fabs),
             op => op.is_pure(),
         };

@@ -217,6 +217,14 @@ GRADSMITH_LANE_FUNCTION bool any(Mask truths) {
 #endif
 }
 
+GRADSMITH_LANE_FUNCTION bool is_clear(Mask mask) {
+#ifdef GRADSMITH_HAS_LANES
+  return !any(mask);
+#else
+  return !mask;
+#endif
+}
+
 GRADSMITH_LANE_FUNCTION bool are_finite(Real values) {
 #ifdef GRADSMITH_HAS_LANES
   // The difference is a zero or NaN, and the first bit of its exponent tells which.

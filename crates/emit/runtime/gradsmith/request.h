@@ -11,6 +11,7 @@
 #endif
 
 #include "anywhere.h"
+#include "detach.h"
 
 namespace gradsmith {
 

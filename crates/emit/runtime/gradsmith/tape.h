@@ -20,8 +20,8 @@ struct Overwritten {
   std::size_t bytes;
 };
 
-// What only the tapes of some derivatives hold: the tapes of a team's threads, memory of the GPU's, or the
-// ranges that may overlap.
+// What only the tapes of some derivatives hold: the tapes of a team's threads, memory of the GPU's, the
+// ranges that may overlap, or the decisions at borders.
 class Extension {
  public:
   virtual ~Extension() = default;
@@ -74,7 +74,7 @@ class Workspace {
   // Take the derivatives of memory that holds nothing active. The reverse sweep must not spoil the zero that
   // an earlier sweep's tangent reads.
   alignas(long double) unsigned char discarded[2][sizeof(long double)] = {};
-  std::unique_ptr<Extension> crew, on_gpu, tracker;
+  std::unique_ptr<Extension> crew, on_gpu, tracker, borders;
   // That of the call, whose table, journal and count of turns at the lock all threads use.
   Workspace* root = this;
   long turns = 0;

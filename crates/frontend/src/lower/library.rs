@@ -36,6 +36,7 @@ impl Lowerer<'_> {
                 let same = if ty == Ty::VOID { value } else { self.b.convert(value, ty) };
                 return Some(Some(same));
             }
+            ("gradsmith::detach", &[value]) => return Some(Some(self.b.value(Op::Detach, &[value], ty))),
             ("unreachable" | "assume" | "prefetch", _) => return Some(None),
             ("constant_p" | "is_constant_evaluated", _) => return Some(Some(self.b.int(ty, 0))),
             _ => {}

@@ -116,7 +116,7 @@ impl Relocate for Op {
             }
             Push | Pop | Reserve | Mark | Release | Regrow | BlockSize | TableSlot { .. } => {}
             Remember | Restart | Notes(_) => {}
-            Lanes(_) | Sync(_) | Redirect(_) | Runtime { .. } => {}
+            Lanes(_) | Border(_) | Sync(_) | Redirect(_) | Runtime { .. } => {}
         }
     }
 }

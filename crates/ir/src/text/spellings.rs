@@ -147,6 +147,12 @@ spellings! { Op, "an operation":
     "remember" [Op::Remember],
     "restart" [Op::Restart],
 
+    "border.side" [Op::Border(BorderOp::Side)],
+    "border.insist" [Op::Border(BorderOp::Insist)],
+    "border.place" [Op::Border(BorderOp::Place)],
+    "border.piece" [Op::Border(BorderOp::Piece)],
+    "border.keep" [Op::Border(BorderOp::Keep)],
+
     "notes.begin" [Op::Notes(NoteOp::Begin)],
     "notes.touch" [Op::Notes(NoteOp::Touch)],
     "notes.rewind" [Op::Notes(NoteOp::Rewind)],
@@ -155,6 +161,7 @@ spellings! { Op, "an operation":
     "lanes.whole" [Op::Lanes(LaneOp::Whole)],
     "lanes.most" [Op::Lanes(LaneOp::Most)],
     "lanes.blend" [Op::Lanes(LaneOp::Blend)],
+    "lanes.is_clear" [Op::Lanes(LaneOp::IsClear)],
     "lanes.are_finite" [Op::Lanes(LaneOp::AreFinite)],
     "lanes.fetch_earlier" [Op::Lanes(LaneOp::FetchEarlier)],
     "lanes.count" [Op::Lanes(LaneOp::Count)],
@@ -202,6 +209,7 @@ spellings! { FunctionKind, "a kind of function":
     "plain" [FunctionKind::Plain],
     "kernel" [FunctionKind::Kernel],
     "piece" [FunctionKind::Piece],
+    "scout" [FunctionKind::Scout],
 }
 
 spellings! { Allocator, "an allocator":

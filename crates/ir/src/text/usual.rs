@@ -80,7 +80,9 @@ impl Usual<'_> {
             Op::Allocate(_) | Op::Reallocate | Op::Regrow | Op::Mark => Some(Ty::VOID.pointer()),
             Op::BlockSize => Some(Ty::SIZE),
             Op::Distance | Op::Lanes(LaneOp::Whole | LaneOp::Most | LaneOp::Count) => Some(Ty::LONG),
-            Op::Guard | Op::Lanes(LaneOp::AreFinite | LaneOp::Apart) => Some(Ty::BOOL),
+            Op::Guard | Op::Lanes(LaneOp::IsClear | LaneOp::AreFinite | LaneOp::Apart) | Op::SIDE => {
+                Some(Ty::BOOL)
+            }
             Op::Lanes(LaneOp::Sum) => Some(Ty::DOUBLE),
             Op::Lanes(_) => Some(Ty::LANES),
             Op::Sync(SyncOp::TeamSize | SyncOp::Thread | SyncOp::Threads) => Some(Ty::INT),

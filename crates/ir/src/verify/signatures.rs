@@ -125,7 +125,7 @@ impl Verifier<'_> {
                 self.agree("result", &inst.results, &[BOOL])?;
                 self.only_block(inst, &[], &[])
             }
-            Op::Dismiss => plain(&[BOOL], &[]),
+            Op::Dismiss | Op::Border(BorderOp::Insist) => plain(&[BOOL], &[]),
 
             Op::If => {
                 self.agree("argument", &inst.args, &[BOOL])?;
@@ -158,13 +158,17 @@ impl Verifier<'_> {
             Op::Mark => plain(&[], &[block]),
             Op::BlockSize => plain(&[Pointer], &[Is(Ty::SIZE)]),
             Op::TableSlot { .. } => plain(&[Pointer, Is(first)], &[Is(first)]),
-            Op::Remember => plain(&[Pointer, Integer], &[]),
+            Op::Border(BorderOp::Side) => plain(&[BOOL, BOOL, Integer, Pointer, Many(&Integer)], &[BOOL]),
+            Op::Border(BorderOp::Place) => plain(&[Many(&Integer)], &[Is(Ty::SIZE)]),
+            Op::Border(BorderOp::Piece) => plain(&[Float, Is(first)], &[Is(first)]),
+            Op::Remember | Op::Border(BorderOp::Keep) => plain(&[Pointer, Integer], &[]),
             Op::Restart
             | Op::Notes(NoteOp::Begin | NoteOp::Rewind | NoteOp::Finish)
             | Op::Sync(SyncOp::Barrier | SyncOp::Lock { .. } | SyncOp::Unlock) => plain(&[], &[]),
 
             Op::Lanes(LaneOp::Whole | LaneOp::Most) => plain(&[LONG], &[LONG]),
             Op::Lanes(LaneOp::Blend) => plain(&[LANES, LANES, LONG], &[LANES]),
+            Op::Lanes(LaneOp::IsClear) => plain(&[Is(Ty::LANE_MASK)], &[BOOL]),
             Op::Lanes(LaneOp::AreFinite) => plain(&[LANES], &[BOOL]),
             Op::Lanes(LaneOp::FetchEarlier) => plain(&[doubles], &[]),
             Op::Lanes(LaneOp::Count) | Op::Sync(SyncOp::Ticket) => plain(&[], &[LONG]),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::witnesses::witnesses;
+use super::witnesses::{can_wait, witnesses};
 use gradsmith_analysis::Linear;
 use gradsmith_analysis::{Aliasing, Definitions};
 
@@ -49,6 +49,15 @@ pub(super) struct Shape<'a> {
     pub may_leave_lanes_out: bool,
     /// If not empty, products do without their test for a zero adjoint. Where that matters, one of these is not finite.
     pub witnesses: Vec<Value>,
+    /// For each test of a differentiated value: whether it is on its border.
+    pub borders: Vec<Value>,
+}
+
+impl Shape<'_> {
+    /// Whether a set of lanes may end the loop, and leave its iterations and the rest to the plain one.
+    pub fn may_stop(&self) -> bool {
+        !self.witnesses.is_empty() || !self.borders.is_empty()
+    }
 }
 
 pub(super) fn is_short(inst: &Inst, values: &Values) -> bool {
@@ -73,8 +82,8 @@ pub(super) fn analyse<'a>(inst: &'a Inst, aliasing: &Aliasing) -> Option<Shape<'
     let mut streams: BTreeMap<(Value, BTreeMap<Value, i64>), Stream> = BTreeMap::new();
     for inner in &body.insts {
         let (is_wide, moves) = (
-            inner.args.iter().any(|arg| wide.contains(arg)),
-            inner.args.iter().any(|arg| moving.contains(arg)),
+            operands(inner).iter().any(|arg| wide.contains(arg)),
+            operands(inner).iter().any(|arg| moving.contains(arg)),
         );
         let accessed =
             matches!(inner.op, Op::Load | Op::Store | Op::Accumulate).then(|| values.ty(inner.args[0]));
@@ -104,6 +113,7 @@ pub(super) fn analyse<'a>(inst: &'a Inst, aliasing: &Aliasing) -> Option<Shape<'
                 if inner.op == Op::Load
                     && !moves
                     && definitions.types().size(values.ty(inner.result())) >= 4 => {}
+            None if inner.op == Op::SIDE && !is_wide => return None,
             None if is_wide && !moves && has_lane_form(inner, values) => _ = wide.insert(inner.result()),
             None if !is_wide && inner.op.is_pure() && !(moves && values.ty(inner.result()).is_float()) => {
                 moving.extend(moves.then(|| inner.result()));
@@ -140,14 +150,22 @@ pub(super) fn analyse<'a>(inst: &'a Inst, aliasing: &Aliasing) -> Option<Shape<'
             || (stream.step == 1 && (stream.all(Op::Load) || stream.ends()[0].0 == stream.ends()[1].0))
     };
     let (may_leave_lanes_out, witnesses) = (streams.iter().all(is_plain), witnesses(body, &streams, &wide));
-    (checks.len() <= MOST_CHECKS).then_some(Shape {
+    let borders: Vec<Value> =
+        body.insts.iter().filter(|inner| inner.op == Op::SIDE).map(|side| side.args[1]).collect();
+    (checks.len() <= MOST_CHECKS && (borders.is_empty() || can_wait(&streams))).then_some(Shape {
         wide,
         streams,
         checks,
         pays,
         may_leave_lanes_out,
         witnesses,
+        borders,
     })
+}
+
+/// The arguments that it needs in lanes. A test on its border is left to the plain loop, which has its key.
+pub(super) fn operands(inst: &Inst) -> &[Value] {
+    if inst.op == Op::SIDE { &inst.args[..2] } else { &inst.args }
 }
 
 pub(super) fn has_lane_form(inst: &Inst, values: &Values) -> bool {
@@ -157,6 +175,7 @@ pub(super) fn has_lane_form(inst: &Inst, values: &Values) -> bool {
         Op::Binary(BinaryOp::And | BinaryOp::Or) | Op::Not => all_are(Ty::BOOL),
         Op::Binary(_) | Op::Negate | Op::Chain | Op::Detach | Op::Compare(_) => all_are(Ty::DOUBLE),
         Op::Math(Sqrt | Fabs | Exp | Log | Tanh | Sin | Cos | Fmin | Fmax) => all_are(Ty::DOUBLE),
+        Op::SIDE => true,
         Op::Select => values.ty(inst.result()) == Ty::DOUBLE,
         _ => false,
     }

@@ -4,7 +4,7 @@
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::analyse::{LONGEST_BODY, analyse, are_sums, has_lane_form, is_short};
+use super::analyse::{LONGEST_BODY, analyse, are_sums, has_lane_form, is_short, operands};
 use gradsmith_analysis::{Aliasing, Definitions};
 
 /// In iterations.
@@ -36,7 +36,7 @@ fn work(inst: &Inst) -> usize {
         Op::Math(Math::Exp | Math::Log | Math::Tanh | Math::Sin | Math::Cos) => 20,
         // It may stand for a branch, which a processor cannot always foresee.
         Op::Compare(_) => 8,
-        Op::Negate | Op::Detach => 0,
+        Op::Negate | Op::Detach | Op::SIDE => 0,
         _ => 1,
     }
 }
@@ -119,7 +119,11 @@ pub(super) fn divide<'a>(inst: &'a Inst, aliasing: &Aliasing) -> Option<Division
         values.filter(|&value| seen.insert(value)).collect::<Vec<Value>>()
     };
     let gathered = distinct(
-        &mut arithmetic.iter().flat_map(|inner| &inner.args).copied().filter(|arg| from_early.contains(arg)),
+        &mut arithmetic
+            .iter()
+            .flat_map(|inner| operands(inner))
+            .copied()
+            .filter(|arg| from_early.contains(arg)),
     );
     // A number and its opposite take one place.
     let negation = |write: &&Inst| {
@@ -254,6 +258,7 @@ impl<'a> Batcher<'a> {
             Vec::new()
         });
         let sums = self.for_each_slot(count, Op::counted(false), (inst.carried(), sums), |this, slot| {
+            enter_iteration(this, slot);
             fetch(this, slot, &division.gathered);
             division.arithmetic.iter().for_each(|inner| this.copy(inner));
             save(this, slot, &division.scattered);

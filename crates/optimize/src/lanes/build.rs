@@ -77,7 +77,7 @@ impl<'a> Widener<'a> {
         let block = self.b.close(params, yields);
         let mut sums = self.b.inst(Op::LOOP, &loop_args, &types, vec![block]);
         let mut done = sums.remove(0);
-        if shape.witnesses.is_empty() {
+        if !shape.may_stop() {
             done = iterations;
         } else if shape.may_leave_lanes_out {
             let has_stopped = self.b.compare(Comparison::Lt, done, iterations);
@@ -92,8 +92,8 @@ impl<'a> Widener<'a> {
         [done].into_iter().chain(sums.into_iter().zip(initial).map(total)).collect()
     }
 
-    /// Returns what the loop's block yields. If a witness is not finite, the set writes nothing and the loop ends, and
-    /// the plain loop takes these iterations again.
+    /// Returns what the loop's block yields. If a witness is not finite or a test is on its border, the set writes
+    /// nothing and the loop ends, and the plain loop takes these iterations again.
     fn one_set(
         &mut self,
         inst: &'a Inst,
@@ -116,8 +116,14 @@ impl<'a> Widener<'a> {
         {
             match stream_of(inner) {
                 Some(stream) if stream.only_adds() => {}
-                Some(stream) if inner.op != Op::Load && is_hopeful => waiting.push((inner, stream.step)),
+                Some(stream) if inner.op != Op::Load && shape.may_stop() => {
+                    waiting.push((inner, stream.step))
+                }
                 Some(stream) => self.access(inner, stream.step, set),
+                None if inner.op == Op::SIDE => {
+                    let as_written = self.lanes_of(inner.args[0], set);
+                    self.define(inner.result(), as_written, set)
+                }
                 None if is_hopeful && inner.op == Op::Chain => {
                     self.compute(Op::Binary(BinaryOp::Mul), inner, set)
                 }
@@ -131,7 +137,13 @@ impl<'a> Widener<'a> {
             self.lane_op(LaneOp::AreFinite, &[sum], Ty::BOOL)
         });
 
-        if is_hopeful {
+        let is_clear = self.is_off_borders(shape, set, nothing);
+        let goes_on = are_finite
+            .into_iter()
+            .chain(is_clear)
+            .reduce(|one, other| self.b.binary(BinaryOp::And, one, other));
+
+        if goes_on.is_some() {
             self.b.open();
         }
         waiting.into_iter().for_each(|(write, step)| self.access(write, step, set));
@@ -146,13 +158,28 @@ impl<'a> Widener<'a> {
             yields.push(self.blend(set.wide[next], set.wide[sum], set));
         }
         yields.extend(&carried.yields);
-        if let Some(are_finite) = are_finite {
+        if let Some(goes_on) = goes_on {
             let sums = inst.carried().iter().map(|sum| set.wide[sum]).chain(carried.params.iter().copied());
             let then = self.b.close(Vec::new(), yields);
             let otherwise = self.b.block(|b| [b.bool(false), set.first].into_iter().chain(sums).collect());
-            yields = self.b.branch(are_finite, then, otherwise);
+            yields = self.b.branch(goes_on, then, otherwise);
         }
         (carried, yields)
+    }
+
+    /// None if the loop has no test that may be on one.
+    fn is_off_borders(&mut self, shape: &Shape, set: &mut Set, nothing: Value) -> Option<Value> {
+        let masks: Vec<Value> = shape.borders.iter().map(|&near| self.lanes_of(near, set)).collect();
+        let mut near = masks.into_iter().reduce(|one, other| self.b.binary(BinaryOp::Or, one, other))?;
+        if set.left.is_some() {
+            // The lanes that are left out hold zeros, which tie.
+            let one = self.b.float(Ty::DOUBLE, 1.0);
+            let ones = self.lane_op(LaneOp::Spread, &[one], Ty::LANES);
+            let present = self.blend(ones, nothing, set);
+            let is_present = self.b.value(Op::Compare(Comparison::Ne), &[present, nothing], Ty::LANE_MASK);
+            near = self.b.binary(BinaryOp::And, near, is_present);
+        }
+        Some(self.lane_op(LaneOp::IsClear, &[near], Ty::BOOL))
     }
 
     pub(super) fn lane_op(&mut self, op: LaneOp, args: &[Value], ty: Ty) -> Value {

@@ -14,11 +14,6 @@ pub(super) fn witnesses(body: &Block, streams: &[Stream], wide: &FxHashSet<Value
     let is_product = |inst: &&Inst| inst.op == Op::Chain && wide.contains(&inst.result());
     let products: Vec<&Inst> = body.insts.iter().filter(is_product).collect();
     let adjoints: FxHashSet<Value> = products.iter().map(|product| product.args[0]).collect();
-    // The writes have to wait for the test.
-    let can_wait = streams.iter().all(|stream| {
-        let mut after_a_write = stream.accesses.iter().skip_while(|access| access.1.op == Op::Load);
-        after_a_write.all(|access| access.1.op != Op::Load)
-    });
     let written = body.insts.iter().filter(|inner| inner.results.is_empty()).map(|write| write.args[1]);
     let outcomes: Vec<Value> =
         written.chain(body.yields.iter().copied()).filter(|value| wide.contains(value)).collect();
@@ -47,11 +42,19 @@ pub(super) fn witnesses(body: &Block, streams: &[Stream], wide: &FxHashSet<Value
     }
     chosen.iter().for_each(|witness| _ = reached.remove(witness));
     chosen.extend(outcomes.into_iter().filter(|outcome| reached.remove(outcome)));
-    if can_wait && products.len() + adjoints.len() > chosen.len() + COST_OF_A_TEST {
+    if can_wait(streams) && products.len() + adjoints.len() > chosen.len() + COST_OF_A_TEST {
         chosen
     } else {
         Vec::new()
     }
+}
+
+/// Whether the writes of an iteration can wait for a test at its end.
+pub(super) fn can_wait(streams: &[Stream]) -> bool {
+    streams.iter().all(|stream| {
+        let mut after_a_write = stream.accesses.iter().skip_while(|access| access.1.op == Op::Load);
+        after_a_write.all(|access| access.1.op != Op::Load)
+    })
 }
 
 /// The values that are all finite if the outcome is.

@@ -1,0 +1,133 @@
+//! Makes the tests of differentiated values choose as the input's neighbours do. It runs before any sweep, so every
+//! mode and order gets the same path.
+//!
+//! `sides` gives each test a question to the runtime, which is asked only on or next to its border. The runtime answers
+//! by running a `scout`: a copy of the original that nobody can see, at inputs that have moved a little.
+
+mod keys;
+mod overwrites;
+mod scout;
+mod sides;
+
+use cranelift_entity::EntityRef;
+use gradsmith_analysis::{CallEffects, find_borders, may_have_borders};
+use gradsmith_ir::*;
+use gradsmith_optimize::optimize;
+use rustc_hash::FxHashMap;
+
+use crate::composed::declare;
+use crate::derivative::Derivative;
+use crate::instances::instantiate;
+use crate::merge::merge_equal_functions;
+
+/// The functions of a scout. The last is the one that the runtime calls.
+pub(crate) struct Scouts {
+    functions: Functions,
+    is_coarse: bool,
+}
+
+/// Replaces the requested function's body. None if it has no such test.
+pub(crate) fn take_sides(program: &mut Program) -> Option<Scouts> {
+    let original = program.module.declarations[program.request.function].body.clone().ok()?;
+    if program.request.recipe.given.is_some() || !may_have_borders(&program.functions, original) {
+        return None;
+    }
+    // The sweep will say why there are none.
+    let mut instances = instantiate(program, &program.request).ok()?;
+    let borders = find_borders(&program.module, &program.request, &instances);
+    if borders.tests.is_empty() {
+        return None;
+    }
+
+    let (root, module) = (instances.root, &program.module);
+    let copied = copied_instances(&instances.functions, root, |id| !borders.opaque.contains(&id));
+    let holding = |test: &dyn Fn(&Inst) -> bool| {
+        with_callers(&instances.functions, &copied, |id| instances.functions[id].body.any(test))
+    };
+    let keyed = holding(&|inst| borders.tests.contains_key(&inst.id));
+    let changed =
+        holding(&|inst| borders.tests.contains_key(&inst.id) || borders.overwrites.contains(&inst.id));
+    let is_coarse = copied
+        .iter()
+        .map(|&id| &instances.functions[id].values)
+        .any(|values| values.all().any(|value| values.ty(value) == Ty::FLOAT && !values.is_constant(value)));
+    let chains: FxHashMap<FuncId, _> = keyed.iter().map(|&id| (id, instances.chain(id))).collect();
+    let mut added = sides::Added::default();
+    for &id in copied.iter().filter(|id| changed.contains(id)) {
+        let (function, calls) = (&instances.functions[id], chains.get(&id).map_or(&[][..], Vec::as_slice));
+        let takes_key = id != root && keyed.contains(&id);
+        instances.functions[id] =
+            sides::with_sides(module, function, &borders, &keyed, takes_key, calls, &mut added);
+    }
+    let functions = scout::build(program, &instances.functions, &copied, &borders, &added);
+
+    // A sweep loads a result that is returned by reference, and will do so again.
+    if program.module.declarations[program.request.function].returned().is_some_and(Ty::is_pointer) {
+        let body = &mut instances.functions[root].body;
+        body.yields = body.insts.pop().expect("it ends with that load").args;
+    }
+    let installed: Vec<FuncId> = copied.into_iter().filter(|id| changed.contains(id)).collect();
+    let new_ids: FxHashMap<FuncId, FuncId> =
+        installed.iter().copied().zip((program.functions.len()..).map(FuncId::new)).collect();
+    for id in installed {
+        let mut function = instances.functions[id].clone();
+        function.body.walk_mut(&mut |inst| {
+            if let Op::Call(callee) = &mut inst.op {
+                let body = || program.module.declarations[instances.functions[*callee].origin].body.clone();
+                *callee = new_ids.get(callee).copied().unwrap_or_else(|| body().expect("it has an instance"));
+            }
+        });
+        let function = optimize(&program.module, function, &CallEffects::default());
+        if id == root {
+            program.module.declarations[program.request.function].body = Ok(program.functions.push(function));
+        } else {
+            declare(program, function);
+        }
+    }
+    Some(Scouts { functions, is_coarse })
+}
+
+/// Those that the root reaches by way of functions that pass the test. The root comes last.
+fn copied_instances(functions: &Functions, root: FuncId, test: impl Fn(FuncId) -> bool) -> Vec<FuncId> {
+    let (mut found, mut seen, mut next) = (vec![root], rustc_hash::FxHashSet::default(), 0);
+    while let Some(&id) = found.get(next) {
+        found.extend(
+            functions[id].callees().into_iter().filter(|&callee| test(callee) && seen.insert(callee)),
+        );
+        next += 1;
+    }
+    found.reverse();
+    found
+}
+
+impl Derivative {
+    /// Makes its entry tell the runtime how to send a scout. This follows the last passes, which have no work there.
+    pub fn add_scouts(&mut self, module: &Module, request: &Request) {
+        let Some(Scouts { functions, is_coarse }) = self.scouts.take() else { return };
+        let asks = |id: FuncId| {
+            self.functions[id].body.any(|inst| matches!(inst.op, Op::SIDE | Op::Border(BorderOp::Keep)))
+        };
+        if !callees_first(&self.functions, [self.entry]).into_iter().any(asks) {
+            return;
+        }
+        let (first, mut start) = (self.functions.len(), self.entry);
+        for (_, mut function) in functions {
+            function.body.walk_mut(&mut |inst| {
+                if let Op::Call(callee) = &mut inst.op {
+                    *callee = FuncId::new(first + callee.index());
+                }
+            });
+            start = self.functions.push(function);
+            self.roles[start] = Role::Scout;
+        }
+        merge_equal_functions(&mut self.functions, start);
+        let count = self.functions[start].body.params.len() - 3;
+        let Function { body, values, .. } = &mut self.functions[self.entry];
+        let order = request.recipe.spec.sweeps().len() as i64;
+        let settings = [(Ty::VOID.pointer(), 0), (Ty::INT, order), (Ty::BOOL, is_coarse.into())];
+        let settings = settings.map(|(ty, number)| values.intern(ty, Const::Int(number)));
+        let args = [&settings, &body.params[..count]].concat();
+        let after_locals = body.insts.iter().take_while(|inst| matches!(inst.op, Op::Local { .. })).count();
+        body.insts.insert(after_locals, module.inst(Op::Call(start), args, Vec::new(), Pos::at(request.at)));
+    }
+}

@@ -1,0 +1,363 @@
+//! Gives each test its question to the runtime, and each function with a kink its two pieces.
+
+use gradsmith_analysis::{BorderKind, Borders, Finished, NARROW, Nearness, Window};
+use gradsmith_ir::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::keys::{Sharing, sharing};
+use super::overwrites;
+
+/// A loop whose test has fallen by this factor before it passes has taken its derivative along.
+const SETTLED: f64 = 1e-5;
+/// A search has closed in once its gaps have fallen by this factor over the square of its steps. A path that crosses
+/// a border in even steps never does.
+const CLOSED_IN: f64 = 0.25;
+/// A recursion has no history, so there the gap is held against this part of the operands.
+const CLOSE: f64 = 1e-4;
+
+/// What a scout must know of the new instructions.
+#[derive(Default)]
+pub(super) struct Added {
+    /// For each question: whether the operands are on the border itself.
+    pub exactness: FxHashMap<InstId, Value>,
+    /// The accesses to the variables that hold a test's earlier gaps, and those variables.
+    pub history: FxHashSet<InstId>,
+}
+
+/// `keyed` are the functions that take the key of their call. `calls` lead to this one.
+pub(super) fn with_sides<'a>(
+    module: &'a Module,
+    function: &'a Function,
+    borders: &'a Borders,
+    keyed: &'a FxHashSet<FuncId>,
+    takes_key: bool,
+    calls: &[(DeclId, Pos)],
+    added: &'a mut Added,
+) -> Function {
+    let spots =
+        |(_, pos): &(DeclId, Pos)| Vec::from_iter(pos.calls().map(|(_, spot)| spot).chain([pos.spot]));
+    let mut sider = Sider {
+        b: Builder::new(module),
+        map: ValueMap::new(function),
+        old: Finished::new(module, function),
+        borders,
+        keyed,
+        added,
+        users_call: calls.iter().flat_map(spots).rfind(|&spot| !module.is_system(spot)),
+        places: Vec::new(),
+        count: 0,
+        thread: None,
+        team_size: None,
+        histories: FxHashMap::default(),
+        kept: FxHashSet::default(),
+    };
+    let mut params = sider.declare(&function.body.params);
+    let key = takes_key.then(|| sider.b.values.add(Ty::SIZE, Some("call".into())));
+    params.extend(key);
+    sider.places.extend(key);
+    let results = sider.splice(&function.body);
+    sider.b.finish_like(function, params, results)
+}
+
+struct Sider<'a> {
+    b: Builder<'a>,
+    map: ValueMap<'a>,
+    old: Finished<'a>,
+    borders: &'a Borders,
+    keyed: &'a FxHashSet<FuncId>,
+    added: &'a mut Added,
+    /// The last call on the way here that is in the user's own code.
+    users_call: Option<SpotId>,
+    /// The key of this call, and the iterations of the open loops.
+    places: Vec<Value>,
+    /// Of the tests and the keyed calls so far.
+    count: i64,
+    thread: Option<Value>,
+    /// Set where threads do work that a scout's one thread does not do under the same key.
+    team_size: Option<Value>,
+    /// For each test: where its widest gap, its last, and the number of its runs are.
+    histories: FxHashMap<InstId, [Value; 3]>,
+    kept: FxHashSet<InstId>,
+}
+
+impl<'a> Rewrite<'a> for Sider<'a> {
+    fn parts(&mut self) -> (&mut Builder<'a>, &mut ValueMap<'a>) {
+        (&mut self.b, &mut self.map)
+    }
+
+    fn inst(&mut self, inst: &'a Inst) {
+        if self.borders.overwrites.contains(&inst.id) && !self.kept.contains(&inst.id) {
+            overwrites::keep(self, inst);
+        }
+        match (inst.op, self.borders.tests.get(&inst.id)) {
+            (Op::Compare(comparison), Some(nearness)) => self.comparison(inst, comparison, nearness),
+            (Op::Math(math), Some(_)) => self.kink(inst, math),
+            (Op::Call(callee), _) if self.keyed.contains(&callee) => {
+                let (mut args, places) = (self.get_all(&inst.args), self.next_places());
+                args.push(self.b.value(Op::Border(BorderOp::Place), &places, Ty::SIZE));
+                let results = self.declare(&inst.results);
+                self.b.replace(inst, inst.op, args, results, Vec::new());
+            }
+            (op, _) if op.is_loop() => self.repeat(inst),
+            _ => {
+                self.copy(inst);
+                self.keep_facts(inst);
+            }
+        }
+    }
+}
+
+impl<'a> Sider<'a> {
+    /// The builder gives a pure instruction a new id.
+    fn keep_facts(&mut self, old: &Inst) {
+        if self.borders.steep.contains(&old.id) {
+            let result = self.get(old.result());
+            let made = self.b.insts_at(self.b.depth()).last_mut().filter(|new| new.results == [result]);
+            made.into_iter().for_each(|new| new.id = old.id);
+        }
+    }
+
+    fn next_places(&mut self) -> Vec<Value> {
+        self.count += 1;
+        let number = self.b.int(Ty::INT, self.count);
+        [number].into_iter().chain(self.places.iter().copied()).chain(self.team_size).collect()
+    }
+
+    fn repeat(&mut self, inst: &'a Inst) {
+        let (body, borders) = (&inst.blocks[0], self.borders);
+        if matches!(inst.op, Op::For { .. }) {
+            let old = Finished { insts: std::mem::take(&mut self.old.insts), ..self.old };
+            let kept = overwrites::keep_ahead(self, &old, borders, inst);
+            self.kept.extend(kept);
+            self.old = old;
+        }
+        let mut needs_key = false;
+        body.walk(&mut |inner| {
+            let test = borders.tests.get(&inner.id);
+            needs_key |=
+                test.is_some() || matches!(inner.op, Op::Call(callee) if self.keyed.contains(&callee));
+            if test.is_some_and(|test| test.history == Some(inst.id)) {
+                self.start_history(inner);
+            }
+        });
+        let (mut args, mut params) = (self.get_all(&inst.args), self.declare(&body.params));
+        let outer = (self.places.len(), self.thread, self.team_size);
+        let counter = (needs_key && matches!(inst.op, Op::Loop { .. })).then(|| {
+            args.push(self.b.int(Ty::LONG, 0));
+            self.b.values.add(Ty::LONG, Some("iteration".into()))
+        });
+        params.extend(counter);
+        if inst.is_team() {
+            (self.thread, self.team_size) = (Some(body.params[0]), Some(args[0]));
+        } else if needs_key {
+            let sharing = sharing(&self.old, inst, self.thread);
+            self.places.extend((sharing != Sharing::Rounds).then(|| counter.unwrap_or(params[0])));
+            match sharing {
+                Sharing::Part => self.team_size = None,
+                Sharing::ByHand if self.team_size.is_none() => {
+                    self.team_size = Some(self.b.value(Op::Sync(SyncOp::Threads), &[], Ty::INT))
+                }
+                _ => {}
+            }
+        }
+        self.b.open_for(inst.op);
+        let mut yields = self.splice(body);
+        yields.extend(counter.map(|counter| self.b.with_number(BinaryOp::Add, counter, 1)));
+        let block = self.b.close(params, yields);
+        self.places.truncate(outer.0);
+        (_, self.thread, self.team_size) = outer;
+        let mut results = self.declare(&inst.results);
+        results.extend(counter.map(|_| self.b.values.add(Ty::LONG, None)));
+        self.b.pos = inst.pos.clone();
+        self.b.replace(inst, inst.op, args, results, vec![block]);
+    }
+
+    fn start_history(&mut self, test: &Inst) {
+        let ty = self.map.old.values.ty(test.args[0]);
+        let cells = ["widest_gap", "last_gap", "steps"].map(|name| self.b.local(ty, Some(name.into())));
+        let zero = self.b.number(ty, 0);
+        cells.into_iter().for_each(|cell| self.note(cell, zero));
+        self.histories.insert(test.id, cells);
+    }
+
+    fn note(&mut self, cell: Value, gap: Value) {
+        self.b.store(cell, gap);
+        self.mark_as_history();
+    }
+
+    fn recall(&mut self, cell: Value) -> Value {
+        let gap = self.b.load(cell);
+        self.mark_as_history();
+        gap
+    }
+
+    fn mark_as_history(&mut self) {
+        self.added.history.extend(self.b.insts_at(self.b.depth()).last().map(|inst| inst.id));
+    }
+
+    fn size(&mut self, value: Value) -> Value {
+        match (self.b.values.as_float(value), self.b.definition(value)) {
+            (Some(number), _) => self.b.float(self.b.ty(value), number.abs()),
+            (_, Some((Op::Math(Math::Fabs | Math::Sqrt), _))) => value,
+            _ => self.b.value(Op::Math(Math::Fabs), &[value], self.b.ty(value)),
+        }
+    }
+
+    fn is_within(&mut self, value: Value, factor: f64, bound: Value) -> Value {
+        let factor = self.b.float(self.b.ty(bound), factor);
+        let bound = self.b.mul(factor, bound);
+        self.b.compare(Comparison::Le, value, bound)
+    }
+
+    /// Returns the widest gap and the last before this one, and the number of runs with it.
+    fn add_to_history(&mut self, test: &Inst, gap: Value) -> [Value; 3] {
+        let cells = self.histories[&test.id];
+        let [widest, last, steps] = cells.map(|cell| self.recall(cell));
+        let steps = self.b.with_number(BinaryOp::Add, steps, 1);
+        self.note(cells[2], steps);
+        let is_wider = self.b.compare(Comparison::Gt, gap, widest);
+        let now = self.b.select(is_wider, gap, widest);
+        self.note(cells[0], now);
+        self.note(cells[1], gap);
+        [widest, last, steps]
+    }
+
+    fn comparison(&mut self, inst: &Inst, comparison: Comparison, nearness: &Nearness) {
+        let args = self.get_all(&inst.args);
+        let (written, ty) = (self.b.compare(comparison, args[0], args[1]), self.b.ty(args[0]));
+        let (tie, zero) = (self.b.compare(Comparison::Eq, args[0], args[1]), self.b.number(ty, 0));
+        let (near, exact) = match nearness.window {
+            Some(Window::AroundZero { small, tolerance, widest }) => {
+                let tolerance = self.get(tolerance);
+                let [gap, bound, tolerance] =
+                    [args[small], args[1 - small], tolerance].map(|own| self.size(own));
+                let one = self.b.number(self.b.ty(tolerance), 1);
+                let (is_inside, is_narrow) =
+                    (self.is_within(gap, 1.0, bound), self.is_within(tolerance, widest, one));
+                let mut near = self.b.binary(BinaryOp::And, is_inside, is_narrow);
+                if nearness.history.is_some() {
+                    let [widest, last, _] = self.add_to_history(inst, gap);
+                    let factor = self.b.float(ty, SETTLED);
+                    let settled = self.b.mul(factor, widest);
+                    let is_sudden = self.b.compare(Comparison::Ge, last, settled);
+                    near = self.b.binary(BinaryOp::And, near, is_sudden);
+                }
+                let is_zero = self.b.compare(Comparison::Eq, gap, zero);
+                (self.b.binary(BinaryOp::Or, near, tie), self.b.binary(BinaryOp::Or, is_zero, tie))
+            }
+            Some(Window::AroundOne { operand }) => {
+                let (size, one) = (self.size(args[operand]), self.b.number(ty, 1));
+                let gap = self.b.sub(size, one);
+                let gap = self.size(gap);
+                (self.is_within(gap, NARROW, one), self.b.compare(Comparison::Eq, gap, zero))
+            }
+            None if nearness.kind == BorderKind::Search => {
+                let has_closed_in = self.has_closed_in(inst, &args, nearness);
+                (self.b.binary(BinaryOp::Or, has_closed_in, tie), tie)
+            }
+            None => (tie, tie),
+        };
+        let side = self.side(written, [near, exact], nearness.kind);
+        if nearness.kind == BorderKind::Search {
+            self.b.effect(Op::Border(BorderOp::Insist), &[side]);
+        }
+        self.set(inst.result(), side);
+    }
+
+    fn has_closed_in(&mut self, inst: &Inst, args: &[Value], nearness: &Nearness) -> Value {
+        let gap = self.b.sub(args[0], args[1]);
+        let gap = self.size(gap);
+        if nearness.history.is_some() {
+            let [widest, last, steps] = self.add_to_history(inst, gap);
+            let (both, square) = (self.b.add(gap, last), self.b.mul(steps, steps));
+            let weighted = self.b.mul(both, square);
+            return self.is_within(weighted, CLOSED_IN, widest);
+        }
+        let scale = match (self.b.values.as_float(args[1]), self.b.definition(args[0])) {
+            (Some(0.0), Some((Op::Binary(BinaryOp::Sub), &[_, taken]))) => taken,
+            (Some(0.0), _) => self.b.number(self.b.ty(gap), 1),
+            _ => args[1],
+        };
+        let scale = self.size(scale);
+        self.is_within(gap, CLOSE, scale)
+    }
+
+    fn side(&mut self, written: Value, [near, exact]: [Value; 2], kind: BorderKind) -> Value {
+        let (line, kind) = (self.line(), self.b.int(Ty::INT, kind as i64));
+        let args = [vec![written, near, kind, line], self.next_places()].concat();
+        let side = self.b.inst(Op::SIDE, &args, &[Ty::BOOL], Vec::new())[0];
+        self.added.exactness.extend(self.b.insts_at(self.b.depth()).last().map(|inst| (inst.id, exact)));
+        side
+    }
+
+    /// For a test in a library, the user's line that leads there comes first.
+    fn line(&mut self) -> Value {
+        let (module, pos) = (self.b.module, &self.b.pos);
+        let spelled = |spot: SpotId| {
+            let (file, line) = module.file_and_line(spot);
+            format!("{file}:{line}")
+        };
+        let inlined = pos.calls().map(|(_, spot)| spot).filter(|&spot| !module.is_system(spot)).last();
+        let line = match inlined.or(self.users_call).filter(|_| module.is_system(pos.spot)) {
+            Some(call) => format!("{}: in {}", spelled(call), spelled(pos.spot)),
+            None => spelled(pos.spot),
+        };
+        self.b.string(line.as_bytes())
+    }
+
+    /// `left comparison right`, on the side that the neighbours take.
+    fn ask(&mut self, comparison: Comparison, left: Value, right: Value) -> Value {
+        let (written, tie) =
+            (self.b.compare(comparison, left, right), self.b.compare(Comparison::Eq, left, right));
+        self.side(written, [tie, tie], BorderKind::Order)
+    }
+
+    fn negated_if(&mut self, condition: Value, value: Value) -> Value {
+        let [minus, plus] = [-1, 1].map(|sign| self.b.number(self.b.ty(value), sign));
+        let sign = self.b.select(condition, minus, plus);
+        self.b.mul(value, sign)
+    }
+
+    fn kink(&mut self, inst: &Inst, math: Math) {
+        let (args, ty) = (self.get_all(&inst.args), self.map.old.values.ty(inst.result()));
+        let (x, y, zero) = (args[0], args[args.len() - 1], self.b.number(ty, 0));
+        let mut value = self.b.value(inst.op, &args, ty);
+        let piece = match math {
+            Math::Fabs => {
+                let is_negative = self.ask(Comparison::Lt, x, zero);
+                self.negated_if(is_negative, x)
+            }
+            Math::Fmin | Math::Fmax => {
+                let wins = self.ask(if math == Math::Fmin { Comparison::Le } else { Comparison::Ge }, x, y);
+                let other_is_nan = self.b.compare(Comparison::Ne, y, y);
+                let is_first = self.b.binary(BinaryOp::Or, wins, other_is_nan);
+                self.b.select(is_first, x, y)
+            }
+            Math::Fdim => {
+                let (exceeds, excess) = (self.ask(Comparison::Gt, x, y), self.b.sub(x, y));
+                self.b.select(exceeds, excess, zero)
+            }
+            _ => {
+                let one = self.b.number(ty, 1);
+                let [was_negative, is_negative] = [x, y].map(|number| {
+                    let sign = self.b.value(inst.op, &[one, number], ty);
+                    let written = self.b.compare(Comparison::Lt, sign, zero);
+                    match self.b.values.as_float(number) {
+                        Some(constant) => self.b.bool(constant.is_sign_negative()),
+                        None => {
+                            let tie = self.b.compare(Comparison::Eq, number, zero);
+                            self.side(written, [tie, tie], BorderKind::Order)
+                        }
+                    }
+                });
+                // The sign of a 0 may change here, as the value does.
+                let sign = self.negated_if(is_negative, one);
+                value = self.b.value(inst.op, &[x, sign], ty);
+                let size = self.negated_if(was_negative, x);
+                self.b.mul(size, sign)
+            }
+        };
+        let result = self.b.value(Op::Border(BorderOp::Piece), &[value, piece], ty);
+        self.set(inst.result(), result);
+    }
+}

@@ -1,0 +1,21 @@
+//! The operations by which tests on a border choose as the input's neighbours do. Each comment lists the arguments.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum BorderOp {
+    /// the test's outcome, whether its operands are on the border, its kind, its line, and what `Place` takes: the
+    /// outcome that the derivative is to go by.
+    Side,
+    /// a side: it must be asked for, even if no derivative goes by it.
+    Insist,
+    /// integers: a key for one run of a test or a call, from its number, its caller's key and the loops' iterations.
+    Place,
+    /// value, piece: the value, with the derivative of a piece that equals it here.
+    Piece,
+    /// address, bytes: notes what the caller had there, for a scout to read.
+    Keep,
+}
+
+impl BorderOp {
+    /// Where the arguments of `Place` start among those of `Side`.
+    pub const PLACES: usize = 4;
+}
