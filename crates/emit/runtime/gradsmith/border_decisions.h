@@ -63,7 +63,8 @@ class Decisions {
       decide(key);
       border = scout.find(key);
     }
-    if (border && border->is_met && is_known_) return border->decision == border->as_written ? as_written : border->decision;
+    if (border && border->is_met && is_known_)
+      return border->decision == border->as_written ? as_written : border->decision;
     if (scout.ending == Ending::kThrew && !is_known_) return as_written;
     // Alone, either side of an inequality is a neighbouring piece.
     if (kind != kEquality && kind != kSearch && !has_flips() && (!has_lone_ || lone_ == key)) {
@@ -71,7 +72,8 @@ class Decisions {
       lone_ = key;
       return as_written;
     }
-    stop(line, "this test is on its border, and the function cannot be run again to see what the neighbours do",
+    stop(line,
+         "this test is on its border, and the function cannot be run again to see what the neighbours do",
          scout.obstacle ? scout.obstacle : "its path depends on the threads, or on rounding");
   }
 
@@ -140,7 +142,9 @@ class Decisions {
   }
 
   // Whether the original leaves this as it found it, so that only a change of it counts.
-  bool is_found(const Output& output) const { return has_reference_ && !reference_indices_.find(output.address); }
+  bool is_found(const Output& output) const {
+    return has_reference_ && !reference_indices_.find(output.address);
+  }
 
   GRADSMITH_AT_BORDERS void keep_reference() {
     reference_.clear();
@@ -168,18 +172,18 @@ class Decisions {
     if (scout.effects != first_effects_ || !are_alike(true, first_result_, result_)) return false;
     for (const Output& output : scout.outputs) {
       const Address index = address_of(reference_indices_.find(output.address));
-      if (!are_alike(output.is_number, index ? reference_.begin()[index - 1].after : output.before, output.after))
+      if (!are_alike(output.is_number, index ? reference_.begin()[index - 1].after : output.before,
+                     output.after))
         return false;
     }
     for (const Output& output : reference_)
-      if (!scout.output_indices.find(output.address) && !are_alike(output.is_number, output.before, output.after))
+      if (!scout.output_indices.find(output.address) &&
+          !are_alike(output.is_number, output.before, output.after))
         return false;
     return true;
   }
 
-  static bool is_flippable(const Border& border) {
-    return border.is_exact && border.kind != kConvergence;
-  }
+  static bool is_flippable(const Border& border) { return border.is_exact && border.kind != kConvergence; }
 
   static bool is_tie(const Border& border) { return border.kind <= kWindow || is_flippable(border); }
   static bool is_loop_end(const Border& border) { return border.kind == kConvergence; }
@@ -207,8 +211,8 @@ class Decisions {
     return false;
   }
 
-  // Makes each test that is not held do as the neighbour does. That may lead to further tests. Returns whether the
-  // derivative can go that way.
+  // Makes each test that is not held do as the neighbour does. That may lead to further tests. Returns
+  // whether the derivative can go that way.
   GRADSMITH_AT_BORDERS bool follow(int side) {
     for (Border& border : scout.borders) border.decision = border.as_written;
     for (int round = 0; round < kMostRounds; ++round) {
@@ -243,7 +247,8 @@ class Decisions {
   GRADSMITH_AT_BORDERS void follow_where_possible(int side) {
     for (int pass = 0; pass < 2; ++pass) {
       for (const Border& border : scout.borders)
-        if (border.line && (pass == 1 || is_two_sided(border)) && held_lines_ < kMostLines && !is_line_held(border.line))
+        if (border.line && (pass == 1 || is_two_sided(border)) && held_lines_ < kMostLines &&
+            !is_line_held(border.line))
           held_[held_lines_++] = border.line;
       if (follow(side)) break;
     }
@@ -299,7 +304,8 @@ class Decisions {
           if (!has_returned) continue;
           ++returned;
           gaps[side] = totals[1] - totals[0];
-          least = 16 * rounding() * (magnitude_ + first_magnitude_) + tolerance * std::fabs(totals[1] - first_total_);
+          least = 16 * rounding() * (magnitude_ + first_magnitude_) +
+                  tolerance * std::fabs(totals[1] - first_total_);
           sides[side].add(gaps[side] / std::pow(step, original.order), std::fabs(gaps[side]) <= least);
         }
         if (returned == 2) mean.add((gaps[0] - gaps[1]) / step, std::fabs(gaps[0] - gaps[1]) <= 2 * least);
@@ -313,7 +319,8 @@ class Decisions {
       has_other_slope |= contact != &mean && contact->verdict == Contact::kOtherSlope;
     }
     if (sides[0].verdict == Contact::kAgrees || sides[1].verdict == Contact::kAgrees) return;
-    // At the tip of a cone, the mean of opposite pieces will do. Where the function jumps, each path is a piece.
+    // At the tip of a cone, the mean of opposite pieces will do. Where the function jumps, each path is a
+    // piece.
     const bool is_cone = sides[0].verdict == Contact::kOtherSlope && sides[1].verdict == Contact::kOtherSlope;
     if (is_cone && original.order == 1 && mean.verdict == Contact::kAgrees) return;
     if (has_other_slope || is_sharp) complain(*suspect);
@@ -387,7 +394,8 @@ class Decisions {
   const char* held_[kMostLines] = {};
   int held_lines_ = 0;
 
-  // Of the last run: its result, that plus its listed outputs with weights, and the exceptions that it raised.
+  // Of the last run: its result, that plus its listed outputs with weights, and the exceptions that it
+  // raised.
   double result_ = 0, total_ = 0, magnitude_ = 0;
   int flags_ = 0;
   // The same for the original.

@@ -1,4 +1,5 @@
-// What a derivative calls at the tests of differentiated values. Away from a border that is one comparison more.
+// What a derivative calls at the tests of differentiated values. Away from a border that is one comparison
+// more.
 #ifndef GRADSMITH_BORDERS_H
 #define GRADSMITH_BORDERS_H
 
@@ -34,7 +35,9 @@ void start(Tape& tape, int order, bool is_coarse, Again again) {
   own.span_count = 0;
   own.arguments.clear();
   const void* copy = new (own.arguments.extend(sizeof again)) Again(again);
-  const auto run = [](void* scout, const void* held) -> double { return (*static_cast<const Again*>(held))(scout); };
+  const auto run = [](void* scout, const void* held) -> double {
+    return (*static_cast<const Again*>(held))(scout);
+  };
   own.decisions.original = {run, copy, order, is_coarse};
 }
 
@@ -64,7 +67,8 @@ GRADSMITH_NOT_INLINED inline void keep(memory::Workspace& workspace, const volat
   span[1] = to;
 }
 
-GRADSMITH_RARE inline bool decide(memory::Workspace& workspace, bool as_written, Key key, int kind, const char* line) {
+GRADSMITH_RARE inline bool decide(memory::Workspace& workspace, bool as_written, Key key, int kind,
+                                  const char* line) {
   const memory::RootAccess root(&workspace);
   Borders& own = of(workspace.root);
   own.decisions.scout.entry_state = own.entry_state.is_empty() ? nullptr : &own.entry_state.overlay();
@@ -72,8 +76,8 @@ GRADSMITH_RARE inline bool decide(memory::Workspace& workspace, bool as_written,
 }
 
 template <class... Places>
-inline __attribute__((always_inline)) bool side(Tape& tape, bool as_written, bool is_near, int kind, const char* line,
-                                                Places... places) {
+inline __attribute__((always_inline)) bool side(Tape& tape, bool as_written, bool is_near, int kind,
+                                                const char* line, Places... places) {
   if (__builtin_expect(!is_near, 1)) return as_written;
   return decide(tape.workspace(), as_written, place(static_cast<Key>(places)...), kind, line);
 }

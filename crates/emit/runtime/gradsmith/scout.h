@@ -96,7 +96,8 @@ struct Scout {
 
   // Near elements get well separated numbers, the first the largest, with no linear relation among them.
   static double direction(int input, std::int64_t element) {
-    const Key even = static_cast<Key>(element) * 0x9e3779b97f4a7c15 + static_cast<Key>(input) * 0x3c6ef372fe94f82b;
+    const Key even =
+        static_cast<Key>(element) * 0x9e3779b97f4a7c15 + static_cast<Key>(input) * 0x3c6ef372fe94f82b;
     const Key uneven = even + (place(even, 0, 0) >> 4);
     return 2 - static_cast<double>(uneven >> 11) / 9007199254740992.0;
   }
@@ -195,7 +196,8 @@ GRADSMITH_AT_BORDERS inline void copy(void* run, const volatile void* to, const 
   const bool is_upwards = address_of(to) < address_of(from);
   for (std::size_t done = 0; done < count; ++done) {
     const std::size_t at = is_upwards ? done : count - 1 - done;
-    store(run, static_cast<const volatile char*>(to) + at, load(run, static_cast<const volatile char*>(from) + at));
+    store(run, static_cast<const volatile char*>(to) + at,
+          load(run, static_cast<const volatile char*>(from) + at));
   }
 }
 
@@ -263,8 +265,8 @@ inline double guess(void* run, const char* what) {
 // A slope is infinite here, as that of a root at 0.
 inline void singular(void* run, bool is_so) { scout(run).is_singular |= is_so; }
 
-GRADSMITH_NOT_INLINED inline bool test(void* run, bool as_written, bool is_near, bool is_exact, Key key, int kind,
-                                       const char* line) {
+GRADSMITH_NOT_INLINED inline bool test(void* run, bool as_written, bool is_near, bool is_exact, Key key,
+                                       int kind, const char* line) {
   Scout& own = scout(run);
   Border* border = own.find(key);
   if (own.step != 0) {

@@ -149,7 +149,7 @@ class OwnBlocks {
     while (order < kOrders - 1 && std::size_t{1} << order < bytes) ++order;
     char* block = static_cast<char*>(unused_[order]);
     if (block) {
-      std::memcpy(&unused_[order], block - 2 * sizeof order, sizeof block);
+      std::memcpy(&unused_[order], block - 2 * sizeof order, sizeof(void*));
       if (!holds(address_of(unused_[order]), 1)) unused_[order] = nullptr;
     } else {
       const std::size_t first = used_ + 2 * kAlignment - address_of(start_) % kAlignment - used_ % kAlignment;
@@ -173,7 +173,7 @@ class OwnBlocks {
   GRADSMITH_AT_BORDERS void release(void* block) {
     const std::size_t order = order_of(block);
     if (order == 0) return;
-    std::memcpy(static_cast<char*>(block) - 2 * sizeof order, &unused_[order], sizeof block);
+    std::memcpy(static_cast<char*>(block) - 2 * sizeof order, &unused_[order], sizeof(void*));
     unused_[order] = block;
   }
 
