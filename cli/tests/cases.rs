@@ -41,7 +41,7 @@ macro_rules! groups {
 mod acceptance {
     groups!(
         scalar, control, memory, calls, refusals, forward, project, classes, custom, reported, speed, modes,
-        openmp, soundness
+        openmp, soundness, range
     );
     groups!(
         #[ignore = "`ci/test --all` runs it"]

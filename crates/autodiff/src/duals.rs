@@ -16,6 +16,8 @@ pub(crate) struct Duals<'a> {
     pub map: ValueMap<'a>,
     pub linear: LinearPart,
     pub provenance: Provenance<'a>,
+    /// The operations that have made the active floats so far, by their old results.
+    pub operations: FxHashMap<Value, &'a Inst>,
     duals: FxHashMap<Value, Value>,
 }
 
@@ -38,8 +40,8 @@ impl<'a> Rewrite<'a> for Duals<'a> {
 impl<'a> Duals<'a> {
     pub fn new(context: Context<'a>, id: FuncId) -> Duals<'a> {
         let (b, map) = (Builder::new(context.module), ValueMap::new(&context.instances.functions[id]));
-        let (linear, provenance, duals) = Default::default();
-        Duals { context, id, b, map, linear, provenance, duals }
+        let (linear, provenance, operations, duals) = Default::default();
+        Duals { context, id, b, map, linear, provenance, operations, duals }
     }
 
     pub fn ty(&self, old: Value) -> Ty {

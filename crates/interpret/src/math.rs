@@ -43,6 +43,7 @@ fn evaluate(math: Math, ty: Ty, [x, y, z]: [f64; 3]) -> Result<f64, Trap> {
         Sinh => x.sinh(),
         Cosh => x.cosh(),
         Tanh => x.tanh(),
+        TanhSlope => x.cosh().powi(-2),
         Asinh => libm::asinh(x),
         Acosh => libm::acosh(x),
         Atanh => libm::atanh(x),

@@ -37,7 +37,7 @@ math_functions! {
     Ldexp "std::ldexp" "xn", Scalbn "std::scalbn" "xn", Scalbln "std::scalbln" "xn",
     Floor "std::floor" "x", Ceil "std::ceil" "x", Trunc "std::trunc" "x", Round "std::round" "x",
     Rint "std::rint" "x", Nearbyint "std::nearbyint" "x", Logb "std::logb" "x",
-    Nextafter "std::nextafter" "xx",
+    Nextafter "std::nextafter" "xx", TanhSlope "gradsmith::tanh_slope" "xx",
     Beta "std::beta" "xx", Expint "std::expint" "x", RiemannZeta "std::riemann_zeta" "x",
     Hermite "std::hermite" "nx", Legendre "std::legendre" "nx", Laguerre "std::laguerre" "nx",
     AssocLaguerre "std::assoc_laguerre" "nnx", AssocLegendre "std::assoc_legendre" "nnx",
@@ -49,7 +49,7 @@ math_functions! {
     Ellint1 "std::ellint_1" "xx", Ellint2 "std::ellint_2" "xx", Ellint3 "std::ellint_3" "xxx",
     Jn "gradsmith::jn" "nx", Yn "gradsmith::yn" "nx",
     Digamma "gradsmith::digamma" "x", Polygamma "gradsmith::polygamma" "nx",
-    LegendreSlope "gradsmith::legendre_slope" "nx",
+    LegendreSlope "gradsmith::legendre_slope" "nnx",
 }
 
 impl Math {

@@ -3,6 +3,7 @@
 //! At a kink: `fabs` and `copysign` have slope 1 at 0, a tie in `fmin` or `fmax` goes to the first argument, `fdim(x,
 //! x)` and `hypot(0, 0)` have slope 0, and `pow(0, y)` has slope 0 in `y`.
 
+pub mod range;
 mod special;
 
 use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LN_10};
@@ -28,6 +29,9 @@ pub enum Slope {
     One,
     MinusOne,
     Times(Term),
+    /// A tangent is multiplied by the first and then the second, and an adjoint the other way round. Their product may
+    /// be out of range. So the first has the inverse size of the argument, and the second the size of the result.
+    Factors(Term, Term),
     /// It passes if the condition has this truth, and is dropped otherwise.
     OnlyIf(Term, bool),
 }
@@ -37,7 +41,7 @@ pub fn is_flat(op: Op, index: usize) -> bool {
     matches!(
         (op, index),
         (Op::Detach | Op::Math(Floor | Ceil | Trunc | Round | Rint | Nearbyint | Logb), _)
-            | (Op::Math(Copysign | Nextafter), 1)
+            | (Op::Math(Copysign | Nextafter | TanhSlope), 1)
     )
 }
 
@@ -54,9 +58,11 @@ pub fn slope(op: Op, index: usize, constants: &[Option<f64>]) -> Slope {
         (Op::Select, _) => return Slope::OnlyIf(x, index == 1),
         (Op::Binary(BinaryOp::Mul) | Op::Chain, _) => Term::Arg(1 - index),
         (Op::Binary(BinaryOp::Div), 0) => 1.0 / y,
-        (Op::Binary(BinaryOp::Div), _) if constants[0] == Some(1.0) => -square(Term::Result),
-        (Op::Binary(BinaryOp::Div), _) => -(Term::Result * (1.0 / y)),
-        (Op::Math(Pow), 0) if constants[1].is_some_and(|power| power != 0.0) => {
+        (Op::Binary(BinaryOp::Div), _) => return Slope::Factors(1.0 / y, -Term::Result),
+        (Op::Math(Pow), 0) if constants[1].is_some_and(|power| power < 0.0) => {
+            return Slope::Factors(1.0 / x, y * Term::Result);
+        }
+        (Op::Math(Pow), 0) if constants[1].is_some_and(|power| power > 0.0) => {
             y.clone() * call(Pow, [x, y - 1.0])
         }
         (Op::Math(math), _) => return math_slope(math, index).expect("analysis has refused unknown slopes"),
@@ -71,32 +77,44 @@ fn math_slope(math: Math, index: usize) -> Option<Slope> {
     let gauss =
         || Term::Precise(FRAC_2_SQRT_PI, "1.128379167095512573896158903122") * call(Exp, [-square(x())]);
     let sign = |of: Term| call(Copysign, [1.0.into(), of]);
+    let is_within = |size: f64| compare(Comparison::Lt, square(x()), (size * size).into());
+    // The product keeps the digits near 1, and the square those of the next derivative near 0.
+    let one_less_square = || select(is_within(0.5), 1.0 - square(x()), (1.0 - x()) * (1.0 + x()));
     Some(Slope::Times(match (math, index) {
         (Sin, _) => call(Cos, [x()]),
         (Cos, _) => -call(Sin, [x()]),
         (Tan, _) => 1.0 + square(result()),
-        (Asin, _) => 1.0 / call(Sqrt, [(1.0 - x()) * (1.0 + x())]),
-        (Acos, _) => -1.0 / call(Sqrt, [(1.0 - x()) * (1.0 + x())]),
-        (Atan, _) => 1.0 / (1.0 + square(x())),
-        // Squares would overflow a `float` from 2e19 on.
+        (Asin, _) => 1.0 / call(Sqrt, [one_less_square()]),
+        (Acos, _) => -1.0 / call(Sqrt, [one_less_square()]),
+        // Beyond this size, adding 1 to the square changes it in no type.
+        (Atan, _) => {
+            let is_small = is_within(1e17);
+            let inverse = 1.0 / select(is_small.clone(), 1.0 + square(x()), x());
+            return Some(Slope::Factors(inverse.clone(), select(is_small, 1.0.into(), inverse)));
+        }
         (Atan2, _) => {
-            (if index == 0 { y() } else { -x() }) / call(Hypot, [x(), y()]) / call(Hypot, [x(), y()])
+            let inverse = 1.0 / call(Hypot, [x(), y()]);
+            return Some(Slope::Factors(inverse.clone(), (if index == 0 { y() } else { -x() }) * inverse));
         }
         (Sinh, _) => call(Cosh, [x()]),
         (Cosh, _) => call(Sinh, [x()]),
-        (Tanh, _) => 1.0 - square(result()),
+        (Tanh, _) => call(TanhSlope, [x(), result()]),
+        (TanhSlope, 0) => -2.0 * y() * result(),
         (Asinh, _) => 1.0 / call(Hypot, [x(), 1.0.into()]),
         (Acosh, _) => 1.0 / (call(Sqrt, [x() - 1.0]) * call(Sqrt, [x() + 1.0])),
-        (Atanh, _) => 1.0 / ((1.0 - x()) * (1.0 + x())),
+        (Atanh, _) => 1.0 / one_less_square(),
         (Exp, _) => result(),
         (Exp2, _) => result() * ln_2,
         (Expm1, _) => call(Exp, [x()]),
         (Log, _) => 1.0 / x(),
-        (Log2, _) => 1.0 / (x() * ln_2),
-        (Log10, _) => 1.0 / (x() * ln_10),
+        (Log2, _) => 1.0 / ln_2 / x(),
+        (Log10, _) => 1.0 / ln_10 / x(),
         (Log1p, _) => 1.0 / (1.0 + x()),
-        // Unlike a test for 0, this keeps its own slope in `y` there.
-        (Pow, 0) => apply(Op::Chain, [y(), call(Pow, [x(), y() - 1.0])]),
+        (Pow, 0) => {
+            let is_negative = || compare(Comparison::Lt, y(), 0.0.into());
+            let power = call(Pow, [x(), select(is_negative(), y(), y() - 1.0)]);
+            return Some(Slope::Factors(1.0 / select(is_negative(), x(), 1.0.into()), chain(y(), power)));
+        }
         (Pow, _) => zero_if_zero(x(), result() * call(Log, [x()])),
         (Sqrt, _) => 0.5 / result(),
         (Cbrt, _) => 1.0 / (3.0 * square(result())),
@@ -124,7 +142,11 @@ fn math_slope(math: Math, index: usize) -> Option<Slope> {
         (Lerp, _) => y() - x(),
         (Fma, _) | (Fmod | Remainder | Nextafter, 0) => return Some(Slope::One),
         (Fmod | Remainder, _) => call(Round, [(result() - x()) / y()]),
-        (Ldexp | Scalbn | Scalbln, 0) => call(math, [1.0.into(), y()]),
+        (Ldexp | Scalbn | Scalbln, 0) => {
+            let half = || call(Trunc, [0.5 * y()]);
+            let [first, second] = [half(), y() - half()].map(|power| call(math, [1.0.into(), power]));
+            return Some(Slope::Factors(first, second));
+        }
         _ => special::slope(math, index)?,
     }))
 }
@@ -145,6 +167,10 @@ impl Slope {
                 let slope = term.build(b, ty, leaf);
                 b.value(Op::Chain, &[derivative, slope], ty)
             }
+            Slope::Factors(first, second) => [first, second].into_iter().fold(derivative, |product, term| {
+                let factor = term.build(b, ty, leaf);
+                b.value(Op::Chain, &[product, factor], ty)
+            }),
             Slope::OnlyIf(condition, truth) => {
                 let (condition, zero) = (condition.build(b, ty, leaf), b.number(ty, 0));
                 if *truth {
@@ -159,7 +185,7 @@ impl Slope {
 
 impl Term {
     /// `leaf` supplies the arguments and the result.
-    fn build(&self, b: &mut Builder, ty: Ty, leaf: &mut impl FnMut(&Term) -> Option<Value>) -> Value {
+    pub fn build(&self, b: &mut Builder, ty: Ty, leaf: &mut impl FnMut(&Term) -> Option<Value>) -> Value {
         if let Some(value) = leaf(self) {
             return value;
         }
@@ -193,6 +219,11 @@ fn apply<const N: usize>(op: Op, terms: [Term; N]) -> Term {
 
 pub(crate) fn call<const N: usize>(math: Math, terms: [Term; N]) -> Term {
     apply(Op::Math(math), terms)
+}
+
+/// A product that is 0 if `factor` is. Unlike a test for 0, it keeps its own slope in `factor` there.
+pub(crate) fn chain(factor: Term, term: Term) -> Term {
+    apply(Op::Chain, [factor, term])
 }
 
 pub(crate) fn square(term: Term) -> Term {

@@ -10,16 +10,17 @@ use crate::aliasing::memory::{CellId, ObjectId, Origin};
 use crate::aliasing::pointers::Pointers;
 use crate::aliasing::points_to::touches_bytes;
 use crate::escape::objects::ObjectEscape;
+use crate::facts::Infinities;
 use crate::program::scope::{Node, Scope, Site, Step};
 
 /// Its nodes are the values, then what is written to and read from each cell, then the opaque instructions.
 #[derive(Default)]
-struct Graph {
+pub(super) struct Graph {
     edges: Vec<(Node, Node)>,
 }
 
 impl Graph {
-    fn reached(&self, size: usize, from: Vec<Node>, backwards: bool) -> Vec<bool> {
+    pub(super) fn reached(&self, size: usize, from: Vec<Node>, backwards: bool) -> Vec<bool> {
         let mut next = vec![Vec::new(); size];
         for &(source, target) in &self.edges {
             if backwards { next[target].push(source) } else { next[source].push(target) }
@@ -47,6 +48,7 @@ pub struct Activity {
     is_read_actively: Vec<bool>,
     /// For each value: it is a pointer that needs a shadow, and may have one.
     pub(super) shadowed: Vec<bool>,
+    pub(super) infinities: Vec<Infinities>,
 }
 
 pub fn solve(scope: &Scope, pointers: &Pointers, escape: &ObjectEscape) -> Activity {
@@ -60,6 +62,7 @@ pub fn solve(scope: &Scope, pointers: &Pointers, escape: &ObjectEscape) -> Activ
         useful: Vec::new(),
         is_read_actively: vec![false; cells],
         shadowed: Vec::new(),
+        infinities: Vec::new(),
     };
     let graph = activity.float_flows(scope, pointers);
     let size = values + 2 * cells + activity.opaque.len();
@@ -104,6 +107,7 @@ pub fn solve(scope: &Scope, pointers: &Pointers, escape: &ObjectEscape) -> Activ
                 .for_each(|&cell| activity.is_read_actively[cell] = true);
         }
     }
+    activity.find_infinities(scope, &graph);
     activity.find_handled(scope, pointers, escape);
     activity.find_shadowed_pointers(scope, pointers, escape);
     activity

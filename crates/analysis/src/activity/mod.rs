@@ -2,6 +2,7 @@
 
 pub mod flow;
 pub mod functions;
+mod infinities;
 pub mod inputs;
 pub mod integers;
 pub mod shadows;

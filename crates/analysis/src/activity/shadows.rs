@@ -21,6 +21,7 @@ pub fn find(
     let is_active =
         |node| activity.is_shadowed(node) || (scope.types[node].is_float() && activity.is_active_float(node));
     facts.activity.active = (0..scope.types.len()).map(is_active).collect();
+    facts.activity.infinities = activity.infinities.clone();
     facts.activity.first_node = scope.first_node.clone();
     activity.classify(scope, pointers, escape, facts);
     facts.functions.derived.extend(needing_generated_addresses(scope));

@@ -22,6 +22,7 @@ impl Facts {
         let ActivityTables {
             first_node: _,
             active: _,
+            infinities: _,
             shadow_accesses,
             regrown,
             forbidden,
@@ -50,6 +51,7 @@ impl Facts {
 
         self.add_interface_to_key(key, id, function);
         key.add(function.values.all().map(|value| self.is_active(id, value)).collect::<Vec<_>>());
+        key.add(function.values.all().map(|value| self.infinities(id, value)).collect::<Vec<_>>());
         function.body.walk(&mut |Inst { id, args, .. }| {
             key.add(sets.iter().fold(0_u32, |bits, set| bits << 1 | u32::from(set.contains(id))));
             key.add((shadow_accesses.get(id), steady_loops.get(id), snapshots.get(id)));

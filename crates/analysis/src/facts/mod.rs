@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 
 pub use overlaps::{Accesses, InPlace, Overlaps, Watch};
 use tables::{ActivityTables, FunctionTables, InputTables, RuleTables, StorageTables, ThreadTables};
-pub use tables::{ShadowAccess, Snapshot};
+pub use tables::{Infinities, ShadowAccess, Snapshot};
 
 #[derive(Default)]
 pub struct Facts {
@@ -29,6 +29,10 @@ pub struct Facts {
 impl Facts {
     pub fn is_active(&self, function: FuncId, value: Value) -> bool {
         self.activity.active[self.activity.first_node[function] + value.index()]
+    }
+
+    pub fn infinities(&self, function: FuncId, value: Value) -> Infinities {
+        self.activity.infinities[self.activity.first_node[function] + value.index()]
     }
 
     /// None if the access has no derivative.

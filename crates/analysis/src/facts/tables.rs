@@ -23,12 +23,23 @@ pub struct Snapshot {
     pub bytes: Option<u64>,
 }
 
+/// Why the derivative of a float, its tangent or in reverse mode its adjoint, may be infinite at an ordinary input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Infinities {
+    /// It has passed an infinite slope, as that of `sqrt(0)`.
+    pub by_slope: bool,
+    /// It is the tangent of what has overflowed, as `exp(800)` does.
+    pub by_overflow: bool,
+}
+
 #[derive(Default)]
 pub struct ActivityTables {
     /// Where the values of each instance start in `active`.
     pub first_node: SecondaryMap<FuncId, usize>,
     /// Floats that depend on an input and matter to the result, and pointers that need a shadow.
     pub active: Vec<bool>,
+    /// Laid out like `active`.
+    pub infinities: Vec<Infinities>,
     pub shadow_accesses: FxHashMap<InstId, ShadowAccess>,
     /// For each active `realloc`, the type of its elements; for each active copy of a union, that of its numbers.
     pub regrown: FxHashMap<InstId, Ty>,

@@ -1,8 +1,9 @@
 //! Pure operations: the tangent of a number from the table of partials, and the shadow of an address.
 
 use gradsmith_ir::*;
-use gradsmith_partials::{self as partials, Term};
+use gradsmith_partials::{self as partials, Term, range};
 
+use super::exponentials;
 use crate::duals::Duals;
 
 pub(super) fn pure<'a>(duals: &mut Duals<'a>, inst: &'a Inst) {
@@ -20,7 +21,8 @@ pub(super) fn pure<'a>(duals: &mut Duals<'a>, inst: &'a Inst) {
         duals.b.value(inst.op, &args, ty.unqualified())
     } else {
         let first = duals.b.values.next_value();
-        let tangent = tangent(duals, inst, &args);
+        let tangent = Operation::new(duals, inst).tangent(duals);
+        duals.operations.insert(result, inst);
         duals
             .provenance
             .slopes
@@ -30,25 +32,78 @@ pub(super) fn pure<'a>(duals: &mut Duals<'a>, inst: &'a Inst) {
     duals.set_dual(result, dual);
 }
 
-fn tangent(duals: &mut Duals, inst: &Inst, args: &[Value]) -> Value {
-    let (result, ty) = (duals.get(inst.result()), duals.ty(inst.result()));
-    let constants: Vec<Option<f64>> = args.iter().map(|&arg| duals.b.values.as_float(arg)).collect();
-    let is_square = inst.op == Op::Binary(BinaryOp::Mul) && inst.args[0] == inst.args[1];
-    let mut sum = None;
-    for (index, &arg) in inst.args.iter().enumerate().skip(usize::from(is_square)) {
-        if !duals.is_active(arg) || partials::is_flat(inst.op, index) {
-            continue;
-        }
-        let (tangent, b) = (duals.dual(arg), &mut duals.b);
-        let tangent = b.convert(tangent, ty);
-        let term =
-            partials::slope(inst.op, index, &constants).apply(b, tangent, ty, &mut |term| match *term {
-                Term::Arg(index) => Some(args[index]),
-                Term::Result => Some(result),
-                _ => None,
-            });
-        let term = if is_square { b.with_number(BinaryOp::Mul, term, 2) } else { term };
-        sum = Some(sum.map_or(term, |sum| b.add(sum, term)));
+struct Operation<'a> {
+    inst: &'a Inst,
+    ty: Ty,
+    /// These are new values.
+    args: Vec<Value>,
+    result: Value,
+    constants: Vec<Option<f64>>,
+}
+
+impl<'a> Operation<'a> {
+    fn new(duals: &mut Duals, inst: &'a Inst) -> Operation<'a> {
+        let (args, result) = (duals.get_all(&inst.args), duals.get(inst.result()));
+        let constants = args.iter().map(|&arg| duals.b.values.as_float(arg)).collect();
+        Operation { inst, ty: duals.ty(inst.result()), args, result, constants }
     }
-    sum.expect("an active result has an active argument")
+
+    fn leaf(&self, term: &Term) -> Option<Value> {
+        match *term {
+            Term::Arg(index) => Some(self.args[index]),
+            Term::Result => Some(self.result),
+            _ => None,
+        }
+    }
+
+    fn tangent(&self, duals: &mut Duals) -> Value {
+        let Inst { op, args, .. } = self.inst;
+        let whole = exponentials::tangent(duals, self.inst).or_else(|| self.of_quotient(duals));
+        if let Some(whole) = whole {
+            return self.stop_infinities(duals, args.len() - 1, whole);
+        }
+        let is_square = *op == Op::Binary(BinaryOp::Mul) && args[0] == args[1];
+        let mut sum = None;
+        for (index, &arg) in args.iter().enumerate().skip(usize::from(is_square)) {
+            if !duals.is_active(arg) || partials::is_flat(*op, index) {
+                continue;
+            }
+            let (tangent, b) = (duals.dual(arg), &mut duals.b);
+            let tangent = b.convert(tangent, self.ty);
+            let slope = partials::slope(*op, index, &self.constants);
+            let term = slope.apply(b, tangent, self.ty, &mut |term| self.leaf(term));
+            let term = if is_square { b.with_number(BinaryOp::Mul, term, 2) } else { term };
+            let term = self.stop_infinities(duals, index, term);
+            sum = Some(sum.map_or(term, |sum| duals.b.add(sum, term)));
+        }
+        sum.expect("an active result has an active argument")
+    }
+
+    /// Both slopes of a quotient have the factor `1 / y`, so it is applied once.
+    fn of_quotient(&self, duals: &mut Duals) -> Option<Value> {
+        let (Op::Binary(BinaryOp::Div), &[x, y]) = (self.inst.op, &self.inst.args[..]) else { return None };
+        (duals.is_active(x) && duals.is_active(y)).then(|| {
+            let (d_x, d_y, b) = (duals.dual(x), duals.dual(y), &mut duals.b);
+            let taken = b.value(Op::Chain, &[d_y, self.result], self.ty);
+            let rest = b.sub(d_x, taken);
+            partials::slope(self.inst.op, 0, &self.constants)
+                .apply(b, rest, self.ty, &mut |term| self.leaf(term))
+        })
+    }
+
+    /// Drops an argument's term where the result does not depend on it, if an infinity could make that NaN.
+    fn stop_infinities(&self, duals: &mut Duals, index: usize, term: Value) -> Value {
+        let (Inst { op, args, .. }, facts) = (self.inst, duals.context.facts);
+        let is_steep = facts.infinities(duals.id, self.inst.result()).by_slope;
+        let constant = range::silencer(*op, index).filter(|&other| is_steep && !duals.is_active(args[other]));
+        let saturation = range::saturation(*op, index, &self.constants)
+            .filter(|_| facts.infinities(duals.id, args[index]).by_overflow);
+        let b = &mut duals.b;
+        constant.map(Term::Arg).into_iter().chain(saturation).fold(term, |term, factor| {
+            let (factor, zero) =
+                (factor.build(b, self.ty, &mut |term| self.leaf(term)), b.number(self.ty, 0));
+            let vanishes = b.compare(Comparison::Eq, factor, zero);
+            b.select(vanishes, zero, term)
+        })
+    }
 }

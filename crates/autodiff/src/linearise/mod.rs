@@ -5,6 +5,7 @@ mod accesses;
 mod arithmetic;
 mod blocks;
 mod calls;
+mod exponentials;
 mod parallel;
 mod reports;
 mod rules;

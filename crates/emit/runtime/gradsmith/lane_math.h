@@ -132,6 +132,14 @@ using std::tanh;
 
 #endif
 
+// As in math.h.
+GRADSMITH_LANE_FUNCTION Real tanh_slope(Real x, Real value) {
+  const Real rest = 1.0 - value * value, sum = 1.0 + fabs(value);
+  const Mask is_in_tail = rest < 1.0 / 128;
+  if (!any(is_in_tail)) return rest;
+  return is_in_tail ? exp(-2.0 * fabs(x)) * sum * sum : rest;
+}
+
 }  // namespace
 }  // namespace lanes
 }  // namespace gradsmith

@@ -66,17 +66,26 @@ Real polygamma(int order, Real argument) {
   return static_cast<Real>((order % 2 == 1 ? sum : -sum) * std::tgamma(n + 1));
 }
 
-// By a recurrence that also holds at 1 and -1.
+// The derivative of some order of a Legendre polynomial, by a recurrence that also holds at 1 and -1.
 template <class Real>
-Real legendre_slope(unsigned degree, Real x) {
-  Real before = 0, value = 1, slope = 0;
+Real legendre_slope(unsigned degree, unsigned order, Real x) {
+  if (order > degree) return 0;
+  const Widest m = order;
+  Widest before = 0, value = 1;
   for (unsigned k = 0; k < degree; ++k) {
-    const Real n = static_cast<Real>(k), next = ((2 * n + 1) * x * value - n * before) / (n + 1);
-    slope = (n + 1) * value + x * slope;
-    before = value;
+    const Widest n = k;
+    const Widest next = k < order ? (2 * n + 1) * value : ((2 * n + 1) * x * value - (n + m) * before) / (n - m + 1);
+    before = k < order ? 0 : value;
     value = next;
   }
-  return slope;
+  return static_cast<Real>(value);
+}
+
+// `value` is tanh(x). In the tails, 1 less its square has few digits left.
+template <class Real>
+GRADSMITH_ANYWHERE Real tanh_slope(Real x, Real value) {
+  const Real rest = 1 - value * value, sum = 1 + std::fabs(value);
+  return rest * 128 < 1 ? std::exp(-2 * std::fabs(x)) * sum * sum : rest;
 }
 
 template <class Real>

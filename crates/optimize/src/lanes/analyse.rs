@@ -156,7 +156,7 @@ pub(super) fn has_lane_form(inst: &Inst, values: &Values) -> bool {
     match inst.op {
         Op::Binary(BinaryOp::And | BinaryOp::Or) | Op::Not => all_are(Ty::BOOL),
         Op::Binary(_) | Op::Negate | Op::Chain | Op::Detach | Op::Compare(_) => all_are(Ty::DOUBLE),
-        Op::Math(Sqrt | Fabs | Exp | Log | Tanh | Sin | Cos | Fmin | Fmax) => all_are(Ty::DOUBLE),
+        Op::Math(Sqrt | Fabs | Exp | Log | Tanh | TanhSlope | Sin | Cos | Fmin | Fmax) => all_are(Ty::DOUBLE),
         Op::Select => values.ty(inst.result()) == Ty::DOUBLE,
         _ => false,
     }

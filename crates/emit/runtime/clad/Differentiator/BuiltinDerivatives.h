@@ -106,7 +106,7 @@ namespace elementary {
 GRADSMITH_PUSHFORWARD(sin, ::std::cos(x))
 GRADSMITH_PUSHFORWARD(cos, -::std::sin(x))
 GRADSMITH_PUSHFORWARD(tan, 1 / (::std::cos(x) * ::std::cos(x)))
-GRADSMITH_PUSHFORWARD(tanh, 1 - ::std::tanh(x) * ::std::tanh(x))
+GRADSMITH_PUSHFORWARD(tanh, 1 / ::std::cosh(x) / ::std::cosh(x))
 GRADSMITH_PUSHFORWARD(exp, ::std::exp(x))
 GRADSMITH_PUSHFORWARD(log, 1 / x)
 GRADSMITH_PUSHFORWARD(sqrt, 1 / (2 * ::std::sqrt(x)))
@@ -116,7 +116,10 @@ GRADSMITH_PUSHFORWARD(abs, x < 0 ? -1 : 1)
 template <class Base, class Power, class Real = decltype(::std::pow(Base(), Power()))>
 ValueAndPushforward<Real, Real> pow_pushforward(Base x, Power y, Base d_x, Power d_y) {
   const Real value = ::std::pow(x, y);
-  const Real in_base = d_x == 0 || y == 0 ? 0 : y * ::std::pow(x, y - 1) * d_x;
+  // Below a negative power, the next one may be out of range.
+  const Real in_base = d_x == 0 || y == 0 ? 0
+                       : y < 0            ? y * value * (static_cast<Real>(d_x) / x)
+                                          : y * ::std::pow(x, y - 1) * d_x;
   return {value, d_y == 0 || x == 0 ? in_base : in_base + value * ::std::log(x) * d_y};
 }
 

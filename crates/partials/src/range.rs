@@ -1,0 +1,48 @@
+//! Where a derivative becomes infinite although the function is ordinary, and which zeros stop it.
+//!
+//! Infinity times 0 is NaN, and mostly has to be: `cbrt(x * x * x)` has the slope 1 at 0. But a zero that holds for the
+//! neighbouring inputs too gives 0.
+
+use gradsmith_ir::Math::*;
+use gradsmith_ir::{BinaryOp, Op};
+
+use crate::{Slope, Term, slope};
+
+/// Whether its slope in this argument, or a higher derivative, may be infinite where its value is finite.
+pub fn is_steep(op: Op, index: usize, constants: &[Option<f64>]) -> bool {
+    match (op, index) {
+        (Op::Math(Pow), 0) => constants[1].is_none_or(|power| power > 0.0 && power.fract() != 0.0),
+        (Op::Math(Sqrt | Cbrt | Asin | Acos | Acosh), _) => true,
+        (Op::Math(BesselJ | BesselI), 1) | (Op::Math(AssocLegendre), 2) => true,
+        _ => false,
+    }
+}
+
+/// Whether it overflows at ordinary arguments.
+pub fn overflows(op: Op) -> bool {
+    matches!(op, Op::Math(Exp | Exp2 | Expm1 | Sinh | Cosh | Pow | Tgamma))
+}
+
+/// Another argument: while that is 0, the result does not depend on this one.
+pub fn silencer(op: Op, index: usize) -> Option<usize> {
+    match (op, index) {
+        (Op::Binary(BinaryOp::Mul) | Op::Chain | Op::Math(Fma | Pow | Atan2), 0 | 1) => Some(1 - index),
+        (Op::Binary(BinaryOp::Div), 1) => Some(0),
+        (Op::Math(Lerp), 1) => Some(2),
+        _ => None,
+    }
+}
+
+/// If the result levels off as this argument grows: a factor of the slope that is 0 only when it has.
+pub fn saturation(op: Op, index: usize, constants: &[Option<f64>]) -> Option<Term> {
+    let levels_off = match (op, index) {
+        (Op::Math(Pow), 0) => constants[1].is_none_or(|power| power < 0.0),
+        (Op::Binary(BinaryOp::Div) | Op::Math(Pow), 1) => true,
+        (Op::Math(Atan | Tanh | Exp | Exp2 | Expm1 | Erf | Erfc), 0) => true,
+        _ => false,
+    };
+    match levels_off.then(|| slope(op, index, constants))? {
+        Slope::Times(factor) | Slope::Factors(factor, _) => Some(factor),
+        _ => None,
+    }
+}
