@@ -16,8 +16,8 @@ pub(crate) struct Duals<'a> {
     pub map: ValueMap<'a>,
     pub linear: LinearPart,
     pub provenance: Provenance<'a>,
-    /// The operations that have made the active floats so far, by their old results.
-    pub operations: FxHashMap<Value, &'a Inst>,
+    /// The operations that have made the active floats so far, by their old results, each with its block's depth.
+    pub operations: FxHashMap<Value, (&'a Inst, usize)>,
     duals: FxHashMap<Value, Value>,
 }
 

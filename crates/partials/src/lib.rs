@@ -86,11 +86,10 @@ fn math_slope(math: Math, index: usize) -> Option<Slope> {
         (Tan, _) => 1.0 + square(result()),
         (Asin, _) => 1.0 / call(Sqrt, [one_less_square()]),
         (Acos, _) => -1.0 / call(Sqrt, [one_less_square()]),
-        // Beyond this size, adding 1 to the square changes it in no type.
         (Atan, _) => {
-            let is_small = is_within(1e17);
-            let inverse = 1.0 / select(is_small.clone(), 1.0 + square(x()), x());
-            return Some(Slope::Factors(inverse.clone(), select(is_small, 1.0.into(), inverse)));
+            let first = 1.0 / select(is_within(1.0), 1.0.into(), x());
+            let second = 1.0 / select(is_within(1.0), 1.0 + square(x()), x() + first.clone());
+            return Some(Slope::Factors(first, second));
         }
         (Atan2, _) => {
             let inverse = 1.0 / call(Hypot, [x(), y()]);
@@ -118,7 +117,15 @@ fn math_slope(math: Math, index: usize) -> Option<Slope> {
         (Pow, _) => zero_if_zero(x(), result() * call(Log, [x()])),
         (Sqrt, _) => 0.5 / result(),
         (Cbrt, _) => 1.0 / (3.0 * square(result())),
-        (Hypot | Hypot3, _) => zero_if_zero(result(), Term::Arg(index) / result()),
+        (Hypot | Hypot3, _) => {
+            let share = |index| Term::Arg(index) / result();
+            let others = (0..math.parameters().len()).filter(|&other| other != index);
+            let rest = others.map(|other| square(share(other))).reduce(Term::add)?;
+            // The next derivative of a share near 1 would cancel.
+            let size = call(Sqrt, [1.0 - rest.clone()]);
+            let main = select(compare(Comparison::Lt, Term::Arg(index), 0.0.into()), -size.clone(), size);
+            zero_if_zero(result(), select(compare(Comparison::Lt, rest, 0.25.into()), main, share(index)))
+        }
         (Erf, _) => gauss(),
         (Erfc, _) => -gauss(),
         (Lgamma, _) => call(Digamma, [x()]),

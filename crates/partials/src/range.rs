@@ -33,6 +33,15 @@ pub fn silencer(op: Op, index: usize) -> Option<usize> {
     }
 }
 
+/// How many of the arguments, from the first on, make the result 0 by being 0.
+pub fn factors(op: Op) -> usize {
+    match op {
+        Op::Binary(BinaryOp::Mul) | Op::Chain => 2,
+        Op::Binary(BinaryOp::Div) | Op::Negate | Op::Convert | Op::Math(Sqrt | Cbrt | Fabs | Sin) => 1,
+        _ => 0,
+    }
+}
+
 /// If the result levels off as this argument grows: a factor of the slope that is 0 only when it has.
 pub fn saturation(op: Op, index: usize, constants: &[Option<f64>]) -> Option<Term> {
     let levels_off = match (op, index) {

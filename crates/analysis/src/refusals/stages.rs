@@ -23,19 +23,6 @@ pub fn check(
     let stage = recipe.stage?;
     let refuse = |message: String, help: &str| Some(Refusal::new(inst.pos.clone(), message, help));
     match inst.op {
-        // Their slopes are special cases at 0, which have no slopes of their own.
-        Op::Math(
-            math @ (Math::BesselJ
-            | Math::BesselI
-            | Math::SphBessel
-            | Math::CompEllint1
-            | Math::CompEllint2
-            | Math::Ellint1
-            | Math::Ellint2),
-        ) if !stage.is_last && activity.is_active_float(scope.result(site)) => refuse(
-            format!("no second derivative is known for `{}`", math.spelling()),
-            "wrap it in a function with a custom pushforward",
-        ),
         Op::Reallocate if !stage.is_last && activity.is_shadowed(scope.result(site)) => {
             refuse("cannot take a second derivative through `realloc`".into(), "use a `std::vector`")
         }

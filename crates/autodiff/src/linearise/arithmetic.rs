@@ -3,8 +3,11 @@
 use gradsmith_ir::*;
 use gradsmith_partials::{self as partials, Term, range};
 
-use super::exponentials;
+use super::relative;
 use crate::duals::Duals;
+
+/// Bounds the tests that each step of a long product gets.
+const DEEPEST_FACTOR: usize = 6;
 
 pub(super) fn pure<'a>(duals: &mut Duals<'a>, inst: &'a Inst) {
     duals.copy(inst);
@@ -22,7 +25,7 @@ pub(super) fn pure<'a>(duals: &mut Duals<'a>, inst: &'a Inst) {
     } else {
         let first = duals.b.values.next_value();
         let tangent = Operation::new(duals, inst).tangent(duals);
-        duals.operations.insert(result, inst);
+        duals.operations.insert(result, (inst, duals.b.depth()));
         duals
             .provenance
             .slopes
@@ -58,9 +61,9 @@ impl<'a> Operation<'a> {
 
     fn tangent(&self, duals: &mut Duals) -> Value {
         let Inst { op, args, .. } = self.inst;
-        let whole = exponentials::tangent(duals, self.inst).or_else(|| self.of_quotient(duals));
-        if let Some(whole) = whole {
-            return self.stop_infinities(duals, args.len() - 1, whole);
+        let whole = relative::tangent(duals, self.inst).or_else(|| Some((1, self.of_quotient(duals)?)));
+        if let Some((index, whole)) = whole {
+            return self.stop_infinities(duals, index, whole);
         }
         let is_square = *op == Op::Binary(BinaryOp::Mul) && args[0] == args[1];
         let mut sum = None;
@@ -94,16 +97,34 @@ impl<'a> Operation<'a> {
     /// Drops an argument's term where the result does not depend on it, if an infinity could make that NaN.
     fn stop_infinities(&self, duals: &mut Duals, index: usize, term: Value) -> Value {
         let (Inst { op, args, .. }, facts) = (self.inst, duals.context.facts);
-        let is_steep = facts.infinities(duals.id, self.inst.result()).by_slope;
-        let constant = range::silencer(*op, index).filter(|&other| is_steep && !duals.is_active(args[other]));
-        let saturation = range::saturation(*op, index, &self.constants)
-            .filter(|_| facts.infinities(duals.id, args[index]).by_overflow);
+        let mut constants = Vec::new();
+        if let Some(other) = range::silencer(*op, index)
+            && facts.infinities(duals.id, self.inst.result()).by_slope
+        {
+            constant_factors(duals, args[other], DEEPEST_FACTOR, &mut constants);
+        }
+        let mut factors = duals.get_all(&constants);
+        if facts.infinities(duals.id, args[index]).by_overflow
+            && let Some(factor) = range::saturation(*op, index, &self.constants)
+        {
+            factors.push(factor.build(&mut duals.b, self.ty, &mut |term| self.leaf(term)));
+        }
         let b = &mut duals.b;
-        constant.map(Term::Arg).into_iter().chain(saturation).fold(term, |term, factor| {
-            let (factor, zero) =
-                (factor.build(b, self.ty, &mut |term| self.leaf(term)), b.number(self.ty, 0));
+        factors.into_iter().fold(term, |term, factor| {
+            let [zero, nothing] = [b.ty(factor), self.ty].map(|ty| b.number(ty, 0));
             let vanishes = b.compare(Comparison::Eq, factor, zero);
-            b.select(vanishes, zero, term)
+            b.select(vanishes, nothing, term)
         })
+    }
+}
+
+/// Finds old values with no derivative, any of which makes this one 0 by being 0.
+fn constant_factors(duals: &Duals, value: Value, depth: usize, found: &mut Vec<Value>) {
+    if !duals.is_active(value) {
+        found.extend((!found.contains(&value)).then_some(value));
+    } else if let Some((inst, _)) = duals.operations.get(&value).filter(|_| depth > 0) {
+        for &factor in &inst.args[..range::factors(inst.op)] {
+            constant_factors(duals, factor, depth - 1, found);
+        }
     }
 }

@@ -5,8 +5,8 @@ mod accesses;
 mod arithmetic;
 mod blocks;
 mod calls;
-mod exponentials;
 mod parallel;
+mod relative;
 mod reports;
 mod rules;
 

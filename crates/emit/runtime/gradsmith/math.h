@@ -74,7 +74,8 @@ Real legendre_slope(unsigned degree, unsigned order, Real x) {
   Widest before = 0, value = 1;
   for (unsigned k = 0; k < degree; ++k) {
     const Widest n = k;
-    const Widest next = k < order ? (2 * n + 1) * value : ((2 * n + 1) * x * value - (n + m) * before) / (n - m + 1);
+    const Widest next =
+        k < order ? (2 * n + 1) * value : ((2 * n + 1) * x * value - (n + m) * before) / (n - m + 1);
     before = k < order ? 0 : value;
     value = next;
   }
