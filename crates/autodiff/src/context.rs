@@ -37,4 +37,9 @@ impl Context<'_> {
     pub fn is_reverse(&self) -> bool {
         self.request.mode == Mode::Reverse
     }
+
+    /// Whether its result is not differentiated again.
+    pub fn is_last_sweep(&self) -> bool {
+        self.request.recipe.stage.is_none_or(|stage| stage.is_last)
+    }
 }

@@ -18,6 +18,8 @@ use gradsmith_ir::{BinaryOp, Builder, Comparison, Math, Op, Ty, Value};
 pub enum Term {
     Arg(usize),
     Result,
+    /// True if the formula is not differentiated again.
+    IsLastSweep,
     Number(f64),
     /// For the constants that a `long double` needs more digits of.
     Precise(f64, &'static str),
@@ -79,7 +81,7 @@ fn math_slope(math: Math, index: usize) -> Option<Slope> {
     let sign = |of: Term| call(Copysign, [1.0.into(), of]);
     let is_within = |size: f64| compare(Comparison::Lt, square(x()), (size * size).into());
     // The product keeps the digits near 1, and the square those of the next derivative near 0.
-    let one_less_square = || select(is_within(0.5), 1.0 - square(x()), (1.0 - x()) * (1.0 + x()));
+    let one_less_square = || for_next_order(is_within(0.5), 1.0 - square(x()), (1.0 - x()) * (1.0 + x()));
     Some(Slope::Times(match (math, index) {
         (Sin, _) => call(Cos, [x()]),
         (Cos, _) => -call(Sin, [x()]),
@@ -124,7 +126,10 @@ fn math_slope(math: Math, index: usize) -> Option<Slope> {
             // The next derivative of a share near 1 would cancel.
             let size = call(Sqrt, [1.0 - rest.clone()]);
             let main = select(compare(Comparison::Lt, Term::Arg(index), 0.0.into()), -size.clone(), size);
-            zero_if_zero(result(), select(compare(Comparison::Lt, rest, 0.25.into()), main, share(index)))
+            zero_if_zero(
+                result(),
+                for_next_order(compare(Comparison::Lt, rest, 0.25.into()), main, share(index)),
+            )
         }
         (Erf, _) => gauss(),
         (Erfc, _) => -gauss(),
@@ -215,7 +220,7 @@ impl Term {
                 let is_test = matches!(op, Op::Compare(_) | Op::Binary(BinaryOp::Or));
                 b.value(*op, &args, if is_test { Ty::BOOL } else { ty })
             }
-            Term::Arg(_) | Term::Result => unreachable!("the caller supplies these"),
+            Term::Arg(_) | Term::Result | Term::IsLastSweep => unreachable!("the caller supplies these"),
         }
     }
 }
@@ -243,6 +248,11 @@ pub(crate) fn compare(comparison: Comparison, left: Term, right: Term) -> Term {
 
 pub(crate) fn select(condition: Term, then: Term, otherwise: Term) -> Term {
     apply(Op::Select, [condition, then, otherwise])
+}
+
+/// `finer` equals `plain`, but where the condition holds it has the more precise derivative.
+pub(crate) fn for_next_order(condition: Term, finer: Term, plain: Term) -> Term {
+    select(Term::IsLastSweep, plain.clone(), select(condition, finer, plain))
 }
 
 pub(crate) fn zero_if_zero(tested: Term, otherwise: Term) -> Term {

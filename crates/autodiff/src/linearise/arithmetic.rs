@@ -41,6 +41,7 @@ struct Operation<'a> {
     /// These are new values.
     args: Vec<Value>,
     result: Value,
+    is_last_sweep: Value,
     constants: Vec<Option<f64>>,
 }
 
@@ -48,13 +49,15 @@ impl<'a> Operation<'a> {
     fn new(duals: &mut Duals, inst: &'a Inst) -> Operation<'a> {
         let (args, result) = (duals.get_all(&inst.args), duals.get(inst.result()));
         let constants = args.iter().map(|&arg| duals.b.values.as_float(arg)).collect();
-        Operation { inst, ty: duals.ty(inst.result()), args, result, constants }
+        let is_last_sweep = duals.b.bool(duals.context.is_last_sweep());
+        Operation { inst, ty: duals.ty(inst.result()), args, result, is_last_sweep, constants }
     }
 
     fn leaf(&self, term: &Term) -> Option<Value> {
         match *term {
             Term::Arg(index) => Some(self.args[index]),
             Term::Result => Some(self.result),
+            Term::IsLastSweep => Some(self.is_last_sweep),
             _ => None,
         }
     }

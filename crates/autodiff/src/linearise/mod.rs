@@ -166,7 +166,7 @@ impl<'a> Lineariser<'a> {
         let mut results = self.declare(&inst.results);
         results.extend(active.iter().map(|&index| self.duals.declare_dual(inst.results[index])));
         self.duals.b.pos = inst.pos.clone();
-        let is_last = self.duals.context.request.recipe.stage.is_none_or(|stage| stage.is_last);
+        let is_last = self.duals.context.is_last_sweep();
         self.duals.b.replace(
             inst,
             if is_last { inst.op.without_checkpoints() } else { inst.op },

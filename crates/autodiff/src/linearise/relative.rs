@@ -138,9 +138,10 @@ impl Changes<'_, '_> {
         let (one, inverse) = (self.one(), self.signed(inverse, sum.are_negated[1]));
         let (rest, term) = (sum.rest.map_or(one, |rest| self.duals.get(rest)), self.duals.get(sum.term));
         // The greater share is 1 less the other, which keeps its digits and its range at the next order too.
-        let b = &mut self.duals.b;
+        let (is_last, b) = (self.duals.context.is_last_sweep(), &mut self.duals.b);
         let [rest_size, term_size] = [rest, term].map(|part| b.value(Op::Math(Fabs), &[part], self.ty));
-        let is_greater = b.compare(Comparison::Lt, rest_size, term_size);
+        let is_greater =
+            if is_last { b.bool(false) } else { b.compare(Comparison::Lt, rest_size, term_size) };
         let (greater, lesser) = (b.sub(one, rest_share), b.mul(term, inverse));
         let share = b.select(is_greater, greater, lesser);
         let of_multiple = sum.multiple.and_then(|(factor, exponential)| {

@@ -75,6 +75,13 @@ void zero_each(Value& value, long) {
   value = Value();
 }
 
+// A factor of 0 gives 0, even through an infinite slope. Elsewhere the product keeps its own derivative.
+template <class Factor, class Slope>
+auto chain(Factor factor, Slope slope) -> decltype(factor * slope) {
+  const auto product = factor * slope;
+  return ::std::isnan(product) && factor == 0 ? 0 : product;
+}
+
 }  // namespace detail
 
 // A container keeps its length.
@@ -101,7 +108,7 @@ namespace elementary {
 #define GRADSMITH_PUSHFORWARD(function, slope)                                     \
   template <class Real, class Tangent>                                             \
   ValueAndPushforward<Real, Tangent> function##_pushforward(Real x, Tangent d_x) { \
-    return {::std::function(x), static_cast<Tangent>((slope) * d_x)};              \
+    return {::std::function(x), static_cast<Tangent>(detail::chain(d_x, slope))};  \
   }
 GRADSMITH_PUSHFORWARD(sin, ::std::cos(x))
 GRADSMITH_PUSHFORWARD(cos, -::std::sin(x))
@@ -116,11 +123,11 @@ GRADSMITH_PUSHFORWARD(abs, x < 0 ? -1 : 1)
 template <class Base, class Power, class Real = decltype(::std::pow(Base(), Power()))>
 ValueAndPushforward<Real, Real> pow_pushforward(Base x, Power y, Base d_x, Power d_y) {
   const Real value = ::std::pow(x, y);
+  const Real base = static_cast<Real>(x), power = static_cast<Real>(y);
   // Below a negative power, the next one may be out of range.
-  const Real in_base = d_x == 0 || y == 0 ? 0
-                       : y < 0            ? y * value * (static_cast<Real>(d_x) / x)
-                                          : y * ::std::pow(x, y - 1) * d_x;
-  return {value, d_y == 0 || x == 0 ? in_base : in_base + value * ::std::log(x) * d_y};
+  const Real in_base = y < 0 ? detail::chain(detail::chain(d_x, 1 / base), power * value)
+                             : detail::chain(d_x, detail::chain(power, ::std::pow(base, power - 1)));
+  return {value, x == 0 ? in_base : in_base + detail::chain(d_y, value * ::std::log(base))};
 }
 
 }  // namespace elementary
