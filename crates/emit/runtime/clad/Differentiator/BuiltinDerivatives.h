@@ -79,7 +79,7 @@ void zero_each(Value& value, long) {
 template <class Factor, class Slope>
 auto chain(Factor factor, Slope slope) -> decltype(factor * slope) {
   const auto product = factor * slope;
-  return ::std::isnan(product) && factor == 0 ? 0 : product;
+  return product != product && factor == 0 ? 0 : product;
 }
 
 }  // namespace detail
