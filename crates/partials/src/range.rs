@@ -23,6 +23,22 @@ pub fn overflows(op: Op) -> bool {
     matches!(op, Op::Math(Exp | Exp2 | Expm1 | Sinh | Cosh | Pow | Tgamma))
 }
 
+/// Whether its value may be infinite at a finite value of this argument. Through such a pole a smooth function may
+/// pass with any slope, as `1 / (1 + 1 / x)` does at 0.
+pub fn has_pole(op: Op, index: usize, constants: &[Option<f64>]) -> bool {
+    match (op, index) {
+        (Op::Math(Pow), 0) => constants[1].is_none_or(|power| power < 0.0),
+        (Op::Binary(BinaryOp::Div), 1) => true,
+        (Op::Math(Log | Log2 | Log10 | Log1p | Atanh | Tgamma | Lgamma), _) => true,
+        _ => false,
+    }
+}
+
+/// Whether it makes of a pole something that no division brings back with a slope.
+pub fn outgrows_poles(op: Op) -> bool {
+    matches!(op, Op::Math(Exp | Exp2 | Expm1 | Sinh | Cosh))
+}
+
 /// Another argument: while that is 0, the result does not depend on this one.
 pub fn silencer(op: Op, index: usize) -> Option<usize> {
     match (op, index) {

@@ -16,7 +16,7 @@ use crate::program::scope::{Node, Scope, Site, Step};
 /// Its nodes are the values, then what is written to and read from each cell, then the opaque instructions.
 #[derive(Default)]
 pub(super) struct Graph {
-    edges: Vec<(Node, Node)>,
+    pub(super) edges: Vec<(Node, Node)>,
 }
 
 impl Graph {

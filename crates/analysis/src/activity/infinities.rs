@@ -2,6 +2,7 @@
 
 use gradsmith_ir::*;
 use gradsmith_partials::range;
+use rustc_hash::FxHashSet;
 
 use super::flow::{Activity, Graph};
 use crate::facts::Infinities;
@@ -10,18 +11,21 @@ use crate::program::scope::Scope;
 impl Activity {
     pub(super) fn find_infinities(&mut self, scope: &Scope, graph: &Graph) {
         let (mut steep_args, mut steep_results, mut overflowing) = (Vec::new(), Vec::new(), Vec::new());
-        let is_math = |inst: &Inst| matches!(inst.op, Op::Math(_));
+        let (mut poles, mut outgrowing) = (Vec::new(), FxHashSet::default());
+        let is_math = |inst: &Inst| matches!(inst.op, Op::Math(_) | Op::Binary(BinaryOp::Div));
         for site in
             scope.sites().filter(|site| is_math(site.inst) && self.is_active_float(scope.result(*site)))
         {
             let (Inst { op, args, .. }, values) = (site.inst, scope.values(site));
             let constants: Vec<Option<f64>> = args.iter().map(|&arg| values.as_float(arg)).collect();
-            for index in (0..args.len()).filter(|&index| range::is_steep(*op, index, &constants)) {
-                if self.is_varied(scope.arg(site, index)) {
+            for index in (0..args.len()).filter(|&index| self.is_varied(scope.arg(site, index))) {
+                poles.extend(range::has_pole(*op, index, &constants).then(|| scope.result(site)));
+                if range::is_steep(*op, index, &constants) {
                     steep_args.push(scope.arg(site, index));
                     steep_results.push(scope.result(site));
                 }
             }
+            outgrowing.extend(range::outgrows_poles(*op).then(|| scope.result(site)));
             overflowing.extend(range::overflows(*op).then(|| scope.result(site)));
         }
 
@@ -39,7 +43,18 @@ impl Activity {
             // The adjoint meets the slope of 0 first.
             overflowing.clear();
         }
-        let both = by_slope.into_iter().zip(reached(overflowing, false)).take(self.values);
-        self.infinities = both.map(|(by_slope, by_overflow)| Infinities { by_slope, by_overflow }).collect();
+        let by_pole = if overflowing.is_empty() {
+            vec![false; size]
+        } else {
+            let edges = graph.edges.iter().copied().filter(|(_, to)| !outgrowing.contains(to)).collect();
+            Graph { edges }.reached(size, poles, false)
+        };
+        let by_overflow = reached(overflowing, false);
+        let of_node = |node: usize| Infinities {
+            by_slope: by_slope[node],
+            by_overflow: by_overflow[node],
+            by_pole: by_pole[node],
+        };
+        self.infinities = (0..self.values).map(of_node).collect();
     }
 }

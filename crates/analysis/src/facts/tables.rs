@@ -30,6 +30,8 @@ pub struct Infinities {
     pub by_slope: bool,
     /// It is the tangent of what has overflowed, as `exp(800)` does.
     pub by_overflow: bool,
+    /// It is the tangent of what has a pole, as `1 / 0` does.
+    pub by_pole: bool,
 }
 
 #[derive(Default)]

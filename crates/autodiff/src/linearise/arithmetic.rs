@@ -107,10 +107,20 @@ impl<'a> Operation<'a> {
             constant_factors(duals, args[other], DEEPEST_FACTOR, &mut constants);
         }
         let mut factors = duals.get_all(&constants);
-        if facts.infinities(duals.id, args[index]).by_overflow
+        let infinities = facts.infinities(duals.id, args[index]);
+        if infinities.by_overflow
             && let Some(factor) = range::saturation(*op, index, &self.constants)
         {
-            factors.push(factor.build(&mut duals.b, self.ty, &mut |term| self.leaf(term)));
+            let is_no_pole = if infinities.by_pole {
+                has_overflowed(duals, args[index], DEEPEST_FACTOR)
+            } else {
+                duals.b.bool(true)
+            };
+            let (factor, one) = (
+                factor.build(&mut duals.b, self.ty, &mut |term| self.leaf(term)),
+                duals.b.number(self.ty, 1),
+            );
+            factors.push(duals.b.select(is_no_pole, factor, one));
         }
         let b = &mut duals.b;
         factors.into_iter().fold(term, |term, factor| {
@@ -118,6 +128,36 @@ impl<'a> Operation<'a> {
             let vanishes = b.compare(Comparison::Eq, factor, zero);
             b.select(vanishes, nothing, term)
         })
+    }
+}
+
+/// A test of whether a term or a factor of an old value has overflowed, from an argument that is no pole.
+fn has_overflowed(duals: &mut Duals, value: Value, depth: usize) -> Value {
+    let never = duals.b.bool(false);
+    let Some(&(inst, _)) = duals.operations.get(&value).filter(|_| depth > 0) else { return never };
+    match inst.op {
+        Op::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul) | Op::Negate | Op::Convert => {
+            inst.args.iter().fold(never, |any, &arg| {
+                let own = has_overflowed(duals, arg, depth - 1);
+                duals.b.binary(BinaryOp::Or, any, own)
+            })
+        }
+        op if range::overflows(op) => {
+            let (ty, parts) = (duals.ty(value), duals.get_all(&[value, inst.args[0]]));
+            let b = &mut duals.b;
+            let [size, argument] = [0, 1].map(|part| b.value(Op::Math(Math::Fabs), &[parts[part]], ty));
+            let zero = b.number(ty, 0);
+            // The size is infinite if doubling leaves it as it is, and it is above the argument's.
+            let twice = b.add(size, size);
+            let tests = [
+                (Comparison::Eq, twice, size),
+                (Comparison::Gt, size, argument),
+                (Comparison::Gt, argument, zero),
+            ];
+            let tests = tests.map(|(comparison, left, right)| b.compare(comparison, left, right));
+            tests[1..].iter().fold(tests[0], |all, &test| b.binary(BinaryOp::And, all, test))
+        }
+        _ => never,
     }
 }
 

@@ -106,8 +106,12 @@ impl Changes<'_, '_> {
                 self.total(changes)
             }
             Form::Power(base, power) => {
-                let (power, divisor) = (self.duals.b.float(self.ty, power), self.duals.get(base));
-                let slope = self.duals.b.binary(Div, power, divisor);
+                let (at, b) = (self.duals.get(base), &mut self.duals.b);
+                let power = b.float(self.ty, power);
+                let lower = b.with_number(Sub, power, 1);
+                let lower = b.value(Op::Math(Pow), &[at, lower], self.ty);
+                let slope = b.mul(power, lower);
+                let slope = self.chain(slope, inverse);
                 self.times(base, slope)
             }
             Form::Exponential(power) => Some(self.duals.dual(power)),
@@ -175,7 +179,7 @@ impl Changes<'_, '_> {
             _ if level != self.duals.b.depth() => return None,
             (Op::Binary(Mul), &[one, other]) if depth > 0 => Form::Product(one, other),
             (Op::Math(Pow), &[base, power]) => {
-                Form::Power(base, self.literal(power).filter(|&power| power != 0.0)?)
+                Form::Power(base, self.literal(power).filter(|&power| power > 1.0)?)
             }
             (Op::Math(math @ (Cosh | Sinh)), &[argument]) => Form::Hyperbolic(math, argument),
             _ => return None,
