@@ -41,12 +41,18 @@ macro_rules! groups {
 mod acceptance {
     groups!(
         scalar, control, memory, calls, refusals, forward, project, classes, custom, reported, speed, modes,
-        openmp, soundness
+        openmp, soundness, range, edges
     );
     groups!(
         #[ignore = "`ci/test --all` runs it"]
         library
     );
+
+    #[test]
+    #[ignore = "`ci/test --all` runs it"]
+    fn eigen_at_special_matrices() {
+        super::check_group("special_matrices", super::GCC, "-O0", false);
+    }
 
     #[test]
     fn openmp_cases_need_no_openmp() {

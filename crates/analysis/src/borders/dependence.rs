@@ -22,9 +22,9 @@ impl Dependence {
         dependence
     }
 
-    /// The values that the function's results and writes depend on.
-    pub fn seen(&self) -> FxHashSet<Value> {
-        self.behind(self.seen.clone(), &|_| true)
+    /// The values that the function's results and writes depend on, if not on those that cancel.
+    pub fn seen(&self, cancelling: &FxHashSet<Value>) -> FxHashSet<Value> {
+        &self.behind(self.seen.clone(), &|value| !cancelling.contains(&value)) - cancelling
     }
 
     /// These values, and all that they depend on by way of values that pass the test.

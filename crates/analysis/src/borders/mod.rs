@@ -3,6 +3,7 @@
 
 mod dependence;
 mod shapes;
+mod shifts;
 
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -121,8 +122,8 @@ impl Borders {
             if inst.op == Op::If {
                 self.domain_checks.extend(shapes.domain_check(inst).map(|arm| (inst.id, arm)));
             } else if has_kink(inst.op) && is_varied_test(inst) {
-                let follows_sign = inst.op == Op::Math(Math::Copysign) && shapes.matters(inst.result());
-                if follows_sign || activity.is_active_float(scope.node(id, inst.result())) {
+                let is_active = activity.is_active_float(scope.node(id, inst.result()));
+                if shapes.matters(inst.result()) && (is_active || inst.op == Op::Math(Math::Copysign)) {
                     self.tests.insert(inst.id, Nearness::CHOICE);
                 }
             } else if is_varied_test(inst) {

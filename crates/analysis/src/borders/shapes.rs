@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::BorderKind;
 use super::dependence::{Dependence, ends_program, locals_at};
+use super::shifts::cancelling;
 use crate::definitions::{Definitions, Finished};
 use crate::program::scope::Scope;
 
@@ -89,7 +90,8 @@ impl<'a> Shapes<'a> {
                 passed.extend(&inst.args);
             }
         });
-        let (seen, passed_on) = (dependence.seen(), dependence.behind(passed, &|_| true));
+        let (seen, passed_on) =
+            (dependence.seen(&cancelling(&definitions)), dependence.behind(passed, &|_| true));
         Shapes {
             scope,
             definitions,
