@@ -62,7 +62,9 @@ fn bodies(random: &Random) -> [String; 2] {
     let mut bodies = [String::new(), String::new()];
     for step in 0..random.between(2, 6) {
         let (row, operands) = (random.pick(SPELLINGS), [random.pick(&names), random.pick(&names)]);
-        for (body, spelling) in bodies.iter_mut().zip([row[0], *random.pick(row)]) {
+        for (body, spelling) in
+            bodies.iter_mut().zip([row[0], if random.one_in(8) { row[0] } else { *random.pick(&row[1..]) }])
+        {
             let value = spelling.replace('U', operands[0]).replace('V', operands[1]);
             *body += &format!("  const double t{step} = {value};\n");
         }

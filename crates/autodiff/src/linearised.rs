@@ -38,6 +38,8 @@ pub(crate) struct LinearCall {
 pub(crate) struct Provenance<'a> {
     /// The values that are computed only as parts of slopes.
     pub slopes: FxHashSet<Value>,
+    /// Those of the original that only choose between the pieces of a kink.
+    pub choices: FxHashSet<Value>,
     /// For each access to a pointer or an integer in a shadow: the original's access that it stands beside.
     pub shadow_accesses: FxHashMap<InstId, &'a Inst>,
     /// What observers have added, which must run only once.

@@ -179,6 +179,7 @@ fn in_lanes(op: LaneOp, args: &[Expr], ty: Ty) -> String {
         LaneOp::Whole => "whole".into(),
         LaneOp::Most => "most".into(),
         LaneOp::Blend => "blend".into(),
+        LaneOp::Numbers => "numbers".into(),
         LaneOp::IsClear => "is_clear".into(),
         LaneOp::AreFinite => "are_finite".into(),
         LaneOp::FetchEarlier => "fetch_earlier".into(),

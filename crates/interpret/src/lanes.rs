@@ -35,6 +35,7 @@ impl Interpreter<'_> {
             (LaneOp::Whole, _) => Datum::Int(args[0].integer()? & -(LANES as i64)),
             (LaneOp::Most, _) => args[0],
             (LaneOp::Count, _) => Datum::Int(LANES as i64),
+            (LaneOp::Numbers, _) => gather(|index| Datum::Float(index as f64)),
             (LaneOp::FetchEarlier, _) => Datum::Undefined,
             (LaneOp::Blend, _) => {
                 let filled = filled(args.get(2))?;

@@ -197,6 +197,8 @@ pub enum LaneOp {
     FetchEarlier,
     /// The number of lanes.
     Count,
+    /// 0 in the first lane, 1 in the next, and so on.
+    Numbers,
     /// value: it, in every lane.
     Spread,
     Sum,

@@ -179,6 +179,7 @@ impl Op {
                 | LaneOp::IsClear
                 | LaneOp::AreFinite
                 | LaneOp::Count
+                | LaneOp::Numbers
                 | LaneOp::Spread
                 | LaneOp::Sum
                 | LaneOp::Shift { .. }

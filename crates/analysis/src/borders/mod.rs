@@ -5,6 +5,8 @@ mod dependence;
 mod shapes;
 mod shifts;
 
+use std::cell::LazyCell;
+
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -45,6 +47,10 @@ pub struct Borders {
     pub inputs: FxHashMap<InstId, usize>,
     /// The writes to memory of the caller's that the function also reads.
     pub overwrites: FxHashSet<InstId>,
+    /// The loads from memory that nothing writes.
+    pub unwritten: FxHashSet<InstId>,
+    /// The numbers that depend on an input, in the instances that have tests.
+    pub varied: FxHashSet<(FuncId, Value)>,
     /// The instances that generated code cannot hold a copy of.
     pub opaque: FxHashSet<FuncId>,
 }
@@ -83,10 +89,10 @@ pub fn find_borders(module: &Module, request: &Request, instances: &Instances) -
             borders.examine(scope, activity, id, recursive.contains(&id));
         }
     }
-    if is_one_choice(scope, &borders) {
+    borders.follow_memory(scope, pointers, escape);
+    if is_one_choice(scope, &borders) || lean_one_way(scope, &borders) {
         borders.tests.clear();
     }
-    borders.follow_memory(scope, pointers, escape);
     borders
 }
 
@@ -98,6 +104,37 @@ fn is_one_choice(scope: &Scope, borders: &Borders) -> bool {
     borders.tests.len() == 1
         && !scope.request.recipe.spec.is_higher_order()
         && scope.instances.functions[scope.instances.root].body.insts.iter().any(is_choice)
+}
+
+/// Whether each test holds an input itself against a constant, and all break ties as if it had risen, or all as if it
+/// had fallen. They are then those of a neighbour already, as in a sum of absolute values.
+fn lean_one_way(scope: &Scope, borders: &Borders) -> bool {
+    let mut leanings = FxHashSet::default();
+    for (id, function) in &scope.instances.functions {
+        let definitions = LazyCell::new(|| function.definitions());
+        let is_input = |value: Value| match definitions.get(&value) {
+            Some(inst) => borders.unwritten.contains(&inst.id),
+            None => id == scope.instances.root && function.body.params.contains(&value),
+        };
+        function.body.walk(&mut |inst| {
+            let Some(test) = borders.tests.get(&inst.id) else { return };
+            let first_rises = match inst.op {
+                Op::Math(Math::Fabs | Math::Fmax) | Op::Compare(Comparison::Lt | Comparison::Ge) => {
+                    Some(true)
+                }
+                Op::Math(Math::Fmin | Math::Fdim) | Op::Compare(Comparison::Gt | Comparison::Le) => {
+                    Some(false)
+                }
+                _ => None,
+            };
+            let mut varied =
+                (0..inst.args.len()).filter(|&side| borders.varied.contains(&(id, inst.args[side])));
+            let side = varied.next().filter(|&side| varied.next().is_none() && is_input(inst.args[side]));
+            let leaning = first_rises.zip(side).filter(|_| test.kind == BorderKind::Order);
+            leanings.insert(leaning.map(|(rises, side)| rises == (side == 0)));
+        });
+    }
+    leanings.len() == 1 && !leanings.contains(&None)
 }
 
 impl Borders {
@@ -117,6 +154,7 @@ impl Borders {
         if !function.body.any(is_varied_test) {
             return;
         }
+        self.varied.extend(function.values.all().filter(|&value| is_varied(value)).map(|value| (id, value)));
         let shapes = Shapes::new(scope, id, &is_varied, is_recursive);
         let mut visit = |inst: &Inst, loops: &[&Inst]| {
             if inst.op == Op::If {
@@ -136,8 +174,15 @@ impl Borders {
     fn follow_memory(&mut self, scope: &Scope, pointers: &Pointers, escape: &ObjectEscape) {
         let reads = scope.sites().flat_map(|site| &pointers.footprint(site.inst).reads);
         let read: FxHashSet<_> = reads.copied().collect();
+        let writes = scope.sites().flat_map(|site| &pointers.footprint(site.inst).writes);
+        let written: FxHashSet<_> = writes.map(|&cell| pointers.object_of(cell)).collect();
         let mut is_ambiguous = false;
         for site in scope.sites() {
+            if site.inst.op == Op::Load
+                && pointers.objects(scope.arg(site, 0)).all(|own| !written.contains(&own))
+            {
+                self.unwritten.insert(site.inst.id);
+            }
             if site.inst.op == Op::Load || site.inst.op.is_store() {
                 let objects = pointers.objects(scope.arg(site, 0));
                 let mut inputs =

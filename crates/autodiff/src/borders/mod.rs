@@ -8,6 +8,7 @@ mod keys;
 mod overwrites;
 mod scout;
 mod sides;
+mod stillness;
 
 use cranelift_entity::EntityRef;
 use gradsmith_analysis::{CallEffects, find_borders, may_have_borders};
@@ -51,13 +52,9 @@ pub(crate) fn take_sides(program: &mut Program) -> Option<Scouts> {
         .iter()
         .map(|&id| &instances.functions[id].values)
         .any(|values| values.all().any(|value| values.ty(value) == Ty::FLOAT && !values.is_constant(value)));
-    let chains: FxHashMap<FuncId, _> = keyed.iter().map(|&id| (id, instances.chain(id))).collect();
     let mut added = sides::Added::default();
     for &id in copied.iter().filter(|id| changed.contains(id)) {
-        let (function, calls) = (&instances.functions[id], chains.get(&id).map_or(&[][..], Vec::as_slice));
-        let takes_key = id != root && keyed.contains(&id);
-        instances.functions[id] =
-            sides::with_sides(module, function, &borders, &keyed, takes_key, calls, &mut added);
+        instances.functions[id] = sides::with_sides(module, &instances, id, &borders, &keyed, &mut added);
     }
     let functions = scout::build(program, &instances.functions, &copied, &borders, &added);
 

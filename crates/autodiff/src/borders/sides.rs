@@ -1,14 +1,16 @@
 //! Gives each test its question to the runtime, and each function with a kink its two pieces.
 
-use gradsmith_analysis::{BorderKind, Borders, Finished, NARROW, Nearness, Window};
+use gradsmith_analysis::{BorderKind, Borders, Finished, Instances, NARROW, Nearness, Window};
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::keys::{Sharing, sharing};
 use super::overwrites;
+use super::stillness::Stillness;
 
-/// A loop whose test has fallen by this factor before it passes has taken its derivative along.
+/// A loop has taken its derivative along if its test has fallen by the first factor, and by the second a step before.
 const SETTLED: f64 = 1e-5;
+const SETTLING: f64 = 1e-2;
 /// A search has closed in once its gaps have fallen by this factor over the square of its steps. A path that crosses
 /// a border in even steps never does.
 const CLOSED_IN: f64 = 0.25;
@@ -24,22 +26,25 @@ pub(super) struct Added {
     pub history: FxHashSet<InstId>,
 }
 
-/// `keyed` are the functions that take the key of their call. `calls` lead to this one.
-pub(super) fn with_sides<'a>(
-    module: &'a Module,
-    function: &'a Function,
-    borders: &'a Borders,
-    keyed: &'a FxHashSet<FuncId>,
-    takes_key: bool,
-    calls: &[(DeclId, Pos)],
-    added: &'a mut Added,
+/// `keyed` are the functions that take the key of their call.
+pub(super) fn with_sides(
+    module: &Module,
+    instances: &Instances,
+    id: FuncId,
+    borders: &Borders,
+    keyed: &FxHashSet<FuncId>,
+    added: &mut Added,
 ) -> Function {
+    let (function, calls) = (&instances.functions[id], instances.chain(id));
+    let (old, stillness) = (&Finished::new(module, function), &Stillness::new(id, function, borders));
+    let takes_key = id != instances.root && keyed.contains(&id);
     let spots =
         |(_, pos): &(DeclId, Pos)| Vec::from_iter(pos.calls().map(|(_, spot)| spot).chain([pos.spot]));
     let mut sider = Sider {
         b: Builder::new(module),
         map: ValueMap::new(function),
-        old: Finished::new(module, function),
+        old,
+        stillness,
         borders,
         keyed,
         added,
@@ -62,7 +67,8 @@ pub(super) fn with_sides<'a>(
 struct Sider<'a> {
     b: Builder<'a>,
     map: ValueMap<'a>,
-    old: Finished<'a>,
+    old: &'a Finished<'a>,
+    stillness: &'a Stillness<'a>,
     borders: &'a Borders,
     keyed: &'a FxHashSet<FuncId>,
     added: &'a mut Added,
@@ -126,10 +132,8 @@ impl<'a> Sider<'a> {
     fn repeat(&mut self, inst: &'a Inst) {
         let (body, borders) = (&inst.blocks[0], self.borders);
         if matches!(inst.op, Op::For { .. }) {
-            let old = Finished { insts: std::mem::take(&mut self.old.insts), ..self.old };
-            let kept = overwrites::keep_ahead(self, &old, borders, inst);
+            let kept = overwrites::keep_ahead(self, self.old, borders, inst);
             self.kept.extend(kept);
-            self.old = old;
         }
         let mut needs_key = false;
         body.walk(&mut |inner| {
@@ -150,7 +154,7 @@ impl<'a> Sider<'a> {
         if inst.is_team() {
             (self.thread, self.team_size) = (Some(body.params[0]), Some(args[0]));
         } else if needs_key {
-            let sharing = sharing(&self.old, inst, self.thread);
+            let sharing = sharing(self.old, inst, self.thread);
             self.places.extend((sharing != Sharing::Rounds).then(|| counter.unwrap_or(params[0])));
             match sharing {
                 Sharing::Part => self.team_size = None,
@@ -237,12 +241,16 @@ impl<'a> Sider<'a> {
                 let mut near = self.b.binary(BinaryOp::And, is_inside, is_narrow);
                 if nearness.history.is_some() {
                     let [widest, last, _] = self.add_to_history(inst, gap);
-                    let factor = self.b.float(ty, SETTLED);
-                    let settled = self.b.mul(factor, widest);
-                    let is_sudden = self.b.compare(Comparison::Ge, last, settled);
-                    near = self.b.binary(BinaryOp::And, near, is_sudden);
+                    let limits = [(gap, SETTLED), (last, SETTLING)].map(|(own, factor)| {
+                        let factor = self.b.float(ty, factor);
+                        let limit = self.b.mul(factor, widest);
+                        self.b.compare(Comparison::Ge, own, limit)
+                    });
+                    let is_early = self.b.binary(BinaryOp::Or, limits[0], limits[1]);
+                    near = self.b.binary(BinaryOp::And, near, is_early);
                 }
-                let is_zero = self.b.compare(Comparison::Eq, gap, zero);
+                let stays = self.stillness.stays(self, self.old, inst.args[small]);
+                let (near, is_zero) = (self.unless(near, stays), self.b.compare(Comparison::Eq, gap, zero));
                 (self.b.binary(BinaryOp::Or, near, tie), self.b.binary(BinaryOp::Or, is_zero, tie))
             }
             Some(Window::AroundOne { operand }) => {
@@ -255,7 +263,7 @@ impl<'a> Sider<'a> {
                 let has_closed_in = self.has_closed_in(inst, &args, nearness);
                 (self.b.binary(BinaryOp::Or, has_closed_in, tie), tie)
             }
-            None => (tie, tie),
+            None => (self.moving_tie(inst, tie), tie),
         };
         let side = self.side(written, [near, exact], nearness.kind);
         if nearness.kind == BorderKind::Search {
@@ -305,11 +313,27 @@ impl<'a> Sider<'a> {
         self.b.string(line.as_bytes())
     }
 
+    fn unless(&mut self, truth: Value, exception: Option<Value>) -> Value {
+        let Some(exception) = exception else { return truth };
+        let is_rule = self.b.not(exception);
+        self.b.binary(BinaryOp::And, truth, is_rule)
+    }
+
+    /// The tie between the operands of a test, or between its one operand and 0, unless it is seen to last.
+    fn moving_tie(&mut self, test: &Inst, tie: Value) -> Value {
+        let lasts = match test.args[..] {
+            [one, other] => self.stillness.stay_equal(self, self.old, [one, other]),
+            _ => self.stillness.stays(self, self.old, test.args[0]),
+        };
+        self.unless(tie, lasts)
+    }
+
     /// `left comparison right`, on the side that the neighbours take.
-    fn ask(&mut self, comparison: Comparison, left: Value, right: Value) -> Value {
+    fn ask(&mut self, kink: &Inst, comparison: Comparison, left: Value, right: Value) -> Value {
         let (written, tie) =
             (self.b.compare(comparison, left, right), self.b.compare(Comparison::Eq, left, right));
-        self.side(written, [tie, tie], BorderKind::Order)
+        let near = self.moving_tie(kink, tie);
+        self.side(written, [near, tie], BorderKind::Order)
     }
 
     fn negated_if(&mut self, condition: Value, value: Value) -> Value {
@@ -324,17 +348,18 @@ impl<'a> Sider<'a> {
         let mut value = self.b.value(inst.op, &args, ty);
         let piece = match math {
             Math::Fabs => {
-                let is_negative = self.ask(Comparison::Lt, x, zero);
+                let is_negative = self.ask(inst, Comparison::Lt, x, zero);
                 self.negated_if(is_negative, x)
             }
             Math::Fmin | Math::Fmax => {
-                let wins = self.ask(if math == Math::Fmin { Comparison::Le } else { Comparison::Ge }, x, y);
+                let wins =
+                    self.ask(inst, if math == Math::Fmin { Comparison::Le } else { Comparison::Ge }, x, y);
                 let other_is_nan = self.b.compare(Comparison::Ne, y, y);
                 let is_first = self.b.binary(BinaryOp::Or, wins, other_is_nan);
                 self.b.select(is_first, x, y)
             }
             Math::Fdim => {
-                let (exceeds, excess) = (self.ask(Comparison::Gt, x, y), self.b.sub(x, y));
+                let (exceeds, excess) = (self.ask(inst, Comparison::Gt, x, y), self.b.sub(x, y));
                 self.b.select(exceeds, excess, zero)
             }
             _ => {

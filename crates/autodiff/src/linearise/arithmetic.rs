@@ -15,6 +15,7 @@ pub(super) fn pure<'a>(duals: &mut Duals<'a>, inst: &'a Inst) {
     {
         let value = duals.get(inst.args[0]);
         duals.set(inst.result(), value);
+        note_choice(duals, inst.args[1]);
     } else {
         duals.copy(inst);
     }
@@ -40,6 +41,31 @@ pub(super) fn pure<'a>(duals: &mut Duals<'a>, inst: &'a Inst) {
         tangent
     };
     duals.set_dual(result, dual);
+}
+
+/// Which piece a kink takes is only a part of its slope, so the reverse sweep may work that out from the operands.
+fn note_choice(duals: &mut Duals, piece: Value) {
+    let piece = duals.get(piece);
+    let mut pending = match duals.b.definition(piece) {
+        Some((Op::Select, &[choice, ..]) | (Op::Binary(BinaryOp::Mul), &[_, choice])) => vec![choice],
+        _ => return,
+    };
+    while let Some(value) = pending.pop() {
+        // Whether a tie lasts may rest on the original's own branches, which must not be worked out again.
+        let parts = match duals.b.definition(value) {
+            Some((Op::Select, &[truth, one, other]))
+                if [one, other].iter().all(|&own| duals.b.values.is_constant(own)) =>
+            {
+                vec![truth]
+            }
+            Some((Op::SIDE | Op::Binary(BinaryOp::Or), args)) => args[..2].to_vec(),
+            Some((Op::Binary(BinaryOp::And), &[tie, _])) => vec![tie],
+            Some((Op::Compare(_), _)) => Vec::new(),
+            _ => continue,
+        };
+        duals.provenance.choices.insert(value);
+        pending.extend(parts);
+    }
 }
 
 struct Operation<'a> {

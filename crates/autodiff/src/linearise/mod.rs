@@ -47,6 +47,7 @@ pub(crate) fn linearise<'a>(
         .all()
         .filter_map(|value| map.get(value))
         .for_each(|value| _ = provenance.slopes.remove(&value));
+    provenance.slopes.extend(&provenance.choices);
     Linearised { function: b.finish_like(old, params, results), linear, provenance }
 }
 

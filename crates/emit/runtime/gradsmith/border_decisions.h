@@ -199,6 +199,7 @@ class Decisions {
       if (!border.is_met || !border.is_free) continue;
       differs |= border.differs[side] = border.is_seen && border.seen != border.decision;
       is_missed |= !border.is_seen;
+      border.passed_by += !border.is_seen;
     }
     // The step has crossed some other border, which was merely near.
     if (is_missed && !differs && step == usual_step(side)) return survey(side, step / 512, is_chosen);
@@ -266,12 +267,17 @@ class Decisions {
   // Stops unless the path that will be differentiated touches the function to the order of the derivative.
   GRADSMITH_AT_BORDERS void verify_held() {
     const Border* suspect = nullptr;
-    bool is_sharp = false, has_shortcut = false, has_closed_in = false;
-    for (const Border& border : scout.borders)
+    bool is_sharp = false, has_shortcut = false, has_closed_in = false, has_early_end = false;
+    for (const Border& border : scout.borders) {
       has_closed_in |= border.is_met && border.kind == kSearch && border.is_near && !border.is_exact;
+      has_early_end |= border.is_met && is_loop_end(border) && is_two_sided(border);
+    }
     for (Border& border : scout.borders) {
       if (border.kind == kSearch) border.is_held = has_closed_in || (border.is_held && border.is_exact);
-      border.is_held &= border.is_met && (border.kind != kConvergence || is_two_sided(border));
+      // A loop that one neighbour ends sooner and the other later is merely near a step.
+      if (is_loop_end(border))
+        border.is_held = is_two_sided(border) || (has_early_end && border.passed_by >= 2);
+      border.is_held &= border.is_met;
       if (!border.is_held) continue;
       const auto blame = [](const Border& own) { return 2 * is_two_sided(own) + (own.kind == kSearch); };
       if (!suspect || blame(border) > blame(*suspect)) suspect = &border;

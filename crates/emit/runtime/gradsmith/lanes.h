@@ -79,6 +79,10 @@ GRADSMITH_LANE_FUNCTION Real build(Make make, std::integer_sequence<long, Indice
   return Real{make(Indices)...};
 }
 
+GRADSMITH_LANE_FUNCTION Real numbers() {
+  return build([](long index) { return static_cast<double>(index); }, Each());
+}
+
 GRADSMITH_LANE_FUNCTION long whole(long iterations) { return kCount == 1 ? 0 : iterations & -kCount; }
 
 GRADSMITH_LANE_FUNCTION bool apart(const double* first, const double* last, const double* other_first,

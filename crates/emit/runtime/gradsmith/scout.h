@@ -8,6 +8,7 @@
 #include <type_traits>
 
 #include "finite.h"
+#include "objects.h"
 #include "scout_memory.h"
 
 namespace gradsmith {
@@ -41,6 +42,7 @@ struct Border {
   bool is_free;     // a neighbour decides for itself
   bool is_seen, seen;
   bool differs[2];  // for the neighbour on each side
+  int passed_by;    // the neighbours that have not come to it
 };
 
 // A number that a run leaves to its caller, or some other bytes.
@@ -98,14 +100,21 @@ struct Scout {
   static double direction(int input, std::int64_t element) {
     const Key even =
         static_cast<Key>(element) * 0x9e3779b97f4a7c15 + static_cast<Key>(input) * 0x3c6ef372fe94f82b;
-    const Key uneven = even + (place(even, 0, 0) >> 4);
-    return 2 - static_cast<double>(uneven >> 11) / 9007199254740992.0;
+    const Key uneven = even + ((even ^ even >> 31) * 0xbf58476d1ce4e5b9 >> 4);
+    return 2 - static_cast<double>(static_cast<std::int64_t>(uneven >> 11)) / 9007199254740992.0;
   }
 
   template <class Real>
   Real moved(Real value, int input, std::int64_t element) const {
     const Real size = value == 0 ? 1 : value < 0 ? -value : value;
     return step == 0 ? value : value + size * static_cast<Real>(step * direction(input, element));
+  }
+
+  // A quick look: whether it is the caller's memory, has been read before, and has no overlay.
+  bool is_as_left(const volatile void* address, std::size_t count) const {
+    return pages.have_held(address_of(address), count) && !own.holds(address_of(address), count) &&
+           !written.may_have(address_of(address), count) &&
+           !(entry_state && entry_state->may_have(address_of(address), count));
   }
 
   // Returns whether that is what the caller left there.
@@ -120,19 +129,15 @@ struct Scout {
     return !is_own && (written.is_empty() || written.read(to, from, count) == 0);
   }
 
-  // Null if it is not the caller's memory. `before` is for the first write there to fill in.
-  GRADSMITH_NOT_INLINED Output* write(Address to, const void* from, std::size_t count, double before) {
-    if (own.holds(to, count)) {
-      std::memcpy(reinterpret_cast<void*>(to), from, count);
-      return nullptr;
-    }
+  // To the caller's memory. `before` counts only for the first write there.
+  GRADSMITH_NOT_INLINED Output& write(Address to, const void* from, std::size_t count, double before) {
     if (!pages.hold(to, count)) give_up(Ending::kUnsafe);
     written.write(to, from, count, true);
     if (!output_indices.find(to)) {
       *outputs.extend(1) = {to, count, false, false, before, 0};
       output_indices.insert(to, reinterpret_cast<void*>(outputs.size()));
     }
-    return outputs.begin() + (address_of(output_indices.find(to)) - 1);
+    return outputs.begin()[address_of(output_indices.find(to)) - 1];
   }
 };
 
@@ -146,7 +151,8 @@ Real argument(void* run, Real value, int input) {
 template <class Scalar>
 GRADSMITH_NOT_INLINED Scalar load(void* run, const volatile Scalar* address) {
   Scalar value;
-  if (scout(run).own.holds(address_of(address), sizeof value)) {
+  if (scout(run).own.holds(address_of(address), sizeof value) ||
+      scout(run).is_as_left(address, sizeof value)) {
     std::memcpy(&value, const_cast<const Scalar*>(address), sizeof value);
   } else {
     scout(run).read(&value, address_of(address), sizeof value);
@@ -157,7 +163,11 @@ GRADSMITH_NOT_INLINED Scalar load(void* run, const volatile Scalar* address) {
 template <class Real>
 GRADSMITH_NOT_INLINED Real load_input(void* run, const volatile Real* address, int input) {
   Real value;
-  if (!scout(run).read(&value, address_of(address), sizeof value)) return value;
+  if (scout(run).is_as_left(address, sizeof value)) {
+    std::memcpy(&value, const_cast<const Real*>(address), sizeof value);
+  } else if (!scout(run).read(&value, address_of(address), sizeof value)) {
+    return value;
+  }
   Address& origin = scout(run).origins[input % Scout::kOrigins];
   if (origin == 0) origin = address_of(address);
   const auto distance = static_cast<std::int64_t>(address_of(address) - origin);
@@ -168,21 +178,23 @@ GRADSMITH_NOT_INLINED Real load_input(void* run, const volatile Real* address, i
 template <class Scalar>
 GRADSMITH_NOT_INLINED void store(void* run, const volatile Scalar* address, std::decay_t<Scalar> value) {
   const Address to = address_of(address);
+  if (scout(run).own.holds(to, sizeof value))
+    return ignore(std::memcpy(reinterpret_cast<void*>(to), &value, sizeof value));
   double before = 0, after = 0;
-  const bool is_own = scout(run).own.holds(to, sizeof value);
-  if (!is_own) scout(run).read(&before, to, sizeof value < sizeof before ? sizeof value : sizeof before);
+  scout(run).read(&before, to, sizeof value < sizeof before ? sizeof value : sizeof before);
   std::memcpy(&after, &value, sizeof value < sizeof after ? sizeof value : sizeof after);
-  if (Output* output = scout(run).write(to, &value, sizeof value, before)) output->after = after;
+  scout(run).write(to, &value, sizeof value, before).after = after;
 }
 
 // `input` is negative for memory that is not listed.
 template <class Real>
 GRADSMITH_NOT_INLINED void store_number(void* run, const volatile Real* address, Real value, int input) {
   const Address to = address_of(address);
-  const bool is_own = scout(run).own.holds(to, sizeof value);
-  const Real before = is_own ? 0 : input < 0 ? load(run, address) : load_input(run, address, input);
-  if (Output* output = scout(run).write(to, &value, sizeof value, static_cast<double>(before)))
-    *output = {to, sizeof value, true, input >= 0, output->before, static_cast<double>(value)};
+  if (scout(run).own.holds(to, sizeof value))
+    return ignore(std::memcpy(reinterpret_cast<void*>(to), &value, sizeof value));
+  const Real before = input < 0 ? load(run, address) : load_input(run, address, input);
+  Output& output = scout(run).write(to, &value, sizeof value, static_cast<double>(before));
+  output = {to, sizeof value, true, input >= 0, output.before, static_cast<double>(value)};
 }
 
 inline void spend(void* run, long work) {

@@ -36,10 +36,12 @@ class Overlay {
     unsigned char present;  // a bit for each
   };
 
-  bool is_empty() const { return is_empty_; }
+  bool is_empty() const { return end_ == 0; }
+  bool may_have(Address from, std::size_t count) const { return from < end_ && from + count > start_; }
 
-  GRADSMITH_AT_BORDERS void write(Address to, const void* from, std::size_t count, bool replaces) {
-    is_empty_ = false;
+  GRADSMITH_NOT_INLINED void write(Address to, const void* from, std::size_t count, bool replaces) {
+    start_ = is_empty() || to < start_ ? to : start_;
+    end_ = to + count > end_ ? to + count : end_;
     Word* word = nullptr;
     for (Address at = to; at < to + count; ++at) {
       if (!word || at % 8 == 0) word = static_cast<Word*>(words_.find(at / 8));
@@ -51,7 +53,7 @@ class Overlay {
   }
 
   // Copies the bytes that it has, and returns their number.
-  GRADSMITH_AT_BORDERS std::size_t read(void* to, Address from, std::size_t count) const {
+  GRADSMITH_NOT_INLINED std::size_t read(void* to, Address from, std::size_t count) const {
     std::size_t found = 0;
     const Word* word = nullptr;
     for (Address at = from; at < from + count; ++at) {
@@ -66,13 +68,13 @@ class Overlay {
   GRADSMITH_AT_BORDERS void clear() {
     words_.clear();
     room_.clear();
-    is_empty_ = true;
+    end_ = 0;
   }
 
  private:
   memory::AddressTable words_;
   memory::Arena room_;
-  bool is_empty_ = true;
+  Address start_ = 0, end_ = 0;
 };
 
 // A growing array of plain values.
@@ -202,10 +204,13 @@ class OwnBlocks {
 // Tells whether a read would crash, as one may on a path that the original does not take.
 class ReadablePages {
  public:
-  bool hold(Address address, std::size_t count) {
+  bool have_held(Address address, std::size_t count) const {
     const Address page = address / kBytes;
-    return (recent_[page % kRecent] == page + 1 && (address + count - 1) / kBytes == page) ||
-           examine(address, count);
+    return recent_[page % kRecent] == page + 1 && (address + count - 1) / kBytes == page;
+  }
+
+  bool hold(Address address, std::size_t count) {
+    return have_held(address, count) || examine(address, count);
   }
 
   void clear() {

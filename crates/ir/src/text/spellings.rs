@@ -161,6 +161,7 @@ spellings! { Op, "an operation":
     "lanes.whole" [Op::Lanes(LaneOp::Whole)],
     "lanes.most" [Op::Lanes(LaneOp::Most)],
     "lanes.blend" [Op::Lanes(LaneOp::Blend)],
+    "lanes.numbers" [Op::Lanes(LaneOp::Numbers)],
     "lanes.is_clear" [Op::Lanes(LaneOp::IsClear)],
     "lanes.are_finite" [Op::Lanes(LaneOp::AreFinite)],
     "lanes.fetch_earlier" [Op::Lanes(LaneOp::FetchEarlier)],

@@ -168,6 +168,7 @@ impl Verifier<'_> {
 
             Op::Lanes(LaneOp::Whole | LaneOp::Most) => plain(&[LONG], &[LONG]),
             Op::Lanes(LaneOp::Blend) => plain(&[LANES, LANES, LONG], &[LANES]),
+            Op::Lanes(LaneOp::Numbers) => plain(&[], &[LANES]),
             Op::Lanes(LaneOp::IsClear) => plain(&[Is(Ty::LANE_MASK)], &[BOOL]),
             Op::Lanes(LaneOp::AreFinite) => plain(&[LANES], &[BOOL]),
             Op::Lanes(LaneOp::FetchEarlier) => plain(&[doubles], &[]),

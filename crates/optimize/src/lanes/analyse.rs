@@ -51,6 +51,8 @@ pub(super) struct Shape<'a> {
     pub witnesses: Vec<Value>,
     /// For each test of a differentiated value: whether it is on its border.
     pub borders: Vec<Value>,
+    /// For each test whether two indices are equal: how their difference changes from one iteration to the next.
+    pub index_tests: FxHashMap<Value, i64>,
 }
 
 impl Shape<'_> {
@@ -80,6 +82,7 @@ pub(super) fn analyse<'a>(inst: &'a Inst, aliasing: &Aliasing) -> Option<Shape<'
     let (mut wide, mut moving) =
         (FxHashSet::from_iter(inst.carried().iter().copied()), FxHashSet::from_iter([index]));
     let mut streams: BTreeMap<(Value, BTreeMap<Value, i64>), Stream> = BTreeMap::new();
+    let mut index_tests = FxHashMap::default();
     for inner in &body.insts {
         let (is_wide, moves) = (
             operands(inner).iter().any(|arg| wide.contains(arg)),
@@ -113,6 +116,12 @@ pub(super) fn analyse<'a>(inst: &'a Inst, aliasing: &Aliasing) -> Option<Shape<'
                 if inner.op == Op::Load
                     && !moves
                     && definitions.types().size(values.ty(inner.result())) >= 4 => {}
+            None if moves && closing_step(inner, definitions, index, &moving).is_some() => {
+                wide.insert(inner.result());
+                index_tests.extend(
+                    closing_step(inner, definitions, index, &moving).map(|step| (inner.result(), step)),
+                );
+            }
             None if inner.op == Op::SIDE && !is_wide => return None,
             None if is_wide && !moves && has_lane_form(inner, values) => _ = wide.insert(inner.result()),
             None if !is_wide && inner.op.is_pure() && !(moves && values.ty(inner.result()).is_float()) => {
@@ -136,8 +145,9 @@ pub(super) fn analyse<'a>(inst: &'a Inst, aliasing: &Aliasing) -> Option<Shape<'
             checks.extend((!is_apart && !commute).then_some((other_number, number)));
         }
     }
-    let is_costly =
-        |inner: &Inst| matches!(inner.op, Op::Math(_) | Op::Chain) && wide.contains(&inner.result());
+    let is_costly = |inner: &Inst| {
+        matches!(inner.op, Op::Math(_) | Op::Chain | Op::SIDE) && wide.contains(&inner.result())
+    };
     let is_beyond_compilers = !inst.results.is_empty()
         || body.insts.iter().any(is_costly)
         || streams.iter().any(|stream| {
@@ -160,7 +170,29 @@ pub(super) fn analyse<'a>(inst: &'a Inst, aliasing: &Aliasing) -> Option<Shape<'
         may_leave_lanes_out,
         witnesses,
         borders,
+        index_tests,
     })
+}
+
+/// None unless it asks whether two integers are equal that move in even steps.
+fn closing_step(
+    test: &Inst,
+    definitions: &impl Definitions,
+    index: Value,
+    moving: &FxHashSet<Value>,
+) -> Option<i64> {
+    let is_index = |arg: &Value| definitions.types().is_whole_number(definitions.values().ty(*arg));
+    if test.op != Op::Compare(Comparison::Eq) || !test.args.iter().all(is_index) {
+        return None;
+    }
+    let [one, other] = [0, 1].map(|side| {
+        let terms = Linear::of(definitions, test.args[side]).terms;
+        terms
+            .keys()
+            .all(|term| *term == index || !moving.contains(term))
+            .then(|| terms.get(&index).copied().unwrap_or(0))
+    });
+    one?.checked_sub(other?).filter(|step| step.abs() <= 1 << 20)
 }
 
 /// The arguments that it needs in lanes. A test on its border is left to the plain loop, which has its key.

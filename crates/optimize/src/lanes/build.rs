@@ -120,6 +120,9 @@ impl<'a> Widener<'a> {
                     waiting.push((inner, stream.step))
                 }
                 Some(stream) => self.access(inner, stream.step, set),
+                None if shape.index_tests.contains_key(&inner.result()) => {
+                    self.test_indices(inner, shape.index_tests[&inner.result()], set)
+                }
                 None if inner.op == Op::SIDE => {
                     let as_written = self.lanes_of(inner.args[0], set);
                     self.define(inner.result(), as_written, set)
@@ -165,6 +168,23 @@ impl<'a> Widener<'a> {
             yields = self.b.branch(goes_on, then, otherwise);
         }
         (carried, yields)
+    }
+
+    /// The operands are known for the loop's first iteration. A difference too large to be exact is far from 0.
+    fn test_indices(&mut self, test: &Inst, step: i64, set: &mut Set) {
+        let [one, other] = [0, 1].map(|side| {
+            let index = self.get(test.args[side]);
+            self.b.convert(index, Ty::LONG)
+        });
+        let (start, moved) =
+            (self.b.wrapping(BinaryOp::Sub, one, other), self.b.with_number(BinaryOp::Mul, set.first, step));
+        let first = self.b.wrapping(BinaryOp::Add, start, moved);
+        let numbers = [self.b.convert(first, Ty::DOUBLE), self.b.number(Ty::DOUBLE, -step)];
+        let [first, back] = numbers.map(|number| self.lane_op(LaneOp::Spread, &[number], Ty::LANES));
+        let lanes = self.lane_op(LaneOp::Numbers, &[], Ty::LANES);
+        let further = self.b.mul(lanes, back);
+        let are_equal = self.b.value(test.op, &[first, further], Ty::LANE_MASK);
+        self.define(test.result(), are_equal, set);
     }
 
     /// None if the loop has no test that may be on one.
