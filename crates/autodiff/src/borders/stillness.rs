@@ -119,7 +119,7 @@ impl<'a> Stillness<'a> {
         let is_of_one_array = old.root(here).0 == old.root(there).0;
         let (here, there) = without_common_steps(old, here, there);
         let is_constant = |value| old.values().is_constant(value);
-        let is_possible = !(is_constant(here) && is_constant(there)) && !are_neighbours(old, here, there);
+        let is_possible = !(are_neighbours(old, here, there) || (is_constant(here) && is_constant(there)));
         (is_of_one_array && is_possible && self.writes_before[&one] == self.writes_before[&other])
             .then_some(Equal(here, there))
     }
