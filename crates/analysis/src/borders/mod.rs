@@ -162,7 +162,7 @@ impl Borders {
             } else if has_kink(inst.op) && is_varied_test(inst) {
                 let is_active = activity.is_active_float(scope.node(id, inst.result()));
                 if shapes.matters(inst.result()) && (is_active || inst.op == Op::Math(Math::Copysign)) {
-                    self.tests.insert(inst.id, Nearness::CHOICE);
+                    self.tests.insert(inst.id, shapes.of_kink(inst, loops));
                 }
             } else if is_varied_test(inst) {
                 self.tests.extend(shapes.of_comparison(inst, loops).map(|nearness| (inst.id, nearness)));

@@ -34,10 +34,14 @@ pub enum Window {
     AroundZero { small: usize, tolerance: Value, widest: f64 },
     /// The other operand is a constant next to 1 or -1, and this one is nearer still.
     AroundOne { operand: usize },
+    /// One operand has this much added or taken away, to allow for rounding.
+    Margin { width: Value },
+    /// It asks whether this operand is a number, which that of a neighbour may be.
+    NotFinite { operand: usize },
 }
 
 impl Nearness {
-    pub(super) const CHOICE: Nearness = Nearness { is_choice: true, ..Nearness::tie(BorderKind::Order) };
+    const CHOICE: Nearness = Nearness { is_choice: true, ..Nearness::tie(BorderKind::Order) };
 
     const fn tie(kind: BorderKind) -> Nearness {
         Nearness { kind, is_choice: false, window: None, history: None }
@@ -125,8 +129,13 @@ impl<'a> Shapes<'a> {
         let (values, result) = (self.definitions.values(), inst.result());
         let is_huge =
             |&arg: &Value| values.as_float(arg).is_some_and(|number| number.abs() >= f64::from(f32::MAX));
-        if !self.matters(result) || inst.args[0] == inst.args[1] || inst.args.iter().any(is_huge) {
+        if !self.matters(result) {
             return None;
+        }
+        if inst.args[0] == inst.args[1] || inst.args.iter().any(is_huge) {
+            let window = Some(Window::NotFinite { operand: usize::from(is_huge(&inst.args[0])) });
+            return (!self.choosing.contains(&result))
+                .then_some(Nearness { window, ..Nearness::tie(BorderKind::Window) });
         }
         if matches!(inst.op, Op::Compare(Comparison::Eq | Comparison::Ne)) {
             return Some(Nearness::tie(BorderKind::Equality));
@@ -140,6 +149,12 @@ impl<'a> Shapes<'a> {
             let history = ended.filter(|_| matches!(window, Window::AroundZero { .. }));
             let kind = if history.is_some() { BorderKind::Convergence } else { BorderKind::Window };
             return Some(Nearness { window: Some(window), history, ..Nearness::tie(kind) });
+        }
+        if let Some(width) = inst.args.iter().find_map(|&arg| self.margin(arg)).filter(|_| ended.is_some()) {
+            return Some(Nearness {
+                window: Some(Window::Margin { width }),
+                ..Nearness::tie(BorderKind::Convergence)
+            });
         }
         // An error that is held against a limit steers a step's size, which the result is not.
         let is_limit = |small: usize| {
@@ -166,8 +181,32 @@ impl<'a> Shapes<'a> {
             let is_small = (self.is_varied)(operand)
                 && (constant.is_some()
                     || self.is_magnitude(&self.definitions, operand, DEEPEST, widest == LOOSE));
-            let tolerance = self.tolerance(bound, widest, DEEPEST).filter(|_| is_small)?;
+            // The units of an error are not known, and it may have been divided by its tolerance.
+            let is_error = widest == LOOSE
+                && constant.is_some_and(|bound| bound != 0.0)
+                && self.is_magnitude(&self.definitions, operand, DEEPEST, false);
+            let tolerance =
+                self.tolerance(bound, widest, DEEPEST).or(is_error.then_some(bound)).filter(|_| is_small)?;
             Some(Window::AroundZero { small, tolerance, widest })
+        })
+    }
+
+    fn margin(&self, operand: Value) -> Option<Value> {
+        let (Op::Binary(BinaryOp::Add | BinaryOp::Sub), &[_, width]) =
+            self.definitions.definition(operand)?
+        else {
+            return None;
+        };
+        self.definitions.values().as_float(width).filter(|width| width.abs() <= NARROW).map(|_| width)
+    }
+
+    /// A sign that steers a loop is a search, as a comparison would be.
+    pub fn of_kink(&self, inst: &Inst, loops: &[&Inst]) -> Nearness {
+        let searching =
+            loops.iter().rev().find(|own| inst.op == Op::Math(Math::Copysign) && self.steers(inst, own));
+        searching.map_or(Nearness::CHOICE, |own| Nearness {
+            history: Some(own.id),
+            ..Nearness::tie(BorderKind::Search)
         })
     }
 
@@ -226,7 +265,10 @@ impl<'a> Shapes<'a> {
         let mut steered =
             feedback.steered.iter().filter(|(_, sources)| sources.contains(&test.result())).peekable();
         steered.peek().is_some() && {
-            let is_within = |value| feedback.inside.contains(&value) && !around.carried().contains(&value);
+            let is_within = |value| {
+                let is_address = self.definitions.base(value).is_some();
+                is_address || (feedback.inside.contains(&value) && !around.carried().contains(&value))
+            };
             let asked = self.dependence.behind(test.args.clone(), &is_within);
             steered.any(|(variable, _)| asked.contains(variable))
         }

@@ -94,7 +94,7 @@ impl<'a> Rewrite<'a> for Copier<'a> {
             Op::SIDE => {
                 let exact = self.get(self.added.exactness[&inst.id]);
                 let key = self.b.value(Op::Border(BorderOp::Place), &args[BorderOp::PLACES..], Ty::SIZE);
-                self.runtime("borders::test", &[args[0], args[1], exact, key, args[2], args[3]], ty)
+                self.runtime("borders::test", &[args[0], args[1], exact, key, args[2], args[3], args[4]], ty)
             }
             Op::Border(BorderOp::Piece) => Some(args[0]),
             Op::Binary(BinaryOp::Div | BinaryOp::Rem)
@@ -201,6 +201,10 @@ impl<'a> Copier<'a> {
 
     fn load(&mut self, access: &Inst, address: Value) -> Option<Value> {
         let ty = self.b.ty(address).pointee();
+        if ty.is_pointer() {
+            let word = self.b.convert(address, Ty::SIZE.pointer());
+            return self.load(access, word).map(|bits| self.b.convert(bits, ty));
+        }
         match self.input(access).filter(|_| ty.is_float()) {
             Some(input) => self.runtime("borders::load_input", &[address, input], ty),
             None => self.runtime("borders::load", &[address], ty),
@@ -210,6 +214,11 @@ impl<'a> Copier<'a> {
     fn store(&mut self, access: &Inst, address: Value, value: Value) -> Option<Value> {
         if self.b.values.is_undefined(value) {
             return None;
+        }
+        // As an integer, it need not agree with its place in what is constant.
+        if self.b.ty(value).is_pointer() {
+            let (word, bits) = (self.b.convert(address, Ty::SIZE.pointer()), self.b.convert(value, Ty::SIZE));
+            return self.store(access, word, bits);
         }
         if !self.b.ty(value).is_float() {
             return self.runtime("borders::store", &[address, value], Ty::VOID);
@@ -258,7 +267,7 @@ impl<'a> Copier<'a> {
     }
 
     fn obstacle(&self, callee: DeclId) -> String {
-        format!("it calls `{}`, which must run only once", self.b.module.declarations[callee].qualified_name)
+        format!("it calls `{}`, which cannot be repeated", self.b.module.declarations[callee].qualified_name)
     }
 
     fn call(&mut self, inst: &'a Inst, id: DeclId, args: &[Value]) -> Option<Value> {
@@ -281,15 +290,22 @@ impl<'a> Copier<'a> {
             let has_slope = rule.is_some_and(|rule| rule != Rule::Constant);
             return if has_slope { self.give_up(&self.obstacle(id)) } else { self.skip(inst, id) };
         }
+        let mut can_call = self.b.bool(true);
         for (parameter, &arg) in parameters.iter().zip(args).filter(|(own, _)| own.ty.is_pointer()) {
             // The library walks its trees through pointers that are not constant.
             let writes = !parameter.ty.points_to_const() && callee.returned() != Some(parameter.ty);
             let [must_be_own, may_be_own] = [writes, !is_string].map(|truth| self.b.bool(truth));
-            let (pointer, what) =
-                (self.b.convert(arg, Ty::VOID.pointer()), self.b.string(self.obstacle(id).as_bytes()));
-            self.runtime("borders::hand_over", &[pointer, must_be_own, may_be_own, what], Ty::VOID);
+            let pointer = self.b.convert(arg, Ty::VOID.pointer());
+            let can =
+                self.runtime("borders::can_hand_over", &[pointer, must_be_own, may_be_own], Ty::BOOL)?;
+            can_call = self.b.binary(BinaryOp::And, can_call, can);
         }
-        self.b.inst(inst.op, args, callee.returned().as_slice(), Vec::new()).pop()
+        let called = self.b.block(|b| b.inst(inst.op, args, callee.returned().as_slice(), Vec::new()));
+        self.b.open();
+        let stand_in = if may_write { self.give_up(&self.obstacle(id)) } else { self.skip(inst, id) };
+        let stand_in = callee.returned().map(|ty| stand_in.unwrap_or_else(|| self.b.number(ty, 0)));
+        let skipped = self.b.close(Vec::new(), Vec::from_iter(stand_in));
+        self.b.branch(can_call, called, skipped).pop()
     }
 
     /// A guess serves to find which way the neighbours go. Where it leads the scout astray, the runtime sees that.

@@ -11,11 +11,16 @@ use super::stillness::Stillness;
 /// A loop has taken its derivative along if its test has fallen by the first factor, and by the second a step before.
 const SETTLED: f64 = 1e-5;
 const SETTLING: f64 = 1e-2;
-/// A search has closed in once its gaps have fallen by this factor over the square of its steps. A path that crosses
+/// A bound of any size counts as a tolerance, for what is this far within it when its loop ends.
+const DEEP: f64 = 1e-4;
+/// A search has closed in once its gaps have fallen with the square of its steps. A path that crosses
 /// a border in even steps never does.
-const CLOSED_IN: f64 = 0.25;
+const CLOSED_IN: f64 = 1.0;
 /// A recursion has no history, so there the gap is held against this part of the operands.
 const CLOSE: f64 = 1e-4;
+
+/// As `gradsmith::borders::kHasConstant`.
+const HAS_CONSTANT: i64 = 8;
 
 /// What a scout must know of the new instructions.
 #[derive(Default)]
@@ -97,7 +102,7 @@ impl<'a> Rewrite<'a> for Sider<'a> {
         }
         match (inst.op, self.borders.tests.get(&inst.id)) {
             (Op::Compare(comparison), Some(nearness)) => self.comparison(inst, comparison, nearness),
-            (Op::Math(math), Some(_)) => self.kink(inst, math),
+            (Op::Math(math), Some(nearness)) => self.kink(inst, math, nearness),
             (Op::Call(callee), _) if self.keyed.contains(&callee) => {
                 let (mut args, places) = (self.get_all(&inst.args), self.next_places());
                 args.push(self.b.value(Op::Border(BorderOp::Place), &places, Ty::SIZE));
@@ -240,6 +245,8 @@ impl<'a> Sider<'a> {
                     (self.is_within(gap, 1.0, bound), self.is_within(tolerance, widest, one));
                 let mut near = self.b.binary(BinaryOp::And, is_inside, is_narrow);
                 if nearness.history.is_some() {
+                    let is_deep = self.is_within(gap, DEEP, bound);
+                    near = self.b.binary(BinaryOp::Or, near, is_deep);
                     let [widest, last, _] = self.add_to_history(inst, gap);
                     let limits = [(gap, SETTLED), (last, SETTLING)].map(|(own, factor)| {
                         let factor = self.b.float(ty, factor);
@@ -259,16 +266,25 @@ impl<'a> Sider<'a> {
                 let gap = self.size(gap);
                 (self.is_within(gap, NARROW, one), self.b.compare(Comparison::Eq, gap, zero))
             }
+            Some(Window::Margin { width }) => {
+                let (gap, width) = (self.b.sub(args[0], args[1]), self.get(width));
+                let [gap, width, one] = [gap, width, self.b.number(ty, 1)].map(|own| self.size(own));
+                let (is_inside, is_narrow) =
+                    (self.is_within(gap, 2.0, width), self.is_within(width, NARROW, one));
+                (self.b.binary(BinaryOp::And, is_inside, is_narrow), tie)
+            }
+            Some(Window::NotFinite { operand }) => {
+                let (size, infinity) = (self.size(args[operand]), self.b.float(ty, f64::INFINITY));
+                let is_finite = self.b.compare(Comparison::Lt, size, infinity);
+                (self.b.not(is_finite), self.b.bool(false))
+            }
             None if nearness.kind == BorderKind::Search => {
                 let has_closed_in = self.has_closed_in(inst, &args, nearness);
                 (self.b.binary(BinaryOp::Or, has_closed_in, tie), tie)
             }
             None => (self.moving_tie(inst, tie), tie),
         };
-        let side = self.side(written, [near, exact], nearness.kind);
-        if nearness.kind == BorderKind::Search {
-            self.b.effect(Op::Border(BorderOp::Insist), &[side]);
-        }
+        let side = self.side(inst, written, [near, exact], nearness.kind);
         self.set(inst.result(), side);
     }
 
@@ -290,11 +306,18 @@ impl<'a> Sider<'a> {
         self.is_within(gap, CLOSE, scale)
     }
 
-    fn side(&mut self, written: Value, [near, exact]: [Value; 2], kind: BorderKind) -> Value {
-        let (line, kind) = (self.line(), self.b.int(Ty::INT, kind as i64));
+    fn side(&mut self, test: &Inst, written: Value, [near, exact]: [Value; 2], kind: BorderKind) -> Value {
+        let is_search = kind == BorderKind::Search;
+        let has_constant =
+            matches!(test.op, Op::Compare(_)) && test.args.iter().any(|&arg| !self.stillness.is_varied(arg));
+        let (line, kind) =
+            (self.line(), self.b.int(Ty::INT, kind as i64 + i64::from(has_constant) * HAS_CONSTANT));
         let args = [vec![written, near, kind, line], self.next_places()].concat();
         let side = self.b.inst(Op::SIDE, &args, &[Ty::BOOL], Vec::new())[0];
         self.added.exactness.extend(self.b.insts_at(self.b.depth()).last().map(|inst| (inst.id, exact)));
+        if is_search {
+            self.b.effect(Op::Border(BorderOp::Insist), &[side]);
+        }
         side
     }
 
@@ -333,7 +356,7 @@ impl<'a> Sider<'a> {
         let (written, tie) =
             (self.b.compare(comparison, left, right), self.b.compare(Comparison::Eq, left, right));
         let near = self.moving_tie(kink, tie);
-        self.side(written, [near, tie], BorderKind::Order)
+        self.side(kink, written, [near, tie], BorderKind::Order)
     }
 
     fn negated_if(&mut self, condition: Value, value: Value) -> Value {
@@ -342,7 +365,7 @@ impl<'a> Sider<'a> {
         self.b.mul(value, sign)
     }
 
-    fn kink(&mut self, inst: &Inst, math: Math) {
+    fn kink(&mut self, inst: &Inst, math: Math, nearness: &Nearness) {
         let (args, ty) = (self.get_all(&inst.args), self.map.old.values.ty(inst.result()));
         let (x, y, zero) = (args[0], args[args.len() - 1], self.b.number(ty, 0));
         let mut value = self.b.value(inst.op, &args, ty);
@@ -371,7 +394,13 @@ impl<'a> Sider<'a> {
                         Some(constant) => self.b.bool(constant.is_sign_negative()),
                         None => {
                             let tie = self.b.compare(Comparison::Eq, number, zero);
-                            self.side(written, [tie, tie], BorderKind::Order)
+                            let near = match nearness.kind {
+                                BorderKind::Search if number == y => {
+                                    self.has_closed_in(inst, &[y, zero], nearness)
+                                }
+                                _ => tie,
+                            };
+                            self.side(inst, written, [near, tie], nearness.kind)
                         }
                     }
                 });

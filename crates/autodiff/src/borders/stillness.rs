@@ -90,7 +90,7 @@ impl<'a> Stillness<'a> {
         Some(build(pass, &self.is_still(old, value, &mut { MOST_STEPS })?))
     }
 
-    fn is_varied(&self, value: Value) -> bool {
+    pub fn is_varied(&self, value: Value) -> bool {
         self.borders.varied.contains(&(self.id, value))
     }
 

@@ -72,7 +72,7 @@ GRADSMITH_RARE inline bool decide(memory::Workspace& workspace, bool as_written,
   const memory::RootAccess root(&workspace);
   Borders& own = of(workspace.root);
   own.decisions.scout.entry_state = own.entry_state.is_empty() ? nullptr : &own.entry_state.overlay();
-  return own.decisions.side(as_written, key, kind, line);
+  return own.decisions.side(as_written, key, static_cast<Kind>(kind % kHasConstant), line);
 }
 
 template <class... Places>

@@ -28,21 +28,59 @@ inline Key place(Key key, Next next, Rest... rest) {
 // As `gradsmith_analysis::BorderKind` numbers them.
 enum Kind { kOrder, kEquality, kWindow, kConvergence, kSearch };
 
+// Is added to a kind if one operand has no derivative.
+constexpr int kHasConstant = 8;
+
 // One run of a test, at which the input is on its border or next to it.
 struct Border {
+  // What a neighbour does here: as it finds, the same while we take note, as is decided, or the opposite of
+  // what it finds if it is still on the border.
+  enum Rule { kFree, kCounted, kBound, kTurnedIfTied };
+
+  bool is_flipped() const { return decision != as_written; }
+  bool is_loop_end() const { return kind == kConvergence && !is_on_edge; }
+  bool is_flippable() const { return kind == kConvergence ? is_on_edge : is_exact; }
+  bool is_tie() const { return !is_hidden && (kind <= kWindow || is_flippable()); }
+  bool is_unforeseen() const { return is_hidden; }
+  bool is_two_sided() const { return differs[0] && differs[1]; }
+
   Key key;
   const char* line;
+  int number;  // in its function
   Kind kind;
+  bool has_constant;
   bool is_near;     // or else it is an early step of a search
   bool is_exact;    // the sides are equal, or one is 0 in a narrow window
+  bool is_hidden;   // the derivative does not take it for a border
+  bool is_on_edge;  // the least move to one side makes its loop go on
   bool as_written;  // what the original finds
   bool decision;    // what the derivative is to find
   bool is_held;     // the derivative must do as the original does
+  bool is_pinned;   // and that is known to be right
   bool is_met;      // by the last run at the input
-  bool is_free;     // a neighbour decides for itself
-  bool is_seen, seen;
-  bool differs[2];  // for the neighbour on each side
-  int passed_by;    // the neighbours that have not come to it
+  Rule rule;
+  bool is_seen, seen;  // by the last neighbour
+  bool differs[2];     // for the neighbour on each side
+  int passed_by;       // the neighbours that have not come to it
+};
+
+// A test in the code.
+struct Site {
+  const char* line;
+  int number;
+};
+
+struct Sites : List<Site> {
+  GRADSMITH_NOT_INLINED bool have(const Border& border) const {
+    for (const Site& site : *this)
+      if (site.number == border.number && border.line && std::strcmp(site.line, border.line) == 0)
+        return true;
+    return false;
+  }
+
+  void add(const Border& border) {
+    if (!have(border)) *extend(1) = {border.line, border.number};
+  }
 };
 
 // A number that a run leaves to its caller, or some other bytes.
@@ -58,6 +96,14 @@ enum class Ending { kReturned, kThrew, kUnsafe, kUnrepeatable };
 struct Scout {
   // How far each input moves: this part of itself, times a number from 1 to 2 of its own.
   double step = 0;
+  // Which inputs move: none, one of six halves, all with signs that are mixed in one of eight ways, or all
+  // alike.
+  enum { kNone, kFirstMixed = 7, kAll = 15 };
+  int pattern = kAll;
+  long ties = 0;
+  // A sum over the tests that are on no border, which tells whether two runs took one path.
+  Key path = 0;
+  bool notes_all = false;
   List<Border> borders;
   memory::AddressTable indices;  // each plus 1
 
@@ -91,6 +137,15 @@ struct Scout {
     return border;
   }
 
+  GRADSMITH_AT_BORDERS void forget() {
+    borders.clear();
+    indices.clear();
+    pages.clear();
+    std::memset(origins, 0, sizeof origins);
+    has_guessed = false;
+    obstacle = nullptr;
+  }
+
   [[noreturn]] void give_up(Ending why) {
     ending = why;
     std::longjmp(start, 1);
@@ -104,10 +159,17 @@ struct Scout {
     return 2 - static_cast<double>(static_cast<std::int64_t>(uneven >> 11)) / 9007199254740992.0;
   }
 
+  GRADSMITH_NOT_INLINED double share(int input, std::int64_t element) const {
+    if (pattern >= kFirstMixed) return place(static_cast<Key>(element), input, pattern, 0) >> 63 ? -1 : 1;
+    const Key code = static_cast<Key>(element) + static_cast<Key>(input) * 5;
+    return pattern != kNone && (code >> (pattern - 1) / 2 & 1) == static_cast<Key>(pattern % 2);
+  }
+
   template <class Real>
   Real moved(Real value, int input, std::int64_t element) const {
     const Real size = value == 0 ? 1 : value < 0 ? -value : value;
-    return step == 0 ? value : value + size * static_cast<Real>(step * direction(input, element));
+    const double part = pattern == kAll ? step : step * share(input, element);
+    return part == 0 ? value : value + size * static_cast<Real>(part * direction(input, element));
   }
 
   // A quick look: whether it is the caller's memory, has been read before, and has no overlay.
@@ -174,7 +236,7 @@ GRADSMITH_NOT_INLINED Real load_input(void* run, const volatile Real* address, i
   return scout(run).moved(value, input, distance / static_cast<std::int64_t>(sizeof value));
 }
 
-// Only the bytes of a pointer or an integer count.
+// Only the bytes of an integer count.
 template <class Scalar>
 GRADSMITH_NOT_INLINED void store(void* run, const volatile Scalar* address, std::decay_t<Scalar> value) {
   const Address to = address_of(address);
@@ -225,9 +287,9 @@ inline void* allocate(void* run, std::size_t bytes) {
   return block;
 }
 
-inline void release(void* run, void* block) { scout(run).own.release(block); }
+inline void release(void* run, const void* block) { scout(run).own.release(const_cast<void*>(block)); }
 
-inline void* reallocate(void* run, void* block, std::size_t bytes) {
+inline void* reallocate(void* run, const void* block, std::size_t bytes) {
   const std::size_t order = scout(run).own.order_of(block), old_bytes = std::size_t{1} << order;
   if (block && order == 0) scout(run).give_up(Ending::kUnsafe);
   void* larger = allocate(run, bytes);
@@ -256,12 +318,11 @@ inline void unrepeatable(void* run, const char* what) {
   scout(run).give_up(Ending::kUnrepeatable);
 }
 
-// Before a call of the library, which may write only to the scout's own memory.
-inline void hand_over(void* run, const volatile void* pointer, bool must_be_own, bool may_be_own,
-                      const char* what) {
-  const bool is_own = scout(run).own.holds(address_of(pointer), 1);
-  if (pointer && (is_own ? !may_be_own : must_be_own)) unrepeatable(run, what);
-  require(run, !pointer || is_own || scout(run).pages.hold(address_of(pointer), 1));
+// Whether a function of the library can be given this. It may write only to the scout's own memory, and must
+// not take the scout's bytes for an object that it has made.
+inline bool can_hand_over(void* run, const volatile void* pointer, bool must_be_own, bool may_be_own) {
+  if (scout(run).own.holds(address_of(pointer), 1)) return may_be_own;
+  return !pointer || (!must_be_own && scout(run).pages.hold(address_of(pointer), 1));
 }
 
 // Stands for a call that would be seen.
@@ -278,22 +339,30 @@ inline double guess(void* run, const char* what) {
 inline void singular(void* run, bool is_so) { scout(run).is_singular |= is_so; }
 
 GRADSMITH_NOT_INLINED inline bool test(void* run, bool as_written, bool is_near, bool is_exact, Key key,
-                                       int kind, const char* line) {
+                                       int kind, const char* line, int number) {
   Scout& own = scout(run);
   Border* border = own.find(key);
-  if (own.step != 0) {
-    if (!border || !border->is_met) return as_written;
+  if (own.step != 0 && border && border->is_met) {
     border->is_seen = true;
     border->seen = as_written;
-    return border->is_free ? as_written : border->decision;
+    own.ties += is_exact && border->rule == Border::kCounted;
+    if (is_exact && border->rule == Border::kTurnedIfTied) return !as_written;
+    return border->rule == Border::kBound ? border->decision : as_written;
   }
   // To see where a search leads, all its steps must be held.
-  if (!border && !is_near && kind != kSearch) return as_written;
+  const bool is_plain = !border && !is_near && kind % kHasConstant != kSearch;
+  if (own.step != 0 || (is_plain && !own.notes_all)) {
+    own.path += as_written ? place(key, 0) : 0;
+    return as_written;
+  }
   if (!border) border = own.add(key);
-  if (!border->line || border->decision == border->as_written) border->decision = as_written;
+  if (!border->is_flipped()) border->decision = as_written;
   border->line = line;
-  border->kind = static_cast<Kind>(kind);
-  border->is_exact = is_exact || (!is_near && kind <= kEquality);
+  border->number = number;
+  border->is_hidden |= is_plain;
+  border->kind = border->is_hidden ? kWindow : static_cast<Kind>(kind % kHasConstant);
+  border->has_constant = kind >= kHasConstant;
+  border->is_exact = !border->is_hidden && (is_exact || (!is_near && border->kind <= kEquality));
   border->as_written = as_written;
   border->is_met = true;
   border->is_near = is_near;

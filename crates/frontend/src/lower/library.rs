@@ -138,6 +138,17 @@ impl Lowerer<'_> {
 
     /// As comparisons, these no longer look like calls that may do anything.
     fn classification(&mut self, name: &str, args: &[Value]) -> Option<Value> {
+        if let &[x, y] = args {
+            let quiet = [
+                ("isgreater", Comparison::Gt),
+                ("isgreaterequal", Comparison::Ge),
+                ("isless", Comparison::Lt),
+                ("islessequal", Comparison::Le),
+            ];
+            let (_, comparison) = quiet.into_iter().find(|&(own, _)| own == name)?;
+            return (self.b.ty(x).is_float() && self.b.ty(x) == self.b.ty(y))
+                .then(|| self.b.compare(comparison, x, y));
+        }
         let &[x] = args else { return None };
         let ty = Some(self.b.ty(x)).filter(|ty| ty.is_float())?;
         let [zero, one, infinity] = [0.0, 1.0, f64::INFINITY].map(|number| self.b.float(ty, number));
@@ -145,6 +156,15 @@ impl Lowerer<'_> {
             "isnan" => (Comparison::Ne, x, x),
             "isinf" => (Comparison::Eq, self.math(Math::Fabs, args, ty), infinity),
             "isfinite" => (Comparison::Lt, self.math(Math::Fabs, args, ty), infinity),
+            "isnormal" if ty != Ty::LONG_DOUBLE => {
+                let least = self
+                    .b
+                    .float(ty, if ty == Ty::FLOAT { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE });
+                let size = self.math(Math::Fabs, args, ty);
+                let [is_large, is_finite] = [(Comparison::Ge, least), (Comparison::Lt, infinity)]
+                    .map(|(own, bound)| self.b.compare(own, size, bound));
+                return Some(self.b.binary(BinaryOp::And, is_large, is_finite));
+            }
             "signbit" => (Comparison::Lt, self.math(Math::Copysign, &[one, x], ty), zero),
             _ => return None,
         };
@@ -166,6 +186,16 @@ impl Lowerer<'_> {
             let (zero, negated) = (self.b.int(ty, 0), self.b.negate(value));
             let is_negative = self.b.compare(Comparison::Lt, value, zero);
             return Some(Some(self.b.select(is_negative, negated, value)));
+        }
+        if let ("fpclassify", &[nan, infinite, normal, subnormal, zero, x]) = (name, args) {
+            let nothing = self.b.number(self.b.ty(x), 0);
+            let is_zero = self.b.compare(Comparison::Eq, x, nothing);
+            let mut class = self.b.select(is_zero, zero, subnormal);
+            for (test, own) in [("isnormal", normal), ("isinf", infinite), ("isnan", nan)] {
+                let is_so = self.classification(test, &[x])?;
+                class = self.b.select(is_so, own, class);
+            }
+            return Some(Some(class));
         }
         if !ty.is_float() {
             let truth = self.classification(name, args)?;
