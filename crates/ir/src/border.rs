@@ -1,5 +1,7 @@
 //! The operations by which tests on a border choose as the input's neighbours do. Each comment lists the arguments.
 
+use crate::{Comparison, Math, Op};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum BorderOp {
     /// the test's outcome, whether its operands are on the border, its kind, its line, and what `Place` takes: the
@@ -18,4 +20,15 @@ pub enum BorderOp {
 impl BorderOp {
     /// Where the arguments of `Place` start among those of `Side`.
     pub const PLACES: usize = 4;
+}
+
+impl Op {
+    /// For an inequality or a kink as it is written: whether it breaks a tie as if its first operand had risen.
+    pub fn breaks_tie_upwards(self) -> Option<bool> {
+        match self {
+            Op::Math(Math::Fabs | Math::Fmax) | Op::Compare(Comparison::Lt | Comparison::Ge) => Some(true),
+            Op::Math(Math::Fmin | Math::Fdim) | Op::Compare(Comparison::Gt | Comparison::Le) => Some(false),
+            _ => None,
+        }
+    }
 }

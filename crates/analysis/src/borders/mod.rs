@@ -118,19 +118,10 @@ fn lean_one_way(scope: &Scope, borders: &Borders) -> bool {
         };
         function.body.walk(&mut |inst| {
             let Some(test) = borders.tests.get(&inst.id) else { return };
-            let first_rises = match inst.op {
-                Op::Math(Math::Fabs | Math::Fmax) | Op::Compare(Comparison::Lt | Comparison::Ge) => {
-                    Some(true)
-                }
-                Op::Math(Math::Fmin | Math::Fdim) | Op::Compare(Comparison::Gt | Comparison::Le) => {
-                    Some(false)
-                }
-                _ => None,
-            };
             let mut varied =
                 (0..inst.args.len()).filter(|&side| borders.varied.contains(&(id, inst.args[side])));
             let side = varied.next().filter(|&side| varied.next().is_none() && is_input(inst.args[side]));
-            let leaning = first_rises.zip(side).filter(|_| test.kind == BorderKind::Order);
+            let leaning = inst.op.breaks_tie_upwards().zip(side).filter(|_| test.kind == BorderKind::Order);
             leanings.insert(leaning.map(|(rises, side)| rises == (side == 0)));
         });
     }

@@ -4,8 +4,10 @@
 //! `sides` gives each test a question to the runtime, which is asked only on or next to its border. The runtime answers
 //! by running a `scout`: a copy of the original that nobody can see, at inputs that have moved a little.
 
+mod alignment;
 mod keys;
 mod overwrites;
+mod pieces;
 mod scout;
 mod sides;
 mod stillness;
@@ -32,6 +34,11 @@ pub(crate) fn take_sides(program: &mut Program) -> Option<Scouts> {
     let original = program.module.declarations[program.request.function].body.clone().ok()?;
     if program.request.recipe.given.is_some() || !may_have_borders(&program.functions, original) {
         return None;
+    }
+    for id in on_gpu(&program.functions, original, program.request.recipe.venue) {
+        if let Some(aligned) = alignment::align_ties(&program.module, &program.functions[id]) {
+            program.functions[id] = aligned;
+        }
     }
     // The sweep will say why there are none.
     let mut instances = instantiate(program, &program.request).ok()?;

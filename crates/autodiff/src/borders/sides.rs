@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::keys::{Sharing, sharing};
 use super::overwrites;
+use super::pieces::{self, Question};
 use super::stillness::Stillness;
 
 /// A loop has taken its derivative along if its test has fallen by the first factor, and by the second a step before.
@@ -102,7 +103,8 @@ impl<'a> Rewrite<'a> for Sider<'a> {
         }
         match (inst.op, self.borders.tests.get(&inst.id)) {
             (Op::Compare(comparison), Some(nearness)) => self.comparison(inst, comparison, nearness),
-            (Op::Math(math), Some(nearness)) => self.kink(inst, math, nearness),
+            (Op::Math(Math::Copysign), Some(nearness)) => self.copysign(inst, nearness),
+            (Op::Math(math), Some(_)) => self.kink(inst, math),
             (Op::Call(callee), _) if self.keyed.contains(&callee) => {
                 let (mut args, places) = (self.get_all(&inst.args), self.next_places());
                 args.push(self.b.value(Op::Border(BorderOp::Place), &places, Ty::SIZE));
@@ -351,66 +353,44 @@ impl<'a> Sider<'a> {
         self.unless(tie, lasts)
     }
 
-    /// `left comparison right`, on the side that the neighbours take.
-    fn ask(&mut self, kink: &Inst, comparison: Comparison, left: Value, right: Value) -> Value {
+    fn kink(&mut self, inst: &Inst, math: Math) {
+        let args = self.get_all(&inst.args);
+        let Question { comparison, left, right } = pieces::question(&mut self.b, math, &args);
         let (written, tie) =
             (self.b.compare(comparison, left, right), self.b.compare(Comparison::Eq, left, right));
-        let near = self.moving_tie(kink, tie);
-        self.side(kink, written, [near, tie], BorderKind::Order)
+        let near = self.moving_tie(inst, tie);
+        let side = self.side(inst, written, [near, tie], BorderKind::Order);
+        let result = pieces::with_piece(&mut self.b, math, &args, side);
+        self.set(inst.result(), result);
     }
 
-    fn negated_if(&mut self, condition: Value, value: Value) -> Value {
-        let [minus, plus] = [-1, 1].map(|sign| self.b.number(self.b.ty(value), sign));
-        let sign = self.b.select(condition, minus, plus);
-        self.b.mul(value, sign)
-    }
-
-    fn kink(&mut self, inst: &Inst, math: Math, nearness: &Nearness) {
+    /// It has a kink where its first operand is 0, and where the second is, the value may change with the side.
+    fn copysign(&mut self, inst: &Inst, nearness: &Nearness) {
         let (args, ty) = (self.get_all(&inst.args), self.map.old.values.ty(inst.result()));
-        let (x, y, zero) = (args[0], args[args.len() - 1], self.b.number(ty, 0));
-        let mut value = self.b.value(inst.op, &args, ty);
-        let piece = match math {
-            Math::Fabs => {
-                let is_negative = self.ask(inst, Comparison::Lt, x, zero);
-                self.negated_if(is_negative, x)
+        let [zero, one] = [0, 1].map(|number| self.b.number(ty, number));
+        let [was_negative, is_negative] = [0, 1].map(|position| {
+            let number = args[position];
+            if let Some(constant) = self.b.values.as_float(number) {
+                return self.b.bool(constant.is_sign_negative());
             }
-            Math::Fmin | Math::Fmax => {
-                let wins =
-                    self.ask(inst, if math == Math::Fmin { Comparison::Le } else { Comparison::Ge }, x, y);
-                let other_is_nan = self.b.compare(Comparison::Ne, y, y);
-                let is_first = self.b.binary(BinaryOp::Or, wins, other_is_nan);
-                self.b.select(is_first, x, y)
+            let sign = self.b.value(inst.op, &[one, number], ty);
+            let (written, tie) =
+                (self.b.compare(Comparison::Lt, sign, zero), self.b.compare(Comparison::Eq, number, zero));
+            match nearness.kind {
+                BorderKind::Search if position == 1 => {
+                    let near = self.has_closed_in(inst, &[number, zero], nearness);
+                    self.side(inst, written, [near, tie], BorderKind::Search)
+                }
+                _ => {
+                    let lasts = self.stillness.stays(self, self.old, inst.args[position]);
+                    let near = self.unless(tie, lasts);
+                    self.side(inst, written, [near, tie], BorderKind::Order)
+                }
             }
-            Math::Fdim => {
-                let (exceeds, excess) = (self.ask(inst, Comparison::Gt, x, y), self.b.sub(x, y));
-                self.b.select(exceeds, excess, zero)
-            }
-            _ => {
-                let one = self.b.number(ty, 1);
-                let [was_negative, is_negative] = [x, y].map(|number| {
-                    let sign = self.b.value(inst.op, &[one, number], ty);
-                    let written = self.b.compare(Comparison::Lt, sign, zero);
-                    match self.b.values.as_float(number) {
-                        Some(constant) => self.b.bool(constant.is_sign_negative()),
-                        None => {
-                            let tie = self.b.compare(Comparison::Eq, number, zero);
-                            let near = match nearness.kind {
-                                BorderKind::Search if number == y => {
-                                    self.has_closed_in(inst, &[y, zero], nearness)
-                                }
-                                _ => tie,
-                            };
-                            self.side(inst, written, [near, tie], nearness.kind)
-                        }
-                    }
-                });
-                // The sign of a 0 may change here, as the value does.
-                let sign = self.negated_if(is_negative, one);
-                value = self.b.value(inst.op, &[x, sign], ty);
-                let size = self.negated_if(was_negative, x);
-                self.b.mul(size, sign)
-            }
-        };
+        });
+        let [size, sign] = [(was_negative, args[0]), (is_negative, one)]
+            .map(|(truth, own)| pieces::negated_if(&mut self.b, truth, own));
+        let (value, piece) = (self.b.value(inst.op, &[args[0], sign], ty), self.b.mul(size, sign));
         let result = self.b.value(Op::Border(BorderOp::Piece), &[value, piece], ty);
         self.set(inst.result(), result);
     }

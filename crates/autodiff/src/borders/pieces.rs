@@ -1,0 +1,45 @@
+//! The two pieces of `fabs`, `fmin`, `fmax` and `fdim`, and the comparison that picks one.
+
+use gradsmith_ir::*;
+
+pub(super) struct Question {
+    pub comparison: Comparison,
+    pub left: Value,
+    pub right: Value,
+}
+
+pub(super) fn question(b: &mut Builder, math: Math, args: &[Value]) -> Question {
+    let comparison = match math {
+        Math::Fabs => Comparison::Lt,
+        Math::Fmin => Comparison::Le,
+        Math::Fmax => Comparison::Ge,
+        _ => Comparison::Gt,
+    };
+    let right = args.get(1).copied().unwrap_or_else(|| b.number(b.ty(args[0]), 0));
+    Question { comparison, left: args[0], right }
+}
+
+/// The function's own value, with the slope of the piece that this answer to its question picks.
+pub(super) fn with_piece(b: &mut Builder, math: Math, args: &[Value], answer: Value) -> Value {
+    let (x, y, ty) = (args[0], args[args.len() - 1], b.ty(args[0]));
+    let value = b.value(Op::Math(math), args, ty);
+    let piece = match math {
+        Math::Fabs => negated_if(b, answer, x),
+        Math::Fmin | Math::Fmax => {
+            let other_is_nan = b.compare(Comparison::Ne, y, y);
+            let is_first = b.binary(BinaryOp::Or, answer, other_is_nan);
+            b.select(is_first, x, y)
+        }
+        _ => {
+            let (excess, zero) = (b.sub(x, y), b.number(ty, 0));
+            b.select(answer, excess, zero)
+        }
+    };
+    b.value(Op::Border(BorderOp::Piece), &[value, piece], ty)
+}
+
+pub(super) fn negated_if(b: &mut Builder, condition: Value, value: Value) -> Value {
+    let [minus, plus] = [-1, 1].map(|sign| b.number(b.ty(value), sign));
+    let sign = b.select(condition, minus, plus);
+    b.mul(value, sign)
+}
