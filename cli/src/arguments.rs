@@ -161,7 +161,7 @@ pub struct Input {
     #[arg(short = 'p', value_name = "BUILD_DIR")]
     database: Option<PathBuf>,
     /// Define a plain function for a gradient: "model(x, y)", "ns::model" or "other_name=model(x)"; or for
-    /// "value_and_grad of model", or the products "jvp of model", "vjp of model" and "hvp of model"
+    /// another kind, as in "value_and_grad of model", "hvp of model" or "jacobian of f(x[:n] -> r[:m])"
     #[arg(long = "gradient", value_name = "REQUEST")]
     gradients: Vec<String>,
     /// The header that declares those functions, in the output folder's include/

@@ -202,3 +202,44 @@ fn errors_in_the_defining_source_are_reported_at_their_line() {
     folder.write("a.cpp", "double unknown(double);\ndouble f(double x) { return unknown(x); }\n");
     assert!(errors().starts_with("a.cpp:2:29: error:"));
 }
+
+#[test]
+fn c_code_gets_dense_and_sparse_matrices() {
+    let model = "enum { kExtra = 1 };\n\
+        void steps(const double* x, int n, float gain, double* r) { for (int i = 0; i < n; ++i) r[i] = gain * x[i] * x[i + 1]; }\n\
+        double cubes(const double* x, int n) { double sum = 0; for (int i = 0; i < n; ++i) sum += x[i] * x[i] * x[i]; return sum; }\n";
+    let main = r#"#include <stdio.h>
+#include <stdlib.h>
+#include "gradients.h"
+static void print(const double* numbers, int count) { for (int i = 0; i < count; ++i) printf(i + 1 < count ? "%g " : "%g; ", numbers[i]); }
+int main(void) {
+  double x[] = {1, 2, 3}, r[2], d_x[6], hessian[4] = {0}, values[4], v[] = {1, 10}, gradient[2] = {0}, h_v[2] = {0};
+  float d_gain[2];
+  gradsmith_pattern pattern;
+  steps_jacobian(x, 2, 10, r, d_x, d_gain);
+  print(d_x, 6);
+  cubes_hessian(x, 2, hessian);
+  print(hessian, 4);
+  steps_sparse_jacobian_pattern(x, 2, 10, r, &pattern);
+  int status = steps_sparse_jacobian(x, 2, 10, r, &pattern, values);
+  print(values, pattern.row_starts[2]);
+  printf("%g %d %d; ", d_gain[1], status, steps_sparse_jacobian(x, 1, 10, r, &pattern, values) == GRADSMITH_OTHER_SHAPE);
+  free(pattern.row_starts);
+  free(pattern.column_indices);
+  const double value = cubes_value_grad_and_hvp(x, 2, v, gradient, h_v);
+  printf("%g %g %g", value, gradient[1], h_v[1]);
+  return 0;
+}
+"#;
+    let requests = "--gradient 'jacobian of steps(x[:n + kExtra], gain -> r[:n])' --gradient 'hessian of cubes(x[:n])' \
+        --gradient 'sparse_jacobian of steps(0[:n + 1] -> r[:n])' --gradient 'value_grad_and_hvp of cubes(x[:n])'";
+    let want = "20 10 0 0 30 20; 6 0 0 12; 20 10 30 20; 6 0 1; 9 12 120";
+    // A C source cannot be replaced by a unit.
+    for name in ["model.cpp", "model.c"] {
+        let folder = Folder::with(&[("main.c", main), (name, model)]);
+        folder.run(&format!("build -o program {requests} -- -Wall -Wextra -Werror"), 0);
+        assert_eq!(folder.output_of("program"), want, "{name}");
+        let errors = folder.run("generate --gradient 'cubes(x[:m])'", 1).stderr;
+        assert!(errors.contains("names `m`, which is no integer parameter"), "{errors}");
+    }
+}

@@ -12,7 +12,7 @@ use std::process::Command;
 use support::{CLANG, GCC, GRADSMITH, in_repository, run};
 
 /// Their containers and libraries take g++ too long to optimise in every run.
-const HEAVY_GROUPS: [&str; 4] = ["classes", "library", "custom", "modes"];
+const HEAVY_GROUPS: [&str; 6] = ["classes", "library", "custom", "modes", "edges", "jacobians"];
 
 /// One test for each group, compiler and level. An attribute goes on the group's test with Clang.
 macro_rules! groups {
@@ -41,11 +41,17 @@ macro_rules! groups {
 mod acceptance {
     groups!(
         scalar, control, memory, calls, refusals, forward, project, classes, custom, reported, speed, modes,
-        openmp, soundness, range, edges
+        openmp, soundness
     );
     groups!(
         #[ignore = "`ci/test --all` runs it"]
-        library
+        library,
+        #[ignore = "`ci/test --all` runs it"]
+        range,
+        #[ignore = "`ci/test --all` runs it"]
+        edges,
+        #[ignore = "`ci/test --all` runs it"]
+        jacobians
     );
 
     #[test]

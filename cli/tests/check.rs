@@ -89,3 +89,27 @@ int main() {
         [":16: wrong: the slope of out[", ":17: wrong: the second", ":18: wrong: ", "0 right, 3 wrong"];
     assert_in_order(&folder.run("check -- -DSLIP=1.01", 1).stdout, &wrong);
 }
+
+#[test]
+fn dense_and_sparse_matrices_are_compared() {
+    let rules = SOURCE.split("template").next().unwrap();
+    let source = format!(
+        r#"{rules}template <double (*Wave)(double)> void rows(const double* x, int n, double* r) {{ for (int i = 0; i < n; ++i) r[i] = x[0] * Wave(x[i]); }}
+template <double (*Wave)(double)> double sum(const double* x, int n) {{ return x[0] * x[0] * Wave(x[n - 1]); }}
+int main() {{
+  double x[] = {{0.3, 0.7, 1.1}}, r[3], all[9] = {{}}, v[] = {{1, 2, 3}}, d_x[3] = {{}};
+  gradsmith::jacobian(rows<even>, "x[:n]", "r[:n]").execute(x, 3, r, all);
+  gradsmith::jacobian(rows<odd>, "x[:n]", "r[:n]").execute(x, 3, r, all);
+  auto right = gradsmith::sparse_jacobian(rows<even>, "x[:n]", "r[:n]"); right.execute(x, 3, r, right.pattern(x, 3, r), all);
+  auto wrong = gradsmith::sparse_hessian(sum<odd>, "x[:n]"); wrong.execute(x, 3, wrong.pattern(x, 3), all);
+  auto curved = gradsmith::sparse_hessian(sum<even>, "x[:n]"); curved.execute(x, 3, curved.pattern(x, 3), all);
+  gradsmith::value_gradient_and_hessian_product(sum<even>, "x[:n]").execute(x, 3, v, d_x, all);
+}}
+"#
+    );
+    let printed = Folder::with(&[("model.cpp", &source)]).run("check -- -std=c++14 -Wall -Wextra -Werror", 1);
+    assert_in_order(
+        &printed.stdout,
+        &[":13: right", ":14: wrong", ":15: right", ":16: wrong", ":17: right", ":18: right"],
+    );
+}

@@ -74,16 +74,26 @@ fn bad_requests_are_refused_at_their_lines() {
         ("clad::jacobian<clad::diagonal_only>(f)", "is an option of `clad::hessian`"),
         ("clad::hessian<clad::enable_va, clad::disable_va>(f)", "both enable and disable"),
         ("clad::gradient(reinterpret_cast<float (*)(float)>(f))", "is not one function that is known"),
+        ("clad::gradient(g, \"a[:s]\")", "names `s`, which is no integer parameter"),
+        (
+            "clad::hessian(f, \"a[:count]\")",
+            "names `count`, which is no integer parameter of `f` and no constant",
+        ),
+        ("gradsmith::jacobian(g, \"a[:n +]\", \"r[:1]\")", "lacks a number or a name"),
+        ("gradsmith::jacobian(g, \"a[:1 - 2]\", \"r[:1]\")", "is negative"),
+        ("gradsmith::jacobian(g, \"s[:n]\", \"r[:1]\")", "is no pointer, and so takes no length"),
+        ("gradsmith::jacobian(g, \"s\", \"a[:n]\")", "cannot be an output"),
+        ("gradsmith::sparse_jacobian(g, \"a[:n]\")", "no outputs are listed"),
         ("clad::differentiate<clad::immediate_mode>(f, 1)", "`immediate_mode` is not supported"),
     ];
     let lines: String = requests.iter().map(|(request, _)| format!("  {request};\n")).collect();
     let source = format!(
         "{HEADER}double f(const double* a, double x) {{ return a[0] * x; }}\n\
-         double noisy(double x) {{ return x * x * std::rand(); }}\n\
-         int main() {{\n{lines}  clad::hessian(noisy);\n}}\n"
+         void g(const double* a, int n, double s, double* r) {{ r[0] = a[n] * s; }}\n\
+         int main() {{\n{lines}}}\n"
     );
     let errors = Folder::with(&[("bad.cpp", &source)]).run("generate", 1).stderr;
-    let expected = (5..).zip(requests.map(|(_, message)| message)).chain([(3, "may not call `rand`")]);
+    let expected = (5..).zip(requests.map(|(_, message)| message));
     for (line, message) in expected {
         let is_it = |error: &str| error.contains(&format!("bad.cpp:{line}:")) && error.contains(message);
         assert!(errors.lines().any(is_it), "no {message:?} at line {line} in\n{errors}");

@@ -72,7 +72,7 @@ fn rust_passes_each_kind_of_parameter() {
             gradsmith_build::Build::new()
                 .files(["my include/types.hpp", "cpp/calls.cpp"]).include("my include").define("SCALE", "2")
                 .gradient("mixed", &[]).gradient_named("by_input", "mixed", &["in"]).gradient("first", &["v"])
-                .request("along=jvp of mixed(p, in)").request("vjp of mixed(in)")
+                .request("along=jvp of mixed(p, in)").request("vjp of mixed(in)").request("sparse_jacobian of mixed(in)")
                 .header("api.h").compile("types");
         }"#,
     );
@@ -93,6 +93,13 @@ fn rust_passes_each_kind_of_parameter() {
             let (v_p, mut weighted) = (Pair { r#type: 1.0, self_: 0.0 }, 0.0);
             let slope: f64 = unsafe { along(p, &q, rows.as_ptr(), 1, 1, None, 4.0, v_p, 10f32) };
             let value: f64 = unsafe { mixed_vjp(p, &q, rows.as_ptr(), 1, 1, None, 4.0, &mut weighted, 3f64) };
+            let (mut pattern, mut entry) = (gradsmith_pattern::default(), 0f32);
+            unsafe {
+                mixed_sparse_jacobian_pattern(p, &q, rows.as_ptr(), 1, 1, None, 4.0, &mut pattern);
+                let status = mixed_sparse_jacobian(p, &q, rows.as_ptr(), 1, 1, None, 4.0, &pattern, &mut entry);
+                assert_eq!((status, pattern.rows, pattern.columns, 3.0 * entry), (0, 1, 1, weighted));
+                pattern.free();
+            }
             print!("{slope} {value} {weighted}, ");
             println!("{} {} {} {} {} {}", d_p.r#type, d_q.of[1], d_rows[1][0], d_q.inner.self_, d_in, from_cxx());
         }"#,

@@ -15,7 +15,7 @@ impl Feature {
     }
 }
 
-pub const FEATURES: [Feature; 15] = [
+pub const FEATURES: [Feature; 16] = [
     Feature { name: "float", is_in: |program| program.is_float },
     Feature { name: "two-sources", is_in: |program| placement::uses_other_source(&program.text) },
     Feature { name: "system-callee", is_in: |program| placement::uses_system_header(&program.text) },
@@ -26,6 +26,10 @@ pub const FEATURES: [Feature; 15] = [
     Feature { name: "container", is_in: has_container },
     Feature { name: "container-parameter", is_in: has_container_parameter },
     Feature { name: "hessian-product", is_in: |program| program.requests.second == Some(Second::Product) },
+    Feature {
+        name: "sparse-hessian",
+        is_in: |program| program.requests.second == Some(Second::SparseHessian),
+    },
     Feature { name: "hessian", is_in: |program| program.requests.second == Some(Second::Hessian) },
     Feature { name: "second-order", is_in: |program| program.requests.second == Some(Second::Order) },
     Feature { name: "checkpoints", is_in: has_checkpoints },

@@ -43,11 +43,8 @@ impl Program {
         let second = random.one_in(5).then(|| *random.pick(&Second::ALL));
         let has_checkpoints = random.one_in(if second.is_some() { 2 } else { 8 });
         let (has_other_source, has_system_header) = (random.one_in(5), random.one_in(5));
-        // A Hessian refuses a pointer that may aim at the caller's memory or the function's own, as any may in a
-        // general program.
-        let may_write_x = is_kernel || second != Some(Second::Hessian);
         let plan = Plan {
-            writes_x: may_write_x && if has_checkpoints { !random.one_in(3) } else { random.one_in(4) },
+            writes_x: if has_checkpoints { !random.one_in(3) } else { random.one_in(4) },
             passing: if random.one_in(7) { *random.pick(&Passing::CONTAINERS) } else { Passing::Pointer },
             second,
             needs_callee: has_other_source || has_system_header,

@@ -37,12 +37,13 @@ impl Passing {
 pub enum Second {
     Product,
     Hessian,
+    SparseHessian,
     /// `clad::differentiate<2>`, in the input of the forward derivative.
     Order,
 }
 
 impl Second {
-    pub const ALL: [Second; 3] = [Self::Product, Self::Hessian, Self::Order];
+    pub const ALL: [Second; 4] = [Self::Product, Self::Hessian, Self::SparseHessian, Self::Order];
 }
 
 /// The inputs are numbered: 0 for `a`, 1 for `b`, and then the elements of `x`.
@@ -77,8 +78,8 @@ impl Requests {
             rows.extend([3, 4]);
         }
         match self.second {
-            Some(Second::Hessian) if !rows.is_empty() => rows,
-            Some(Second::Hessian | Second::Order) => vec![self.forward_input],
+            Some(Second::Hessian | Second::SparseHessian) if !rows.is_empty() => rows,
+            Some(Second::Hessian | Second::SparseHessian | Second::Order) => vec![self.forward_input],
             Some(Second::Product) | None => Vec::new(),
         }
     }
@@ -117,6 +118,11 @@ impl Requests {
             Some(Second::Hessian) => {
                 format!("clad::hessian(f, \"{rows}\").execute({arguments}, call.hessian);")
             }
+            Some(Second::SparseHessian) => {
+                format!(
+                    "points::by_pattern(gradsmith::sparse_hessian(f, \"{rows}\"), call.hessian, {arguments});"
+                )
+            }
             Some(Second::Order) => {
                 format!("call.hessian[0] = clad::differentiate<2>(f, \"{rows}\").execute({arguments});")
             }
@@ -130,7 +136,7 @@ impl Requests {
         let second = match self.second {
             None => "none",
             Some(Second::Product) => "product",
-            Some(Second::Hessian | Second::Order) => "hessian",
+            Some(Second::Hessian | Second::SparseHessian | Second::Order) => "hessian",
         };
         format!(
             "{{{number}, harness::of_{precision}, {{{a}, {b}, {x}}}, {}, harness::Second::{second}, {}, {{{}}}}}",

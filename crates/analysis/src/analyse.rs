@@ -24,7 +24,7 @@ pub fn analyse(
 
     let mut facts = Facts::default();
     shadows::find(scope, pointers, &escape, activity, &mut facts);
-    inputs::find(scope, pointers, &escape, &mut facts);
+    inputs::find(scope, pointers, &mut facts);
     functions::mark_functions(scope, &mut facts);
     let threads = threads::sharing::find(scope, pointers, &escape, &mut facts);
     refuse(refusals::checks::refusals(scope, pointers, &escape, activity, &facts, &threads))?;

@@ -42,4 +42,9 @@ impl Context<'_> {
     pub fn is_last_sweep(&self) -> bool {
         self.request.recipe.stage.is_none_or(|stage| stage.is_last)
     }
+
+    /// Whether the slopes of its slopes are needed, by itself or by the next.
+    pub fn needs_next_order(&self) -> bool {
+        !self.is_last_sweep() || self.request.recipe.is_curved()
+    }
 }

@@ -15,6 +15,7 @@ pub struct Derivative {
     pub(crate) written: FxHashSet<usize>,
     /// If an overlap among the caller's arrays could spoil it: what tells whether there may be one.
     pub(crate) survey: Option<Function>,
-    /// Until `add_scouts`.
+    /// These two wait for `finish_entry`.
     pub(crate) scouts: Option<crate::borders::Scouts>,
+    pub(crate) pattern: Option<Functions>,
 }

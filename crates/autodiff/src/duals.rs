@@ -66,6 +66,23 @@ impl<'a> Duals<'a> {
         self.duals.insert(old, dual);
     }
 
+    /// For batching, which must be told of each tangent that goes to or comes from memory or another function.
+    pub fn marked(&mut self, dual: Value) -> Value {
+        let ty = self.b.ty(dual);
+        if ty.is_float() && self.context.request.recipe.is_batched() {
+            self.b.value(Op::TANGENT, &[dual], ty)
+        } else {
+            dual
+        }
+    }
+
+    pub fn mark_dual(&mut self, old: Value) {
+        if let Some(dual) = self.duals.get(&old).copied() {
+            let marked = self.marked(dual);
+            self.set_dual(old, marked);
+        }
+    }
+
     /// A new parameter or result for the dual of an old value.
     pub fn declare_dual(&mut self, old: Value) -> Value {
         let dual = self.b.values.add(self.ty(old).unqualified(), None);
@@ -84,7 +101,7 @@ impl<'a> Duals<'a> {
         let (tangent, id) = (self.b.load(address), self.last_id());
         self.linear.tangents.insert(tangent);
         self.linear.accesses.insert(id, self.context.facts.addition(reader));
-        tangent
+        self.marked(tangent)
     }
 
     /// States a linear map by its transpose, if that is what will run. The map takes the tangents of `inputs` to that

@@ -30,7 +30,7 @@ struct Entry<'a> {
 
 impl Entry<'_> {
     /// A stage takes a dual for each listed parameter, and a plain derivative makes its own. Either returns the
-    /// tangents of the results.
+    /// tangents of the results, and then the results themselves if the request wants them.
     fn forward(&mut self) -> Vec<Value> {
         let (request, mut duals) = (self.context.request, vec![None; self.arguments.len()]);
         for &index in &request.parameters {
@@ -47,12 +47,16 @@ impl Entry<'_> {
         for index in active {
             shadows[index] = Some(duals[index].unwrap_or_else(|| self.shadow_of_copy(index, None)));
         }
-        let mut results = self.run_core(&shadows, &[]).into_iter().skip(self.old.body.yields.len());
+        let mut values = self.run_core(&shadows, &[]);
+        let mut results = values.split_off(self.old.body.yields.len()).into_iter();
 
         let mut tangents = Vec::new();
         for &result in self.old.body.yields.iter().filter(|&&result| self.old.values.ty(result).is_float()) {
             let tangent = if self.is_active(result) { results.next() } else { None };
             tangents.push(tangent.unwrap_or_else(|| self.b.number(self.old.values.ty(result), 0)));
+        }
+        for value in values.into_iter().filter(|_| request.recipe.spec.returns_value) {
+            tangents.push(self.b.value(Op::Detach, &[value], self.b.ty(value)));
         }
         tangents
     }

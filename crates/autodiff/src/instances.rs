@@ -26,7 +26,7 @@ pub(crate) fn instantiate(program: &Program, request: &Request) -> Result<Instan
         refuse(refusal::without_body(&program.module, request.function, Pos::at(request.at), false))
     })?;
     let returns_reference = declaration.result.ty.is_pointer()
-        && !(declaration.makes_object() && request.recipe.spec.directions == Directions::Picked);
+        && !(declaration.makes_object() && request.recipe.spec.picks_numbers());
     if returns_reference
         && (declaration.result.passing == Passing::Value || !declaration.result.ty.pointee().is_float())
     {

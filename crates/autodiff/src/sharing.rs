@@ -42,6 +42,7 @@ fn add_request(key: &mut Key, request: &Request) {
         is_checked,
         stage,
         inputs: _,
+        outputs: _,
         given: _,
         given_slopes: _,
         names_integer: _,

@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 use crate::context::{Context, Generated, OverlapCheck};
 use crate::derivative::Derivative;
 use crate::duals::Observer;
-use crate::linearise::{Journal, linearise};
+use crate::linearise::linearise;
 use crate::linearised::Linearised;
 use crate::overlap::{ComparedGlobals, Monitor, Tracking, survey};
 use crate::plan::plan;
@@ -131,7 +131,7 @@ fn derive(
 }
 
 fn observers<'a>(context: Context<'a>, id: FuncId) -> Vec<Box<dyn Observer<'a> + 'a>> {
-    let mut observers: Vec<Box<dyn Observer>> = vec![Box::new(Journal)];
+    let mut observers: Vec<Box<dyn Observer>> = Vec::new();
     match context.overlap_check {
         OverlapCheck::None => {}
         OverlapCheck::Tracked => observers.push(Box::new(Tracking::plan(context, id))),
@@ -184,6 +184,7 @@ fn reserve(
             written,
             survey: None,
             scouts: None,
+            pattern: None,
         },
     )
 }

@@ -29,20 +29,18 @@ pub(crate) fn slots(speller: &Speller, request: &Request, function: &Function) -
     for (position, &param) in extra.iter().enumerate() {
         let (ty, listed) = (function.values.ty(param), &request.parameters);
         slots += &match spec.directions {
-            Directions::Columns(Matrix::Jacobian) => continue,
-            Directions::Columns(Matrix::Hessian { is_diagonal }) => {
-                let side: u64 = request.recipe.inputs.iter().map(|input| u64::from(input.count)).sum();
-                let length = if is_diagonal { side } else { side * side };
-                slot(
-                    0,
-                    "hessian",
-                    ty,
-                    true,
-                    &format!(", 0, {}, -1, nullptr, true", length * types.size(ty.pointee())),
-                )
+            Directions::Columns(Matrix::JacobianByOutput) => continue,
+            Directions::Columns(matrix) if matrix.is_sparse() && position != 1 => continue,
+            Directions::Columns(matrix) => {
+                let name = match matrix {
+                    Matrix::JacobianByInput => &declared[request.recipe.inputs[position].parameter].name,
+                    Matrix::Hessian { .. } => "hessian",
+                    _ => "values",
+                };
+                slot(0, name, ty, true, ", 0, 0, -1, nullptr, true")
             }
             _ if spec.takes_weight && position == listed.len() => {
-                slot(0, "weight", ty, true, &format!(", 0, {}, -1, nullptr, true", types.size(ty.pointee())))
+                slot(0, "weight", ty, true, &format!(", 0, {}, 0, nullptr, true", types.size(ty.pointee())))
             }
             Directions::None | Directions::Picked | Directions::Given => {
                 let index = listed[position % listed.len()];
@@ -54,7 +52,12 @@ pub(crate) fn slots(speller: &Speller, request: &Request, function: &Function) -
                 // An array behind a pointer may be empty.
                 let is_array = own.is_pointer() && passing == Passing::Value;
                 let bytes = if is_array { 0 } else { types.size(ty.pointee()) };
-                let reach = reaches.get(&param).copied().unwrap_or(-1);
+                let is_stated = request
+                    .recipe
+                    .inputs
+                    .iter()
+                    .any(|own| own.parameter == index && own.length != Length::ONE);
+                let reach = reaches.get(&param).copied().filter(|_| !is_stated).unwrap_or(-1);
                 let containers = container_table(types, ty.pointee()).map_or("nullptr".into(), |table| {
                     tables +=
                         &format!("  static constexpr Container containers_{position}[] = {{{table}}};\n");
@@ -65,7 +68,7 @@ pub(crate) fn slots(speller: &Speller, request: &Request, function: &Function) -
                     name,
                     ty,
                     is_needed && uses[param] > 0,
-                    &format!(", {length}, {bytes}, {reach}, {containers}"),
+                    &format!(", {length}, {bytes}, {reach}, {containers}, false, {is_stated}"),
                 )
             }
         };
@@ -73,7 +76,7 @@ pub(crate) fn slots(speller: &Speller, request: &Request, function: &Function) -
     for (index, own) in declared.iter().enumerate().skip(usize::from(declaration.this.is_some())) {
         let is_column = request.recipe.inputs.iter().any(|input| input.parameter == index);
         let is_numeric = own.ty.is_pointer() && types.is_scalar(own.ty.pointee());
-        if spec.is_jacobian() && (is_column || is_numeric) {
+        if spec.matrix() == Some(Matrix::JacobianByOutput) && (is_column || is_numeric) {
             let is_used = is_numeric && request.parameters.contains(&index);
             slots += &slot(index, &own.name, own.ty, is_used, &format!(", {}", u8::from(is_column)));
         }

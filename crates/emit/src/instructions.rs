@@ -68,9 +68,10 @@ impl Writer<'_> {
             Op::Call(callee) if self.linkage.functions[callee].is_kernel() => {
                 return Some(self.launch(callee, args));
             }
-            Op::Call(callee) if self.linkage.functions[callee].kind == FunctionKind::Scout => {
+            Op::Call(callee) if runner_of(self.linkage.functions[callee].kind).is_some() => {
                 let given: Vec<Expr> = (1..args.len()).map(typed).collect();
-                format!("borders::watch({tape}, {}, {})", self.linkage.names[&callee], list(&given))
+                let runner = runner_of(self.linkage.functions[callee].kind).unwrap_or_default();
+                format!("{runner}({tape}, {}, {})", self.linkage.names[&callee], list(&given))
             }
             Op::Call(callee) => return Some(self.call(inst, callee, args)),
             Op::CallOriginal(_) | Op::CallVirtual(_) | Op::CallIndirect(_) => {
@@ -95,6 +96,7 @@ impl Writer<'_> {
                 unreachable!("`statements` writes the regions")
             }
             Op::GivenTranspose => unreachable!("it has been transposed"),
+            Op::Batch(_) => unreachable!("it has been batched"),
 
             Op::Push => format!("{tape}.push({})", list(&(0..args.len()).map(typed).collect::<Vec<_>>())),
             Op::Pop => format!("{tape}.pop<{}>()", speller.ty(ty)),
@@ -108,8 +110,6 @@ impl Writer<'_> {
                 let level = if level > 0 { format!(", {level}") } else { String::new() };
                 format!("{tape}.{name}<{}>({}{level})", speller.ty(ty.pointee()), list(&[typed(0), typed(1)]))
             }
-            Op::Remember => format!("{tape}.remember({}, {})", typed(0).text, number(1)),
-            Op::Restart => format!("{tape}.restart()"),
             Op::Notes(NoteOp::Begin) => format!("{tape}.notes().begin()"),
             Op::Notes(NoteOp::Touch) => format!("{tape}.notes().touch({})", typed(0).text),
             Op::Notes(NoteOp::Rewind) => format!("{tape}.notes().rewind()"),
@@ -131,6 +131,15 @@ impl Writer<'_> {
             Op::Gpu(GpuOp::AddOverThreads) => unreachable!("a finished kernel calls the runtime instead"),
         };
         Some(Expr::atom(text, ty))
+    }
+}
+
+/// The function of the runtime that is given a scout, and calls it.
+fn runner_of(kind: FunctionKind) -> Option<&'static str> {
+    match kind {
+        FunctionKind::Scout => Some("borders::watch"),
+        FunctionKind::PatternScout => Some("patterns::find"),
+        FunctionKind::Plain | FunctionKind::Kernel | FunctionKind::Piece => None,
     }
 }
 

@@ -17,13 +17,9 @@ pub(crate) fn with_places(module: &Module, request: &Request, registration: Stri
         let Parameter { name, ty, passing } = &declared[input.parameter];
         let object = if ty.is_pointer() { ty.pointee() } else { *ty };
         match spec.directions {
-            _ if spec.picks_numbers() => table.picked(input, name, object),
-            Directions::Columns(Matrix::Jacobian)
-                if ty.is_pointer() && request.parameters.contains(&input.parameter) =>
-            {
-                table.add(input.parameter, name, (0, object), 0, -1)
-            }
-            Directions::Columns(Matrix::Jacobian) => table.add(input.parameter, name, (0, object), -1, 1),
+            Directions::Picked => table.picked(input, &declared[input.parameter]),
+            // Its driver tells of them as it runs.
+            Directions::Columns(_) => {}
             _ if ty.is_float() || *passing == Passing::Object => table.all(input.parameter, name, 0, object),
             _ => {}
         }
@@ -47,27 +43,9 @@ impl Table<'_> {
         );
     }
 
-    fn picked(&mut self, input: &Input, name: &str, mut ty: Ty) {
-        let (mut name, mut offset, mut first) = (name.to_owned(), 0, -1);
-        for (position, &step) in input.path.iter().enumerate() {
-            match step {
-                Step::Field(index) => {
-                    let field = self.types.field(ty, index);
-                    name += &if field.name.is_empty() { String::new() } else { format!(".{}", field.name) };
-                    (offset, ty) = (offset + field.offset, field.ty);
-                }
-                Step::Decay => ty = self.types.array(ty).expect("it is an array").0,
-                Step::Element(index) => {
-                    offset += u64::from(index) * self.types.size(ty);
-                    if position + 1 == input.path.len() {
-                        first = index.into()
-                    } else {
-                        name += &format!("[{index}]")
-                    }
-                }
-            }
-        }
-        self.add(input.parameter, &name, (offset, ty), first, input.count.into());
+    fn picked(&mut self, input: &Input, parameter: &Parameter) {
+        let (name, offset, ty) = input.locate(parameter, self.types);
+        self.add(input.parameter, &name, (offset, ty), input.first_index().map_or(-1, i64::from), 1);
     }
 
     /// Each number of something that is passed by value.

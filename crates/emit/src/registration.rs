@@ -65,7 +65,7 @@ pub(crate) fn registration(
         passed.splice(0..0, [format!("gradsmith::{name}"), linkage.launch_of(speller.module, id, "launch_")]);
         call = format!("return cuda::try_launch({});", passed.join(", "));
     }
-    let (table, derivative) = match spec.interface {
+    let (table, mut derivative) = match spec.interface {
         Interface::Arguments => (String::new(), format!("forward_derivative(+untyped, {code})")),
         _ => (
             slots(speller, request, function),
@@ -76,6 +76,21 @@ pub(crate) fn registration(
             ),
         ),
     };
+    if spec.matrix().is_some_and(Matrix::is_sparse) {
+        let (storage, result) = match declaration.makes_object() {
+            true => (
+                format!("gradsmith::Storage<{}> result_; ", speller.ty(declaration.result.ty.pointee())),
+                "*result_.get(), ",
+            ),
+            false => Default::default(),
+        };
+        let finder = format!(
+            "+[]({}) {{ {storage}gradsmith::{name}({result}{}); }}",
+            parameters.join(", "),
+            passed.join(", ")
+        );
+        derivative = format!("with_pattern({derivative}, {finder})");
+    }
     format!(
         "\n{}Derivative {name}() {{\n{table}  const auto untyped = []({}) {{\n{before}    {call}\n  }};\n  return {derivative};\n}}\n",
         if venue == Venue::Device { "__device__ " } else { "" },

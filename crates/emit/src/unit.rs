@@ -21,11 +21,8 @@ pub struct Answer<'a> {
     pub wrapper: Option<Wrapper>,
 }
 
-/// The definition of a plain function, around the name of the derivative that it calls.
-pub struct Wrapper {
-    pub before: String,
-    pub after: String,
-}
+/// The definitions of plain functions, each around the name of the derivative that they call.
+pub struct Wrapper(pub Vec<[String; 2]>);
 
 pub struct UnitSource<'a> {
     /// No other unit has it, and it is the same in every checkout.
@@ -138,9 +135,11 @@ pub fn assemble(answers: &[Answer], sources: &BTreeMap<usize, UnitSource>) -> As
     for (number, answer) in answers.iter().enumerate() {
         let entry = placed(number, answer.code.entry);
         assembly.entries.push(entry.identity());
-        if let Some(Wrapper { before, after }) = &answer.wrapper {
+        if let Some(Wrapper(definitions)) = &answer.wrapper {
             let wrappers = wrappers.entry(answer.units[REQUESTER]).or_default();
-            _ = write!(wrappers, "\n{before}gradsmith::{}{after}", names[&entry.identity()]);
+            for [before, after] in definitions {
+                _ = write!(wrappers, "\n{before}gradsmith::{}{after}", names[&entry.identity()]);
+            }
         } else {
             let is_on_device = answer.code.venue == Venue::Device;
             let text = entry.fill(&lookup_test(answer), &names);
@@ -285,7 +284,12 @@ fn lookup_test(Answer { code, written, .. }: &Answer) -> String {
     let list = match written {
         ArgumentList::All => "{}".into(),
         ArgumentList::Index(index) => index.to_string(),
-        ArgumentList::Text(text) => string_literal(text.as_bytes()),
+        ArgumentList::Text(text) => match text.rsplit_once(ArgumentList::ARROW) {
+            Some((inputs, outputs)) => {
+                format!("{{{}, {}}}", string_literal(inputs.as_bytes()), string_literal(outputs.as_bytes()))
+            }
+            None => string_literal(text.as_bytes()),
+        },
     };
     let entry = crate::items::placeholder(code.entry);
     format!("  if ({order}request.is(Mode::{mode}, {}, {list})) return requested::{entry}();\n", code.address)

@@ -151,6 +151,10 @@ Json FunctionExporter::libraryName() const {
     return text("Eigen::" + function->getNameAsString());
   if (function->getPrimaryTemplate() && function->getQualifiedNameAsString() == "gradsmith::detach")
     return "gradsmith::detach";
+  if (const auto* record = dyn_cast<CXXRecordDecl>(scope); record && !function->isDefined()) {
+    const std::string name = record->getQualifiedNameAsString();
+    if (llvm::StringRef(name).starts_with("google::")) return text(name + "::*");
+  }
   if (!scope->isTranslationUnit() && !scope->isStdNamespace()) return nullptr;
   if (!isStandard(function) && !function->isReplaceableGlobalAllocationFunction()) return nullptr;
   const std::string name = function->getNameAsString();

@@ -2,6 +2,7 @@
 #include "clang/Lex/Preprocessor.h"
 #include "exporter.h"
 #include "llvm/ADT/StringExtras.h"
+#include "list_constants.h"
 #include "pragmas.h"
 #include "signatures.h"
 
@@ -142,6 +143,10 @@ Json target(const FunctionDecl* function, const CallExpr* call, Tables& tables, 
   return described;
 }
 
+std::optional<llvm::StringRef> textOf(const Json& list) {
+  return list.getAsObject() ? list.getAsObject()->getString("Text") : std::nullopt;
+}
+
 Json argumentList(const Expr* argument, const ASTContext& context) {
   if (isa<CXXDefaultArgExpr>(argument)) return "All";
   if (const auto* converted = dyn_cast<CXXConstructExpr>(argument->IgnoreImplicit()))
@@ -153,6 +158,26 @@ Json argumentList(const Expr* argument, const ASTContext& context) {
   if (argument->getType()->isIntegralOrEnumerationType() && argument->EvaluateAsInt(index, context))
     return tagged("Index", index.Val.getInt().getExtValue());
   return "NotConstant";
+}
+
+// A request of ours for a Jacobian has the outputs as its third argument.
+bool listsOutputs(const CallExpr* request) {
+  return request->getNumArgs() > 2 && request->getArg(2)->getType()->isPointerType();
+}
+
+// The outputs follow an arrow.
+Json argumentLists(const CallExpr* request, const ASTContext& context) {
+  Json inputs = argumentList(request->getArg(1), context);
+  if (!listsOutputs(request) || isa<CXXDefaultArgExpr>(request->getArg(2))) return inputs;
+  const Json outputs = argumentList(request->getArg(2), context);
+  const std::optional<llvm::StringRef> first = inputs == Json("All") ? "" : textOf(inputs),
+                                       second = textOf(outputs);
+  return first && second ? tagged("Text", (*first + "->" + *second).str()) : "NotConstant";
+}
+
+std::string modeOf(const CallExpr* request) {
+  const std::string name = request->getDirectCallee()->getName().str();
+  return name == "jacobian" && listsOutputs(request) ? "block_jacobian" : name;
 }
 
 int64_t optionBits(const CallExpr* request, Tables& tables) {
@@ -178,12 +203,16 @@ Array exportRequests(Tables& tables, const Survey& found) {
     for (const bool forDevice : {false, true}) {
       if (forDevice ? !isOnDevice : isOnDevice && !around->hasAttr<CUDAHostAttr>()) continue;
       Array targets;
-      for (const FunctionDecl* function : requestedFunctions(call->getArg(0), found, tables.context))
+      const Json lists = argumentLists(call, tables.context);
+      for (const FunctionDecl* function : requestedFunctions(call->getArg(0), found, tables.context)) {
         targets.push_back(target(function, call, tables, found));
-      requests.push_back(Object{{"mode", text(call->getDirectCallee()->getName())},
+        (*targets.back().getAsObject())["constants"] =
+            listConstants(textOf(lists).value_or(""), function, call->getBeginLoc(), around, tables.sema);
+      }
+      requests.push_back(Object{{"mode", text(modeOf(call))},
                                 {"options", optionBits(call, tables)},
                                 {"targets", std::move(targets)},
-                                {"arguments", argumentList(call->getArg(1), tables.context)},
+                                {"arguments", lists},
                                 {"is_on_device", forDevice},
                                 {"at", tables.position(call->getBeginLoc())}});
     }

@@ -3,6 +3,7 @@
 #include "clang/AST/Attr.h"
 #include "llvm/Support/SaveAndRestore.h"
 #include "statics.h"
+#include "list_constants.h"
 
 namespace gradsmith {
 namespace {
@@ -141,6 +142,10 @@ Json describeSignature(const FunctionDecl* function, Tables& tables, bool& haveC
   tables.takeMentions();
   described["copies"] = isExported ? describeCopies(function, tables) : Array();
   described["mentions"] = tables.takeMentions();
+  // What is sought and starts with a bracket is a length.
+  std::string lengths;
+  for (const std::string& sought : options.sought) lengths += isExported && sought[0] == '[' ? sought : "";
+  described["constants"] = listConstants(lengths, function, function->getBeginLoc(), nullptr, tables.sema);
 
   // The header is for sources that can name the user's types, even if this one's unit cannot.
   const llvm::SaveAndRestore<bool> attached(options.isDetached, false);

@@ -14,7 +14,9 @@ bool isRequest(const FunctionDecl* callee) {
   if (space->getName() == "gradsmith")
     return llvm::is_contained(
         std::initializer_list<llvm::StringRef>{"value_and_gradient", "jacobian_vector_product",
-                                               "vector_jacobian_product", "hessian_vector_product"},
+                                               "vector_jacobian_product", "hessian_vector_product",
+                                               "value_gradient_and_hessian_product", "jacobian",
+                                               "sparse_jacobian", "sparse_hessian"},
         callee->getName());
   return space->getName() == "clad" &&
          llvm::is_contained(std::initializer_list<llvm::StringRef>{"gradient", "differentiate", "hessian",

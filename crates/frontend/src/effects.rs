@@ -149,12 +149,15 @@ const STANDARD: &[(Effect, &str)] = &[
         __half::* __half2::* __nv_bfloat16::* __nv_bfloat162::* __nv_fp8_e4m3::* __nv_fp8_e5m2::*"),
 ];
 
-/// By the linker's symbol, or for Eigen's internals by their `library_name`.
+/// By the linker's symbol, or for Eigen's internals and glog's classes by their `library_name`.
 #[rustfmt::skip]
 const OTHERS: &[(Effect, &str)] = &[
     (Computes, "
         Eigen::manage_caching_sizes Eigen::manage_multi_threading
         MPI_Comm_rank MPI_Comm_size MPI_Initialized MPI_Get_processor_name MPI_Wtick"),
+    (Writes, "
+        google::LogMessage::* google::LogMessageFatal::* google::base::CheckOpMessageBuilder::*
+        google::logging::internal::CheckOpMessageBuilder::*"),
     (Draws, "MPI_Wtime MPI_Barrier"),
     (Hides, "
         MPI_Send MPI_Bsend MPI_Rsend MPI_Ssend MPI_Isend MPI_Ibsend MPI_Irsend MPI_Issend MPI_Send_init MPI_Sendrecv

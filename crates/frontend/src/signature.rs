@@ -20,6 +20,7 @@ pub struct Signature {
     /// As a [`Target`] has them.
     copies: Vec<(usize, FunctionIndex, FunctionIndex)>,
     mentions: Vec<Mention>,
+    constants: Vec<(String, i64)>,
     pub result: Returned,
     /// These three are filled in only for the definition of a plain function that has just the name sought.
     pub parameters: Vec<SignatureParameter>,
@@ -76,6 +77,18 @@ pub struct Declared {
     /// A reference is a pointer here, and in the shape.
     pub c: Pattern,
     pub shape: Shape,
+}
+
+impl Declared {
+    /// The text is the same in both languages, and has `@` for the name.
+    pub fn named(text: &str, shape: Shape) -> Declared {
+        Declared { cxx: Pattern(text.into()), c: Pattern(text.into()), shape }
+    }
+
+    pub fn pointer(name: &str, to: Shape, constant: bool) -> Declared {
+        let text = format!("{}{name} *@", if constant { "const " } else { "" });
+        Declared::named(&text, Shape::Pointer { to: Box::new(to), constant })
+    }
 }
 
 /// What a header must hold before it can declare the function.
@@ -155,14 +168,14 @@ impl Tree {
 
     /// Adds a request after the source's own, as if by a call of the function `mode`. Returns false if the tree has
     /// no body for that signature.
-    pub fn request_for_build(&mut self, mode: &str, wanted: &Signature, parameters: &[usize]) -> bool {
+    pub fn request_for_build(&mut self, mode: &str, wanted: &Signature, list: String) -> bool {
         let is_it = |own: &&Signature| own.name == wanted.name && own.ty == wanted.ty;
-        let Some(&Signature { function: Some(function), at, ref copies, ref mentions, .. }) =
-            self.signatures.iter().find(is_it)
+        let Some(&Signature {
+            function: Some(function), at, ref copies, ref mentions, ref constants, ..
+        }) = self.signatures.iter().find(is_it)
         else {
             return false;
         };
-        let listed: Vec<String> = parameters.iter().map(usize::to_string).collect();
         self.requests.push(Request {
             mode: mode.to_owned(),
             options: 0,
@@ -172,9 +185,10 @@ impl Tree {
                 is_lambda: false,
                 copies: copies.clone(),
                 named: Vec::new(),
+                constants: constants.clone(),
                 mentions: mentions.clone(),
             }],
-            arguments: Arguments::Text(listed.join(",")),
+            arguments: Arguments::Text(list),
             at,
             is_by_build: true,
             is_on_device: false,

@@ -243,6 +243,8 @@ pub(crate) struct Target {
     /// The parameters that own memory, each with its copy constructor and its destructor.
     pub copies: Vec<(usize, FunctionIndex, FunctionIndex)>,
     pub named: Vec<NamedDerivative>,
+    /// The integers that the lengths in the request's list name.
+    pub constants: Vec<(String, i64)>,
     pub mentions: Vec<Mention>,
 }
 
@@ -253,7 +255,7 @@ pub(crate) struct NamedDerivative {
     pub parameters: usize,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Arguments {
     All,
     Index(i64),

@@ -143,8 +143,7 @@ impl<'a> Interpreter<'a> {
             Op::TableSlot { insert, level } => {
                 Datum::pointer(lasting.slot(memory, [address(0)?, address(1)?], level, insert)?)
             }
-            Op::Remember => done(lasting.remember(memory, address(0)?, address(1)?)?),
-            Op::Restart => done(lasting.restart(memory).and_then(|()| self.tapes.release_all(memory))?),
+            Op::Batch(_) => Trap::unsupported("a tangent for all directions")?,
             Op::Notes(NoteOp::Begin) => {
                 self.tapes.current().begin_notes();
                 Datum::Undefined

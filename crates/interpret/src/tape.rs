@@ -92,13 +92,6 @@ impl Tapes {
     pub fn unread_values(&self) -> usize {
         self.of_threads.values().chain([&self.of_caller]).map(|tape| tape.stack.len()).sum()
     }
-
-    pub fn release_all(&mut self, memory: &mut Memory) -> Result<(), Trap> {
-        self.of_threads.values_mut().chain([&mut self.of_caller]).try_for_each(|tape| {
-            tape.notes.clear();
-            tape.release(memory, 0)
-        })
-    }
 }
 
 /// What all threads of a call share.
@@ -106,7 +99,6 @@ impl Tapes {
 pub(crate) struct Lasting {
     /// The place of a derivative, by shadow address and level.
     table: FxHashMap<(u64, u8), u64>,
-    journal: Vec<(u64, Vec<Byte>)>,
     pub owned: FxHashSet<u64>,
     /// At the lock.
     pub turns: i64,
@@ -130,17 +122,5 @@ impl Lasting {
         let new = memory.allocate(size_of::<f64>() as u64, Owner::Tape, true)?;
         self.table.extend(insert.then_some(((shadow, level), new)));
         Ok(new)
-    }
-
-    pub fn remember(&mut self, memory: &Memory, address: u64, size: u64) -> Result<(), Trap> {
-        if size > 0 {
-            self.journal.push((address, memory.bytes(address, size)?.to_vec()));
-        }
-        Ok(())
-    }
-
-    pub fn restart(&mut self, memory: &mut Memory) -> Result<(), Trap> {
-        self.journal.drain(..).rev().try_for_each(|(address, bytes)| memory.write(address, &bytes))?;
-        self.table.drain().try_for_each(|(_, slot)| memory.free(slot, Owner::Tape))
     }
 }

@@ -266,6 +266,17 @@ impl Declaration {
         self.result.passing == Passing::Object || self.syntax == CallSyntax::Constructor
     }
 
+    /// Whether it returns a number, and takes only scalars and constant references to numbers.
+    pub fn is_of_numbers(&self) -> bool {
+        let is_number = |own: &Parameter| {
+            !own.ty.is_pointer()
+                || (own.passing == Passing::Reference
+                    && own.ty.points_to_const()
+                    && own.ty.pointee().is_float())
+        };
+        self.all_parameters().iter().all(is_number) && self.result.ty.is_float()
+    }
+
     /// The objects that it takes by value and that are not just bytes, with their places among all its parameters.
     /// A call of the original moves from them.
     pub fn moved_objects<'a>(&self, types: &'a Types) -> impl Iterator<Item = (usize, &'a Record)> {

@@ -307,6 +307,8 @@ pub enum FunctionKind {
     Piece,
     /// It runs the original unseen. A call of it only tells the runtime how to, should a test be on its border.
     Scout,
+    /// It runs the original unseen, on both sides of its branches, and finds the pattern of a sparse matrix.
+    PatternScout,
 }
 
 #[derive(Clone, Debug, Hash)]

@@ -2,6 +2,7 @@
 //!
 //! It does no I/O and knows nothing of Clang or build systems.
 
+mod batch;
 mod border;
 mod builder;
 mod declaration;
@@ -9,6 +10,7 @@ mod diagnostic;
 mod effect;
 mod fingerprint;
 mod fold;
+mod formula;
 mod function;
 mod integer_ranges;
 mod math;
@@ -27,6 +29,7 @@ mod text;
 mod types;
 mod verify;
 
+pub use batch::BatchOp;
 pub use border::BorderOp;
 pub use builder::Builder;
 pub use declaration::{
@@ -35,6 +38,7 @@ pub use declaration::{
 };
 pub use diagnostic::{Diagnostic, Location, Note};
 pub use effect::Effect;
+pub use formula::Formula;
 pub use function::{
     Block, Const, FuncId, Function, FunctionKind, Functions, Inst, InstId, Name, Value, Values,
     callees_first, recursive_functions, with_callers,
@@ -47,7 +51,7 @@ pub use op::{Allocator, BinaryOp, Checkpointing, Comparison, LaneOp, LoopHints, 
 pub use op_effects::{Effects, Purity, Touched};
 pub use parallel::{Coordinate, GpuOp, LAUNCH_ARGUMENTS, Space, SyncOp, Venue, on_gpu};
 pub use position::{InlinedCall, Pos, SourceFile, Spot, SpotId};
-pub use recipe::{Hooks, Input, Recipe, Stage, Step};
+pub use recipe::{Hooks, Input, Length, Recipe, Stage, Step};
 pub use request::{ArgumentList, MemberIdentity, Request, Role};
 pub use rewrite::{Rewrite, ValueMap};
 pub use spec::{Accepts, DerivativeSpec, Directions, Interface, Matrix, Mode};

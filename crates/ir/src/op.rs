@@ -1,6 +1,6 @@
 //! The operations. Each comment lists the arguments.
 
-use crate::{BorderOp, DeclId, FuncId, GpuOp, Math, Space, SyncOp};
+use crate::{BatchOp, BorderOp, DeclId, FuncId, GpuOp, Math, Space, SyncOp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
@@ -122,10 +122,6 @@ pub enum Op {
         /// Each sweep of a higher derivative has entries of its own.
         level: u8,
     },
-    /// address, bytes: notes what is there, for `Restart`.
-    Remember,
-    /// Puts back all that has been remembered, and empties the tape.
-    Restart,
 
     /// On the notes from which a checkpoint segment runs again.
     Notes(NoteOp),
@@ -133,6 +129,7 @@ pub enum Op {
     /// On several iterations of a loop at once. Only the last pass makes these.
     Lanes(LaneOp),
 
+    Batch(BatchOp),
     Border(BorderOp),
     Sync(SyncOp),
     Gpu(GpuOp),

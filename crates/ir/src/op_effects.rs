@@ -1,6 +1,6 @@
 //! What each operation does beside giving its results. Passes ask here, and keep no lists of operations.
 
-use crate::{Allocator, BorderOp, GpuOp, LaneOp, NoteOp, Op, SyncOp};
+use crate::{Allocator, BatchOp, BorderOp, GpuOp, LaneOp, NoteOp, Op, SyncOp};
 
 /// Those of an operation itself. What its blocks do comes on top.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -166,8 +166,6 @@ impl Op {
             Op::Regrow => Effects { reads: Within(0), allocates: true, ..ON_TAPE },
             // Whoever has the slot may read the shadow through it.
             Op::TableSlot { .. } => Effects { reads: Scalar(1), ..ON_TAPE },
-            Op::Remember => Effects { reads: Within(0), byte_count: Some(1), ..ON_TAPE },
-            Op::Restart => Effects { writes: Anything, ..ON_TAPE },
             Op::Notes(NoteOp::Begin) => ON_TAPE,
             Op::Notes(NoteOp::Touch) => Effects { reads: Scalar(0), ..ON_TAPE },
             Op::Notes(NoteOp::Rewind | NoteOp::Finish) => Effects { uses_tape: true, ..ON_ALL_MEMORY },
@@ -193,6 +191,9 @@ impl Op {
             Op::Lanes(LaneOp::Accumulate { .. } | LaneOp::AccumulateLast { .. }) => {
                 Effects { reads: Within(0), writes: Within(0), stores_argument: true, ..REQUIRED }
             }
+
+            Op::Batch(BatchOp::Tangent | BatchOp::Bend | BatchOp::Unit | BatchOp::Slope) => PURE,
+            Op::Batch(BatchOp::Row | BatchOp::AddToRow) => ON_TAPE,
 
             // What scouts find depends on the input alone.
             Op::Border(BorderOp::Side) => Effects { uses_tape: true, ..PURE },

@@ -1,23 +1,79 @@
 //! What a request asks for: its kind, its inputs, and the user's rules for it.
 
-use crate::{DeclId, DerivativeSpec, Venue};
+use crate::{DeclId, Declaration, DerivativeSpec, Formula, Parameter, Ty, Types, Venue};
 
-/// Some numbers, side by side, to differentiate in.
+/// Some numbers, side by side: to differentiate in, or the rows of a Jacobian.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Input {
     /// Among all the function's parameters.
     pub parameter: usize,
     /// From the parameter, if it is an address, to the first number.
     pub path: Vec<Step>,
-    pub count: u32,
+    pub length: Length,
     /// The last step is to an element of the array that a member points to.
     pub is_behind_pointer: bool,
 }
 
 impl Input {
     pub fn whole(parameter: usize) -> Input {
-        Input { parameter, path: Vec::new(), count: 1, is_behind_pointer: false }
+        Input { parameter, path: Vec::new(), length: Length::ONE, is_behind_pointer: false }
     }
+
+    /// Its name, but for an index at the end; and the offset and the type of its first number.
+    pub fn locate(&self, parameter: &Parameter, types: &Types) -> (String, u64, Ty) {
+        let (mut name, mut offset) = (parameter.name.clone(), 0);
+        let mut ty = if parameter.ty.is_pointer() { parameter.ty.pointee() } else { parameter.ty };
+        for (position, &step) in self.path.iter().enumerate() {
+            match step {
+                Step::Field(index) => {
+                    let field = types.field(ty, index);
+                    name.extend([".", &field.name].into_iter().filter(|_| !field.name.is_empty()));
+                    (offset, ty) = (offset + field.offset, field.ty);
+                }
+                Step::Decay => ty = types.array(ty).expect("it is an array").0,
+                Step::Element(index) => {
+                    offset += u64::from(index) * types.size(ty);
+                    name.extend((position + 1 < self.path.len()).then(|| format!("[{index}]")));
+                }
+                Step::Numbers(number) => ty = number,
+            }
+        }
+        (name, offset, ty)
+    }
+
+    /// None for one number that is no element.
+    pub fn first_index(&self) -> Option<u32> {
+        match self.path.last() {
+            Some(&Step::Element(index)) => Some(index),
+            Some(Step::Numbers(_)) => Some(0),
+            _ => (self.length != Length::ONE).then_some(0),
+        }
+    }
+
+    /// Its numbers are reached by a pointer within the parameter's object.
+    pub fn lies_behind(&self) -> bool {
+        self.is_behind_pointer || matches!(self.length, Length::Held { .. })
+    }
+}
+
+/// How many numbers there are.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Length {
+    Fixed(u32),
+    /// The list gives the elements, each of which has `each` numbers.
+    Stated {
+        elements: Formula,
+        each: u32,
+    },
+    /// The parameter is a container that knows its elements. Its pointers to them lie at these offsets.
+    Held {
+        pointers: Vec<u32>,
+        each: u32,
+    },
+}
+
+impl Length {
+    pub const ONE: Length = Length::Fixed(1);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,6 +81,8 @@ pub enum Step {
     Field(u32),
     Decay,
     Element(u32),
+    /// To the first number of an object that holds nothing but numbers of this type.
+    Numbers(Ty),
 }
 
 /// The functions of `gradsmith/watch.h` that generated code reports to.
@@ -44,6 +102,8 @@ pub struct Recipe {
     pub venue: Venue,
     /// In the order of the result's columns.
     pub inputs: Vec<Input>,
+    /// In the order of a Jacobian's rows. With none, the one row is the returned number.
+    pub outputs: Vec<Input>,
     /// The arrays of unknown length. Their shadow is an address that is never read, but is a key to the table.
     pub keyed: Vec<usize>,
     pub hooks: Hooks,
@@ -71,8 +131,19 @@ impl Recipe {
         self.stage.map_or(0, |stage| stage.level)
     }
 
-    /// Whether this sweep must note what it overwrites, for the driver to put back.
-    pub fn keeps_journal(&self) -> bool {
-        self.spec.repeats() && self.level() == 0
+    /// Whether this sweep's tangents stand for all directions at once.
+    pub fn is_batched(&self) -> bool {
+        self.spec.matrix().is_some() && self.stage.is_some_and(|stage| stage.is_last)
+    }
+
+    /// Whether they are of the second order too.
+    pub fn is_curved(&self) -> bool {
+        self.is_batched() && self.spec.is_higher_order()
+    }
+
+    /// Whether the rows are the elements of a returned container, whose tangents stay in the table.
+    pub fn returns_container(&self, function: &Declaration) -> bool {
+        function.makes_object()
+            && self.outputs.first().is_some_and(|own| own.parameter == 0 && own.lies_behind())
     }
 }

@@ -7,7 +7,12 @@ use crate::{DeclId, Mode, Recipe, SpotId};
 pub enum ArgumentList {
     All,
     Index(i64),
+    /// A list of outputs follows an `ARROW`.
     Text(String),
+}
+
+impl ArgumentList {
+    pub const ARROW: &str = "->";
 }
 
 #[derive(Clone, Debug)]

@@ -12,7 +12,7 @@ pub struct DerivativeSpec {
     pub directions: Directions,
     /// The caller gives the adjoint of the result, which is otherwise 1.
     pub takes_weight: bool,
-    /// A reverse sweep returns the original's result too.
+    /// It returns the original's result.
     pub returns_value: bool,
     /// Each rounding reports its adjoint.
     pub estimates_error: bool,
@@ -29,16 +29,36 @@ pub enum Directions {
     Picked,
     /// The caller.
     Given,
-    /// The sweeps run once for each number, and fill a column of a matrix.
+    /// One sweep stands for a direction along each number, and fills a matrix.
     Columns(Matrix),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Matrix {
-    /// One for each output, of its tangents.
-    Jacobian,
-    /// Of the adjoints.
-    Hessian { is_diagonal: bool },
+    /// A `clad::matrix` for each pointer or reference, whose rows tell its length.
+    JacobianByOutput,
+    /// A block for each input.
+    JacobianByInput,
+    SparseJacobian,
+    Hessian {
+        is_diagonal: bool,
+    },
+    SparseHessian,
+}
+
+impl Matrix {
+    pub fn is_hessian(self) -> bool {
+        matches!(self, Matrix::Hessian { .. } | Matrix::SparseHessian)
+    }
+
+    pub fn is_sparse(self) -> bool {
+        matches!(self, Matrix::SparseJacobian | Matrix::SparseHessian)
+    }
+
+    /// Its request has a second list.
+    pub fn lists_outputs(self) -> bool {
+        matches!(self, Matrix::JacobianByInput | Matrix::SparseJacobian)
+    }
 }
 
 /// What the function may return.
@@ -98,7 +118,12 @@ impl DerivativeSpec {
         };
         let second =
             |name, suffix, directions| Self { is_reversed: true, ..forward(name, suffix, directions) };
-        let hessian = |is_diagonal| Directions::Columns(Matrix::Hessian { is_diagonal });
+        let matrix = |name, suffix, matrix| forward(name, suffix, Directions::Columns(matrix));
+        let jacobian = |name, suffix, own| Self {
+            returns_value: true,
+            accepts: Accepts::Anything,
+            ..matrix(name, suffix, own)
+        };
         let all = [
             Self::GRADIENT,
             Self { returns_value: true, ..reverse("value_and_gradient", "value_and_grad") },
@@ -115,13 +140,17 @@ impl DerivativeSpec {
             Self { estimates_error: true, accepts: Accepts::Anything, ..reverse("estimate_error", "grad") },
             Self { interface: Interface::Vector, ..reverse("vector", "dvec") },
             Self { interface: Interface::Arguments, ..forward("differentiate", "darg", Directions::Picked) },
-            Self {
-                accepts: Accepts::NoObject,
-                ..forward("jacobian", "jac", Directions::Columns(Matrix::Jacobian))
-            },
-            second("hessian", "hessian", hessian(false)),
-            second("hessian_diagonal", "hessian_diagonal", hessian(true)),
             second("hessian_vector_product", "hvp", Directions::Given),
+            Self {
+                returns_value: true,
+                ..second("value_gradient_and_hessian_product", "value_grad_and_hvp", Directions::Given)
+            },
+            Self { accepts: Accepts::NoObject, ..matrix("jacobian", "jac", Matrix::JacobianByOutput) },
+            jacobian("block_jacobian", "jacobian", Matrix::JacobianByInput),
+            jacobian("sparse_jacobian", "sparse_jacobian", Matrix::SparseJacobian),
+            matrix("hessian", "hessian", Matrix::Hessian { is_diagonal: false }),
+            matrix("hessian_diagonal", "hessian_diagonal", Matrix::Hessian { is_diagonal: true }),
+            Self { returns_value: true, ..matrix("sparse_hessian", "sparse_hessian", Matrix::SparseHessian) },
         ];
         all.into_iter()
     }
@@ -133,22 +162,36 @@ impl DerivativeSpec {
             .collect()
     }
 
+    /// The order of the derivative.
+    pub fn degree(self) -> usize {
+        self.sweeps().len() + usize::from(self.matrix().is_some_and(Matrix::is_hessian))
+    }
+
     pub fn is_higher_order(self) -> bool {
-        self.sweeps().len() > 1
+        self.degree() > 1
+    }
+
+    /// It is a Hessian, or a product of one.
+    pub fn is_of_hessian(self) -> bool {
+        self.is_higher_order() && self.directions != Directions::Picked
+    }
+
+    pub fn matrix(self) -> Option<Matrix> {
+        match self.directions {
+            Directions::Columns(matrix) => Some(matrix),
+            _ => None,
+        }
+    }
+
+    /// A Hessian's product comes with the gradient, which is the adjoint of its direction.
+    pub fn gives_all_orders(self) -> bool {
+        self.is_reversed && self.order > 0 && self.returns_value
     }
 
     /// Its list names single numbers, and not whole parameters.
     pub fn picks_numbers(self) -> bool {
-        matches!(self.directions, Directions::Picked | Directions::Columns(Matrix::Hessian { .. }))
-    }
-
-    /// It runs the original once for each input.
-    pub fn repeats(self) -> bool {
-        matches!(self.directions, Directions::Columns(_))
-    }
-
-    pub fn is_jacobian(self) -> bool {
-        self.directions == Directions::Columns(Matrix::Jacobian)
+        self.directions == Directions::Picked
+            || self.matrix().is_some_and(|own| own != Matrix::JacobianByOutput)
     }
 
     /// The caller gives the shadows of all that is listed, so their lengths need not be known.
@@ -158,7 +201,7 @@ impl DerivativeSpec {
 
     /// The caller reads the tangents of what the function writes to its parameters.
     pub fn returns_tangents(self) -> bool {
-        !self.is_reversed && self.directions != Directions::Picked
+        !self.is_reversed && self.directions != Directions::Picked && !self.is_higher_order()
     }
 }
 

@@ -11,8 +11,11 @@ const ALL_COPIES: usize = 320;
 const CALLED_ONCE: usize = 1500;
 /// A loop with checkpoints must stand in the requested function, with all that it calls.
 const FOR_CHECKPOINTS: usize = 20_000;
+/// For a matrix all copies may be this large, as a call costs it more than it does a gradient.
+const FOR_MATRICES: usize = 6000;
 
 pub(crate) struct Inliner {
+    is_for_matrix: bool,
     call_sites: FxHashMap<FuncId, usize>,
     called_between_checkpoints: FxHashSet<FuncId>,
     /// For each chosen function, the only home whose functions may take it in, if it is so confined.
@@ -20,7 +23,7 @@ pub(crate) struct Inliner {
 }
 
 impl Inliner {
-    pub fn new(functions: &Functions, reached: &[FuncId]) -> Inliner {
+    pub fn new(functions: &Functions, reached: &[FuncId], is_for_matrix: bool) -> Inliner {
         let mut call_sites = FxHashMap::default();
         for callee in reached.iter().flat_map(|&id| functions[id].callees()) {
             *call_sites.entry(callee).or_default() += 1;
@@ -38,7 +41,7 @@ impl Inliner {
             });
         }
         let called_between_checkpoints = callees_first(functions, called).into_iter().collect();
-        Inliner { call_sites, called_between_checkpoints, chosen: FxHashMap::default() }
+        Inliner { is_for_matrix, call_sites, called_between_checkpoints, chosen: FxHashMap::default() }
     }
 
     /// Decides on a function that has been optimised.
@@ -49,8 +52,9 @@ impl Inliner {
         let copies = if declaration.system { 2 } else { calls };
         let is_needed = size <= FOR_CHECKPOINTS
             && (self.called_between_checkpoints.contains(&id) || has_checkpoints(&function.body));
+        let all_copies = if self.is_for_matrix { FOR_MATRICES } else { ALL_COPIES };
         let is_small =
-            size <= SMALL || size * copies <= ALL_COPIES || (calls == 1 && size <= CALLED_ONCE) || is_needed;
+            size <= SMALL || size * copies <= all_copies || (calls == 1 && size <= CALLED_ONCE) || is_needed;
         let is_library = declaration.system;
         let calls_out = function.body.any(|inst| match inst.op {
             Op::CallOriginal(callee) => !module.declarations[callee].never_returns,
@@ -72,6 +76,7 @@ impl Inliner {
             // What does real work is derived in its own unit, and so compiled once for all its callers.
             let travels = is_needed
                 || declaration.system
+                || (self.is_for_matrix && size <= ALL_COPIES)
                 || (size <= SMALL && !function.body.any(|inst| inst.op.is_loop()));
             self.chosen.insert(id, (!travels).then_some(declaration.home));
         }

@@ -22,6 +22,7 @@ mod simplify;
 mod sums;
 mod teams;
 mod unread;
+mod unroll;
 mod unused;
 mod zero_adjoints;
 
@@ -40,15 +41,17 @@ pub fn optimize_program(program: &mut Program) {
     let Program { module, functions, request } = program;
     let order = callees_first(functions, module.declarations[request.function].body.clone());
     check_calls(module, "before optimising", functions, order.last().copied());
-    let mut inliner = inline::Inliner::new(functions, &order);
+    let matrix = request.recipe.spec.matrix();
+    let mut inliner = inline::Inliner::new(functions, &order, matrix.is_some());
     let mut effects = CallEffects::default();
     let mut obstacles = Obstacles::default();
     for &id in &order {
         let mut key = inliner.key(module, functions, id);
         add_effects(&mut key, &effects);
+        key.add(matrix.is_some());
         functions[id] = key.recall_or(|| {
             let inlined = inliner.inline_calls(module, functions, id);
-            prepare_for_differentiation(module, inlined, &effects)
+            prepare_for_differentiation(module, inlined, &effects, matrix.is_some())
         });
         effects.summarise(module, id, &functions[id]);
         obstacles.examine(module, functions, id);
@@ -70,12 +73,22 @@ pub fn optimize_program(program: &mut Program) {
     }
 }
 
-fn prepare_for_differentiation(module: &Module, mut function: Function, effects: &CallEffects) -> Function {
+/// A matrix is made best from straight-line code, and its pattern must see each comparison of a maximum.
+fn prepare_for_differentiation(
+    module: &Module,
+    mut function: Function,
+    effects: &CallEffects,
+    is_for_matrix: bool,
+) -> Function {
     if let Some(changed) = nests::flatten_nests(module, &function, nests::USUAL) {
         function = checked(module, "nests", changed);
     }
     function = run_rounds(module, function, effects);
-    if let Some(changed) = extremes::track_positions(module, &function) {
+    if is_for_matrix {
+        while let Some(changed) = unroll::unroll_short_loops(module, &function) {
+            function = run_rounds(module, changed, effects);
+        }
+    } else if let Some(changed) = extremes::track_positions(module, &function) {
         function = run_rounds(module, changed, effects);
     }
     if let Some(changed) = fixed_loads::hoist_fixed_loads(module, &function, effects) {
@@ -88,12 +101,15 @@ fn prepare_for_differentiation(module: &Module, mut function: Function, effects:
 }
 
 /// The last passes, whose results are not for differentiating again.
-pub fn prepare_for_compiler(module: &Module, functions: &mut Functions, entry: FuncId, venue: Venue) {
+pub fn prepare_for_compiler(module: &Module, functions: &mut Functions, entry: FuncId, recipe: &Recipe) {
+    let venue = recipe.venue;
     check_calls(module, "in the derivative", functions, Some(entry));
     if module.tuning.recursion {
         unused::trim_recursive_functions(functions, entry);
     }
-    lengths::check_lengths(module, functions, entry, &on_gpu(functions, entry, venue));
+    if recipe.spec.matrix().is_none() {
+        lengths::check_lengths(module, functions, entry, &on_gpu(functions, entry, venue));
+    }
     teams::avoid_atomics(module, functions, entry);
     gpu::finish_kernels(module, functions, entry, venue);
     let on_gpu = on_gpu(functions, entry, venue);

@@ -35,6 +35,7 @@ pub const PASSES: &[Pass] = passes! {
     "nests" => |program, root| {
         on_each(program, root, |module, old, _| nests::flatten_nests(module, old, nests::Kept { outer: 0, inner: 0 }))
     },
+    "unroll" => |program, root| on_each(program, root, |module, old, _| unroll::unroll_short_loops(module, old)),
     "extremes" => |program, root| on_each(program, root, |module, old, _| extremes::track_positions(module, old)),
     "fixed_loads" => |program, root| on_each(program, root, fixed_loads::hoist_fixed_loads),
     "headers" => |program, root| on_each(program, root, headers::hoist_headers),
@@ -77,7 +78,7 @@ fn on_each(
 
 fn inline_all(Program { module, functions, .. }: &mut Program, root: FuncId) {
     let order = callees_first(functions, [root]);
-    let mut inliner = inline::Inliner::new(functions, &order);
+    let mut inliner = inline::Inliner::new(functions, &order, false);
     for id in order {
         functions[id] = checked(module, "inline", inliner.inline_calls(module, functions, id));
         inliner.consider(module, id, &functions[id]);

@@ -173,9 +173,9 @@ fn derive(mut program: Program, lines: Digest) -> Result<Derivation, Vec<Diagnos
         &program.module,
         &mut derivative.functions,
         derivative.entry,
-        program.request.recipe.venue,
+        &program.request.recipe,
     );
-    derivative.add_scouts(&program.module, &program.request);
+    derivative.finish_entry(&program.module, &program.request);
     let code = write_code(
         &program.module,
         &program.request,

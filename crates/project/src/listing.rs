@@ -58,7 +58,7 @@ fn listing(mut program: Program, stage: IrStage) -> Result<String, Vec<Diagnosti
             &program.module,
             &mut derivative.functions,
             derivative.entry,
-            program.request.recipe.venue,
+            &program.request.recipe,
         );
     }
     Ok(print_generated(&program.module, &derivative.functions, derivative.entry))

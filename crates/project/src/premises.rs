@@ -52,10 +52,15 @@ pub(crate) enum Origin {
 impl Basis {
     /// Those of the functions with these indexes.
     pub fn premises(&self, functions: impl IntoIterator<Item = usize>) -> BTreeSet<(Premise, &Origin)> {
-        let found = self.premises.of(functions).into_iter().map(as_macro);
+        let found = self.premises.of(functions).into_iter().filter(|own| matters(own)).map(as_macro);
         let all = found.chain(eigen_premises().filter(|_| self.has_eigen));
         all.map(|premise| (premise.clone(), &self.origins[&premise.name])).collect()
     }
+}
+
+/// Eigen is parsed without its vector code, so what tests for that is taken to give the same values too.
+fn matters(premise: &Premise) -> bool {
+    !premise.name.starts_with("EIGEN_VECTORIZE")
 }
 
 fn eigen_premises() -> impl Iterator<Item = Premise> {

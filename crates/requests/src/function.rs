@@ -3,26 +3,25 @@
 use std::collections::HashSet;
 
 use gradsmith_emit::{Wrapper, is_keyword};
-use gradsmith_frontend::{
-    Declared, Fault, ParameterNames, Pattern, Returned, Shape, Signature, SignatureParameter, Tree,
-};
-use gradsmith_ir::{Accepts, DerivativeSpec, Directions};
+use gradsmith_frontend::{Declared, Fault, Pattern, Returned, Shape, Signature, SignatureParameter, Tree};
+use gradsmith_ir::{Accepts, DerivativeSpec, Directions, Matrix};
 
+use crate::lists::Lists;
+use crate::matrices;
 use crate::request::BuildRequest;
 
 /// It has C linkage.
 #[derive(Clone, Debug)]
 pub struct PlainFunction {
     pub name: String,
-    /// The original's, then any directions, adjoints and weight.
+    /// The original's, then any directions, adjoints and weight, or what takes a matrix.
     pub parameters: Vec<PlainParameter>,
-    /// A floating type.
+    /// A floating type, or the status of a sparse matrix.
     pub result: Option<Declared>,
     /// Of the original.
     pub signature: Signature,
-    kind: DerivativeSpec,
-    /// The indices of the parameters that have derivatives, in order.
-    listed: Vec<usize>,
+    pub(crate) kind: DerivativeSpec,
+    lists: Lists,
     is_detached: bool,
 }
 
@@ -30,96 +29,105 @@ pub struct PlainFunction {
 pub struct PlainParameter {
     pub name: String,
     pub declared: Declared,
-    role: Role,
+    pub(crate) role: Role,
 }
 
 /// With the index of the original's parameter.
 #[derive(Clone, Copy, Debug)]
-enum Role {
+pub(crate) enum Role {
     Argument(usize),
     Direction(usize),
     Adjoint,
+    /// Takes a Hessian's product, beside the gradient.
+    Product,
     Weight,
+    Entries,
+    Pattern,
 }
 
 impl PlainFunction {
     pub(crate) fn new(
         request: &BuildRequest,
-        signature: Signature,
+        mut signature: Signature,
         is_detached: bool,
     ) -> Result<Self, Fault> {
         signature.parameters.iter().try_for_each(|one| check_passable(one, &signature, is_detached))?;
-        let (kind, listed) = (request.kind, listed_parameters(request, &signature)?);
+        let (kind, lists) = (request.kind, Lists::of(request, &signature)?);
         let result = result_of(request, &signature)?;
         let own_name = |index: usize| match signature.parameters[index].name.as_str() {
             "" => format!("argument{index}"),
             name => name.to_owned(),
         };
-        let (mut directions, mut adjoints) = (Vec::new(), Vec::new());
-        for &index in &listed {
+        let inputs = Vec::from_iter(lists.inputs.iter().map(|&(index, _)| (own_name(index), index)));
+        let arguments = signature.parameters.iter().enumerate();
+        let mut all = Vec::from_iter(
+            arguments.map(|(index, one)| (own_name(index), one.own.clone(), Role::Argument(index))),
+        );
+        let (mut adjoints, mut products) = (Vec::new(), Vec::new());
+        for &(ref name, index) in &inputs {
             let SignatureParameter { own, adjoint, .. } = &signature.parameters[index];
-            let name = own_name(index);
             let adjoint = adjoint.as_ref().ok_or_else(|| {
                 let message = format!("the parameter `{name}` cannot have a derivative");
                 (message, format!("take it out of `{}`", request.written))
             })?;
-            directions.extend(
+            all.extend(
                 (kind.directions == Directions::Given)
-                    .then(|| (format!("v_{name}"), own, Role::Direction(index))),
+                    .then(|| (format!("v_{name}"), own.clone(), Role::Direction(index))),
             );
-            adjoints.extend(kind.is_reversed.then(|| (format!("d_{name}"), adjoint, Role::Adjoint)));
+            adjoints.extend(kind.is_reversed.then(|| (format!("d_{name}"), adjoint.clone(), Role::Adjoint)));
+            products.extend(
+                kind.gives_all_orders().then(|| (format!("h_{name}"), adjoint.clone(), Role::Product)),
+            );
         }
-        let arguments = signature.parameters.iter().enumerate();
-        let arguments = arguments.map(|(index, one)| (own_name(index), &one.own, Role::Argument(index)));
-        let weight = result.as_ref().filter(|_| kind.takes_weight);
-        let weight = weight.map(|declared| ("weight".to_owned(), declared, Role::Weight));
+        all.extend(adjoints.into_iter().chain(products));
+        all.extend(
+            result
+                .clone()
+                .filter(|_| kind.takes_weight)
+                .map(|declared| ("weight".to_owned(), declared, Role::Weight)),
+        );
+        all.extend(
+            kind.matrix()
+                .into_iter()
+                .flat_map(|matrix| matrices::parameters(matrix, &inputs, &mut signature)),
+        );
         let mut taken = HashSet::new();
-        let parameter = |(mut name, declared, role): (String, &Declared, Role)| {
+        let parameter = |(mut name, declared, role): (String, Declared, Role)| {
             while is_keyword(&name) || !taken.insert(name.clone()) {
                 name.push('_');
             }
-            PlainParameter { name, declared: declared.clone(), role }
+            PlainParameter { name, declared, role }
         };
-        let parameters = arguments.chain(directions).chain(adjoints).chain(weight).map(parameter).collect();
-        Ok(Self { name: request.name.clone(), parameters, result, signature, kind, listed, is_detached })
+        let parameters = all.into_iter().map(parameter).collect();
+        Ok(Self { name: request.name.clone(), parameters, result, signature, kind, lists, is_detached })
+    }
+
+    pub fn is_sparse(&self) -> bool {
+        self.kind.matrix().is_some_and(Matrix::is_sparse)
+    }
+
+    /// It, and for a sparse matrix the function that finds its pattern.
+    pub fn with_companion(&self) -> Vec<PlainFunction> {
+        let mut all = vec![self.clone()];
+        if self.is_sparse() {
+            let mut finder =
+                PlainFunction { name: format!("{}_pattern", self.name), result: None, ..self.clone() };
+            finder.parameters.pop();
+            finder.parameters.last_mut().expect("it takes a pattern").declared =
+                matrices::pattern(&self.signature, false);
+            all.push(finder);
+        }
+        all
+    }
+
+    /// The exporter must describe its original, and the constants in its lengths.
+    pub fn sought(&self) -> impl Iterator<Item = String> {
+        [&self.signature.name].into_iter().chain(self.lists.lengths()).cloned()
     }
 
     /// Adds its request to the tree of its source. False if that no longer has the signature.
     pub fn request_in(&self, tree: &mut Tree) -> bool {
-        tree.request_for_build(self.kind.name, &self.signature, &self.listed)
-    }
-
-    /// One sentence for those who call it.
-    pub fn summary(&self) -> String {
-        let names = |is_meant: fn(Role) -> bool| {
-            let meant = self.parameters.iter().filter(|one| is_meant(one.role));
-            meant.map(|one| format!("`{}`", one.name)).collect::<Vec<_>>().join(", ")
-        };
-        let (original, directions) = (&self.signature.name, names(|role| matches!(role, Role::Direction(_))));
-        let (adjoints, weight) =
-            (names(|role| matches!(role, Role::Adjoint)), names(|role| matches!(role, Role::Weight)));
-        match (self.kind, &self.result) {
-            (DerivativeSpec { is_reversed: false, .. }, Some(_)) => {
-                format!("Returns the derivative of `{original}` along {directions}.")
-            }
-            (DerivativeSpec { is_reversed: false, .. }, None) => {
-                format!(
-                    "Of {directions}, those of the outputs of `{original}` get their derivatives along the others."
-                )
-            }
-            (DerivativeSpec { order: 1.., .. }, _) => {
-                format!("Adds the Hessian of `{original}` times {directions} to {adjoints}.")
-            }
-            (DerivativeSpec { takes_weight: true, .. }, Some(_)) => {
-                format!(
-                    "Adds {weight} times the gradient of `{original}` to {adjoints}, and returns its value."
-                )
-            }
-            (_, Some(_)) => {
-                format!("Adds the gradient of `{original}` to {adjoints}, and returns its value.")
-            }
-            (_, None) => format!("Adds the gradient of `{original}` to {adjoints}."),
-        }
+        tree.request_for_build(self.kind.name, &self.signature, self.lists.text())
     }
 
     pub(crate) fn head(&self, in_language: fn(&Declared) -> &Pattern) -> String {
@@ -133,16 +141,30 @@ impl PlainFunction {
     }
 
     pub(crate) fn wrapper(&self) -> Wrapper {
+        Wrapper(self.with_companion().iter().map(PlainFunction::definition).collect())
+    }
+
+    /// The text before the derivative's name, and that after it.
+    fn definition(&self) -> [String; 2] {
+        let mut passed = Vec::from_iter(self.parameters.iter().map(|one| self.passed(one)));
+        let (start, end) = match &self.result {
+            Some(_) if self.is_sparse() => {
+                passed.push("&gradsmith_status".into());
+                ("int gradsmith_status = 0;\n  ", ";\n  return gradsmith_status")
+            }
+            Some(_) => ("return ", ""),
+            None => {
+                passed.extend(self.is_sparse().then(|| "nullptr, nullptr".into()));
+                ("", "")
+            }
+        };
+        let (passed, mut before) = (passed.join(", "), String::new());
         // The declaration is for those who compile with -Wmissing-declarations.
-        let opening = |head: String| format!("extern \"C\" {head};\nextern \"C\" {head} {{\n  return ");
-        let passed = self.parameters.iter().map(|one| self.passed(one)).collect::<Vec<_>>().join(", ");
+        let opening = |head: String| format!("extern \"C\" {head};\nextern \"C\" {head} {{\n  {start}");
         if !self.is_detached {
-            return Wrapper {
-                before: opening(self.head(|declared| &declared.cxx)),
-                after: format!("({passed});\n}}\n"),
-            };
+            return [opening(self.head(|declared| &declared.cxx)), format!("({passed}){end};\n}}\n")];
         }
-        let mut before = String::from("#include \"gradsmith/plain.h\"\n");
+        before += "#include \"gradsmith/plain.h\"\n";
         let head = self.head_with(|PlainParameter { name, declared, .. }| match declared.shape {
             Shape::Record(_) => {
                 let mirror = format!("gradsmith_{}_{name}", self.name);
@@ -151,10 +173,7 @@ impl PlainFunction {
             }
             _ => self.mirror(&declared.shape, name),
         });
-        Wrapper {
-            before: before + &opening(head) + "gradsmith::call_with_same_bytes(",
-            after: format!(", {passed});\n}}\n"),
-        }
+        [before + &opening(head) + "gradsmith::call_with_same_bytes(", format!(", {passed}){end};\n}}\n")]
     }
 
     /// The derivative takes all but the original's arguments by address.
@@ -166,6 +185,7 @@ impl PlainFunction {
             Role::Direction(_) | Role::Weight if !matches!(declared.shape, Shape::Pointer { .. }) => {
                 format!("&{name}")
             }
+            Role::Pattern if !self.is_detached => format!("const_cast<{}*>({name})", matrices::PATTERN),
             _ => name.clone(),
         }
     }
@@ -192,8 +212,9 @@ impl PlainFunction {
 
 fn result_of(request: &BuildRequest, signature: &Signature) -> Result<Option<Declared>, Fault> {
     let kind = request.kind;
-    match &signature.result {
-        Returned::Number(declared) => Ok((kind.returns_value || !kind.is_reversed).then(|| declared.clone())),
+    let returns_number = kind.returns_value || (!kind.is_reversed && kind.matrix().is_none());
+    let result = match &signature.result {
+        Returned::Number(declared) => Ok(returns_number.then(|| declared.clone())),
         Returned::Nothing if kind.accepts != Accepts::Number => Ok(None),
         Returned::Other if kind.accepts == Accepts::Anything => Ok(None),
         _ => Err((
@@ -205,7 +226,9 @@ fn result_of(request: &BuildRequest, signature: &Signature) -> Result<Option<Dec
             }
             .into(),
         )),
-    }
+    }?;
+    let is_sparse = kind.matrix().is_some_and(Matrix::is_sparse);
+    Ok(if is_sparse { Some(Declared::named("int @", matrices::int())) } else { result })
 }
 
 fn check_passable(
@@ -227,28 +250,4 @@ fn check_passable(
         )),
         _ => Ok(()),
     }
-}
-
-fn listed_parameters(request: &BuildRequest, signature: &Signature) -> Result<Vec<usize>, Fault> {
-    let (function, parameters) = (&signature.name, &signature.parameters);
-    let Some(listed) = &request.listed else {
-        let numeric: Vec<usize> =
-            (0..parameters.len()).filter(|&index| parameters[index].is_numeric).collect();
-        let none = || {
-            let message = format!("no parameter of `{function}` can have a derivative");
-            (message, "only floating-point numbers, and what holds or points to them, have one".into())
-        };
-        return Some(numeric).filter(|numeric| !numeric.is_empty()).ok_or_else(none);
-    };
-    let names = ParameterNames { function, names: parameters.iter().map(|one| one.name.as_str()).collect() };
-    let position = |item: &String| {
-        // Another declaration may give it another name.
-        let elsewhere = |fault| parameters.iter().position(|one| one.other_names.contains(item)).ok_or(fault);
-        names.by_position(item).unwrap_or_else(|| names.by_name(item).or_else(elsewhere))
-    };
-    let positions = listed.iter().map(position).collect::<Result<Vec<_>, _>>().and_then(|mut positions| {
-        positions.sort_unstable();
-        names.check_each_is_listed_once(&positions).map(|()| positions)
-    });
-    positions.map_err(|(message, help)| (format!("{message}, in `{}`", request.written), help))
 }

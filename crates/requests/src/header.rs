@@ -15,11 +15,14 @@ pub const PLAIN_HEADER_MARKER: &str = "/* Derivatives declared by gradsmith. Edi
 
 /// For a header at `path`.
 pub fn header_text(functions: &[&PlainFunction], path: &Path) -> Result<String, Error> {
-    let mut functions = functions.to_vec();
-    functions.sort_by_key(|function| &function.name);
+    let mut functions = Vec::from_iter(functions.iter().flat_map(|function| function.with_companion()));
+    functions.sort_by(|one, other| one.name.cmp(&other.name));
     let mut text = format!("{PLAIN_HEADER_MARKER}#pragma once\n");
+    if functions.iter().any(PlainFunction::is_sparse) {
+        text += "#include <gradsmith/plain_pattern.h>\n";
+    }
     let (mut for_cxx, mut for_c) = (Vec::new(), Vec::new());
-    for function in functions {
+    for function in &functions {
         let needs = &function.signature.prerequisites;
         if let Some(obstacle) = &needs.obstacle {
             let head = function.head(|declared| &declared.cxx);

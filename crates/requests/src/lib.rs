@@ -7,11 +7,15 @@ mod candidates;
 mod function;
 mod functions;
 mod header;
+mod lists;
+mod matrices;
 mod request;
+mod summary;
 
 pub use candidates::Candidates;
 pub use function::{PlainFunction, PlainParameter};
 pub use functions::PlainFunctions;
 pub use gradsmith_frontend::{FieldShape, RecordShape, Shape};
 pub use header::{DEFAULT_HEADER, PLAIN_HEADER_MARKER, check_header_name, header_text};
+pub use matrices::PATTERN;
 pub use request::{BuildRequest, last_name, read_requests};

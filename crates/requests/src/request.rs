@@ -1,9 +1,9 @@
-//! Reads a request such as `other_name=hvp of ns::model(x, y)`.
+//! Reads a request such as `other_name=hvp of ns::model(x, y)` or `jacobian of f(x[:n] -> r[:m])`.
 
 use gradsmith_diagnostics::Error;
 use gradsmith_emit::is_keyword;
 
-use gradsmith_ir::{DerivativeSpec, Interface};
+use gradsmith_ir::{ArgumentList, DerivativeSpec, Interface, Matrix};
 
 const FORMS: &str = "write `model(x, y)`, `ns::model` for all parameters, `other_name=model(x)`, \
     or `hvp of model(x)` for another derivative than the gradient";
@@ -15,9 +15,19 @@ pub struct BuildRequest {
     pub name: String,
     /// Qualified, without a leading `::`.
     pub original: String,
-    /// Names or positions. None stands for each parameter that can have a derivative.
-    pub listed: Option<Vec<String>>,
+    /// None stands for each parameter that can have a derivative.
+    pub(crate) listed: Option<Vec<Item>>,
+    /// Of a Jacobian.
+    pub(crate) outputs: Vec<Item>,
     pub written: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Item {
+    /// A name or a position.
+    pub parameter: String,
+    /// Empty, or as in `[:n]`.
+    pub length: String,
 }
 
 impl BuildRequest {
@@ -27,7 +37,7 @@ impl BuildRequest {
     }
 
     fn asks_for(&self) -> impl PartialEq {
-        (self.kind, &self.original, &self.listed)
+        (self.kind, &self.original, &self.listed, &self.outputs)
     }
 }
 
@@ -77,8 +87,17 @@ fn read(written: &str) -> Result<BuildRequest, String> {
     if !is_identifier(&name) || is_keyword(&name) || name == original {
         return Err(format!("`{name}` cannot be the name of the new function"));
     }
-    let listed = list.map(read_list).transpose()?;
-    Ok(BuildRequest { kind, name, original, listed, written: written.to_owned() })
+    let list = list
+        .map(|list| list.trim_end().strip_suffix(')').ok_or("it does not end with the `)` of its list"))
+        .transpose()?;
+    let (listed, outputs) = match list.and_then(|list| list.split_once(ArgumentList::ARROW)) {
+        Some((inputs, outputs)) if kind.matrix().is_some_and(Matrix::lists_outputs) => {
+            (Some(read_list(inputs)?), read_list(outputs)?)
+        }
+        Some(_) => return Err("only a Jacobian has a list of outputs".into()),
+        None => (list.map(read_list).transpose()?, Vec::new()),
+    };
+    Ok(BuildRequest { kind, name, original, listed, outputs, written: written.to_owned() })
 }
 
 /// Also returns the rest.
@@ -104,17 +123,25 @@ fn first_word(text: &str) -> Option<(&str, &str)> {
     text.split_once(char::is_whitespace).map(|(word, rest)| (word, rest.trim_start()))
 }
 
-fn read_list(list: &str) -> Result<Vec<String>, String> {
-    let list = list.trim_end().strip_suffix(')').ok_or("it does not end with the `)` of its list")?;
-    let item = |item: &str| match item.trim() {
-        "" if list.trim().is_empty() => {
-            Err("its list is empty; without one, it stands for all parameters".into())
+fn read_list(list: &str) -> Result<Vec<Item>, String> {
+    let item = |item: &str| {
+        let (parameter, length) = item.split_at(item.find('[').unwrap_or(item.len()));
+        let is_length =
+            length.is_empty() || (length[1..].trim_start().starts_with(':') && length.ends_with(']'));
+        match parameter.trim_end() {
+            "" if list.trim().is_empty() => {
+                Err("its list is empty; without one, it stands for all parameters".into())
+            }
+            "" if length.is_empty() => Err("its list has an empty item".into()),
+            parameter if is_length && (is_identifier(parameter) || parameter.parse::<usize>().is_ok()) => {
+                Ok(Item { parameter: parameter.to_owned(), length: length.to_owned() })
+            }
+            _ => Err(format!(
+                "`{item}` is not the name or the position of a parameter, with or without a length such as `[:n]`"
+            )),
         }
-        "" => Err("its list has an empty item".into()),
-        item if is_identifier(item) || item.parse::<usize>().is_ok() => Ok(item.to_owned()),
-        item => Err(format!("`{item}` is not the name or the position of a parameter")),
     };
-    list.split(',').map(item).collect()
+    list.split(',').map(str::trim).map(item).collect()
 }
 
 fn is_identifier(text: &str) -> bool {
@@ -124,8 +151,10 @@ fn is_identifier(text: &str) -> bool {
 
 /// Those whose arguments a plain function can take.
 fn kinds() -> impl Iterator<Item = DerivativeSpec> {
-    DerivativeSpec::all()
-        .filter(|kind| kind.takes_shadows() && !kind.estimates_error && kind.interface != Interface::Vector)
+    DerivativeSpec::all().filter(|kind| match kind.matrix() {
+        Some(matrix) => matrix != Matrix::JacobianByOutput,
+        None => kind.takes_shadows() && !kind.estimates_error && kind.interface != Interface::Vector,
+    })
 }
 
 #[cfg(test)]
@@ -136,12 +165,25 @@ mod tests {
         read_requests(&Vec::from_iter(written.iter().map(|&text| text.to_owned())))
     }
 
+    fn text_of(items: &[Item]) -> String {
+        Vec::from_iter(items.iter().map(|item| item.parameter.clone() + &item.length)).join(",")
+    }
+
+    #[test]
+    fn a_jacobian_has_lengths_and_outputs() {
+        let request = read("jacobian of f(x [:2 * (n - 1)], 1 -> r[:m])").unwrap();
+        assert_eq!(text_of(&request.listed.unwrap()), "x[:2 * (n - 1)],1");
+        assert_eq!((&*request.name, text_of(&request.outputs)), ("f_jacobian", "r[:m]".into()));
+    }
+
     #[test]
     fn spaces_and_a_leading_scope_do_not_matter() {
         let requests = read_all(&[" ::ns :: f ( x,1 ) ", "ns::f(x, 1)", "g = ns::f"]).unwrap();
-        let parts: Vec<_> =
-            requests.iter().map(|one| (&*one.name, &*one.original, one.listed.clone())).collect();
-        assert_eq!(parts, [("f_grad", "ns::f", Some(vec!["x".into(), "1".into()])), ("g", "ns::f", None)]);
+        let parts: Vec<_> = requests
+            .iter()
+            .map(|one| (&*one.name, &*one.original, one.listed.as_deref().map(text_of)))
+            .collect();
+        assert_eq!(parts, [("f_grad", "ns::f", Some("x,1".into())), ("g", "ns::f", None)]);
     }
 
     #[test]
@@ -166,7 +208,9 @@ mod tests {
             ("", "not the name of a function"),
             ("a:b", "not the name of a function"),
             ("f<double>(x)", "template"),
-            ("hessian of f(x)", "`hessian` is no kind of derivative; the kinds are `grad`, "),
+            ("f(x -> y)", "only a Jacobian"),
+            ("f(x[1])", "is not the name"),
+            ("curl of f(x)", "`curl` is no kind of derivative; the kinds are `grad`, "),
             ("hvp f(x)", "must be followed by `of`"),
             ("hvp of", "must be followed by `of`"),
             ("hvp of jvp of f", "not the name of a function"),
@@ -192,8 +236,7 @@ mod tests {
         gradsmith_fuzz::each_round(|random| {
             let written = gradsmith_fuzz::text_of(random, &pieces);
             let Ok(request) = read(&written) else { return };
-            let list =
-                request.listed.as_ref().map_or(String::new(), |items| format!("({})", items.join(",")));
+            let list = request.listed.as_ref().map_or(String::new(), |items| format!("({})", text_of(items)));
             let again =
                 read(&format!("{}={} of {}{list}", request.name, request.kind.suffix, request.original));
             assert_eq!(again.map(|again| BuildRequest { written, ..again }), Ok(request));

@@ -97,7 +97,10 @@ impl Tokens {
             | b"value_and_gradient"
             | b"jacobian_vector_product"
             | b"vector_jacobian_product"
-            | b"hessian_vector_product" => self.names_request = true,
+            | b"hessian_vector_product"
+            | b"value_gradient_and_hessian_product"
+            | b"sparse_jacobian"
+            | b"sparse_hessian" => self.names_request = true,
             b"clad" => self.names_clad = true,
             _ => {}
         }
@@ -127,6 +130,10 @@ impl Tokens {
             Some(Operand::Named(include)) => {
                 self.names_clad |=
                     include.name.split(|byte| b"/\\".contains(byte)).any(|part| part == b"clad");
+                // Its requests are in that header, which no scan reads.
+                if include.name == b"gradsmith/ceres.h" {
+                    (self.names_clad, self.names_request) = (true, true);
+                }
                 self.includes.push(include);
             }
             Some(Operand::Computed) => self.has_computed_include = true,

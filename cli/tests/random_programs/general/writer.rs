@@ -2,7 +2,6 @@
 
 use crate::program::Plan;
 use crate::random::Random;
-use crate::requests::Second;
 
 /// Every array has at least this many elements. The variable `n` is from 3 to it.
 pub const SIZE: usize = 6;
@@ -42,13 +41,11 @@ pub struct Style {
 
 impl Style {
     pub fn new(random: &Random, plan: Plan) -> Self {
-        // A Hessian refuses a pointer that may aim at a global or at a local.
-        let may_use_globals = plan.second != Some(Second::Hessian);
         Self {
             plan,
-            uses_global: may_use_globals && random.one_in(4),
-            uses_global_array: may_use_globals && random.one_in(8),
-            uses_global_twins: may_use_globals && plan.has_bulk_copies && random.one_in(3),
+            uses_global: random.one_in(4),
+            uses_global_array: random.one_in(8),
+            uses_global_twins: plan.has_bulk_copies && random.one_in(3),
             expression_depth: *random.pick(&[0, 0, 1, 1, 1, 2]),
             rare_statements: random.below(1 << 31),
             rare_declarations: random.below(1 << 31),

@@ -91,6 +91,18 @@ pub fn solve(scope: &Scope, pointers: &Pointers, escape: &ObjectEscape) -> Activ
             outputs.extend(is_output.then(|| activity.written(cell)));
         }
     }
+    if scope.request.recipe.returns_container(&scope.module.declarations[scope.request.function]) {
+        for object in memory.reachable(pointers.objects(scope.parameter(0))) {
+            for &cell in memory.objects[object]
+                .cells
+                .iter()
+                .filter(|&&cell| memory.cells[cell].kinds.overlaps(Access::FLOATS))
+            {
+                outputs.push(activity.written(cell));
+                activity.is_read_actively[cell] = true;
+            }
+        }
+    }
     // Even a constant is rounded.
     let rounds =
         |op| matches!(op, Op::CallOriginal(hook) if scope.request.recipe.hooks.rounded.contains(&hook));

@@ -1,10 +1,10 @@
-//! Which accesses reach a request's inputs, and which writes a driver must undo before it runs the function again.
+//! Which accesses reach a request's inputs.
 
 use gradsmith_ir::*;
+use rustc_hash::FxHashSet;
 
 use crate::aliasing::memory::{ObjectId, Origin};
 use crate::aliasing::pointers::Pointers;
-use crate::escape::objects::ObjectEscape;
 use crate::facts::Facts;
 use crate::program::scope::Scope;
 
@@ -14,7 +14,7 @@ pub fn writes_memory(inst: &Inst) -> bool {
     effects.writes.argument().is_some() && !effects.frees && inst.blocks.is_empty()
 }
 
-pub fn find(scope: &Scope, pointers: &Pointers, escape: &ObjectEscape, facts: &mut Facts) {
+pub fn find(scope: &Scope, pointers: &Pointers, facts: &mut Facts) {
     let request = scope.request;
     // A check finds what is passed by value by its place, as its address is that of a copy.
     let is_input = |object: ObjectId| {
@@ -30,14 +30,9 @@ pub fn find(scope: &Scope, pointers: &Pointers, escape: &ObjectEscape, facts: &m
             }
         }
     }
-    for site in scope.sites().filter(|site| request.recipe.keeps_journal() && writes_memory(site.inst)) {
-        let (key, objects) = (site.inst.id, pointers.objects(scope.arg(site, 0)));
-        if objects.clone().any(|own| escape.outlives_run(own)) {
-            facts.inputs.journaled.insert(key);
-            facts.functions.derived.insert(site.function);
-            facts.written.extend(request.parameters.iter().filter(|&&index| {
-                pointers.objects(scope.parameter(index)).any(|own| objects.clone().any(|other| other == own))
-            }));
-        }
-    }
+    let writes = scope.sites().filter(|site| writes_memory(site.inst));
+    let written: FxHashSet<ObjectId> = writes.flat_map(|site| pointers.objects(scope.arg(site, 0))).collect();
+    let is_written =
+        |&index: &usize| pointers.objects(scope.parameter(index)).any(|own| written.contains(&own));
+    facts.written = request.parameters.iter().copied().filter(is_written).collect();
 }

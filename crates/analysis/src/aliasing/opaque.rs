@@ -240,7 +240,12 @@ impl Pointers {
             let (ty, passing) = parameters
                 .get(index)
                 .map_or((scope.types[arg], Passing::Value), |parameter| (parameter.ty, parameter.passing));
-            let record = types.record(ty.pointee());
+            let (record, is_of_stream) =
+                (types.record(ty.pointee()), is_stream && !is_users && callee.this.is_some());
+            // A stream prints such an address, and does not follow it.
+            if is_of_stream && ty.pointee() == Ty::VOID {
+                continue;
+            }
             let may_be_derived = is_users && record.is_some_and(|record| record.is_dynamic);
             let size = ((passing != Passing::Value || is_atomic) && !may_be_derived)
                 .then(|| types.size(ty.pointee()) as i64);
@@ -249,7 +254,9 @@ impl Pointers {
             } else {
                 kinds_in(ty.pointee(), types)
             };
-            let reaches_float = is_users || kinds == Access::ALL || types.reaches_float(ty);
+            // A logger holds only text, though the types of its parts may be hidden.
+            let is_logger = is_of_stream && !callee.standard && record.is_some();
+            let reaches_float = !is_logger && (is_users || kinds == Access::ALL || types.reaches_float(ty));
             let far_kinds = if reaches_float { Access::ALL } else { Access::ALL.without(Access::FLOATS) };
             let (near, far) = self.near_and_far(arg, size, [kinds, far_kinds]);
 

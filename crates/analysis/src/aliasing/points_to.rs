@@ -113,8 +113,8 @@ impl Pointers {
                 self.memory.holds_pointers_into(behind, behind);
                 self.inputs.extend([given, behind]);
                 self.keyed.extend(recipe.keyed.contains(&index).then_some(given));
-                let is_picked =
-                    recipe.inputs.iter().any(|input| input.parameter == index && input.is_behind_pointer);
+                let mut listed = recipe.inputs.iter().chain(&recipe.outputs);
+                let is_picked = listed.any(|own| own.parameter == index && own.lies_behind());
                 self.keyed.extend(is_picked.then_some(behind));
                 Target::start_of(given)
             } else if is_copy {

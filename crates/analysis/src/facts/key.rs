@@ -30,7 +30,7 @@ impl Facts {
             mirrored,
             ruled,
         } = activity;
-        let InputTables { reaches_input, journaled } = inputs;
+        let InputTables { reaches_input } = inputs;
         let StorageTables { stable, steady_loops, on_tape, watched } = storage;
         let RuleTables { snapshots, compared_globals } = rules;
         let ThreadTables { contended, of_own_cell, written_by_many, retraced, on_gpu: _ } = threads;
@@ -39,7 +39,6 @@ impl Facts {
             mixed,
             mirrored,
             ruled,
-            journaled,
             stable,
             on_tape,
             watched,

@@ -21,7 +21,7 @@ pub struct Facts {
     pub(crate) rules: RuleTables,
     pub(crate) threads: ThreadTables,
     pub overlaps: Overlaps,
-    /// The listed parameters that journaled writes reach.
+    /// The listed parameters that the function writes through.
     pub written: FxHashSet<usize>,
     pub warnings: Vec<Diagnostic>,
 }
@@ -46,10 +46,6 @@ impl Facts {
 
     pub fn is_forbidden(&self, inst: &Inst) -> bool {
         self.activity.forbidden.contains(&inst.id)
-    }
-
-    pub fn is_journaled(&self, inst: &Inst) -> bool {
-        self.inputs.journaled.contains(&inst.id)
     }
 
     pub fn reaches_input(&self, inst: &Inst, argument: usize) -> Option<bool> {

@@ -67,8 +67,6 @@ pub struct FunctionTables {
 pub struct InputTables {
     /// The arguments of accesses and rules that may point to an input, and whether they surely do.
     pub reaches_input: FxHashMap<(InstId, usize), bool>,
-    /// Writes that a driver must undo before it runs the function again.
-    pub journaled: FxHashSet<InstId>,
 }
 
 #[derive(Default)]

@@ -61,8 +61,8 @@ struct Checker<'a> {
 
 impl Checker<'_> {
     fn check(&self, site: Site) -> Option<Refusal> {
-        let Checker { scope, pointers, escape, activity, facts } = *self;
-        if let Some(refusal) = super::stages::check(scope, pointers, escape, activity, facts, site) {
+        let Checker { scope, pointers, activity, facts, .. } = *self;
+        if let Some(refusal) = super::stages::check(scope, pointers, activity, facts, site) {
             return Some(refusal);
         }
         let inst = site.inst;

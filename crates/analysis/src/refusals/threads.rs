@@ -44,7 +44,7 @@ impl Checker<'_> {
         if launches
             || matches!(inst.op, Op::Gpu(GpuOp::Copy | GpuOp::Fill) | Op::Allocate(Allocator::Cuda(_)))
         {
-            let is_plain = recipe.stage.is_none_or(|stage| stage.is_last && !recipe.spec.repeats());
+            let is_plain = recipe.stage.is_none_or(|stage| stage.is_last && recipe.spec.matrix().is_none());
             if !is_plain || recipe.hooks.finish.is_some() {
                 return refuse(
                     "code that uses the GPU has only gradients, first derivatives and their products with a vector",

@@ -21,7 +21,7 @@ use rustc_hash::FxHashMap;
 use crate::composed::declare;
 use crate::derivative::Derivative;
 use crate::instances::instantiate;
-use crate::merge::merge_equal_functions;
+pub(crate) use scout::copy_unseen;
 
 /// The functions of a scout. The last is the one that the runtime calls.
 pub(crate) struct Scouts {
@@ -105,8 +105,8 @@ fn copied_instances(functions: &Functions, root: FuncId, test: impl Fn(FuncId) -
 }
 
 impl Derivative {
-    /// Makes its entry tell the runtime how to send a scout. This follows the last passes, which have no work there.
-    pub fn add_scouts(&mut self, module: &Module, request: &Request) {
+    /// Makes its entry tell the runtime how to send a scout.
+    pub(crate) fn add_scouts(&mut self, module: &Module, request: &Request) {
         let Some(Scouts { functions, is_coarse }) = self.scouts.take() else { return };
         let asks = |id: FuncId| {
             self.functions[id].body.any(|inst| matches!(inst.op, Op::SIDE | Op::Border(BorderOp::Keep)))
@@ -114,24 +114,16 @@ impl Derivative {
         if !callees_first(&self.functions, [self.entry]).into_iter().any(asks) {
             return;
         }
-        let (first, mut start) = (self.functions.len(), self.entry);
-        for (_, mut function) in functions {
-            function.body.walk_mut(&mut |inst| {
-                if let Op::Call(callee) = &mut inst.op {
-                    *callee = FuncId::new(first + callee.index());
-                }
-            });
-            start = self.functions.push(function);
-            self.roles[start] = Role::Scout;
-        }
-        merge_equal_functions(&mut self.functions, start);
+        let start = self.take_in_scouts(functions);
         let count = self.functions[start].body.params.len() - 3;
-        let Function { body, values, .. } = &mut self.functions[self.entry];
-        let order = request.recipe.spec.sweeps().len() as i64;
-        let settings = [(Ty::VOID.pointer(), 0), (Ty::INT, order), (Ty::BOOL, is_coarse.into())];
-        let settings = settings.map(|(ty, number)| values.intern(ty, Const::Int(number)));
-        let args = [&settings, &body.params[..count]].concat();
-        let after_locals = body.insts.iter().take_while(|inst| matches!(inst.op, Op::Local { .. })).count();
-        body.insts.insert(after_locals, module.inst(Op::Call(start), args, Vec::new(), Pos::at(request.at)));
+        let settings = [
+            (Ty::VOID.pointer(), 0),
+            (Ty::INT, request.recipe.spec.degree() as i64),
+            (Ty::BOOL, is_coarse.into()),
+        ];
+        self.prepend(module, request, |b, params| {
+            let settings = settings.map(|(ty, number)| b.int(ty, number));
+            b.inst(Op::Call(start), &[&settings, &params[..count]].concat(), &[], Vec::new());
+        });
     }
 }

@@ -24,6 +24,30 @@ pub(super) fn build(
     let (module, request) = (&mut program.module, &program.request);
     let beside = Declaration { home: REQUESTER, ..module.declarations[request.function].clone() };
     let (origin, module) = (module.declarations.push(beside), &*module);
+    let (mut functions, root) =
+        (copy(module, request, instances, copied, borders, added), FuncId::new(copied.len() - 1));
+    functions.push(start(module, request, &functions[root], root, origin));
+    functions
+}
+
+/// The same for functions that have no border, and without the last.
+pub(crate) fn copy_unseen(
+    module: &Module,
+    request: &Request,
+    functions: &Functions,
+    copied: &[FuncId],
+) -> Functions {
+    copy(module, request, functions, copied, &Borders::default(), &Added::default())
+}
+
+fn copy(
+    module: &Module,
+    request: &Request,
+    instances: &Functions,
+    copied: &[FuncId],
+    borders: &Borders,
+    added: &Added,
+) -> Functions {
     let ids: FxHashMap<FuncId, FuncId> = copied.iter().copied().zip((0..).map(FuncId::new)).collect();
     let mut functions = Functions::new();
     for &id in copied {
@@ -35,8 +59,6 @@ pub(super) fn build(
             Copier { b, map, run, request, instances, ids: &ids, borders, added, used, locals }.function(),
         );
     }
-    let root = FuncId::new(copied.len() - 1);
-    functions.push(start(module, request, &functions[root], root, origin));
     functions
 }
 
@@ -157,7 +179,10 @@ impl<'a> Rewrite<'a> for Copier<'a> {
             Op::Call(callee) => self.skip(inst, self.instances[callee].origin),
             Op::CallOriginal(callee) => self.call(inst, callee, &args),
             Op::CallVirtual(callee) | Op::CallIndirect(callee) => self.skip(inst, callee),
-            Op::Runtime { .. } => self.give_up("it uses the GPU"),
+            Op::Runtime { name, .. } if name.starts_with("cuda::") => self.give_up("it uses the GPU"),
+            Op::Runtime { name, .. } if name.starts_with("overlap::") => None,
+            Op::Runtime { .. } | Op::TableSlot { .. } => return self.copy(inst),
+            Op::Regrow => self.give_up("it calls `realloc`"),
             _ => None,
         };
         for (index, &old) in inst.results.iter().enumerate() {

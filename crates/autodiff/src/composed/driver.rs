@@ -15,30 +15,26 @@ pub(super) struct Driver<'a> {
     pub declared: Vec<Parameter>,
     /// The original's, and then pointers.
     pub params: Vec<Value>,
+    /// What the original is given.
+    pub arguments: Vec<Value>,
 }
 
 pub(super) fn build(module: &Module, request: &Request, derivative: &Derivative) -> Function {
-    let (declaration, mut b) = (&module.declarations[request.function], Builder::new(module));
-    b.pos = Pos::at(declaration.at);
-    let declared = declaration.all_parameters();
-    let params = declared.iter().map(|own| b.values.add(own.ty, Some(own.name.as_str().into()))).collect();
-    let mut driver = Driver { b, request, derivative, declared, params };
+    let mut driver = Driver::new(module, request, derivative);
     let results = match request.recipe.spec.directions {
         Directions::Picked => driver.derivative(request.recipe.spec.order),
         Directions::Given => driver.product(),
-        Directions::Columns(Matrix::Hessian { is_diagonal }) => driver.hessian(is_diagonal),
-        Directions::Columns(Matrix::Jacobian) => driver.jacobian(),
-        Directions::None => unreachable!("a reverse sweep seeds itself"),
+        Directions::None | Directions::Columns(_) => unreachable!("it needs no driver, or has its own"),
     };
-    driver.b.finish(request.name.clone(), request.function, FunctionKind::Plain, driver.params, results)
+    driver.finish(results)
 }
 
-fn key(b: &mut Builder, array: Value, parameter: usize) -> Value {
+pub(super) fn key(b: &mut Builder, array: Value, parameter: usize) -> Value {
     let address = b.convert(array, Ty::SIZE);
     b.with_number(BinaryOp::Add, address, (parameter as i64 + 1) << KEY_SHIFT)
 }
 
-fn follow(b: &mut Builder, start: Value, path: &[Step]) -> Value {
+pub(super) fn follow(b: &mut Builder, start: Value, path: &[Step]) -> Value {
     path.iter().fold(start, |address, step| match *step {
         Step::Field(index) => b.field(address, index),
         Step::Decay => b.decay(address),
@@ -46,17 +42,51 @@ fn follow(b: &mut Builder, start: Value, path: &[Step]) -> Value {
             let index = b.int(Ty::LONG, index.into());
             b.index(address, index)
         }
+        Step::Numbers(number) => b.view(address, 0, number),
     })
 }
 
-impl Driver<'_> {
+impl<'a> Driver<'a> {
+    pub fn new(module: &'a Module, request: &'a Request, derivative: &'a Derivative) -> Driver<'a> {
+        let (declaration, mut b) = (&module.declarations[request.function], Builder::new(module));
+        b.pos = Pos::at(declaration.at);
+        let declared = declaration.all_parameters();
+        let params: Vec<Value> =
+            declared.iter().map(|own| b.values.add(own.ty, Some(own.name.as_str().into()))).collect();
+        Driver { b, request, derivative, declared, arguments: params.clone(), params }
+    }
+
+    fn finish(self, results: Vec<Value>) -> Function {
+        self.b.finish(
+            self.request.name.clone(),
+            self.request.function,
+            FunctionKind::Plain,
+            self.params,
+            results,
+        )
+    }
+
+    /// The original's result is the last of the sweep's.
+    pub fn finish_with_value(self, results: &[Value]) -> Function {
+        let has_value = self.request.recipe.spec.returns_value
+            && self.b.module.declarations[self.request.function].returned().is_some();
+        self.finish(Vec::from_iter(results.last().copied().filter(|_| has_value)))
+    }
+
+    pub fn when(&mut self, condition: Value, fill: impl FnOnce(&mut Self)) {
+        self.b.open();
+        fill(self);
+        let then = self.b.close(Vec::new(), Vec::new());
+        self.b.branch(condition, then, Block::default());
+    }
+
     pub fn new_parameter(&mut self, ty: Ty, name: Option<Name>) -> Value {
         self.params.push(self.b.values.add(ty, name));
         self.params[self.params.len() - 1]
     }
 
     /// Calls the last stage with the original's arguments and these.
-    pub fn call(&mut self, duals: &[Value]) -> Vec<Value> {
+    fn call(&mut self, duals: &[Value]) -> Vec<Value> {
         let core = &self.derivative.functions[self.derivative.entry];
         let types: Vec<Ty> = core.body.yields.iter().map(|&result| core.values.ty(result)).collect();
         let args = [&self.params[..self.declared.len()], duals].concat();
@@ -64,7 +94,7 @@ impl Driver<'_> {
     }
 
     /// The address of a zero of the parameter's type, or of what it points to.
-    pub fn zeros(&mut self, parameter: usize) -> Value {
+    fn zeros(&mut self, parameter: usize) -> Value {
         let (ty, b) = (self.declared[parameter].ty, &mut self.b);
         let pointer = if ty.is_pointer() { ty.unqualified() } else { ty.pointer() };
         let address = if self.request.recipe.keyed.contains(&parameter) {
@@ -79,17 +109,13 @@ impl Driver<'_> {
     }
 
     /// Where the derivative of one number of an input is, for the sweep at `level`. None for an integer.
-    pub fn cell(&mut self, input: &Input, zeros: Value, offset: Value, level: u8) -> Option<Value> {
-        let follow = |b: &mut Builder, start: Value| {
-            let first = follow(b, start, &input.path);
-            b.index(first, offset)
-        };
-        let cell = follow(&mut self.b, zeros);
+    fn picked_cell(&mut self, input: &Input, zeros: Value, level: u8) -> Option<Value> {
+        let cell = follow(&mut self.b, zeros, &input.path);
         let ty = self.b.ty(cell);
         if !self.request.recipe.keyed.contains(&input.parameter) || !ty.pointee().is_float() {
             return ty.pointee().is_float().then_some(cell);
         }
-        let address = follow(&mut self.b, self.params[input.parameter]);
+        let address = follow(&mut self.b, self.params[input.parameter], &input.path);
         Some(self.b.value(Op::TableSlot { insert: true, level }, &[address, cell], ty))
     }
 
@@ -106,10 +132,10 @@ impl Driver<'_> {
         b.value(Op::TableSlot { insert: true, level: 0 }, &args, b.ty(array).unqualified())
     }
 
-    pub fn seed(&mut self, input: &Input, zeros: Value, offset: Value, level: u8) {
+    fn seed(&mut self, input: &Input, zeros: Value, level: u8) {
         let cell = match input.is_behind_pointer {
             true => Some(self.cell_behind_pointer(input, zeros)),
-            false => self.cell(input, zeros, offset, level),
+            false => self.picked_cell(input, zeros, level),
         };
         if let Some(cell) = cell {
             let one = self.b.number(self.b.ty(cell).pointee(), 1);
@@ -123,7 +149,7 @@ impl Driver<'_> {
     }
 
     fn derivative(&mut self, order: u8) -> Vec<Value> {
-        let (input, first) = (&self.request.recipe.inputs[0], self.b.int(Ty::LONG, 0));
+        let input = &self.request.recipe.inputs[0];
         let (own, result) =
             (self.declared[input.parameter].ty, self.b.module.declarations[self.request.function].result.ty);
         let twin = self
@@ -137,7 +163,7 @@ impl Driver<'_> {
                 return self.b.number(ty, 1);
             }
             let zeros = self.zeros(input.parameter);
-            self.seed(input, zeros, first, level);
+            self.seed(input, zeros, level);
             zeros
         };
         let duals: Vec<Value> = twin.into_iter().chain((0..order).map(dual)).collect();
@@ -165,14 +191,16 @@ impl Driver<'_> {
         b.when(is_wrong, |b| b.effect(Op::Fail, &[message]));
     }
 
-    /// The caller gives a direction for each listed parameter, and for a Hessian then an adjoint for each.
+    /// The caller gives a direction for each listed parameter, and for a Hessian then an adjoint for each. The
+    /// gradients, which are the adjoints of the directions, come between the two if it wants them.
     fn product(&mut self) -> Vec<Value> {
         let core = &self.derivative.functions[self.derivative.entry];
         let (listed, mut duals) = (&self.request.parameters, Vec::new());
         for (position, &param) in core.body.params[self.declared.len()..].iter().enumerate() {
             let (ty, index) = (core.values.ty(param), listed[position % listed.len()]);
             let is_direction = position < listed.len();
-            let name = format!("{}_{}", if is_direction { "v" } else { "d" }, self.declared[index].name);
+            let prefix = ["v", "d", "h"][position / listed.len()];
+            let name = format!("{prefix}_{}", self.declared[index].name);
             let given =
                 self.new_parameter(if ty.is_pointer() { ty } else { ty.pointer() }, Some(name.into()));
             if is_direction && ty.is_pointer() && self.b.types().reaches_float(ty) {
@@ -190,6 +218,10 @@ impl Driver<'_> {
                 _ => self.b.number(ty, 0),
             });
         }
-        self.call(&duals)
+        if !self.request.recipe.spec.gives_all_orders() {
+            return self.call(&duals);
+        }
+        duals[listed.len()..].rotate_left(listed.len());
+        self.call(&duals).split_off(1)
     }
 }

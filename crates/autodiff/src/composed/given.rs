@@ -33,6 +33,7 @@ pub(super) fn answer(module: &Module, request: &Request, rule: DeclId) -> Deriva
         written: Default::default(),
         survey: None,
         scouts: None,
+        pattern: None,
     }
 }
 
@@ -54,7 +55,7 @@ pub(super) fn with_given_slopes(Program { module, functions, request }: &Program
         terms.push(b.value(Op::Chain, &[tangent, slope], ty));
         args[dual] = b.number(b.ty(params[dual]), 0);
     }
-    let rest = b.inst(Op::Call(stage), &args, &[ty], Vec::new())[0];
-    let sum = terms.into_iter().fold(rest, |sum, term| b.add(sum, term));
-    b.finish(old.name.clone(), request.function, FunctionKind::Plain, params, vec![sum])
+    let mut results = b.inst(Op::Call(stage), &args, &vec![ty; old.body.yields.len()], Vec::new());
+    results[0] = terms.into_iter().fold(results[0], |sum, term| b.add(sum, term));
+    b.finish(old.name.clone(), request.function, FunctionKind::Plain, params, results)
 }

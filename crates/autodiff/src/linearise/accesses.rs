@@ -4,8 +4,7 @@ use gradsmith_analysis::ShadowAccess;
 use gradsmith_ir::*;
 
 use super::reports;
-use crate::context::Context;
-use crate::duals::{Duals, Observer};
+use crate::duals::Duals;
 
 /// Where the tangent of an accessed float lives.
 #[derive(Clone, Copy)]
@@ -87,6 +86,7 @@ pub(super) fn earlier_slot<'a>(duals: &mut Duals<'a>, inst: &'a Inst) {
 
 fn write_tangent(duals: &mut Duals, inst: &Inst, address: Value, transposed: Op) -> Vec<Value> {
     let tangent = duals.dual(inst.args[1]);
+    let tangent = duals.marked(tangent);
     duals.b.effect(inst.op, &[address, tangent]);
     let id = duals.last_id();
     duals.linear.accesses.insert(id, transposed);
@@ -124,14 +124,8 @@ fn slot(duals: &mut Duals, inst: &Inst, access: ShadowAccess) -> Slot {
             Slot { address: shadow, guard: Some(has_shadow(&mut duals.b, address, shadow)) }
         }
         ShadowAccess::HashMap => {
-            let context @ Context { facts, request: Request { recipe, .. }, .. } = duals.context;
-            let insert = match inst.op {
-                op if op.is_store() => duals.is_active(inst.args[1]),
-                // A driver will look for the adjoint.
-                _ => {
-                    context.is_reverse() && !recipe.keyed.is_empty() && facts.reaches_input(inst, 0).is_some()
-                }
-            };
+            let (recipe, insert) =
+                (&duals.context.request.recipe, inst.op.is_store() && duals.is_active(inst.args[1]));
             let (op, ty) =
                 (Op::TableSlot { insert, level: recipe.level() }, duals.b.ty(address).unqualified());
             Slot { address: duals.b.value(op, &[address, shadow], ty), guard: None }
@@ -151,22 +145,4 @@ fn has_shadow(b: &mut Builder, mut address: Value, mut shadow: Value) -> Value {
         (address, shadow) = (*base, *shadow_base);
     }
     b.compare(Comparison::Ne, shadow, address)
-}
-
-/// Notes what each write overwrites, for a driver to put back before it runs the function again.
-pub(crate) struct Journal;
-
-impl<'a> Observer<'a> for Journal {
-    fn before(&mut self, duals: &mut Duals<'a>, inst: &'a Inst) {
-        if duals.context.facts.is_journaled(inst) {
-            let bytes = match inst.op {
-                op if op.is_store() => {
-                    duals.b.int(Ty::SIZE, duals.b.types().size(duals.ty(inst.args[1])) as i64)
-                }
-                _ => duals.get(inst.args[2]),
-            };
-            let address = duals.get(inst.args[0]);
-            duals.b.effect(Op::Remember, &[address, bytes]);
-        }
-    }
 }

@@ -3,7 +3,7 @@
 use gradsmith_ir::*;
 use gradsmith_partials::{self as partials, Term, range};
 
-use super::relative;
+use super::{bends, relative};
 use crate::duals::Duals;
 
 /// Bounds the tests that each step of a long product gets.
@@ -32,7 +32,10 @@ pub(super) fn pure<'a>(duals: &mut Duals<'a>, inst: &'a Inst) {
         duals.b.value(inst.op, &args, ty.unqualified())
     } else {
         let first = duals.b.values.next_value();
-        let tangent = Operation::new(duals, inst).tangent(duals);
+        let mut tangent = Operation::new(duals, inst).tangent(duals);
+        if duals.context.request.recipe.is_curved() {
+            tangent = bends::with_bends(duals, inst, tangent);
+        }
         duals.operations.insert(result, (inst, duals.b.depth()));
         duals
             .provenance
@@ -82,7 +85,7 @@ impl<'a> Operation<'a> {
     fn new(duals: &mut Duals, inst: &'a Inst) -> Operation<'a> {
         let (args, result) = (duals.get_all(&inst.args), duals.get(inst.result()));
         let constants = args.iter().map(|&arg| duals.b.values.as_float(arg)).collect();
-        let is_last_sweep = duals.b.bool(duals.context.is_last_sweep());
+        let is_last_sweep = duals.b.bool(!duals.context.needs_next_order());
         Operation { inst, ty: duals.ty(inst.result()), args, result, is_last_sweep, constants }
     }
 

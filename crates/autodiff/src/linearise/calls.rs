@@ -39,6 +39,7 @@ pub(super) fn call<'a>(duals: &mut Duals<'a>, inst: &'a Inst, callee: FuncId) {
         let id = duals.last_id();
         duals.linear.calls.insert(id, LinearCall { pullback, tangents, passed_again });
     }
+    inst.results.iter().for_each(|&result| duals.mark_dual(result));
 }
 
 /// Where the threads of a launch leave their tapes.

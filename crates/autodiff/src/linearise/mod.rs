@@ -3,20 +3,20 @@
 
 mod accesses;
 mod arithmetic;
+mod bends;
 mod blocks;
 mod calls;
 mod parallel;
 mod relative;
 mod reports;
 mod rules;
+mod slopes;
 
 use gradsmith_ir::*;
 
 use crate::context::Context;
 use crate::duals::{Duals, Observer};
 use crate::linearised::Linearised;
-
-pub(crate) use accesses::Journal;
 
 pub(crate) fn linearise<'a>(
     context: Context<'a>,
@@ -30,6 +30,7 @@ pub(crate) fn linearise<'a>(
 
     let mut params = lineariser.declare(&old.body.params);
     params.extend(active(&old.body.params).map(|param| lineariser.duals.declare_dual(param)));
+    old.body.params.iter().for_each(|&param| lineariser.duals.mark_dual(param));
     let mut results = lineariser.splice(&old.body);
     lineariser.observe(|observer, duals| observer.finish(duals));
 
@@ -121,7 +122,6 @@ impl<'a> Lineariser<'a> {
             | Op::Own(_)
             | Op::Disown
             | Op::BlockSize
-            | Op::Remember
             | Op::Border(BorderOp::Insist | BorderOp::Keep)
             | Op::Runtime { .. } => duals.copy(inst),
             Op::Accumulate
@@ -132,7 +132,7 @@ impl<'a> Lineariser<'a> {
             | Op::Mark
             | Op::Release
             | Op::Regrow
-            | Op::Restart
+            | Op::Batch(_)
             | Op::Notes(_)
             | Op::Lanes(_)
             | Op::Redirect(_)

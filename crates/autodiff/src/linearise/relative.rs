@@ -39,6 +39,11 @@ pub(super) fn tangent(duals: &mut Duals, inst: &Inst) -> Option<(usize, Value)> 
     })
 }
 
+/// That of an old value, if it is made so that its tangent may be out of range.
+pub(super) fn change(duals: &mut Duals, value: Value) -> Option<Value> {
+    Changes { ty: duals.ty(value), duals }.of_argument(value, 0)
+}
+
 /// How a number is made, in old values.
 enum Form {
     Product(Value, Value),
@@ -142,7 +147,7 @@ impl Changes<'_, '_> {
         let (one, inverse) = (self.one(), self.signed(inverse, sum.are_negated[1]));
         let (rest, term) = (sum.rest.map_or(one, |rest| self.duals.get(rest)), self.duals.get(sum.term));
         // The greater share is 1 less the other, which keeps its digits and its range at the next order too.
-        let (is_last, b) = (self.duals.context.is_last_sweep(), &mut self.duals.b);
+        let (is_last, b) = (!self.duals.context.needs_next_order(), &mut self.duals.b);
         let [rest_size, term_size] = [rest, term].map(|part| b.value(Op::Math(Fabs), &[part], self.ty));
         let is_greater =
             if is_last { b.bool(false) } else { b.compare(Comparison::Lt, rest_size, term_size) };

@@ -3,12 +3,13 @@
 use gradsmith_ir::*;
 
 use super::reports;
+use super::slopes::{call_as_parabola, call_with_slopes, pullback_of};
 use crate::duals::Duals;
 use crate::overlap::in_place::check_in_place;
 use crate::shadows::{clear_floats, lasting_shadow};
 
 /// Calls a rule with numbers and addresses, passed as it wants them. Returns its result, or the storage of that.
-fn call_rule(b: &mut Builder, rule: DeclId, given: &[Value]) -> Option<Value> {
+pub(super) fn call_rule(b: &mut Builder, rule: DeclId, given: &[Value]) -> Option<Value> {
     let declaration = &b.module.declarations[rule];
     let storage = (declaration.result.passing == Passing::Object)
         .then(|| b.local(declaration.result.ty.pointee(), None));
@@ -32,8 +33,17 @@ fn call_rule(b: &mut Builder, rule: DeclId, given: &[Value]) -> Option<Value> {
 
 pub(super) fn call<'a>(duals: &mut Duals<'a>, inst: &'a Inst, callee: DeclId) {
     reports::arguments(duals, inst, callee);
+    let recipe = &duals.context.request.recipe;
+    let has_pullback = |duals: &Duals, rule| {
+        duals.b.module.declarations[callee].is_of_numbers() && pullback_of(duals.b.module, rule).is_some()
+    };
     match duals.b.module.rule(inst.op).expect("it has a rule") {
-        Rule::Pushforward(rule) if !duals.context.is_reverse() => {
+        Rule::Pushforward(rule)
+            if recipe.spec.matrix().is_some() && !recipe.is_batched() && has_pullback(duals, rule) =>
+        {
+            call_as_parabola(duals, inst, rule)
+        }
+        Rule::Pushforward(rule) if !duals.context.is_reverse() && !recipe.is_batched() => {
             call_paired(duals, inst, callee, rule, None)
         }
         Rule::Pullback { forward, pullback, state, .. } => {
@@ -49,7 +59,7 @@ fn made(duals: &Duals, callee: DeclId) -> usize {
 }
 
 /// An object or array with no shadow gets a spare one. In reverse mode a number has no tangent to give.
-fn dual_for_rule(duals: &mut Duals, old: Value, passing: Passing) -> Value {
+pub(super) fn dual_for_rule(duals: &mut Duals, old: Value, passing: Passing) -> Value {
     let (value, dual) = (duals.get(old), duals.dual(old));
     let ty = duals.b.ty(value);
     if !ty.is_pointer() {
@@ -225,7 +235,7 @@ impl Pullback {
 }
 
 /// A local that is zero here.
-fn zeroed(b: &mut Builder, ty: Ty) -> Value {
+pub(super) fn zeroed(b: &mut Builder, ty: Ty) -> Value {
     let address = b.local(ty, None);
     b.for_each_part(&[address], &mut |b, parts| b.zero_part(parts[0]));
     address
@@ -251,81 +261,4 @@ fn take_copies(duals: &mut Duals, inst: &Inst, args: &mut [Value]) {
         let moved = b.index(first, offset);
         *arg = b.convert(moved, b.ty(*arg));
     }
-}
-
-fn call_with_slopes<'a>(duals: &mut Duals<'a>, inst: &'a Inst, callee: DeclId, rule: Rule) {
-    let numbers: Vec<Value> = inst
-        .args
-        .iter()
-        .map(|&arg| {
-            let value = duals.get(arg);
-            if duals.b.ty(value).is_pointer() { duals.b.load(value) } else { value }
-        })
-        .collect();
-    let (mut slopes, mut value) = (Vec::new(), None);
-    let (facts, id, ty) = (duals.context.facts, duals.id, duals.map.old.values.ty(inst.result()));
-    for (argument, &arg) in inst.args.iter().enumerate().filter(|&(_, &arg)| facts.is_active(id, arg)) {
-        let slope = match rule {
-            Rule::Pushforward(rule) => {
-                let unit = |(index, &number): (usize, &Value)| {
-                    duals.b.number(duals.b.ty(number), (index == argument).into())
-                };
-                let tangents: Vec<Value> = numbers.iter().enumerate().map(unit).collect();
-                let pair = call_rule(&mut duals.b, rule, &[numbers.clone(), tangents].concat())
-                    .expect("it returns a pair");
-                let [own, slope] = [0, 1].map(|index| {
-                    let field = duals.b.field(pair, index);
-                    let part = duals.b.load(field);
-                    duals.b.convert(part, ty)
-                });
-                value = Some(own);
-                slope
-            }
-            _ => central_difference(&mut duals.b, callee, &numbers, argument),
-        };
-        let shadow =
-            duals.map.old.values.ty(arg).is_pointer().then(|| dual_for_rule(duals, arg, Passing::Reference));
-        slopes.push((arg, slope, shadow));
-    }
-    match value {
-        Some(value) => duals.set(inst.result(), value),
-        None => duals.copy(inst),
-    }
-    if duals.is_active(inst.result()) {
-        let mut sum = duals.b.number(ty, 0);
-        for (arg, slope, shadow) in slopes {
-            let tangent =
-                shadow.map(|shadow| duals.load_tangent(inst, shadow)).unwrap_or_else(|| duals.dual(arg));
-            let tangent = duals.b.convert(tangent, ty);
-            let term = duals.b.value(Op::Chain, &[tangent, slope], ty);
-            sum = duals.b.add(sum, term);
-        }
-        duals.set_dual(inst.result(), sum);
-    }
-}
-
-/// Of fourth order, with a step that balances that error against rounding.
-fn central_difference(b: &mut Builder, function: DeclId, numbers: &[Value], argument: usize) -> Value {
-    let (x, result) = (numbers[argument], b.module.declarations[function].result.ty);
-    let ty = b.ty(x);
-    let size = b.value(Op::Math(Math::Fabs), &[x], ty);
-    let (is_zero, one) = (b.number(ty, 0), b.number(ty, 1));
-    let is_zero = b.compare(Comparison::Eq, size, is_zero);
-    let scale = b.select(is_zero, one, size);
-    let relative =
-        b.float(ty, if ty == Ty::FLOAT || result == Ty::FLOAT { 1.0 / 64.0 } else { 1.0 / 2048.0 });
-    let step = b.mul(scale, relative);
-    let [near, far] = [1, 2].map(|steps| {
-        let [above, below] = [steps, -steps].map(|steps| {
-            let (offset, mut moved) = (b.with_number(BinaryOp::Mul, step, steps), numbers.to_vec());
-            moved[argument] = b.add(x, offset);
-            call_rule(b, function, &moved).expect("it returns a number")
-        });
-        b.sub(above, below)
-    });
-    let near = b.with_number(BinaryOp::Mul, near, 8);
-    let sum = b.sub(near, far);
-    let width = b.with_number(BinaryOp::Mul, step, 12);
-    let width = b.convert(width, result);
-    b.binary(BinaryOp::Div, sum, width)
 }

@@ -75,11 +75,10 @@ impl Decisions {
             (Origins::new(module, forward), Liveness::of(&forward.body, &sweeps.reverse));
         let Decisions { reruns, once, copies, undone, loads, .. } = &mut decisions;
         reruns.extend(checkpoints.loops.iter().map(|&id| (id, Rerun::Checkpoint)));
-        // A replayed iteration gives up its memory before a driver or a hook could read it. Nor would a check for
+        // A replayed iteration gives up its memory before a hook could read it. Nor would a check for
         // overlaps see its accesses in time.
-        let is_observed = context.overlap_check != OverlapCheck::None
-            || !request.recipe.keyed.is_empty()
-            || request.recipe.hooks.finish.is_some();
+        let is_observed =
+            context.overlap_check != OverlapCheck::None || request.recipe.hooks.finish.is_some();
         if module.tuning.replay && sweeps.is_joined && !is_observed {
             let replayed = replay::find(module, &origins, &liveness.needed, &loads.repeatable);
             reruns.extend(replayed.into_iter().map(|id| (id, Rerun::Replay)));

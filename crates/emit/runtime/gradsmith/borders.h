@@ -11,7 +11,7 @@ namespace borders {
 
 // The borders of one call.
 struct Borders : memory::Extension {
-  // A driver that starts again is still at the same input.
+  // `start` does that.
   void clear() override {}
 
   Decisions decisions;
@@ -27,7 +27,7 @@ inline Borders& of(memory::Workspace* root) { return static_cast<Borders&>(*root
 
 // Starts a call. `again` takes a scout, and returns the original's result.
 template <class Again>
-void start(Tape& tape, int order, bool is_coarse, Again again) {
+inline __attribute__((always_inline)) void start(Tape& tape, int order, bool is_coarse, Again again) {
   if (!tape.workspace().borders) tape.workspace().borders.reset(new Borders);
   Borders& own = of(&tape.workspace());
   own.decisions.reset();
@@ -42,7 +42,8 @@ void start(Tape& tape, int order, bool is_coarse, Again again) {
 }
 
 template <class Function, class... Arguments>
-void watch(Tape& tape, Function* original, int order, bool is_coarse, Arguments... arguments) {
+inline __attribute__((always_inline)) void watch(Tape& tape, Function* original, int order, bool is_coarse,
+                                                 Arguments... arguments) {
   start(tape, order, is_coarse, [=](void* scout) { return original(scout, order, is_coarse, arguments...); });
 }
 

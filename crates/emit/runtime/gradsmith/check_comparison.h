@@ -9,7 +9,9 @@
 
 #include "check_execution.h"
 #include "check_high_order.h"
+#include "check_layout.h"
 #include "differences.h"
+#include "plain_pattern.h"
 
 namespace gradsmith {
 namespace check {
@@ -44,7 +46,8 @@ class Comparison {
  public:
   explicit Comparison(const Execution& execution) : call_(execution), derivative_(execution.derivative) {
     while (derivative_.slots && derivative_.slots[slots_].name) ++slots_;
-    first_adjoint_ = call_.mode == Mode::hessian_vector_product ? slots_ / 2 : 0;
+    if (call_.mode == Mode::hessian_vector_product) first_adjoint_ = listed_ = slots_ / 2;
+    if (call_.mode == Mode::value_gradient_and_hessian_product) first_adjoint_ = 2 * (listed_ = slots_ / 3);
   }
 
   void run() {
@@ -52,14 +55,17 @@ class Comparison {
       case Mode::jacobian_vector_product:
         return jacobian_product();
       case Mode::hessian_vector_product:
+      case Mode::value_gradient_and_hessian_product:
         return hessian_product();
       case Mode::differentiate:
         return derivative();
       case Mode::hessian:
       case Mode::hessian_diagonal:
-        return hessian();
+      case Mode::sparse_hessian:
       case Mode::jacobian:
-        return jacobian();
+      case Mode::block_jacobian:
+      case Mode::sparse_jacobian:
+        return matrix();
       default:
         return gradient();
     }
@@ -140,26 +146,6 @@ class Comparison {
                                     : element(slot->name, bytes / static_cast<long>(own.number.size));
     }
     return name;
-  }
-
-  // One for each column. An integer has the size 0.
-  std::vector<Named> inputs() const {
-    std::vector<Named> all;
-    for (const Place* place = derivative_.places; place->name; ++place) {
-      const long count = place->count < 0 ? rows_of(place->parameter).rows : place->count;
-      for (long index = 0; index != count; ++index)
-        all.push_back({number_at(call_.arguments[place->parameter], place->size,
-                                 place->offset + index * static_cast<long>(place->size)),
-                       name_of(*place, index)});
-    }
-    return all;
-  }
-
-  const Rows& rows_of(int parameter) const {
-    void* const* next = call_.list;
-    for (const AdjointSlot* slot = derivative_.slots; slot->parameter != parameter; ++slot)
-      next += slot->is_used;
-    return *static_cast<const Rows*>(*next);
   }
 
   Differences of(std::function<Numbers()> outputs) const {
@@ -252,7 +238,7 @@ class Comparison {
 
   void swap_directions_and_adjoints() const {
     void** const list = const_cast<void**>(call_.list);
-    for (std::size_t slot = 0; slot != first_adjoint_; ++slot)
+    for (std::size_t slot = 0; slot != listed_; ++slot)
       if (list[slot] && list[first_adjoint_ + slot]) std::swap(list[slot], list[first_adjoint_ + slot]);
   }
 
@@ -309,7 +295,9 @@ class Comparison {
     Numbers got;
     if (!in_copy([this] { return Numbers{call_.run_derivative()}; }, got))
       return unchecked("the derivative did not return");
-    const Named input = inputs()[0];
+    const Place& place = *derivative_.places;
+    const Named input = {number_at(call_.arguments[place.parameter], place.size, place.offset),
+                         name_of(place, 0)};
     std::vector<Estimate> estimates(1);
     if (derivative_.order <= 3)
       estimates = of_result().along(std::vector<watch::Number>(derivative_.order, input.number));
@@ -319,73 +307,110 @@ class Comparison {
     conclude();
   }
 
-  void hessian() {
-    const std::vector<Named> all = inputs();
-    const std::size_t side = all.size(), count = call_.mode == Mode::hessian ? side * side : side;
-    const auto added = [&] {
-      const auto entry = [&](std::size_t index) {
-        return number_at(call_.list[0], call_.result_size, static_cast<long>(index * call_.result_size));
-      };
-      Numbers entries;
-      for (std::size_t index = 0; index != count; ++index) entry(index).set(0);
-      call_.run_derivative();
-      for (std::size_t index = 0; index != count; ++index) entries.push_back(entry(index).get());
-      return entries;
-    };
-    Numbers got;
-    if (!in_copy(added, got)) return unchecked("the derivative did not return");
-    Differences differences = of_result();
-    for (std::size_t index : sample(count)) {
-      const Named &one = all[index % side], &other = all[call_.mode == Mode::hessian ? index / side : index];
-      if (one.number.size != 0 && other.number.size != 0)
-        compare(differences.along({one.number, other.number}), 0, got[index],
-                "the second derivative in " + other.name + " and " + one.name);
+  // An entry of a matrix, as the derivative has given it.
+  struct Found {
+    std::size_t row, column;
+    long double value;
+  };
+
+  // Of a sparse matrix a sample of its pattern, and of a dense one all that its blocks have in a sample of
+  // columns.
+  std::vector<Found> entries() const {
+    layout().is_wanted = true;
+    call_.run_derivative();
+    std::vector<Found> all;
+    if (call_.mode == Mode::sparse_jacobian || call_.mode == Mode::sparse_hessian) {
+      const gradsmith_pattern& pattern = *static_cast<const gradsmith_pattern*>(call_.list[0]);
+      const int *const starts = pattern.row_starts, *const end = starts + pattern.rows;
+      const std::size_t size = derivative_.slots->kind / 4;
+      for (const std::size_t at : sample(*static_cast<const int*>(call_.list[2]) == GRADSMITH_IN_PATTERN
+                                             ? static_cast<std::size_t>(*end)
+                                             : 0))
+        all.push_back(
+            {static_cast<std::size_t>(std::upper_bound(starts, end, static_cast<int>(at)) - starts - 1),
+             static_cast<std::size_t>(pattern.column_indices[at]),
+             number_at(call_.list[1], size, static_cast<long>(at * size)).get()});
     }
-    conclude();
+    for (const Block& block : layout().blocks) {
+      const auto at = [&](std::size_t row, std::size_t column) {
+        return number_at(
+            block.first.address, block.first.size,
+            static_cast<long>((row * static_cast<std::size_t>(block.stride) + column) * block.first.size));
+      };
+      const std::size_t most = call_.mode == Mode::hessian ? kLongestSide : kMostComponents;
+      for (const std::size_t column : sample(static_cast<std::size_t>(block.columns), most))
+        for (const std::size_t row : sample(static_cast<std::size_t>(block.rows), most))
+          all.push_back(
+              {call_.mode == Mode::hessian_diagonal ? column : static_cast<std::size_t>(block.row) + row,
+               static_cast<std::size_t>(block.column) + column, at(row, column).get()});
+    }
+    return all;
   }
 
-  void jacobian() {
-    std::vector<Named> outputs;
-    std::vector<std::pair<watch::Number, std::size_t>> rows;
-    for (const AdjointSlot* slot = derivative_.slots; slot->name; ++slot) {
-      const std::size_t size = slot->kind / 4;
-      for (long row = 0; slot->is_used && size != 0 && row != rows_of(slot->parameter).rows; ++row) {
-        const Rows& matrix = rows_of(slot->parameter);
-        const long bytes = row * static_cast<long>(size);
-        outputs.push_back(
-            {number_at(call_.arguments[slot->parameter], size, bytes), element(slot->name, row)});
-        rows.push_back({number_at(matrix.elements, size, bytes * matrix.columns), matrix.columns});
-      }
+  std::vector<Named> numbers_of(const std::vector<Part>& parts, bool are_rows) const {
+    std::vector<Named> all;
+    for (const Part& part : parts) {
+      void* const object = part.is_held ? nullptr : call_.arguments[static_cast<std::size_t>(part.parameter)];
+      void* const first = reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(object) + part.offset);
+      for (long index = 0; part.is_row == are_rows && index != part.count; ++index)
+        all.push_back({number_at(first, part.size, index * static_cast<long>(part.size)),
+                       part.first < 0 ? part.name : element(part.name, part.first + index)});
     }
-    const std::vector<Named> all = inputs();
-    const auto filled = [&] {
-      call_.run_derivative();
-      Numbers entries;
-      for (const auto& row : rows)
-        for (std::size_t column = 0; column != all.size(); ++column)
-          entries.push_back(column < row.second ? number_at(row.first.address, row.first.size,
-                                                            static_cast<long>(column * row.first.size))
-                                                      .get()
-                                                : 0);
-      return entries;
+    return all;
+  }
+
+  void matrix() {
+    const bool is_hessian = call_.mode == Mode::hessian || call_.mode == Mode::hessian_diagonal ||
+                            call_.mode == Mode::sparse_hessian;
+    const auto laid_out = [&] {
+      layout().is_wanted = true;
+      return call_.run_derivative(), layout();
     };
-    Numbers got;
-    if (!in_copy(filled, got)) return unchecked("the derivative did not return");
+    std::vector<Part> parts;
+    std::vector<Block> blocks;
+    std::vector<Found> found;
+    // A Hessian is added to what is there.
+    const auto from_zero = [&] {
+      for (const Block& block : blocks)
+        for (long at = 0; is_hessian && at != block.rows * block.stride; ++at)
+          number_at(block.first.address, block.first.size, at * static_cast<long>(block.first.size)).set(0);
+      return entries();
+    };
+    if (!in_copy([&] { return laid_out().parts; }, parts) ||
+        !in_copy([&] { return laid_out().blocks; }, blocks) || !in_copy(from_zero, found))
+      return unchecked("the derivative did not return");
+    if (parts.empty()) return unchecked("a rule stands for the whole derivative");
+    if (std::any_of(parts.begin(), parts.end(), [](const Part& part) { return part.parameter < 0; }))
+      return unchecked("its rows are those of a returned object");
+    const std::vector<Named> inputs = numbers_of(parts, false), outputs = numbers_of(parts, true);
+    if (is_hessian) {
+      Differences differences = of_result();
+      for (const Found& entry : found) {
+        const Named &one = inputs[entry.column], &other = inputs[entry.row];
+        if (one.number.size != 0 && other.number.size != 0)
+          compare(differences.along({one.number, other.number}), 0, entry.value,
+                  "the second derivative in " + other.name + " and " + one.name);
+      }
+      return conclude();
+    }
     const auto values = [&] {
-      call_.run_original();
-      Numbers all_values;
-      for (const Named& output : outputs) all_values.push_back(output.number.get());
-      return all_values;
+      Numbers all{call_.run_original()};
+      for (const Named& output : outputs) all.push_back(output.number.size == 0 ? 0 : output.number.get());
+      return all;
     };
     const auto is_single = [](const Named& output) { return output.number.size == sizeof(float); };
-    Differences differences(values, std::any_of(outputs.begin(), outputs.end(), is_single));
-    for (std::size_t column : sample(all.size())) {
-      if (all[column].number.size == 0) continue;
-      const std::vector<Estimate> estimates = differences.along({all[column].number});
-      for (std::size_t row = 0; row != rows.size(); ++row)
-        if (column < rows[row].second)
-          compare(estimates, row, got[row * all.size() + column],
-                  "the slope of " + outputs[row].name + " in " + all[column].name);
+    Differences differences(values, outputs.empty() ? call_.result_size == sizeof(float)
+                                                    : std::any_of(outputs.begin(), outputs.end(), is_single));
+    std::map<std::size_t, std::vector<Found>> by_column;
+    for (const Found& entry : found)
+      if (inputs[entry.column].number.size != 0) by_column[entry.column].push_back(entry);
+    for (const auto& column : by_column) {
+      const Named& input = inputs[column.first];
+      const std::vector<Estimate> estimates = differences.along({input.number});
+      for (const Found& entry : column.second)
+        compare(estimates, entry.row + !outputs.empty(), entry.value,
+                "the slope " + (outputs.empty() ? "" : "of " + outputs[entry.row].name + " ") + "in " +
+                    input.name);
     }
     conclude();
   }
@@ -433,8 +458,8 @@ class Comparison {
 
   const Execution& call_;
   const Derivative& derivative_;
-  // In a Hessian-vector product the directions come first.
-  std::size_t slots_ = 0, first_adjoint_ = 0;
+  // In a Hessian-vector product the `listed_` directions come first, and its adjoints last.
+  std::size_t slots_ = 0, listed_ = 0, first_adjoint_ = 0;
   long agreed_ = 0;
   long double worst_ = 0;
   std::string mismatch_, passed_over_;

@@ -39,6 +39,16 @@ GRADSMITH_ANYWHERE bool is_nan(Real number) {
   return bits_without_sign(static_cast<double>(number)) > kInfinityBits;
 }
 
+// The opposite of `is_finite`, for a hot path. It holds too for a number that no `double` holds.
+template <class Real>
+inline __attribute__((always_inline)) bool is_huge(Real number) {
+  const double rounded = static_cast<double>(number);
+  std::uint64_t bits = 0;
+  memcpy(&bits, &rounded, sizeof bits);
+  __asm__("" : "+r"(bits));
+  return __builtin_expect(bits << 1 >= kInfinityBits << 1, 0);
+}
+
 }  // namespace gradsmith
 
 #endif

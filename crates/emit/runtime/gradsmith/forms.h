@@ -45,6 +45,10 @@ template <class Element>
 Given given(const clad::array_ref<Element>& view) {
   return given(view.ptr());
 }
+template <class Numbers, class = typename Numbers::reverse_iterator>
+auto given(Numbers& numbers) -> decltype(given(numbers.data())) {
+  return given(shapes::run_of(numbers, 0).first);
+}
 template <class Element>
 Given given(clad::matrix<Element>* matrix) {
   return given_as(Shape::matrix, matrix->data(), matrix->rows(), matrix->cols());

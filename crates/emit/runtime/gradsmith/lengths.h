@@ -63,6 +63,13 @@ inline __attribute__((noinline, cold)) void check(void* list, const volatile voi
     refuse_given(*known.derivative, "too few numbers for", own->name);
 }
 
+// So many of these are about to be touched.
+template <class Element>
+void require(Element* first, long count) {
+  constexpr long size = sizeof(std::conditional_t<std::is_void<Element>::value, char, Element>);
+  if (of_this_thread() && first && count > 0) check(of_this_thread(), first, first, 0, count * size);
+}
+
 // `pointer` was made from `root`, and goes where that can no longer be seen.
 inline __attribute__((noinline, cold)) void follow(void* list, const volatile void* root,
                                                    const volatile void* pointer) {

@@ -13,6 +13,8 @@ class array_ref;
 
 namespace gradsmith {
 
+struct Pattern;
+
 // The object, as the first parameter of a derivative. It is passed untyped, as the unit may have no name for
 // its class.
 template <class Class>
@@ -50,6 +52,8 @@ GRADSMITH_ANYWHERE void* as_base(Adjoint* adjoint) {
 
 template <class Type>
 struct IsObject : std::is_class<Type> {};
+template <>
+struct IsObject<Pattern> : std::false_type {};
 template <class Element>
 struct IsObject<clad::array_ref<Element>> : std::false_type {};
 

@@ -83,6 +83,63 @@ class Block {
   std::size_t bytes_ = 0;
 };
 
+// A growing array of plain values. Counts and indices may be of any integer type.
+template <class Item>
+class List {
+ public:
+  Item* begin() const { return static_cast<Item*>(static_cast<void*>(block_.room().next)); }
+  Item* end() const { return end_; }
+  std::size_t size() const { return static_cast<std::size_t>(end_ - begin()); }
+  template <class Index>
+  Item& operator[](Index index) const {
+    return begin()[index];
+  }
+
+  void clear() { end_ = begin(); }
+  void truncate(std::size_t count) { end_ = begin() + count; }
+  Item pop() { return *--end_; }
+
+  // For so many more, which `commit` then counts in.
+  template <class Count>
+  Item* room(Count count) {
+    if (limit_ - end_ <= static_cast<std::ptrdiff_t>(count)) grow(static_cast<std::size_t>(count));
+    return end_;
+  }
+  void commit(std::ptrdiff_t count) { end_ += count; }
+
+  template <class Count>
+  Item* extend(Count count) {
+    Item* const first = room(count);
+    end_ += count;
+    return first;
+  }
+
+  // Leaves the items undefined.
+  template <class Count>
+  void resize(Count count) {
+    clear();
+    extend(count);
+  }
+
+  template <class Count>
+  void assign(Count count, Item item) {
+    clear();
+    for (Item *next = extend(count), *const last = end_; next != last; ++next) *next = item;
+  }
+
+ private:
+  GRADSMITH_RARE void grow(std::size_t more) {
+    const std::size_t count = size(), capacity = 2 * count + more + 8;
+    if (capacity > PTRDIFF_MAX / sizeof(Item)) Block::out_of_memory();
+    block_.resize(capacity * sizeof(Item));
+    end_ = begin() + count;
+    limit_ = begin() + capacity;
+  }
+
+  Block block_;
+  Item *end_ = nullptr, *limit_ = nullptr;
+};
+
 // Maps addresses to pointers, by open addressing.
 class AddressTable {
  public:

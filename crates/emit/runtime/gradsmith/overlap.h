@@ -58,7 +58,7 @@ class Range {
         adjoint_(adjoint) {}
 
   template <class Test>
-  bool has_extent(Test test) const {
+  __attribute__((always_inline)) bool has_extent(Test test) const {
     const Extent& own = values_;
     // An empty container has a null pointer.
     return own.low != 0 && own.low < own.high &&
@@ -74,14 +74,17 @@ class Range {
 };
 
 // A few ranges are compared in pairs.
-inline bool meet(Address low, Address high, bool is_written, bool is_by_name, Address name, Address tangent,
-                 Address adjoint, Address other_low, Address other_high, bool other_is_written,
-                 Address other_name, Address other_tangent, Address other_adjoint) {
+inline __attribute__((always_inline)) bool meet(Address low, Address high, bool is_written, bool is_by_name,
+                                                Address name, Address tangent, Address adjoint,
+                                                Address other_low, Address other_high, bool other_is_written,
+                                                Address other_name, Address other_tangent,
+                                                Address other_adjoint) {
   const Range other(other_low, other_high, other_is_written, is_by_name, other_name, other_tangent,
                     other_adjoint);
-  return Range(low, high, is_written, is_by_name, name, tangent, adjoint).has_extent([&](const Extent& one) {
-    return other.has_extent([&](const Extent& two) { return conflict(one, two); });
-  });
+  return Range(low, high, is_written, is_by_name, name, tangent, adjoint)
+      .has_extent([&](const Extent& one) __attribute__((always_inline)) {
+        return other.has_extent([&](const Extent& two) { return conflict(one, two); });
+      });
 }
 
 // More are listed and sorted.
@@ -453,14 +456,21 @@ inline bool has_other_writer(Address address, std::size_t bytes, Address argumen
   return false;
 }
 
+// What a write has overwritten. The bytes follow it.
+struct Overwritten {
+  Overwritten* earlier;
+  void* address;
+  std::size_t bytes;
+};
+
 // Adds what is at the address to a list, if another argument will overwrite it.
 inline void* save(Tape& tape, void* list, Address address, std::size_t bytes, Address argument) {
   for (std::size_t offset = 0; offset < bytes; offset += Monitor::kStep) {
     if (!has_other_writer(address + offset, 1, argument)) continue;
     writers().assign(address + offset, reinterpret_cast<void*>(kSaved));
     void* const place = reinterpret_cast<void*>(address + offset);
-    auto* const entry = new (tape.allocate(sizeof(memory::Overwritten) + Monitor::kStep))
-        memory::Overwritten{static_cast<memory::Overwritten*>(list), place, Monitor::kStep};
+    auto* const entry = new (tape.allocate(sizeof(Overwritten) + Monitor::kStep))
+        Overwritten{static_cast<Overwritten*>(list), place, Monitor::kStep};
     std::memcpy(static_cast<void*>(entry + 1), place, Monitor::kStep);
     list = entry;
   }
@@ -469,7 +479,7 @@ inline void* save(Tape& tape, void* list, Address address, std::size_t bytes, Ad
 
 // Puts the saved bytes back for the pullback, and takes them out again after it.
 inline void exchange(void* list) {
-  for (auto* entry = static_cast<memory::Overwritten*>(list); entry; entry = entry->earlier) {
+  for (auto* entry = static_cast<Overwritten*>(list); entry; entry = entry->earlier) {
     auto* const saved = reinterpret_cast<unsigned char*>(entry + 1);
     std::swap_ranges(saved, saved + entry->bytes, static_cast<unsigned char*>(entry->address));
   }

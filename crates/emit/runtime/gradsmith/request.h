@@ -28,18 +28,24 @@ enum class Mode {
   value_and_gradient,
   jacobian_vector_product,
   vector_jacobian_product,
-  hessian_vector_product
+  hessian_vector_product,
+  value_gradient_and_hessian_product,
+  block_jacobian,
+  sparse_jacobian,
+  sparse_hessian
 };
 
 // A request's list of parameters, as it was written.
 struct ArgumentList {
   constexpr ArgumentList() = default;
   GRADSMITH_ANYWHERE constexpr ArgumentList(const char* names) : text(names) {}
+  GRADSMITH_ANYWHERE constexpr ArgumentList(ArgumentList inputs, const char* names)
+      : text(inputs.text), outputs(names), index(inputs.index) {}
   template <class Index,
             class = std::enable_if_t<std::is_integral<Index>::value || std::is_enum<Index>::value>>
   GRADSMITH_ANYWHERE constexpr ArgumentList(Index position) : index(static_cast<long>(position)) {}
 
-  const char* text = "";
+  const char *text = "", *outputs = "";
   long index = -1;
   // It is kept here, as it too tells derivatives of one function apart.
   unsigned order = 1;
@@ -77,10 +83,14 @@ struct Request {
   }
 
   GRADSMITH_ANYWHERE bool asks_for(Mode other_mode, ArgumentList other) const {
-    // A GPU has no `strcmp`.
-    const char *own = arguments.text, *given = other.text;
-    for (; *own && *own == *given; ++own) ++given;
-    return mode == other_mode && arguments.index == other.index && *own == *given;
+    return mode == other_mode && arguments.index == other.index && are_equal(arguments.text, other.text) &&
+           are_equal(arguments.outputs, other.outputs);
+  }
+
+  // A GPU has no `strcmp`.
+  GRADSMITH_ANYWHERE static bool are_equal(const char* one, const char* other) {
+    for (; *one && *one == *other; ++one) ++other;
+    return *one == *other;
   }
 
   Mode mode;
@@ -141,8 +151,9 @@ struct AdjointSlot {
   // The most bytes that the derivative touches, or -1 if that is no constant.
   long reach = -1;
   const Container* containers = nullptr;
-  // It is a Hessian or a weight, and belongs to no parameter.
+  // It is a matrix or a weight, and mirrors no parameter.
   bool is_for_result = false;
+  bool has_stated_length = false;
 };
 
 // Some inputs side by side in an argument, for `gradsmith check`. A list of them ends with one that has no
@@ -153,7 +164,7 @@ struct Place {
   long offset;
   // Of each; 0 for an integer.
   std::size_t size;
-  // The index of the first, or -1 if it is no element; their number, or -1 for the rows of the matrix.
+  // The index of the first, or -1 if it is no element; and their number.
   long first, count;
 };
 
@@ -165,6 +176,8 @@ struct Derivative {
   // Of the adjoints that it expects. A call whose own is the same needs no closer look.
   Kind signature;
   bool is_kernel;
+  // For a sparse matrix.
+  AnyFunction find_pattern = nullptr;
 #ifdef GRADSMITH_CHECK
   const Place* places = nullptr;
   // A `std::function` that calls it.
@@ -207,6 +220,12 @@ Derivative kernel_derivative(Function* function, const char* name, const Adjoint
                              const char* code) {
   Derivative derivative = reverse_derivative(function, name, slots, code);
   derivative.is_kernel = true;
+  return derivative;
+}
+
+template <class Function>
+Derivative with_pattern(Derivative derivative, Function* finder) {
+  derivative.find_pattern = reinterpret_cast<AnyFunction>(finder);
   return derivative;
 }
 

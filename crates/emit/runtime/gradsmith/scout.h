@@ -103,7 +103,7 @@ struct Scout {
   long ties = 0;
   // A sum over the tests that are on no border, which tells whether two runs took one path.
   Key path = 0;
-  bool notes_all = false;
+  bool notes_all = false, notes_outputs = true;
   List<Border> borders;
   memory::AddressTable indices;  // each plus 1
 
@@ -111,6 +111,8 @@ struct Scout {
   Ending ending = Ending::kReturned;
   const char* obstacle = nullptr;
   std::uint64_t work = 0, most_work = 0, depth = 0, deepest = 0, most_depth = 0;
+  // The sides of branches that will be undone, so that nothing may be freed.
+  std::uint64_t trials = 0;
   Key effects = 0;
   bool has_guessed = false, is_singular = false;
 
@@ -195,6 +197,7 @@ struct Scout {
   GRADSMITH_NOT_INLINED Output& write(Address to, const void* from, std::size_t count, double before) {
     if (!pages.hold(to, count)) give_up(Ending::kUnsafe);
     written.write(to, from, count, true);
+    if (!notes_outputs) return outputs.resize(1), outputs[0];
     if (!output_indices.find(to)) {
       *outputs.extend(1) = {to, count, false, false, before, 0};
       output_indices.insert(to, reinterpret_cast<void*>(outputs.size()));
@@ -287,7 +290,9 @@ inline void* allocate(void* run, std::size_t bytes) {
   return block;
 }
 
-inline void release(void* run, const void* block) { scout(run).own.release(const_cast<void*>(block)); }
+inline void release(void* run, const void* block) {
+  if (scout(run).trials == 0) scout(run).own.release(const_cast<void*>(block));
+}
 
 inline void* reallocate(void* run, const void* block, std::size_t bytes) {
   const std::size_t order = scout(run).own.order_of(block), old_bytes = std::size_t{1} << order;

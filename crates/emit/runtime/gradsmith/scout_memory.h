@@ -24,6 +24,7 @@ extern "C" __attribute__((weak)) void* __asan_region_is_poisoned(void*, std::siz
 namespace gradsmith {
 namespace borders {
 
+using memory::List;
 using Address = std::uintptr_t;
 
 inline Address address_of(const volatile void* pointer) { return reinterpret_cast<Address>(pointer); }
@@ -31,71 +32,51 @@ inline Address address_of(const volatile void* pointer) { return reinterpret_cas
 // Bytes that stand in front of those in memory.
 class Overlay {
  public:
-  struct Word {
-    unsigned char bytes[8];
-    unsigned char present;  // a bit for each
-  };
-
   bool is_empty() const { return end_ == 0; }
   bool may_have(Address from, std::size_t count) const { return from < end_ && from + count > start_; }
 
   GRADSMITH_NOT_INLINED void write(Address to, const void* from, std::size_t count, bool replaces) {
     start_ = is_empty() || to < start_ ? to : start_;
     end_ = to + count > end_ ? to + count : end_;
-    Word* word = nullptr;
+    Line* line = nullptr;
     for (Address at = to; at < to + count; ++at) {
-      if (!word || at % 8 == 0) word = static_cast<Word*>(words_.find(at / 8));
-      if (!word) words_.insert(at / 8, word = new (room_.uninitialised(sizeof(Word))) Word());
-      if (!replaces && (word->present >> at % 8 & 1)) continue;
-      word->bytes[at % 8] = static_cast<const unsigned char*>(from)[at - to];
-      word->present = static_cast<unsigned char>(word->present | 1 << at % 8);
+      if (!line || at % kLine == 0) line = static_cast<Line*>(lines_.find(at / kLine));
+      if (!line) lines_.insert(at / kLine, line = new (room_.uninitialised(sizeof(Line))) Line());
+      if (!replaces && (line->present >> at % kLine & 1)) continue;
+      line->bytes[at % kLine] = static_cast<const unsigned char*>(from)[at - to];
+      line->present |= std::uint64_t{1} << at % kLine;
     }
   }
 
   // Copies the bytes that it has, and returns their number.
   GRADSMITH_NOT_INLINED std::size_t read(void* to, Address from, std::size_t count) const {
     std::size_t found = 0;
-    const Word* word = nullptr;
+    const Line* line = nullptr;
     for (Address at = from; at < from + count; ++at) {
-      if (at == from || at % 8 == 0) word = static_cast<const Word*>(words_.find(at / 8));
-      if (!word || !(word->present >> at % 8 & 1)) continue;
-      static_cast<unsigned char*>(to)[at - from] = word->bytes[at % 8];
+      if (at == from || at % kLine == 0) line = static_cast<const Line*>(lines_.find(at / kLine));
+      if (!line || !(line->present >> at % kLine & 1)) continue;
+      static_cast<unsigned char*>(to)[at - from] = line->bytes[at % kLine];
       ++found;
     }
     return found;
   }
 
   GRADSMITH_AT_BORDERS void clear() {
-    words_.clear();
+    lines_.clear();
     room_.clear();
     end_ = 0;
   }
 
  private:
-  memory::AddressTable words_;
+  static constexpr Address kLine = 64;
+  struct Line {
+    unsigned char bytes[kLine];
+    std::uint64_t present;  // a bit for each
+  };
+
+  memory::AddressTable lines_;
   memory::Arena room_;
   Address start_ = 0, end_ = 0;
-};
-
-// A growing array of plain values.
-template <class Item>
-class List {
- public:
-  Item* begin() const { return static_cast<Item*>(static_cast<void*>(block_.room().next)); }
-  Item* end() const { return begin() + count_; }
-  std::size_t size() const { return count_; }
-  void clear() { count_ = 0; }
-
-  Item* extend(std::size_t count) {
-    const std::size_t bytes = (count_ + count) * sizeof(Item);
-    if (bytes > block_.room().bytes()) block_.resize(2 * bytes);
-    count_ += count;
-    return end() - count;
-  }
-
- private:
-  memory::Block block_;
-  std::size_t count_ = 0;
 };
 
 // What the caller's memory held before the derivative wrote to it. Most calls never look, so it is only a log

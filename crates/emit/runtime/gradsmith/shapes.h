@@ -8,6 +8,7 @@
 #include <cstring>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "../clad/Differentiator/Matrix.h"
 #include "members.h"
@@ -163,6 +164,16 @@ GRADSMITH_ANYWHERE Run<Given> run_of(Given* first, std::size_t count) {
 template <class Given>
 Run<Given> run_of(const clad::array_ref<Given>& view, std::size_t) {
   return {view.ptr(), view.size()};
+}
+// An empty one must not pass for null, which may stand for what is not wanted.
+template <class Given, class Allocator, class = std::enable_if_t<std::is_floating_point<Given>::value>>
+Run<Given> run_of(std::vector<Given, Allocator>& numbers, std::size_t) {
+  static Given none;
+  return {numbers.empty() ? &none : numbers.data(), numbers.size()};
+}
+template <class Given, std::size_t Length, class = std::enable_if_t<std::is_floating_point<Given>::value>>
+Run<Given> run_of(std::array<Given, Length>& numbers, std::size_t) {
+  return {numbers.data(), Length};
 }
 // `NULL` and `0` arrive as integers.
 template <class Other,

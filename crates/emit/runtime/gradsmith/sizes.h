@@ -130,7 +130,7 @@ class Sizes<false, Parameters...> {
     const std::size_t bytes = is_compared ? compared(slot, fitted) : fitted.bytes;
     list(bytes == kUnknown ? nullptr : slot.name, fitted.address, bytes);
     // An unknown length, and a reach of -1, are the largest.
-    may_be_short_ |= !slot.is_for_result && bytes < static_cast<std::size_t>(slot.reach);
+    may_be_short_ |= bytes < static_cast<std::size_t>(slot.reach);
   }
 
   // From now on, and while this lives, the derivative is held to the lengths that are known.
@@ -163,8 +163,8 @@ class Sizes<false, Parameters...> {
   }
 
   const void* objects_[sizeof...(Parameters) + 1];
-  // A direction, an adjoint and the argument for each parameter, and something for the result.
-  lengths::Extent extents_[3 * sizeof...(Parameters) + 1];
+  // A direction, two adjoints and the argument for each parameter, and something for the result.
+  lengths::Extent extents_[4 * sizeof...(Parameters) + 1];
   lengths::List list_;
   lengths::List* outer_;
   bool may_be_short_ = false;

@@ -13,15 +13,15 @@
 namespace gradsmith {
 namespace memory {
 
-// What a write has overwritten. The bytes follow it.
-struct Overwritten {
-  Overwritten* earlier;
-  void* address;
+// The tangents of some numbers in an array of unknown length.
+struct KeyedBlock {
+  std::uintptr_t start;
   std::size_t bytes;
+  char* tangents;
 };
 
 // What only the tapes of some derivatives hold: the tapes of a team's threads, memory of the GPU's, the
-// ranges that may overlap, or the decisions at borders.
+// ranges that may overlap, the decisions at borders, or the graph of a matrix.
 class Extension {
  public:
   virtual ~Extension() = default;
@@ -39,7 +39,7 @@ class Workspace {
     table.clear();
     lasting.clear();
     notes.clear();
-    journal = nullptr;
+    keyed_blocks.clear();
     if (crew) crew->clear();
     if (on_gpu) on_gpu->clear();
     if (tracker) tracker->clear();
@@ -66,16 +66,17 @@ class Workspace {
   Block stack;
   std::size_t stack_used = 0;
   AddressTable table;
-  // What the table and the journal point to, which outlasts the blocks of an iteration that is run again.
+  // What the table points to, which outlasts the blocks of an iteration that is run again.
   Arena lasting;
   Notes notes;
   OwnedBlocks owned;
-  Overwritten* journal = nullptr;
+  // By the multiple of 2^48 that tells their arrays apart.
+  List<KeyedBlock> keyed_blocks;
   // Take the derivatives of memory that holds nothing active. The reverse sweep must not spoil the zero that
   // an earlier sweep's tangent reads.
   alignas(long double) unsigned char discarded[2][sizeof(long double)] = {};
-  std::unique_ptr<Extension> crew, on_gpu, tracker, borders;
-  // That of the call, whose table, journal and count of turns at the lock all threads use.
+  std::unique_ptr<Extension> crew, on_gpu, tracker, borders, graphs[2], search;
+  // That of the call, whose table, graph and count of turns at the lock all threads use.
   Workspace* root = this;
   long turns = 0;
   bool is_busy = false;
@@ -87,22 +88,24 @@ class Workspace {
   }
 };
 
-// Keeps other threads from the table and the journal.
+// Keeps other threads from the table and the graph.
 class RootAccess {
  public:
-  explicit RootAccess(Workspace* own) : root_(own->root), is_locked_(own != root_) {
-    while (is_locked_ && __atomic_test_and_set(&root_->is_busy, __ATOMIC_ACQUIRE)) sched_yield();
-  }
+  explicit RootAccess(Workspace* own) : own_(own) { lock(own); }
   RootAccess(const RootAccess&) = delete;
-  ~RootAccess() {
-    if (is_locked_) __atomic_clear(&root_->is_busy, __ATOMIC_RELEASE);
+  ~RootAccess() { unlock(own_); }
+
+  static void lock(Workspace* own) {
+    while (own != own->root && __atomic_test_and_set(&own->root->is_busy, __ATOMIC_ACQUIRE)) sched_yield();
+  }
+  static void unlock(Workspace* own) {
+    if (own != own->root) __atomic_clear(&own->root->is_busy, __ATOMIC_RELEASE);
   }
 
-  Workspace* operator->() const { return root_; }
+  Workspace* operator->() const { return own_->root; }
 
  private:
-  Workspace* root_;
-  bool is_locked_;
+  Workspace* own_;
 };
 
 }  // namespace memory
@@ -165,32 +168,12 @@ class Tape {
     return old ? std::memcpy(shadow(bytes), old, before < bytes ? before : bytes) : shadow(bytes);
   }
 
-  void remember(const volatile void* address, std::size_t bytes) {
-    const memory::RootAccess root(workspace_);
-    auto* entry =
-        static_cast<memory::Overwritten*>(root->lasting.uninitialised(sizeof(memory::Overwritten) + bytes));
-    *entry = {root->journal, const_cast<void*>(address), bytes};
-    if (bytes > 0) std::memcpy(static_cast<void*>(entry + 1), entry->address, bytes);
-    root->journal = entry;
-  }
-
-  // Undoes the remembered writes, and gives up all blocks and derivatives.
-  void restart() {
-    for (const memory::Overwritten* entry = workspace_->journal; entry; entry = entry->earlier)
-      if (entry->bytes > 0) std::memcpy(entry->address, entry + 1, entry->bytes);
-    workspace_->clear();
-  }
-
   template <class Real>
-  Real* slot(const volatile Real* address, const volatile Real* shadow_address, unsigned level = 0) {
+  __attribute__((always_inline)) Real* slot(const volatile Real* address, const volatile Real* shadow_address,
+                                            unsigned level = 0) {
     if (is_storage(address, shadow_address)) return const_cast<Real*>(shadow_address);
-    const memory::RootAccess root(workspace_);
-    void* found = root->table.find(key(shadow_address, level));
-    if (!found) {
-      found = std::memset(root->lasting.uninitialised(sizeof(long double)), 0, sizeof(long double));
-      root->table.insert(key(shadow_address, level), found);
-    }
-    return static_cast<Real*>(found);
+    void* const listed = in_keyed_block(address, shadow_address);
+    return static_cast<Real*>(listed ? listed : entry(key(shadow_address, level)));
   }
 
   // g++ stops inlining it once a monitored twin calls it too.
@@ -198,6 +181,7 @@ class Tape {
   __attribute__((always_inline)) Real* slot_if_any(const volatile Real* address,
                                                    const volatile Real* shadow_address, unsigned level = 0) {
     if (is_storage(address, shadow_address)) return const_cast<Real*>(shadow_address);
+    if (void* listed = in_keyed_block(address, shadow_address)) return static_cast<Real*>(listed);
     const memory::RootAccess root(workspace_);
     void* found = root->table.find(key(shadow_address, level));
     return static_cast<Real*>(found ? found : std::memset(workspace_->discarded[level % 2], 0, sizeof(Real)));
@@ -210,6 +194,24 @@ class Tape {
   }
 
  private:
+  void* in_keyed_block(const volatile void* address, const volatile void* shadow_address) const {
+    const std::size_t number = (key(shadow_address, 0) - key(address, 0)) >> 48;
+    const memory::List<memory::KeyedBlock>& blocks = workspace_->root->keyed_blocks;
+    if (number == 0 || number >= blocks.size()) return nullptr;
+    const std::uintptr_t offset = key(address, 0) - blocks[number].start;
+    return offset < blocks[number].bytes ? blocks[number].tangents + offset : nullptr;
+  }
+
+  void* entry(std::uintptr_t own_key) {
+    const memory::RootAccess root(workspace_);
+    void* found = root->table.find(own_key);
+    if (!found) {
+      found = std::memset(root->lasting.uninitialised(sizeof(long double)), 0, sizeof(long double));
+      root->table.insert(own_key, found);
+    }
+    return found;
+  }
+
   static std::uintptr_t key(const volatile void* address, unsigned level) {
     return reinterpret_cast<std::uintptr_t>(address) + (std::uintptr_t{level} << 60);
   }

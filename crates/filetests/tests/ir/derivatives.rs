@@ -53,7 +53,7 @@ impl Versions {
             stages.push((stage, program.module, functions, entry));
         }
         let (_, module, mut functions, entry) = stages[1].clone();
-        prepare_for_compiler(&module, &mut functions, entry, Venue::Host);
+        prepare_for_compiler(&module, &mut functions, entry, &optimised.request.recipe);
         stages.push(("the last passes", module, functions, entry));
         Ok(Versions { optimised, stages })
     }

@@ -49,7 +49,7 @@ fn passes_keep_the_meaning() {
             optimize_program(&mut whole);
             compare("the pipeline", &whole);
         }
-        prepare_for_compiler(&whole.module, &mut whole.functions, root(), Venue::Host);
+        prepare_for_compiler(&whole.module, &mut whole.functions, root(), &Recipe::default());
         compare("the last passes", &whole);
     });
     println!("these were too chaotic to compare: {chaotic:?}");

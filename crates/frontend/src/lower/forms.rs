@@ -2,6 +2,7 @@
 
 use gradsmith_ir::*;
 
+use super::inputs::Lists;
 use super::requests::Fault;
 
 /// An array with this in its name is no input of a Jacobian.
@@ -92,7 +93,7 @@ pub(super) fn check_result(
 /// The parameters that have a derivative beside them, and the recipe.
 pub(super) fn recipe(
     spec: DerivativeSpec,
-    mut inputs: Vec<Input>,
+    Lists { mut inputs, mut outputs }: Lists,
     function: &Declaration,
     is_lambda: bool,
     types: &Types,
@@ -101,7 +102,7 @@ pub(super) fn recipe(
     let mut parameters: Vec<usize> = inputs.iter().map(|input| input.parameter).collect();
     let is_array = |index: usize| all[index].passing == Passing::Value && all[index].ty.is_pointer();
     match spec.directions {
-        Directions::Picked if inputs.len() != 1 || inputs[0].count != 1 => {
+        Directions::Picked if inputs.len() != 1 || inputs[0].length != Length::ONE => {
             return Err((
                 "`clad::differentiate` takes exactly one parameter".into(),
                 "name one number, or use `clad::gradient` for several".into(),
@@ -110,9 +111,12 @@ pub(super) fn recipe(
         // The tangents of a returned object are an output.
         Directions::Picked => parameters.extend(function.makes_object().then_some(0)),
         Directions::Columns(_) if inputs.is_empty() => {
-            return Err((format!("`{}` has no parameters", function.name), "give it an input".into()));
+            return Err((
+                format!("`{}` has no parameter to differentiate in", function.name),
+                "give it an input".into(),
+            ));
         }
-        Directions::Columns(Matrix::Jacobian) => {
+        Directions::Columns(Matrix::JacobianByOutput) => {
             let first = usize::from(function.this.is_some());
             let writes_numbers = |&index: &usize| {
                 let ty = all[index].ty;
@@ -122,14 +126,17 @@ pub(super) fn recipe(
                     && types.reaches_float(ty)
             };
             parameters.extend((first..all.len()).filter(writes_numbers));
+            let stated = |index: usize| inputs.iter().find(|own| own.parameter == index).cloned();
+            let has_matrix =
+                (first..all.len()).filter(|index| parameters.contains(index) && all[*index].ty.is_pointer());
+            outputs = has_matrix.map(|index| stated(index).unwrap_or(Input::whole(index))).collect();
             inputs.retain(|input| !all[input.parameter].name.contains(OUTPUT_MARK));
             let is_plain = |ty: Ty| !ty.is_pointer() && types.is_scalar(ty);
             let is_odd = |ty: Ty| !is_plain(ty) && !is_plain(ty.pointee());
             if let Some(&odd) = parameters.iter().find(|&&index| is_odd(all[index].ty)) {
                 return Err((
                     format!("a Jacobian has no matrix for `{}`, which is no number or array", all[odd].name),
-                    "use `gradsmith::jacobian_vector_product`, or make it constant and leave it out of the list"
-                        .into(),
+                    "use `gradsmith::jacobian`, or make it constant and leave it out of the list".into(),
                 ));
             }
         }
@@ -137,7 +144,13 @@ pub(super) fn recipe(
         Directions::None | Directions::Given => parameters.extend(
             (function.this.is_some() && !is_lambda && spec.interface != Interface::Vector).then_some(0),
         ),
-        Directions::Columns(Matrix::Hessian { .. }) => {}
+        // A returned container keeps its tangents in the table.
+        Directions::Columns(_) => parameters.extend(
+            outputs
+                .iter()
+                .filter(|own| !(function.makes_object() && own.parameter == 0 && own.lies_behind()))
+                .map(|own| own.parameter),
+        ),
     }
     parameters.sort_unstable();
     parameters.dedup();
@@ -151,7 +164,7 @@ pub(super) fn recipe(
             "use `gradsmith::jacobian_vector_product` or `gradsmith::hessian_vector_product`".into(),
         ));
     }
-    Ok((parameters, Recipe { spec, inputs, keyed, ..Recipe::default() }))
+    Ok((parameters, Recipe { spec, inputs, outputs, keyed, ..Recipe::default() }))
 }
 
 /// What Clad adds to the function's name.
@@ -185,6 +198,7 @@ pub(super) fn suffix(
             }
             Step::Decay => ty = types.array(ty.pointee()).expect("it is an array").0.pointer(),
             Step::Element(index) => name += &format!("_{index}"),
+            Step::Numbers(_) => {}
         }
     }
     name

@@ -14,9 +14,11 @@ mod guards;
 mod hooks;
 mod inputs;
 mod jumps;
+mod lengths;
 mod library;
 mod lifetimes;
 mod marks;
+mod numbers;
 mod objects;
 mod openmp;
 mod operands;
@@ -111,8 +113,11 @@ fn examine_effects(module: &mut Module, request: &Request, functions: &Functions
     let Ok(root) = module.declarations[request.function].body else { return };
     let mut footprints = Footprints::new(module, functions);
     let conflicts = conflicts::find(&mut footprints, root);
-    let keepers =
-        if request.recipe.spec.repeats() { state::find_keepers(&mut footprints, root) } else { Vec::new() };
+    let keepers = if request.recipe.spec.matrix().is_some() {
+        state::find_keepers(&mut footprints, root)
+    } else {
+        Vec::new()
+    };
     for (id, conflict) in conflicts {
         module.declarations[id].order_conflict.get_or_insert(conflict);
     }

@@ -60,11 +60,28 @@ fn read(source: &tree::Request, linked: &Linked, module: &Module, at: SpotId) ->
             format!("`{}`, or the type of one of its parameters, is private or local", declaration.name);
         return Err((message, "make it public, and declare it outside any function".into()));
     }
+    if source.is_by_build && spec.matrix().is_some() && declaration.makes_object() {
+        let message = format!("`{}` returns an object, which a plain function cannot", declaration.name);
+        return Err((message, "write the outputs through a parameter, and list that after `->`".into()));
+    }
     let rivals = linked.trees[REQUESTER].requests.iter().flat_map(|other| &other.targets);
     if rivals.filter(|other| other.function != target.function).any(|other| look_alike(other, target)) {
         return Err((
             "two lambdas or unnamed functions of one signature are requested on this line".into(),
             "request each on a line of its own, and outside any template".into(),
+        ));
+    }
+    let alike = linked.trees[REQUESTER]
+        .requests
+        .iter()
+        .filter(|other| (&other.mode, &other.arguments) == (&source.mode, &source.arguments));
+    if alike
+        .flat_map(|other| &other.targets)
+        .any(|other| other.function == target.function && other.constants != target.constants)
+    {
+        return Err((
+            "another request has the same list, in which a name stands for another constant".into(),
+            "write the number itself".into(),
         ));
     }
     // The definition's names come first, but the user may know only those of a header.
@@ -74,10 +91,11 @@ fn read(source: &tree::Request, linked: &Linked, module: &Module, at: SpotId) ->
         parameter.name.clone_from(&declared.locals[own.local].name);
     }
     let types = &module.types;
-    let inputs = inputs::read(&written, declaration, spec, types)
-        .or_else(|fault| inputs::read(&written, &as_declared, spec, types).map_err(|_| fault))?;
+    let read = |function| inputs::read(&written, function, spec, types, &target.constants);
+    let lists = read(declaration).or_else(|fault| read(&as_declared).map_err(|_| fault))?;
+    let inputs = lists.inputs.clone();
     forms::check_result(spec, &inputs, declaration, types)?;
-    let (parameters, mut recipe) = forms::recipe(spec, inputs.clone(), declaration, target.is_lambda, types)?;
+    let (parameters, mut recipe) = forms::recipe(spec, lists, declaration, target.is_lambda, types)?;
     recipe.venue = venue(source, declared, target, spec)?;
     recipe.is_checked = source.options & tree::Request::CHECKED != 0;
     recipe.names_integer = written != ArgumentList::All
@@ -99,7 +117,7 @@ fn read(source: &tree::Request, linked: &Linked, module: &Module, at: SpotId) ->
     let declared = target
         .named
         .iter()
-        .filter(|named| named.name == name)
+        .filter(|named| named.name == name && !(spec.returns_value && spec.matrix().is_some()))
         .map(|named| (named.head.clone(), named.parameters))
         .collect();
     let mut request = Request {

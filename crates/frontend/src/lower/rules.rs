@@ -106,8 +106,7 @@ impl Chooser<'_> {
         let prefers_pushforward =
             spec.interface == Interface::Vector && is_of_numbers && rules.pushforward.is_some();
         // The second sweep of a Hessian transposes the pushforwards that the first has called.
-        let is_transposed =
-            spec.is_higher_order() && spec.is_reversed && declaration.name.ends_with("_pushforward");
+        let is_transposed = spec.is_of_hessian() && declaration.name.ends_with("_pushforward");
         let rule = if (spec.order > 0 && !is_transposed) || prefers_pushforward {
             found(&rules.pushforward)?.map(Rule::Pushforward)
         } else {
@@ -173,7 +172,7 @@ impl Chooser<'_> {
         if !spec.is_higher_order() {
             return Ok(());
         }
-        let second = if spec.is_reversed { "pullback" } else { "pushforward" };
+        let second = if spec.is_of_hessian() { "pullback" } else { "pushforward" };
         let first = format!("{}_pushforward", self.linked.function(views[0]).rule_stem);
         let exists = |name: &String| views.iter().any(|view| self.linked.trees[view.0].rules.contains(name));
         if exists(&format!("{first}_{second}")) && !exists(&first) {

@@ -1,5 +1,5 @@
-//! A Hessian or a Jacobian runs the function again for each column, and undoes its writes in between. It cannot undo
-//! those of a callee that a rule or an annotation stands in for, so this finds the ones that keep state.
+//! Finds the callees that a rule or an annotation stands in for, and that keep state. A Jacobian may not call such a
+//! rule once for each of its arguments, nor may a scout call one at all.
 
 use gradsmith_ir::*;
 

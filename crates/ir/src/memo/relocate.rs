@@ -115,8 +115,7 @@ impl Relocate for Op {
             Throw { .. } | Guard | Dismiss | Fail | If | For { .. } | Loop { .. } | Team | GivenTranspose => {
             }
             Push | Pop | Reserve | Mark | Release | Regrow | BlockSize | TableSlot { .. } => {}
-            Remember | Restart | Notes(_) => {}
-            Lanes(_) | Border(_) | Sync(_) | Redirect(_) | Runtime { .. } => {}
+            Notes(_) | Lanes(_) | Batch(_) | Border(_) | Sync(_) | Redirect(_) | Runtime { .. } => {}
         }
     }
 }

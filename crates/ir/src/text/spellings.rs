@@ -144,8 +144,13 @@ spellings! { Op, "an operation":
     "block_size" [Op::BlockSize],
     "slot"(level) [Op::TableSlot { insert: true, level }],
     "slot_if_any"(level) [Op::TableSlot { insert: false, level }],
-    "remember" [Op::Remember],
-    "restart" [Op::Restart],
+
+    "batch.tangent" [Op::Batch(BatchOp::Tangent)],
+    "batch.bend" [Op::Batch(BatchOp::Bend)],
+    "batch.unit" [Op::Batch(BatchOp::Unit)],
+    "batch.slope" [Op::Batch(BatchOp::Slope)],
+    "batch.row" [Op::Batch(BatchOp::Row)],
+    "batch.add_to_row" [Op::Batch(BatchOp::AddToRow)],
 
     "border.side" [Op::Border(BorderOp::Side)],
     "border.insist" [Op::Border(BorderOp::Insist)],
@@ -211,6 +216,7 @@ spellings! { FunctionKind, "a kind of function":
     "kernel" [FunctionKind::Kernel],
     "piece" [FunctionKind::Piece],
     "scout" [FunctionKind::Scout],
+    "pattern_scout" [FunctionKind::PatternScout],
 }
 
 spellings! { Allocator, "an allocator":

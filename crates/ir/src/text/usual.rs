@@ -41,7 +41,7 @@ impl Usual<'_> {
             (Op::Store | Op::Accumulate | Op::ATOMIC_ADD | Op::ADD_SHARED, 1) => pointee(known[0]?),
             (Op::Index, 1) | (Op::Reserve, 0) => Some(Ty::LONG),
             (Op::Allocate(_), _)
-            | (Op::Reallocate | Op::Regrow | Op::Remember, 1)
+            | (Op::Reallocate | Op::Regrow, 1)
             | (Op::CopyBytes { .. } | Op::FillBytes, 2) => Some(Ty::SIZE),
             (Op::Call(callee), _) => {
                 let callee = self.functions.get(callee)?;

@@ -161,9 +161,13 @@ impl Verifier<'_> {
             Op::Border(BorderOp::Side) => plain(&[BOOL, BOOL, Integer, Pointer, Many(&Integer)], &[BOOL]),
             Op::Border(BorderOp::Place) => plain(&[Many(&Integer)], &[Is(Ty::SIZE)]),
             Op::Border(BorderOp::Piece) => plain(&[Float, Is(first)], &[Is(first)]),
-            Op::Remember | Op::Border(BorderOp::Keep) => plain(&[Pointer, Integer], &[]),
-            Op::Restart
-            | Op::Notes(NoteOp::Begin | NoteOp::Rewind | NoteOp::Finish)
+            Op::Border(BorderOp::Keep) => plain(&[Pointer, Integer], &[]),
+            Op::Batch(BatchOp::Tangent) => plain(&[Float], &[Is(first)]),
+            Op::Batch(BatchOp::Bend) => plain(&[Float, Float], &[Float]),
+            Op::Batch(BatchOp::Unit) => plain(&[LONG], &[Float]),
+            Op::Batch(BatchOp::Slope) => plain(&[Float, LONG, Optional(&LONG)], &[Float]),
+            Op::Batch(BatchOp::Row | BatchOp::AddToRow) => plain(&[LONG, Float], &[]),
+            Op::Notes(NoteOp::Begin | NoteOp::Rewind | NoteOp::Finish)
             | Op::Sync(SyncOp::Barrier | SyncOp::Lock { .. } | SyncOp::Unlock) => plain(&[], &[]),
 
             Op::Lanes(LaneOp::Whole | LaneOp::Most) => plain(&[LONG], &[LONG]),

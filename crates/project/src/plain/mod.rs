@@ -44,7 +44,7 @@ impl Pass<'_> {
         on_clang: impl FnOnce(),
     ) -> Result<Parsed, Problem> {
         let functions = self.plain.of(source);
-        let sought = functions.iter().map(|function| function.signature.name.clone()).collect();
+        let sought = functions.iter().flat_map(|function| function.sought()).collect();
         let mut parsed = self.parse(source, &Demand { sought, ..demand.clone() }, on_clang)?;
         for function in functions {
             let tree = Arc::get_mut(&mut parsed.tree).expect("nothing else has the tree yet");

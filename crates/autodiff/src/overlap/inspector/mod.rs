@@ -3,6 +3,7 @@
 
 mod calls;
 mod regions;
+mod rims;
 
 use gradsmith_analysis::Access;
 use gradsmith_ir::*;
@@ -130,6 +131,7 @@ pub(super) struct Inspector<'i, 'a> {
     loops: u32,
     /// The loops whose iterations must all run.
     irregular: u64,
+    rims: Vec<rims::Rim>,
     touches: usize,
     /// The thread's number and the size of its team.
     team: [Known; 2],
@@ -157,6 +159,7 @@ impl<'i, 'a> Inspector<'i, 'a> {
             reported_as: None,
             loops: 0,
             irregular: 0,
+            rims: Vec::new(),
             touches: 0,
             team: Default::default(),
             calls: Vec::new(),

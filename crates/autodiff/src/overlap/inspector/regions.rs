@@ -2,6 +2,7 @@
 
 use gradsmith_ir::*;
 
+use super::rims::Rim;
 use super::{Frame, Inspector, Known, Root};
 
 impl<'a> Inspector<'_, 'a> {
@@ -102,7 +103,7 @@ impl<'a> Inspector<'_, 'a> {
             let packed: Vec<_> = yields.iter().zip(&inst.results).map(pack).collect();
             (self.close(Vec::new(), Vec::new()), yields, packed)
         });
-        if self.touches > touches {
+        if self.touches > touches && !self.widen_rims(test) {
             self.irregular |= condition.varies;
         }
         let is_known = |index: usize| {
@@ -191,7 +192,14 @@ impl<'a> Inspector<'_, 'a> {
                 .known
                 .insert(old, if own.is_some() { self.unpack(&mut values, all, may_be_own) } else { guess });
         }
+        let (rims, ends) = (self.rims.len(), Vec::from_iter(bounds.iter().filter_map(|bound| bound.value)));
+        self.rims.extend(index.zip(ends.try_into().ok()).map(|(index, bounds)| Rim {
+            index,
+            bounds,
+            width: 1,
+        }));
         let yields = self.block(frame, body);
+        let width = self.rims.drain(rims..).next().map_or(1, |rim| rim.width as i64);
         let (again, next) = yields.split_at(inst.carried_start().2);
         let mut packed: Vec<Value> = again.iter().filter_map(|test| test.value).collect();
         // An exit bears on the next iteration too, and may be all that ends an uncounted loop.
@@ -223,9 +231,17 @@ impl<'a> Inspector<'_, 'a> {
                 (self.b.compare(Comparison::Lt, low, high), [0, 2].map(|end| self.b.int(Ty::INT, end)));
             let count = self.b.select(runs, ends[1], ends[0]);
             self.b.count(ends[0], count, false, |b, end| {
-                let (is_last, last) = (b.convert(end, Ty::BOOL), b.with_number(BinaryOp::Sub, high, 1));
+                let mut length = b.int(b.ty(low), width);
+                if width > 1 {
+                    let ([first, end], rim) =
+                        ([low, high].map(|bound| b.convert(bound, Ty::SIZE)), b.int(Ty::SIZE, width));
+                    let all = b.sub(end, first);
+                    let (is_short, all) = (b.compare(Comparison::Lt, all, rim), b.convert(all, b.ty(low)));
+                    length = b.select(is_short, all, length);
+                }
+                let (is_last, last) = (b.convert(end, Ty::BOOL), b.sub(high, length));
                 let from = b.select(is_last, last, low);
-                let to = b.with_number(BinaryOp::Add, from, 1);
+                let to = b.add(from, length);
                 b.inst(op, &[&[from, to], &initial[..]].concat(), &types, vec![block]);
             });
             return Some(Vec::new());

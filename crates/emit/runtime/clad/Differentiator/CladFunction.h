@@ -9,6 +9,7 @@
 #include "../../gradsmith/request.h"
 #include "../../gradsmith/members.h"
 #include "../../gradsmith/forms.h"
+#include "../../gradsmith/pattern.h"
 #include "../../gradsmith/sizes.h"
 #ifdef __CUDACC__
 #include "../../gradsmith/cuda_launch.h"
@@ -68,6 +69,10 @@ struct Refused {
   void execute_kernel(Arguments&&...) const {
     refused_by_gradsmith();
   }
+  template <class... Arguments>
+  gradsmith::Pattern pattern(Arguments&&...) const {
+    return refused_by_gradsmith(), gradsmith::Pattern();
+  }
   template <class Object>
   void setObject(Object&&) {}
   void clearObject() {}
@@ -84,6 +89,7 @@ class CladFunction;
 template <gradsmith::Mode Mode, class Result, class... Parameters>
 class CladFunction<Mode, Result(Parameters...)> : public detail::DerivativeHandle {
   using Returned = std::conditional_t<Mode == gradsmith::Mode::value_and_gradient ||
+                                          Mode == gradsmith::Mode::value_gradient_and_hessian_product ||
                                           Mode == gradsmith::Mode::jacobian_vector_product ||
                                           Mode == gradsmith::Mode::vector_jacobian_product,
                                       std::decay_t<Result>, void>;
@@ -99,7 +105,7 @@ class CladFunction<Mode, Result(Parameters...)> : public detail::DerivativeHandl
   Returned execute(Parameters... arguments, Further&&... further) const {
     gradsmith::Given given[] = {gradsmith::given(further)..., gradsmith::given(nullptr)};
     const bool arrays[] = {std::is_pointer<Parameters>::value..., false};
-    void* list[2 * sizeof...(Parameters) + 2] = {};
+    void* list[3 * sizeof...(Parameters) + 2] = {};
     std::size_t count = sizeof...(Further), slots = 0, next = 0;
     while (derivative_.slots[slots].name) ++slots;
     // A Jacobian's matrices mirror no parameter.
@@ -118,7 +124,7 @@ class CladFunction<Mode, Result(Parameters...)> : public detail::DerivativeHandl
       gradsmith::list_addresses(derivative_, given, fitted, count, list);
     for (std::size_t index = 0; Mode == gradsmith::Mode::vector && index != count; ++index)
       if (derivative_.slots[index].is_used && arrays[derivative_.slots[index].parameter] &&
-          fitted[index].bytes == gradsmith::kUnknown)
+          fitted[index].bytes == gradsmith::kUnknown && !derivative_.slots[index].has_stated_length)
         gradsmith::refuse_given(derivative_, "no `clad::array_ref` for the array",
                                 derivative_.slots[index].name);
     gradsmith::Sizes<gradsmith::AreBare<Further...>::value || Mode == gradsmith::Mode::jacobian,
@@ -144,6 +150,44 @@ class CladFunction<Mode, Result(Parameters...)> : public detail::DerivativeHandl
   }
   template <class... Further>
   static void clear(std::false_type, Further&...) {}
+};
+
+template <class Result, class... Parameters>
+class CladFunction<gradsmith::Mode::block_jacobian, Result(Parameters...)> : public detail::DerivativeHandle {
+ public:
+  using DerivativeHandle::DerivativeHandle;
+  using CladFunctionType = std::decay_t<Result> (*)(gradsmith::Passed<Parameters>..., void* const*);
+
+  CladFunctionType getFunctionPtr() const { return reinterpret_cast<CladFunctionType>(derivative_.function); }
+
+  // The original's arguments, then a block for each input, or null.
+  template <class... Blocks>
+  std::decay_t<Result> execute(Parameters... arguments, Blocks&&... blocks) const {
+    const gradsmith::AdjointSlot* next = derivative_.slots;
+    gradsmith::Sizes<gradsmith::AreBare<Blocks...>::value, Parameters...> sizes(derivative_, arguments...);
+    void* const list[] = {untyped(blocks, next, sizes)..., nullptr};
+    if (next->name) gradsmith::refuse_given(derivative_, "no block for", next->name);
+    sizes.enforce();
+    GRADSMITH_EXAMINE(gradsmith::Mode::block_jacobian, list,
+                      getFunctionPtr()(std::forward<Parameters>(arguments)..., list));
+    return getFunctionPtr()(std::forward<Parameters>(arguments)..., list);
+  }
+
+  template <class... Blocks>
+  std::decay_t<Result> operator()(Parameters... arguments, Blocks&&... blocks) const {
+    return execute(std::forward<Parameters>(arguments)..., blocks...);
+  }
+
+ private:
+  template <class Block, class Sizes>
+  __attribute__((always_inline)) void* untyped(Block& block, const gradsmith::AdjointSlot*& next,
+                                               Sizes& sizes) const {
+    if (!next->name)
+      gradsmith::refuse_given(derivative_, "more blocks than there are inputs of", derivative_.name);
+    const gradsmith::Fitted fitted = gradsmith::fit_to_slot<Parameters...>(derivative_, *next, block);
+    sizes.add(*next++, fitted);
+    return fitted.address;
+  }
 };
 
 template <class Result, class... Parameters>
@@ -313,11 +357,19 @@ class MemberFunction<Mode, Class, Result(Parameters...)> {
 
   template <class... Adjoints, class = IfAdjoints<Adjoints...>>
   decltype(auto) execute(Parameters... arguments, Adjoints&&... adjoints) const {
-    if (!object_)
-      gradsmith::fail(
-          "the derivative of a member function needs an object; pass it first, or call setObject");
-    return derivative_.execute(const_cast<Class*>(object_.get()), std::forward<Parameters>(arguments)...,
+    return derivative_.execute(std::addressof(own_object()), std::forward<Parameters>(arguments)...,
                                adjoints...);
+  }
+
+  // These two are for a sparse matrix.
+  template <class Object, class = IfObject<Object>>
+  auto pattern(Object&& object, Parameters... arguments) const {
+    const volatile Class* part = std::addressof(object);
+    return derivative_.pattern(const_cast<Class*>(part), std::forward<Parameters>(arguments)...);
+  }
+  template <class = void>
+  auto pattern(Parameters... arguments) const {
+    return pattern(own_object(), std::forward<Parameters>(arguments)...);
   }
 
   template <class... Arguments>
@@ -333,12 +385,17 @@ class MemberFunction<Mode, Class, Result(Parameters...)> {
   auto getFunctionPtr() const { return derivative_.getFunctionPtr(); }
 
  private:
+  Class& own_object() const {
+    if (!object_)
+      gradsmith::fail(
+          "the derivative of a member function needs an object; pass it first, or call setObject");
+    return *const_cast<Class*>(object_.get());
+  }
+
   CladFunction<Mode, Result(gradsmith::Self<Class>, Parameters...)> derivative_;
   std::shared_ptr<const volatile Class> object_;
 };
 
 }  // namespace clad
-
-#undef GRADSMITH_EXAMINE
 
 #endif

@@ -32,6 +32,7 @@
 #include "CladFunction.h"
 #include "Matrix.h"
 #include "NumericalDiff.h"
+#include "SparseFunction.h"
 #include "Tape.h"
 
 // `gradsmith check` needs the original function, and the place of the request.
@@ -155,6 +156,27 @@ GRADSMITH_ANYWHERE constexpr gradsmith::ArgumentList with_options(gradsmith::Arg
     return {};                                                                                               \
   }
 
+// The same with a second list, of outputs.
+#define GRADSMITH_JACOBIAN_REQUEST(name, mode)                                                              \
+  template <class Result, class... Parameters, class Source = gradsmith::ThisSource>                        \
+  auto name(Result (*function)(Parameters...), gradsmith::ArgumentList inputs = {},                         \
+            const char* outputs = "", int line = __builtin_LINE(), const char* file = GRADSMITH_FILE) {     \
+    return clad::detail::request_function<gradsmith::Mode::mode, Source>(function, {inputs, outputs}, line, \
+                                                                         file);                             \
+  }                                                                                                         \
+  template <class Callable, class Source = gradsmith::ThisSource,                                           \
+            class = std::enable_if_t<gradsmith::IsMemberRequest<Callable>::value>>                          \
+  auto name(Callable&& callable, gradsmith::ArgumentList inputs = {}, const char* outputs = "",             \
+            int line = __builtin_LINE(), const char* file = GRADSMITH_FILE) {                               \
+    return clad::detail::request_member<gradsmith::Mode::mode, Source>(std::forward<Callable>(callable),    \
+                                                                       {inputs, outputs}, line, file);      \
+  }                                                                                                         \
+  template <class Callable>                                                                                 \
+  clad::detail::RefusedUnlessKnown<Callable> name(Callable&&, gradsmith::ArgumentList = {},                 \
+                                                  const char* = "") {                                       \
+    return {};                                                                                              \
+  }
+
 namespace clad {
 GRADSMITH_REQUEST(gradient)
 GRADSMITH_REQUEST(differentiate)
@@ -168,9 +190,15 @@ GRADSMITH_REQUEST(value_and_gradient)
 GRADSMITH_REQUEST(jacobian_vector_product)
 GRADSMITH_REQUEST(vector_jacobian_product)
 GRADSMITH_REQUEST(hessian_vector_product)
+GRADSMITH_REQUEST(value_gradient_and_hessian_product)
+GRADSMITH_REQUEST(sparse_hessian)
+GRADSMITH_JACOBIAN_REQUEST(jacobian, block_jacobian)
+GRADSMITH_JACOBIAN_REQUEST(sparse_jacobian, sparse_jacobian)
 }  // namespace gradsmith
 
 #undef GRADSMITH_REQUEST
+#undef GRADSMITH_JACOBIAN_REQUEST
+#undef GRADSMITH_EXAMINE
 #undef GRADSMITH_FILE
 #undef GRADSMITH_NOTE_REQUEST
 
