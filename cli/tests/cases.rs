@@ -14,9 +14,9 @@ use support::{CLANG, GCC, GRADSMITH, in_repository, run};
 /// Their containers and libraries take g++ too long to optimise in every run.
 const HEAVY_GROUPS: [&str; 6] = ["classes", "library", "custom", "modes", "edges", "jacobians"];
 
-/// One test for each group, compiler and level. An attribute goes on the group's test with Clang.
+/// One test for each group, compiler and level. The attribute goes on each group's test with Clang.
 macro_rules! groups {
-    ($($(#[$clang:meta])? $group:ident),* $(,)?) => {$(
+    (#[$clang:meta] $($group:ident),*) => {$(
         mod $group {
             #[test]
             fn gcc() {
@@ -24,7 +24,7 @@ macro_rules! groups {
             }
 
             #[test]
-            $(#[$clang])?
+            #[$clang]
             fn clang() {
                 crate::check_with_clang(stringify!($group));
             }
@@ -40,17 +40,27 @@ macro_rules! groups {
 
 mod acceptance {
     groups!(
-        scalar, control, memory, calls, refusals, forward, project, classes, custom, reported, speed, modes,
-        openmp, soundness
+        #[cfg(test)]
+        scalar,
+        control,
+        memory,
+        forward,
+        project,
+        speed,
+        openmp
     );
     groups!(
         #[ignore = "`ci/test --all` runs it"]
+        calls,
+        refusals,
+        classes,
+        custom,
+        reported,
+        modes,
+        soundness,
         library,
-        #[ignore = "`ci/test --all` runs it"]
         range,
-        #[ignore = "`ci/test --all` runs it"]
         edges,
-        #[ignore = "`ci/test --all` runs it"]
         jacobians
     );
 
