@@ -17,6 +17,11 @@ use crate::pass::Pass;
 const EIGEN_SETTINGS: [&str; 3] =
     ["EIGEN_DEFAULT_TO_ROW_MAJOR", "EIGEN_INITIALIZE_MATRICES_BY_ZERO", "EIGEN_NO_AUTOMATIC_RESIZING"];
 
+/// Eigen is parsed without its vector code, so the macros that start with this are not as the compiler has them.
+const EIGEN_VECTORIZE: &str = "EIGEN_VECTORIZE";
+/// It tests one of them, only to give Eigen the cost of a division.
+const CERES_JET: &str = "ceres/jet.h";
+
 /// nvcc's own macro, and those by which its libraries and Eigen pass that on.
 const GPU_TESTS: [&str; 6] = [
     "__CUDA_ARCH__",
@@ -52,15 +57,10 @@ pub(crate) enum Origin {
 impl Basis {
     /// Those of the functions with these indexes.
     pub fn premises(&self, functions: impl IntoIterator<Item = usize>) -> BTreeSet<(Premise, &Origin)> {
-        let found = self.premises.of(functions).into_iter().filter(|own| matters(own)).map(as_macro);
+        let found = self.premises.of(functions).into_iter().map(as_macro);
         let all = found.chain(eigen_premises().filter(|_| self.has_eigen));
         all.map(|premise| (premise.clone(), &self.origins[&premise.name])).collect()
     }
-}
-
-/// Eigen is parsed without its vector code, so what tests for that is taken to give the same values too.
-fn matters(premise: &Premise) -> bool {
-    !premise.name.starts_with("EIGEN_VECTORIZE")
 }
 
 fn eigen_premises() -> impl Iterator<Item = Premise> {
@@ -111,7 +111,11 @@ impl Pass<'_> {
         let numbers: Vec<Option<usize>> = layout.files.iter().map(number_of).collect();
         let place = |&(file, start, end): &(usize, usize, usize)| Some((numbers[file]?, start..end));
 
-        let mut program = Vec::from_iter(texts.iter().map(|bytes| ProgramFile { bytes, bodies: Vec::new() }));
+        let mut program = Vec::from_iter(texts.iter().zip(&names).map(|(bytes, name)| ProgramFile {
+            bytes,
+            bodies: Vec::new(),
+            harmless_prefix: Path::new(name).ends_with(CERES_JET).then_some(EIGEN_VECTORIZE),
+        }));
         layout.bodies.iter().filter_map(place).for_each(|(file, body)| program[file].bodies.push(body));
         let functions = layout.functions.iter().map(|span| place(span.as_ref()?)).collect();
         let given: FxHashSet<String> = settings.compiler.effective.macro_names().collect();
@@ -140,10 +144,18 @@ impl Pass<'_> {
             dependence.causes(differs, Ambient::Always).into_iter().map(doubt)
         });
 
+        let has_eigen = inputs.read.iter().any(|(path, _)| path.ends_with("Eigen/src/Core/util/Macros.h"));
+        let is_unseen = |premise: &Premise| premise.name.starts_with(EIGEN_VECTORIZE);
+        let vector_tests = (has_eigen && !given.contains("EIGEN_DONT_VECTORIZE"))
+            .then(|| dependence.causes(is_unseen, Ambient::Always))
+            .into_iter()
+            .flatten()
+            .map(|cause| (cause.function, vector_doubt(cause.premise, locate(&cause))));
+
         let mut basis = Basis {
-            doubts: doubts.collect(),
+            doubts: vector_tests.chain(doubts).collect(),
             premises: dependence.premises(),
-            has_eigen: inputs.read.iter().any(|(path, _)| path.ends_with("Eigen/src/Core/util/Macros.h")),
+            has_eigen,
             defines_main: layout.defines_main,
             files,
             origins: BTreeMap::new(),
@@ -178,6 +190,16 @@ fn doubt(premise: &Premise, location: Location, rejection: &Rejection) -> Diagno
         help: format!(
             "move the code that only your compiler accepts to another source; Clang says:\n{first}"
         ),
+        undefined: None,
+    }
+}
+
+fn vector_doubt(premise: &Premise, location: Location) -> Diagnostic {
+    Diagnostic {
+        location,
+        message: format!("this depends on `{}`, and gradsmith reads Eigen without its vector code", premise.name),
+        notes: Vec::new(),
+        help: "test the compiler's own macro, such as `__AVX__`, or compile this source with `-DEIGEN_DONT_VECTORIZE`".into(),
         undefined: None,
     }
 }

@@ -73,7 +73,7 @@ fn no_bytes_cause_a_panic() {
         read_outline(&bytes);
         mentions(&bytes, "f");
         let span = length / 3..length;
-        let file = ProgramFile { bytes: &bytes, bodies: vec![span.clone()] };
+        let file = ProgramFile { bytes: &bytes, bodies: vec![span.clone()], harmless_prefix: None };
         Dependence::new(&[file], vec![Some((0, span))], |_| true).premises().of([0]);
         assert!(leading_includes(&bytes).iter().all(|&(_, end)| end <= bytes.len()));
     }

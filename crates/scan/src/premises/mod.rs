@@ -31,6 +31,8 @@ pub struct ProgramFile<'a> {
     pub bytes: &'a [u8],
     /// The spans of the bodies that matter only to code that runs them.
     pub bodies: Vec<Range<usize>>,
+    /// Its tests of the macros that start with this are known to change no value.
+    pub harmless_prefix: Option<&'a str>,
 }
 
 /// A function's file, and its span there.
@@ -73,7 +75,13 @@ impl Dependence {
         functions: Vec<FunctionSpan>,
         is_predefined: impl Fn(&str) -> bool,
     ) -> Self {
-        let texts: Vec<_> = files.iter().map(|file| passages::cut(file.bytes, &file.bodies)).collect();
+        let mut texts: Vec<_> = files.iter().map(|file| passages::cut(file.bytes, &file.bodies)).collect();
+        for (text, file) in texts.iter_mut().zip(files) {
+            let Some(prefix) = file.harmless_prefix else { continue };
+            text.conditionals
+                .iter_mut()
+                .for_each(|own| own.tests.retain(|(name, _)| !name.starts_with(prefix)));
+        }
         let graph = graph::join(&texts, is_predefined);
         let mut dependents = vec![Vec::new(); graph.nodes.len()];
         for (from, node) in graph.nodes.iter().enumerate() {

@@ -17,7 +17,7 @@ fn premises_in(marked: &str) -> String {
             _ => source.push(character),
         }
     }
-    let files = [ProgramFile { bytes: source.as_bytes(), bodies }];
+    let files = [ProgramFile { bytes: source.as_bytes(), bodies, harmless_prefix: Some("HARMLESS") }];
     let premises = Dependence::new(&files, vec![Some((0, function))], |name| name == "GIVEN").premises();
     let describe = |premise: &Premise| match &premise.test {
         Test::Defined => format!("{}?", premise.name),
@@ -88,6 +88,7 @@ fn the_rest_is_left_out() {
             "#if A\n#define L(x) __builtin_expect(!!(x), 1)\n#else\n#define L(x) (x)\n#endif\n@int f() « L(1); »",
             "",
         ),
+        ("#if defined(HARMLESS_AVX)\nint k;\n#endif\n@int f() « return k; »", ""),
         ("@int f(\n#ifdef A\n__restrict\n#endif\n) «»", ""),
         ("struct S { int x; public:\n#ifdef A\nvoid print() const { }\n#endif\n};\n@int f(S s) «»", ""),
     ]);
