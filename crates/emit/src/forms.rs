@@ -15,7 +15,7 @@ pub(crate) fn takes_list(spec: DerivativeSpec) -> bool {
 /// The definition of `slots`, its list of `gradsmith::AdjointSlot`s, and of what that refers to.
 pub(crate) fn slots(speller: &Speller, request: &Request, function: &Function) -> String {
     let (spec, declaration) = (request.recipe.spec, &speller.module.declarations[request.function]);
-    let (declared, uses) = (declaration.all_parameters(), crate::placement::count_uses(&function.body));
+    let (declared, uses) = (declaration.all_parameters(), function.body.count_uses());
     let extra = &function.body.params[declared.len()..];
     let slot = |index: usize, name: &str, ty: Ty, is_used: bool, rest: &str| {
         format!(

@@ -9,7 +9,7 @@ use crate::code::Linkage;
 use crate::expression::{Expr, Form, Precedence, list};
 use crate::literals::NULL;
 use crate::names::Names;
-use crate::placement::{count_uses, repeat_addresses};
+use crate::placement::repeat_addresses;
 use crate::regions::{Scope, Variable};
 use crate::spelling::Speller;
 
@@ -60,7 +60,7 @@ pub(crate) fn write_function(
         linkage,
         tape: "tape".into(),
         values: &function.values,
-        uses: count_uses(body),
+        uses: body.count_uses(),
         indexed,
         accesses: Accesses::find(&speller.module.types, &function),
         names: Names::within(&linkage.reserved),

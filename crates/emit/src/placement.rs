@@ -16,7 +16,7 @@ pub(crate) fn repeat_addresses(function: &Function) -> Function {
     let mut body = repeater.block(&function.body);
     // What is left of the first copies.
     loop {
-        let uses = count_uses(&body);
+        let uses = body.count_uses();
         let is_dead = |inst: &Inst| inst.op.is_address() && uses[inst.result()] == 0;
         if !body.any(is_dead) {
             return Function {
@@ -71,12 +71,6 @@ impl Repeater<'_> {
         out.push(copy);
         out[out.len() - 1].result()
     }
-}
-
-pub(crate) fn count_uses(body: &Block) -> SecondaryMap<Value, usize> {
-    let mut uses = SecondaryMap::new();
-    body.for_each_use(&mut |value| uses[value] += 1);
-    uses
 }
 
 /// Positions are indices of one block's instructions; its yields come after the last.

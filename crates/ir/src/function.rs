@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use cranelift_entity::{PrimaryMap, entity_impl};
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use petgraph::algo::tarjan_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -242,6 +242,13 @@ impl Block {
             inst.for_each_use(visit);
         }
         self.yields.iter().copied().for_each(visit);
+    }
+
+    /// How often each value is an argument or is yielded, at any depth.
+    pub fn count_uses(&self) -> SecondaryMap<Value, usize> {
+        let mut uses = SecondaryMap::new();
+        self.for_each_use(&mut |value| uses[value] += 1);
+        uses
     }
 
     /// Visits the values that it and the blocks within it define.

@@ -1,6 +1,7 @@
 //! Finds the loops that add up the terms of an objective, with a weight that is known before they start. Each iteration's
 //! part of the Hessian can then go to its places at once.
 
+use cranelift_entity::SecondaryMap;
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -20,7 +21,7 @@ pub(super) struct Sums<'a> {
     pub weights: FxHashMap<Value, Weight>,
     pub definitions: FxHashMap<Value, &'a Inst>,
     function: &'a Function,
-    uses: FxHashMap<Value, usize>,
+    uses: SecondaryMap<Value, usize>,
 }
 
 impl<'a> Sums<'a> {
@@ -30,22 +31,12 @@ impl<'a> Sums<'a> {
     }
 
     pub fn find(function: &'a Function) -> Sums<'a> {
-        let mut sums = Sums::none(function);
-        sums.note(&function.body);
+        let (definitions, uses) = (function.definitions(), function.body.count_uses());
+        let mut sums = Sums { definitions, uses, ..Sums::none(function) };
         if let Some(row) = function.body.insts.iter().find(|inst| inst.op == Op::Batch(BatchOp::Row)) {
             sums.follow(&function.body, row.args[1], Weight::default());
         }
         sums
-    }
-
-    fn note(&mut self, block: &'a Block) {
-        for inst in &block.insts {
-            self.definitions.extend(inst.results.iter().map(|&result| (result, inst)));
-            inst.blocks.iter().for_each(|nested| self.note(nested));
-        }
-        for &used in block.insts.iter().flat_map(|inst| &inst.args).chain(&block.yields) {
-            *self.uses.entry(used).or_default() += 1;
-        }
     }
 
     /// Each time that the block runs, the objective gets that multiple of the tangent.
@@ -53,7 +44,7 @@ impl<'a> Sums<'a> {
         let mut pending = FxHashMap::from_iter([(tangent, weight)]);
         for inst in block.insts.iter().rev() {
             for (position, result) in inst.results.iter().enumerate() {
-                let Some(mut weight) = pending.remove(result).filter(|_| self.uses[result] == 1) else {
+                let Some(mut weight) = pending.remove(result).filter(|_| self.uses[*result] == 1) else {
                     continue;
                 };
                 match (inst.op, &inst.args[..]) {
@@ -114,7 +105,10 @@ fn spread(block: &Block, sums: &mut FxHashSet<Value>) -> bool {
         let own = match (inst.op, &positions(&inst.args, sums)[..]) {
             (Op::Binary(BinaryOp::Add), [_])
             | (Op::Binary(BinaryOp::Sub) | Op::TANGENT | Op::Convert, [0]) => vec![0],
-            (Op::If, _) if inst.blocks.iter().all(|arm| spread(arm, sums)) => {
+            (Op::If, _) => {
+                if !inst.blocks.iter().all(|arm| spread(arm, sums)) {
+                    return false;
+                }
                 let [then, otherwise] = [0, 1].map(|side| positions(&inst.blocks[side].yields, sums));
                 if then != otherwise {
                     return false;

@@ -9,8 +9,7 @@ pub(super) fn find(
     function: &Function,
     place_of: &dyn Fn(Value) -> Option<(usize, Value)>,
 ) -> FxHashSet<InstId> {
-    let (mut uses, mut found) = (FxHashMap::<Value, usize>::default(), FxHashSet::default());
-    function.body.for_each_use(&mut |value| *uses.entry(value).or_default() += 1);
+    let (uses, mut found) = (function.body.count_uses(), FxHashSet::default());
     let mut search = |block: &Block| {
         // Each value that is a loaded tangent plus something, with that load and its place.
         let mut sums = FxHashMap::<Value, (InstId, (usize, Value))>::default();
@@ -22,7 +21,7 @@ pub(super) fn find(
                 (Op::Store, &[slot, stored]) => {
                     let Some(place) = place_of(slot) else { continue };
                     if let Some(&(load, _)) =
-                        sums.get(&stored).filter(|own| own.1 == place && uses[&stored] == 1)
+                        sums.get(&stored).filter(|own| own.1 == place && uses[stored] == 1)
                     {
                         found.extend([load, inst.id]);
                     }
@@ -31,7 +30,7 @@ pub(super) fn find(
                 (Op::Binary(BinaryOp::Add | BinaryOp::Sub) | Op::TANGENT, args) => {
                     let added = if inst.op == Op::Binary(BinaryOp::Sub) { &args[..1] } else { args };
                     let sum =
-                        added.iter().filter(|arg| uses[arg] == 1).find_map(|arg| sums.get(arg).copied());
+                        added.iter().filter(|&&arg| uses[arg] == 1).find_map(|arg| sums.get(arg).copied());
                     sums.extend(sum.map(|sum| (inst.result(), sum)));
                 }
                 _ => {
