@@ -2,6 +2,7 @@
 #include "clang/AST/Attr.h"
 #include "clang/Sema/Overload.h"
 #include "exporter.h"
+#include "list_constants.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace gradsmith {
@@ -71,6 +72,7 @@ class RuleFinder {
 
   Json run() {
     Object rule;
+    Array lengths;
     for (const char* kind : {"pullback", "reverse_forw", "pushforward"}) {
       const std::vector<NamedDecl*> named = candidates(kind);
       if (named.empty()) continue;
@@ -80,15 +82,42 @@ class RuleFinder {
       if (found) {
         rule[kind] = tagged("Found", tables.function(found));
         if (hasAnnotation(found, "elidable_reverse_forw")) rule["is_elidable"] = true;
+        addLengths(found, kind, lengths);
       } else if (method ? isMeantForIt(named) : !function->isOverloadedOperator()) {
         rule[kind] = tagged("Mismatch", Object{{"expected", text(signature(kind, lists.front()))},
                                                {"at", tables.position(named.front()->getLocation())}});
       }
     }
+    if (!lengths.empty()) rule["lengths"] = std::move(lengths);
     return rule.empty() ? Json(nullptr) : std::move(rule);
   }
 
  private:
+  // Each `GRADSMITH_LENGTHS` has the names that its own declaration gives to the function's parameters.
+  void addLengths(const FunctionDecl* rule, llvm::StringRef kind, Array& lengths) const {
+    const bool hasTagOrObject =
+        isa<CXXConstructorDecl>(function) ? kind != "pullback" : method && method->isInstance();
+    // An instance has the marks of only one of its template's declarations.
+    const FunctionDecl* pattern = rule->getTemplateInstantiationPattern(/*ForDefinition=*/false);
+    const bool usesPattern = pattern && llvm::none_of(pattern->parameters(), [](const ParmVarDecl* own) {
+                               return own->isParameterPack();
+                             });
+    for (const FunctionDecl* declaration : (usesPattern ? pattern : rule)->redecls())
+      for (const AnnotateAttr* mark : declaration->specific_attrs<AnnotateAttr>()) {
+        llvm::StringRef list = mark->getAnnotation();
+        if (mark->isInherited() || !list.consume_front("gradsmith_lengths:")) continue;
+        Array names;
+        for (const ParmVarDecl* own :
+             declaration->parameters().slice(hasTagOrObject, function->getNumParams()))
+          names.push_back(text(own->getName()));
+        lengths.push_back(
+            Object{{"list", text(list)},
+                   {"at", tables.position(mark->getLocation())},
+                   {"names", std::move(names)},
+                   {"constants", listConstants(list, function, mark->getLocation(), rule, tables.sema)}});
+      }
+  }
+
   std::vector<NamedDecl*> candidates(llvm::StringRef kind) const {
     std::vector<NamedDecl*> found;
     const DeclarationName name = &context.Idents.get(ruleStem(function) + "_" + kind.str());

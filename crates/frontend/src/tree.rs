@@ -125,6 +125,17 @@ pub(crate) struct Rules {
     pub reverse_forw: Option<Match>,
     pub pushforward: Option<Match>,
     pub is_elidable: bool,
+    pub lengths: Vec<RuleLengths>,
+}
+
+/// A `GRADSMITH_LENGTHS` on one of a function's rules.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct RuleLengths {
+    pub list: String,
+    pub at: PositionIndex,
+    /// What the rule calls the function's declared parameters.
+    pub names: Vec<String>,
+    pub constants: Vec<(String, i64)>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

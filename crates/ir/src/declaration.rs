@@ -2,7 +2,7 @@
 
 use cranelift_entity::entity_impl;
 
-use crate::{Effect, FuncId, Record, SourceId, SpotId, Ty, Types};
+use crate::{ArrayLength, Effect, Formula, FuncId, Record, SourceId, SpotId, Ty, Types};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct DeclId(u32);
@@ -210,6 +210,8 @@ pub struct Declaration {
     pub body: Result<FuncId, Missing>,
     /// Where a rule stands in for it: its own body, which tells what a call reads and writes.
     pub replaced_body: Option<FuncId>,
+    /// Where a rule stands in for it: those that its rules state.
+    pub lengths: Vec<ArrayLength>,
 }
 
 impl Declaration {
@@ -246,6 +248,7 @@ impl Declaration {
             result,
             body: Err(Missing::Definition),
             replaced_body: None,
+            lengths: Vec::new(),
         }
     }
 
@@ -259,6 +262,11 @@ impl Declaration {
     /// The index among all its parameters of the first that the user has declared.
     pub fn first_declared(&self) -> usize {
         usize::from(self.result.passing == Passing::Object) + usize::from(self.this.is_some())
+    }
+
+    /// That of the array at this index among all its parameters, if its rules state one.
+    pub fn length_of(&self, parameter: usize) -> Option<&Formula> {
+        self.lengths.iter().find(|own| own.parameter == parameter).map(|own| &own.elements)
     }
 
     /// Whether its first argument is an object that the call builds.

@@ -1,16 +1,33 @@
-//! The length of an array, as a request's list states it.
+//! The length of an array, as the list of a request or a rule states it.
 
 use crate::{BinaryOp, Builder, Comparison, Ty, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Formula {
     Number(i64),
-    /// An integer, or a reference to one, among all the function's parameters.
+    /// An integer, or the address of one, among all the function's parameters.
     Parameter(usize),
     Apply(BinaryOp, Box<[Formula; 2]>),
 }
 
+/// How many elements a function that has a rule may touch through a pointer, which it does not keep.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ArrayLength {
+    /// Among all the function's parameters.
+    pub parameter: usize,
+    pub elements: Formula,
+}
+
 impl Formula {
+    /// Those that it names.
+    pub fn parameters(&self) -> Vec<usize> {
+        match self {
+            Formula::Number(_) => Vec::new(),
+            Formula::Parameter(index) => vec![*index],
+            Formula::Apply(_, operands) => operands.iter().flat_map(Formula::parameters).collect(),
+        }
+    }
+
     /// Its value for these arguments, as a `long`. A division by 0 makes it negative, which no length may be.
     pub fn build(&self, b: &mut Builder, arguments: &[Value]) -> Value {
         let mut is_undefined = b.bool(false);

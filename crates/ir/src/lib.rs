@@ -38,7 +38,7 @@ pub use declaration::{
 };
 pub use diagnostic::{Diagnostic, Location, Note};
 pub use effect::Effect;
-pub use formula::Formula;
+pub use formula::{ArrayLength, Formula};
 pub use function::{
     Block, Const, FuncId, Function, FunctionKind, Functions, Inst, InstId, Name, Value, Values,
     callees_first, recursive_functions, with_callers,

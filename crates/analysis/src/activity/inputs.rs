@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 use crate::aliasing::memory::{ObjectId, Origin};
 use crate::aliasing::pointers::Pointers;
 use crate::facts::Facts;
-use crate::program::scope::Scope;
+use crate::program::scope::{Scope, Site};
 
 /// Into the object at its first argument, which lives on. A transfer's model stands for the transfer.
 pub fn writes_memory(inst: &Inst) -> bool {
@@ -31,7 +31,12 @@ pub fn find(scope: &Scope, pointers: &Pointers, facts: &mut Facts) {
         }
     }
     let writes = scope.sites().filter(|site| writes_memory(site.inst));
-    let written: FxHashSet<ObjectId> = writes.flat_map(|site| pointers.objects(scope.arg(site, 0))).collect();
+    let mut written: FxHashSet<ObjectId> =
+        writes.flat_map(|site| pointers.objects(scope.arg(site, 0))).collect();
+    for Site { inst, .. } in scope.sites().filter(|site| facts.is_ruled(site.inst)) {
+        let is_tabled = |index| facts.tabled_arrays(inst).contains(&index);
+        written.extend(pointers.through_arguments(inst, &pointers.footprint(inst).writes, is_tabled));
+    }
     let is_written =
         |&index: &usize| pointers.objects(scope.parameter(index)).any(|own| written.contains(&own));
     facts.written = request.parameters.iter().copied().filter(is_written).collect();

@@ -34,6 +34,10 @@ impl Activity {
             scope.sites().filter(|site| site.inst.op.is_store() && self.is_active_float(scope.arg(*site, 1)));
         let mut objects: FxHashSet<ObjectId> =
             stores.flat_map(|site| pointers.objects(scope.arg(site, 0))).collect();
+        for site in scope.sites().filter(|site| self.flows_through(site.inst)) {
+            let outputs = movable_arrays(scope, escape, site).filter(|(_, ty)| !ty.points_to_const());
+            objects.extend(outputs.flat_map(|(index, _)| pointers.objects(scope.arg(site, index))));
+        }
         if objects.iter().any(|&object| escape.is_bare(object)) {
             objects.extend(0..pointers.memory.objects.len());
         }
@@ -107,6 +111,16 @@ impl Activity {
                 }
                 Op::CallOriginal(_) if self.handled.contains(&key) => {
                     facts.activity.ruled.insert(key);
+                    let is_tabled = |object: ObjectId| {
+                        pointers.memory.origin(object) != Origin::Constant
+                            && (tabled.contains(&object)
+                                || (escape.is_bare(object) && self.object_holds_varied(pointers, object)))
+                    };
+                    let arrays =
+                        movable_arrays(scope, escape, site).map(|(index, _)| index).filter(|&index| {
+                            pointers.objects(scope.arg(site, index)).filter(may_lack_shadow).any(is_tabled)
+                        });
+                    facts.rules.tabled_arrays.insert(key, arrays.collect());
                 }
                 op if scope.module.is_fallback(op) && self.is_forbidden(scope, pointers, site) => {
                     facts.activity.forbidden.insert(key);
@@ -148,6 +162,29 @@ impl Activity {
         // A union that is only passed on shows no type of its own, so all count.
         if exact.is_empty() && !kinds.is_empty() { floats_in_use(pointers) } else { exact }
     }
+}
+
+/// The arrays of a call whose rule can be given temporary shadows, with their parameters' types. An address that the
+/// call gives back could lead into one, and other threads would not see it.
+fn movable_arrays<'a>(
+    scope: &Scope<'a>,
+    escape: &ObjectEscape,
+    site: Site,
+) -> impl Iterator<Item = (usize, Ty)> + use<'a> {
+    let (module, mut arrays) = (scope.module, Vec::new());
+    if let Op::CallOriginal(callee) = site.inst.op
+        && let callee = &module.declarations[callee]
+        && !callee.lengths.is_empty()
+    {
+        let parameters = callee.all_parameters();
+        let gives_address = callee.returned().is_some_and(Ty::is_pointer)
+            || (callee.makes_object()
+                && module.types.contains(parameters[0].ty.pointee(), &mut Ty::is_pointer));
+        if !gives_address && scope.request.recipe.venue == Venue::Host && !escape.is_run_by_many(site.inst) {
+            arrays.extend(callee.lengths.iter().map(|own| (own.parameter, parameters[own.parameter].ty)));
+        }
+    }
+    arrays.into_iter().filter(move |&(_, ty)| module.types.reaches_float(ty))
 }
 
 fn floats_in_use(pointers: &Pointers) -> Vec<Ty> {

@@ -130,6 +130,10 @@ impl Pointers {
                     size,
                     [kinds_in(parameter.ty.pointee(), types), Access::ALL],
                 );
+                // The elements of an array with a length hold no pointers.
+                if callee.length_of(index).is_some() {
+                    far.clear();
+                }
                 // Text and the like needs no shadow, unless the result may point into it.
                 let matters = !parameter.ty.points_to_const()
                     || parameter.ty.pointee() == Ty::VOID

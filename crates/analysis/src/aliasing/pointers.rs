@@ -58,6 +58,19 @@ impl Pointers {
         self.memory.cells[cell].target.object
     }
 
+    /// The objects among these cells of a call with a rule that the chosen arguments lead to.
+    pub fn through_arguments(
+        &self,
+        call: &Inst,
+        cells: &[CellId],
+        is_chosen: impl Fn(usize) -> bool,
+    ) -> Vec<ObjectId> {
+        let arguments =
+            self.rule_arguments[&call.id].iter().enumerate().filter(|&(index, _)| is_chosen(index));
+        let reached = arguments.flat_map(|(_, (near, far))| near.iter().chain(far));
+        reached.filter(|cell| cells.contains(cell)).map(|&cell| self.object_of(cell)).collect()
+    }
+
     /// What the root writes, or else reads, through each parameter.
     pub(super) fn touched_through_parameters(&self, inner: &Scope, writes: bool) -> Vec<KindsTouched> {
         let instances = inner.instances;

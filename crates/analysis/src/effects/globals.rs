@@ -111,7 +111,8 @@ impl Places {
         self.escaped.get(&object).map_or(&[], Vec::as_slice)
     }
 
-    fn at(&self, pointers: &Pointers, pointer: Node) -> Vec<Target> {
+    /// Where the pointer may lead.
+    pub fn at(&self, pointers: &Pointers, pointer: Node) -> Vec<Target> {
         let named = self.of_pointer.get(&pointer);
         let objects = pointers.objects(pointer).filter(|&object| object != OUTSIDE || named.is_none());
         named.into_iter().flatten().chain(objects.flat_map(|object| self.escaped(object))).copied().collect()

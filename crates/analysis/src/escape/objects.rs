@@ -146,10 +146,12 @@ impl ObjectEscape {
 /// The objects that the instruction shows to code that we cannot see.
 fn given_away(scope: &Scope, pointers: &Pointers, site: Site) -> Vec<ObjectId> {
     let (inst, mut objects) = (site.inst, Vec::new());
-    if inst.op.is_call() {
-        let footprint = pointers.footprint(inst);
-        let cells = if scope.module.rule(inst.op).is_some() { &footprint.writes } else { &footprint.reads };
-        objects.extend(cells.iter().map(|&cell| pointers.object_of(cell)));
+    let footprint = pointers.footprint(inst);
+    if let (Op::CallOriginal(callee), Some(_)) = (inst.op, scope.module.rule(inst.op)) {
+        let may_be_kept = |index| scope.module.declarations[callee].length_of(index).is_none();
+        objects = pointers.through_arguments(inst, &footprint.writes, may_be_kept);
+    } else if inst.op.is_call() {
+        objects.extend(footprint.reads.iter().map(|&cell| pointers.object_of(cell)));
     }
     // An exception may take them along.
     if scope.module.never_continues(inst.op) {

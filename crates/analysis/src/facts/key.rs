@@ -32,7 +32,7 @@ impl Facts {
         } = activity;
         let InputTables { reaches_input } = inputs;
         let StorageTables { stable, steady_loops, on_tape, watched } = storage;
-        let RuleTables { snapshots, compared_globals } = rules;
+        let RuleTables { snapshots, tabled_arrays, compared_globals } = rules;
         let ThreadTables { contended, of_own_cell, written_by_many, retraced, on_gpu: _ } = threads;
         let sets = [
             forbidden,
@@ -53,7 +53,12 @@ impl Facts {
         key.add(function.values.all().map(|value| self.infinities(id, value)).collect::<Vec<_>>());
         function.body.walk(&mut |Inst { id, args, .. }| {
             key.add(sets.iter().fold(0_u32, |bits, set| bits << 1 | u32::from(set.contains(id))));
-            key.add((shadow_accesses.get(id), steady_loops.get(id), snapshots.get(id)));
+            key.add((
+                shadow_accesses.get(id),
+                steady_loops.get(id),
+                snapshots.get(id),
+                tabled_arrays.get(id),
+            ));
             (0..args.len()).for_each(|argument| key.add(reaches_input.get(&(*id, argument))));
             key.add_entities(regrown.get(id).copied());
             key.add_entities(compared_globals.get(id).cloned());

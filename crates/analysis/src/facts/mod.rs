@@ -68,6 +68,11 @@ impl Facts {
         self.rules.snapshots.get(&inst.id)?[argument]
     }
 
+    /// The arguments for which the rule needs temporary shadows.
+    pub fn tabled_arrays(&self, inst: &Inst) -> &[usize] {
+        self.rules.tabled_arrays.get(&inst.id).map_or(&[], Vec::as_slice)
+    }
+
     pub fn compared_globals(&self, inst: &Inst) -> &[GlobalId] {
         self.rules.compared_globals.get(&inst.id).map_or(&[], Vec::as_slice)
     }

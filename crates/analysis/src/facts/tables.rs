@@ -19,7 +19,7 @@ pub enum ShadowAccess {
 #[derive(Clone, Copy, Hash)]
 pub struct Snapshot {
     pub start: Value,
-    /// None for a block on the heap, which is as large as its shadow.
+    /// None for an array with a stated length, and for a block on the heap, which is as large as its shadow.
     pub bytes: Option<u64>,
 }
 
@@ -85,6 +85,8 @@ pub struct StorageTables {
 pub struct RuleTables {
     /// For each argument of a call whose rule is applied: what to keep a copy of.
     pub snapshots: FxHashMap<InstId, Vec<Option<Snapshot>>>,
+    /// For each such call: its arrays with stated lengths whose derivatives may be in the table.
+    pub tabled_arrays: FxHashMap<InstId, Vec<usize>>,
     /// For each such call that runs code with no definition: the globals that it must leave as they are.
     pub compared_globals: FxHashMap<InstId, Vec<GlobalId>>,
 }

@@ -153,7 +153,6 @@ impl Checker<'_> {
     fn check_rule(&self, site: Site, callee: DeclId) -> Option<Refusal> {
         let Checker { scope, pointers, escape, activity, facts } = *self;
         let (inst, name) = (site.inst, &scope.module.declarations[callee].qualified_name);
-        let mut objects = pointers.footprint(inst).reads.iter().map(|&cell| pointers.object_of(cell));
         let returns_shadowed = !inst.results.is_empty() && activity.is_shadowed(scope.result(site));
         let (problem, help) = if !facts.is_ruled(inst) {
             let makes_object = scope.module.declarations[callee].result.passing == Passing::Object;
@@ -164,11 +163,14 @@ impl Checker<'_> {
                 "copy the values that it leads to",
             ))?
         } else {
-            objects
+            let needs_own_shadow = |index| !facts.tabled_arrays(inst).contains(&index);
+            pointers
+                .through_arguments(inst, &pointers.footprint(inst).reads, needs_own_shadow)
+                .into_iter()
                 .any(|object| escape.is_bare(object) && activity.object_holds_varied(pointers, object))
                 .then_some((
                     "is given differentiated values in memory that has no adjoint",
-                    "copy them into a local first",
+                    "copy them into a local first; or state the array's length on the rule, as in `GRADSMITH_LENGTHS(\"x[:n]\")`, unless the call is in parallel code or returns an address",
                 ))?
         };
         Some(Refusal::new(

@@ -24,14 +24,15 @@ pub fn check(
         }
         Op::CallOriginal(callee) if facts.is_ruled(inst) => {
             let callee = &scope.module.declarations[callee];
-            let mut objects = pointers.footprint(inst).reads.iter().map(|&cell| pointers.object_of(cell));
+            let needs_own_shadow = |index| !facts.tabled_arrays(inst).contains(&index);
+            let objects = pointers.through_arguments(inst, &pointers.footprint(inst).reads, needs_own_shadow);
             let name = &callee.qualified_name;
-            if objects.any(|object| pointers.keyed.contains(&object)) {
+            if objects.iter().any(|object| pointers.keyed.contains(object)) {
                 return refuse(
                     format!(
                         "the custom derivative of `{name}` needs the tangents of an argument's elements, which this request keeps in a table"
                     ),
-                    "copy the values into a local first, or use `gradsmith::jacobian_vector_product`",
+                    "state the array's length on the rule, as in `GRADSMITH_LENGTHS(\"x[:n]\")`, copy the values into a local first, or use `gradsmith::jacobian_vector_product`",
                 );
             }
             let is_of_numbers = callee.is_of_numbers();

@@ -31,8 +31,9 @@ pub fn plan_snapshots(
         let (Op::CallOriginal(callee), true) = (inst.op, facts.is_ruled(inst)) else { continue };
         let (name, parameters) =
             (&module.declarations[callee].qualified_name, module.declarations[callee].all_parameters());
-        let report =
-            |message, help| scope.diagnostic(site.function, Refusal::new(inst.pos.clone(), message, help));
+        let report = |message, help: &str| {
+            scope.diagnostic(site.function, Refusal::new(inst.pos.clone(), message, help))
+        };
         if module.rule(inst.op) == Some(Rule::Numerical) {
             facts.warnings.push(report(
                 format!("the derivative of `{name}` is taken by central differences"),
@@ -47,12 +48,24 @@ pub fn plan_snapshots(
         let made = usize::from(module.declarations[callee].makes_object());
         let spoiled = spoiled_by_call(scope, pointers, site, callee, pullback);
         let read = LazyCell::new(|| touched(scope, pullback, false));
+        let written = LazyCell::new(|| touched(scope, pullback, true));
         let mut snapshots = vec![None; parameters.len()];
         for (index, parameter) in
             parameters.iter().enumerate().skip(made).filter(|(_, own)| own.ty.is_pointer())
         {
             let ((near_lasts, far_lasts), [near_spoiled, far_spoiled]) = (lasting[index], spoiled[index]);
             let needs_copy = near_spoiled || !near_lasts;
+            if module.declarations[callee].length_of(index).is_some() {
+                // A pullback may use an output as its workspace, as when it calls the function again.
+                let is_written = !parameter.ty.points_to_const() && written[index - made][0] != Access::NONE;
+                // Only reads of floats are all seen.
+                let is_read =
+                    read[index - made][0] != Access::NONE || !module.types.reaches_float(parameter.ty);
+                let may_change = needs_copy || facts.overlaps.in_place.contains_key(&key);
+                snapshots[index] = (is_written || (is_read && may_change))
+                    .then_some(Snapshot { start: inst.args[index], bytes: None });
+                continue;
+            }
             snapshots[index] = match parameter.passing {
                 _ if !needs_copy => None,
                 Passing::Value => whole_object(scope, pointers, escape, activity, site, index),
@@ -67,17 +80,25 @@ pub fn plan_snapshots(
                 module.types.record(parameter.ty.pointee()).is_some_and(|record| record.copies_bitwise);
             let far_lasts = far_lasts || (is_plain && read[index - made][1] == Access::NONE);
             let needs = format!("the pullback of `{name}` needs what `{}` points to", parameter.name);
-            if far_spoiled || (is_lost && near_spoiled) {
-                errors.push(report(
-                    format!("{needs}, which the call may overwrite"),
+            let (fault, help) = if far_spoiled || (is_lost && near_spoiled) {
+                (
+                    "the call may overwrite",
                     "make the parameter constant if it is only read; or pass a local array, or give the function an input and a separate output that the pullback does not read",
-                ));
+                )
             } else if is_lost || !far_lasts {
-                errors.push(report(
-                    format!("{needs}, which is overwritten or freed afterwards"),
+                (
+                    "is overwritten or freed afterwards",
                     "pass memory that stays as it is until the requested function returns",
-                ));
-            }
+                )
+            } else {
+                continue;
+            };
+            let lengths = match is_lost && !module.types.contains(parameter.ty.pointee(), &mut Ty::is_pointer)
+            {
+                true => "state the array's length on the rule, as in `GRADSMITH_LENGTHS(\"x[:n]\")`; or ",
+                false => "",
+            };
+            errors.push(report(format!("{needs}, which {fault}"), &format!("{lengths}{help}")));
         }
         facts.rules.snapshots.insert(key, snapshots);
     }

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::access::Access;
 use crate::activity::flow::Activity;
-use crate::aliasing::memory::{Cell, Origin};
+use crate::aliasing::memory::{Cell, ObjectId, Origin};
 use crate::aliasing::pointers::Pointers;
 use crate::effects::globals::{
     ANY, EffectsOfRules, GlobalEffects, Places, global_of, is_behind_pointer, may_overlap,
@@ -48,6 +48,9 @@ struct Call<'a> {
     is_useful: bool,
     effects: GlobalEffects,
     of_pullback: GlobalEffects,
+    /// The places that it is given as arrays with lengths, and whether it may write each. Code with no definition is
+    /// taken to reach them in no other way.
+    arrays: Vec<(ObjectId, bool)>,
 }
 
 /// What the functions that have rules do to globals, which no footprint shows.
@@ -105,7 +108,13 @@ pub fn check(
             is_lazy: !effects.unconditional.contains(cell) && !effects.varied.contains(cell),
             ..used(cell)
         }));
-        calls.push(Call { site, callee, rule, time, is_varied, is_useful, effects, of_pullback });
+        let (declaration, mut arrays) = (&module.declarations[callee], Vec::new());
+        for &ArrayLength { parameter, .. } in &declaration.lengths {
+            let is_writable = !declaration.all_parameters()[parameter].ty.points_to_const();
+            let targets = places.at(pointers, scope.arg(site, parameter));
+            arrays.extend(targets.iter().map(|target| (target.object, is_writable)));
+        }
+        calls.push(Call { site, callee, rule, time, is_varied, is_useful, effects, of_pullback, arrays });
     }
     // A listed parameter whose address is put in a global is active on entry, and may be an output.
     for &object in &pointers.inputs {
@@ -182,6 +191,7 @@ fn compared(module: &Module, call: &Call, uses: &Uses) -> Vec<GlobalId> {
     let mut globals = Vec::new();
     for write in call.effects.writes.iter().filter(|cell| cell.target.object == ANY).take(1) {
         let reads = later_reads(call, call.is_varied, uses).map(|read| read.cell);
+        let reads = reads.filter(|read| !call.arrays.contains(&(read.target.object, true)));
         let at_risk =
             reads.filter(|read| !is_behind_pointer(read) && may_overlap(module, read, &floats(write)));
         globals.extend(at_risk.filter_map(|read| global_of(&read)));
@@ -215,8 +225,11 @@ fn refusal(scope: &Scope, call: &Call, uses: &Uses) -> Option<Diagnostic> {
             && write.is_varied
             && write.time.may_precede(call.time)
             && !(is_unknown && write.is_hidden);
+        let is_given = call.arrays.iter().any(|&(place, _)| place == write.cell.target.object);
         let is_read = |read: &&Cell| {
-            is_at_risk && (is_named(read) || !is_unknown) && may_overlap(module, &floats(read), &write.cell)
+            is_at_risk
+                && (is_named(read) || !(is_unknown || is_given))
+                && may_overlap(module, &floats(read), &write.cell)
         };
         let read = reads.iter().find(is_read)?;
         Some((if is_named(&read) { *read } else { write.cell }, !is_named(&read)))

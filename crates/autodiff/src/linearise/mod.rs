@@ -9,6 +9,7 @@ mod calls;
 mod parallel;
 mod relative;
 mod reports;
+mod rule_arrays;
 mod rules;
 mod slopes;
 

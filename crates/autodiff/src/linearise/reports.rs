@@ -28,18 +28,31 @@ pub(super) fn access(duals: &mut Duals, inst: &Inst, slot: Value) {
     );
 }
 
-/// For a call whose rule reads and writes what no load or store shows.
-pub(super) fn arguments(duals: &mut Duals, inst: &Inst, callee: DeclId) {
+/// For a call whose rule reads and writes what no load or store shows. `counts` has the lengths that it states.
+pub(super) fn arguments(duals: &mut Duals, inst: &Inst, callee: DeclId, counts: &[Option<Value>]) {
     let (module, hooks) = (duals.context.module, &duals.context.request.recipe.hooks);
     for (index, parameter) in module.declarations[callee].all_parameters().iter().enumerate() {
         let Some(is_certain) = reported_input(duals, inst, index) else { continue };
         let sight = match parameter.passing {
             _ if !is_certain => PERHAPS_LOCAL,
-            Passing::Value => FIRST_OF_ARRAY,
+            Passing::Value if counts[index].is_none() => FIRST_OF_ARRAY,
             _ => INPUT,
         };
         let objects = [duals.get(inst.args[index]), duals.dual(inst.args[index])];
-        if !hooks.touch.is_empty() && parameter.ty.pointee() != Ty::VOID {
+        if hooks.touch.is_empty() || parameter.ty.pointee() == Ty::VOID {
+            continue;
+        }
+        if let Some(count) = counts[index] {
+            let is_tabled = duals.context.facts.tabled_arrays(inst).contains(&index);
+            let op = Op::TableSlot { insert: false, level: duals.context.request.recipe.level() };
+            duals.b.for_each_element(&objects, count, false, &mut |b, parts| {
+                let ty = b.ty(parts[0]).unqualified();
+                if ty.pointee().is_float() {
+                    let slot = if is_tabled { b.value(op, parts, ty) } else { parts[1] };
+                    touch(b, hooks, [parts[0], slot], sight);
+                }
+            });
+        } else {
             let exists = duals.b.convert(objects[0], Ty::BOOL);
             duals.b.when(exists, |b| {
                 for_each_scalar(b, objects, Ty::is_float, |b, number, shadow| {

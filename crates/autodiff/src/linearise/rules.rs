@@ -3,6 +3,7 @@
 use gradsmith_ir::*;
 
 use super::reports;
+use super::rule_arrays::{Arrays, bytes_of};
 use super::slopes::{call_as_parabola, call_with_slopes, pullback_of};
 use crate::duals::Duals;
 use crate::overlap::in_place::check_in_place;
@@ -32,7 +33,8 @@ pub(super) fn call_rule(b: &mut Builder, rule: DeclId, given: &[Value]) -> Optio
 }
 
 pub(super) fn call<'a>(duals: &mut Duals<'a>, inst: &'a Inst, callee: DeclId) {
-    reports::arguments(duals, inst, callee);
+    let arrays = Arrays::prepare(duals, inst, callee);
+    reports::arguments(duals, inst, callee, &arrays.counts);
     let recipe = &duals.context.request.recipe;
     let has_pullback = |duals: &Duals, rule| {
         duals.b.module.declarations[callee].is_of_numbers() && pullback_of(duals.b.module, rule).is_some()
@@ -44,13 +46,14 @@ pub(super) fn call<'a>(duals: &mut Duals<'a>, inst: &'a Inst, callee: DeclId) {
             call_as_parabola(duals, inst, rule)
         }
         Rule::Pushforward(rule) if !duals.context.is_reverse() && !recipe.is_batched() => {
-            call_paired(duals, inst, callee, rule, None)
+            call_paired(duals, inst, callee, &arrays, rule, None)
         }
         Rule::Pullback { forward, pullback, state, .. } => {
-            call_with_pullback(duals, inst, callee, forward, pullback, state)
+            call_with_pullback(duals, inst, callee, &arrays, forward, pullback, state)
         }
         rule => call_with_slopes(duals, inst, callee, rule),
     }
+    arrays.finish(duals);
 }
 
 /// How many of the first arguments are the object that the call makes.
@@ -84,12 +87,15 @@ pub(super) fn dual_for_rule(duals: &mut Duals, old: Value, passing: Passing) -> 
     duals.b.branch(has_none, spare, own)[0]
 }
 
-fn duals_for_rule(duals: &mut Duals, inst: &Inst, callee: DeclId) -> Vec<Value> {
+fn duals_for_rule(duals: &mut Duals, inst: &Inst, callee: DeclId, arrays: &Arrays) -> Vec<Value> {
     let parameters = duals.b.module.declarations[callee].all_parameters();
     inst.args
         .iter()
         .zip(parameters)
-        .map(|(&arg, parameter)| dual_for_rule(duals, arg, parameter.passing))
+        .zip(&arrays.shadows)
+        .map(|((&arg, parameter), given)| {
+            given.unwrap_or_else(|| dual_for_rule(duals, arg, parameter.passing))
+        })
         .collect()
 }
 
@@ -98,11 +104,12 @@ fn call_paired<'a>(
     duals: &mut Duals<'a>,
     inst: &'a Inst,
     callee: DeclId,
+    arrays: &Arrays,
     rule: DeclId,
     state: Option<Value>,
 ) {
     let (args, given_duals, made) =
-        (duals.get_all(&inst.args), duals_for_rule(duals, inst, callee), made(duals, callee));
+        (duals.get_all(&inst.args), duals_for_rule(duals, inst, callee, arrays), made(duals, callee));
     let declarations = &duals.b.module.declarations;
     let is_tagged = declarations[callee].syntax == CallSyntax::Constructor;
     let tag = is_tagged.then(|| duals.b.local(declarations[rule].parameters[0].ty.pointee(), None));
@@ -132,19 +139,20 @@ fn call_with_pullback<'a>(
     duals: &mut Duals<'a>,
     inst: &'a Inst,
     callee: DeclId,
+    arrays: &Arrays,
     forward: RuleForward,
     pullback: Option<DeclId>,
     state: Option<[DeclId; 2]>,
 ) {
     let (module, made) = (duals.b.module, made(duals, callee));
-    let (mut args, shadows) = (duals.get_all(&inst.args), duals_for_rule(duals, inst, callee));
+    let (mut args, shadows) = (duals.get_all(&inst.args), duals_for_rule(duals, inst, callee, arrays));
     let shadowed: Vec<Value> = args
         .iter()
         .zip(&shadows)
         .map(|(&arg, &dual)| if duals.b.ty(arg).is_pointer() { dual } else { arg })
         .collect();
-    take_copies(duals, inst, &mut args);
-    let saved = pullback.and_then(|pullback| check_in_place(duals, inst, callee, pullback));
+    take_copies(duals, inst, arrays, &mut args);
+    let saved = pullback.and_then(|pullback| check_in_place(duals, inst, callee, pullback, &arrays.shadows));
     let takes_state = |rule: DeclId| module.declarations[rule].state(&module.types).is_some();
     let given = if let RuleForward::Given(rule) = forward { Some(rule) } else { None };
     let state = state.map(|[constructor, destructor]| {
@@ -154,9 +162,14 @@ fn call_with_pullback<'a>(
         (block, destructor)
     });
     match given {
-        Some(rule) => {
-            call_paired(duals, inst, callee, rule, state.map(|own| own.0).filter(|_| takes_state(rule)))
-        }
+        Some(rule) => call_paired(
+            duals,
+            inst,
+            callee,
+            arrays,
+            rule,
+            state.map(|own| own.0).filter(|_| takes_state(rule)),
+        ),
         None => duals.copy(inst),
     }
     if let Some((block, destructor)) = state.filter(|_| !pullback.is_some_and(takes_state)) {
@@ -242,14 +255,15 @@ pub(super) fn zeroed(b: &mut Builder, ty: Ty) -> Value {
 }
 
 /// Points the arguments that will not stay as they are into copies.
-fn take_copies(duals: &mut Duals, inst: &Inst, args: &mut [Value]) {
+fn take_copies(duals: &mut Duals, inst: &Inst, arrays: &Arrays, args: &mut [Value]) {
     for (index, arg) in args.iter_mut().enumerate() {
         let Some(snapshot) = duals.context.facts.snapshot(inst, index) else { continue };
         let (start, shadow) = (duals.get(snapshot.start), duals.dual(snapshot.start));
         let b = &mut duals.b;
-        let bytes = match snapshot.bytes {
-            Some(bytes) => b.int(Ty::SIZE, bytes as i64),
-            None => b.value(Op::BlockSize, &[shadow], Ty::SIZE),
+        let bytes = match (arrays.counts[index], snapshot.bytes) {
+            (Some(count), _) => bytes_of(b, start, count),
+            (None, Some(bytes)) => b.int(Ty::SIZE, bytes as i64),
+            (None, None) => b.value(Op::BlockSize, &[shadow], Ty::SIZE),
         };
         let copy = b.value(Op::Allocate(Allocator::Tape), &[bytes], Ty::VOID.pointer());
         // As bytes, for the object's life must not seem to be ours to end.
@@ -259,6 +273,7 @@ fn take_copies(duals: &mut Duals, inst: &Inst, args: &mut [Value]) {
         let (first, offset) =
             (b.convert(copy, Ty::CHAR.pointer()), b.value(Op::Distance, &[within, source], Ty::LONG));
         let moved = b.index(first, offset);
-        *arg = b.convert(moved, b.ty(*arg));
+        let (moved, is_given) = (b.convert(moved, b.ty(*arg)), b.convert(*arg, Ty::BOOL));
+        *arg = if arrays.counts[index].is_some() { b.select(is_given, moved, *arg) } else { moved };
     }
 }

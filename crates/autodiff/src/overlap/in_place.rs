@@ -36,12 +36,14 @@ fn clear_writers(b: &mut Builder) {
     b.runtime("overlap::clear_writers", false, &[], Ty::VOID);
 }
 
-/// Comes before the call. Gives the list of what was saved, for `overlap::exchange`.
+/// Comes before the call. Gives the list of what was saved, for `overlap::exchange`. `temporaries` has the
+/// shadows that the rule gets in place of the arguments' own.
 pub(crate) fn check_in_place(
     duals: &mut Duals,
     inst: &Inst,
     callee: DeclId,
     pullback: DeclId,
+    temporaries: &[Option<Value>],
 ) -> Option<Value> {
     let context @ Context { module, facts, .. } = duals.context;
     let in_place = facts.overlaps.in_place.get(&inst.id)?;
@@ -52,7 +54,9 @@ pub(crate) fn check_in_place(
         let known = Known::of(&duals.b, value, number, [zero; 2]);
         args.push(known);
         needed.push(known.ignored_if(facts.snapshot(inst, index).is_some()));
-        adjoints.push(if duals.ty(arg).is_pointer() && duals.is_active(arg) {
+        adjoints.push(if let Some(shadow) = temporaries[index] {
+            Known::of(&duals.b, shadow, number, [zero; 2])
+        } else if duals.ty(arg).is_pointer() && duals.is_active(arg) {
             let shadow = duals.dual(arg);
             let has_one = duals.b.compare(Comparison::Ne, shadow, value);
             let number = duals.b.select(has_one, number, zero);
@@ -81,29 +85,29 @@ pub(crate) fn check_in_place(
     let cascades =
         reason("may read through one what it has written through another, which its pullback cannot follow");
     clear_writers(b);
-    if facts.overlaps.of_rules.contains_key(&callee) {
+    let has_body = facts.overlaps.of_rules.contains_key(&callee);
+    let without_body = |inspector: &mut Inspector, is_write| match has_body {
+        true => inspector.by_lengths(callee, &args, is_write),
+        false => inspector.by_rule(callee, &args, is_write),
+    };
+    // With no order of accesses to go by, only arrays that start together are taken to be updated in place.
+    for is_write in [true, false] {
+        let mut sink = |b: &mut Builder, touch: Touch| {
+            let start = b.convert(touch.root.base, Ty::SIZE);
+            if is_write { note_writer(b, touch, start) } else { stop_if_written(b, touch, start, &cascades) }
+        };
+        inspect(context, b, &mut sink, |inspector| without_body(inspector, is_write));
+    }
+    clear_writers(b);
+    if has_body {
         let mut sink = |b: &mut Builder, touch: Touch| match touch.is_write {
             true => note_writer(b, touch, touch.root.name),
             false => stop_if_written(b, touch, touch.root.name, &cascades),
         };
         inspect(context, b, &mut sink, |inspector| inspector.declared(callee, &args));
-    } else {
-        // With no body to go by, only arrays that start together are taken to be updated in place.
-        for is_write in [true, false] {
-            let mut sink = |b: &mut Builder, touch: Touch| {
-                let start = b.convert(touch.root.base, Ty::SIZE);
-                if is_write {
-                    note_writer(b, touch, start)
-                } else {
-                    stop_if_written(b, touch, start, &cascades)
-                }
-            };
-            inspect(context, b, &mut sink, |inspector| inspector.by_rule(callee, &args, is_write));
-        }
-        clear_writers(b);
-        let mut sink = |b: &mut Builder, touch: Touch| note_writer(b, touch, touch.root.name);
-        inspect(context, b, &mut sink, |inspector| inspector.by_rule(callee, &args, true));
     }
+    let mut sink = |b: &mut Builder, touch: Touch| note_writer(b, touch, touch.root.name);
+    inspect(context, b, &mut sink, |inspector| without_body(inspector, true));
 
     let is_lost = reason("overwrites values that its pullback needs");
     let mut sink = |b: &mut Builder, touch: Touch| {

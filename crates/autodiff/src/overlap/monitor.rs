@@ -15,6 +15,9 @@ const LEVEL: i64 = 8;
 /// As `gradsmith::overlap::kNoView`.
 const NO_VIEW: i64 = 1;
 
+/// The name of an argument whose rule finds its derivatives in the table.
+const IN_TABLE: i64 = 1;
+
 pub(crate) struct Monitor;
 
 impl<'a> Observer<'a> for Monitor {
@@ -41,9 +44,11 @@ pub(super) fn distance_to_shadow(duals: &mut Duals, old: Value) -> Value {
     duals.b.sub(to, from)
 }
 
-fn known_argument(duals: &mut Duals, arg: Value) -> Known {
+fn known_argument(duals: &mut Duals, call: &Inst, index: usize) -> Known {
+    let (arg, is_tabled) = (call.args[index], duals.context.facts.tabled_arrays(call).contains(&index));
+    let name = duals.b.int(Ty::SIZE, if is_tabled { IN_TABLE } else { 0 });
     let (value, distance, zero) = (duals.get(arg), distance_to_shadow(duals, arg), duals.b.int(Ty::SIZE, 0));
-    Known::of(&duals.b, value, zero, [distance, zero])
+    Known::of(&duals.b, value, name, [distance, zero])
 }
 
 fn monitor(duals: &mut Duals, inst: &Inst) {
@@ -59,15 +64,19 @@ fn monitor(duals: &mut Duals, inst: &Inst) {
     match inst.op {
         Op::CallOriginal(callee) | Op::CallVirtual(callee) | Op::CallIndirect(callee) => {
             let first = usize::from(matches!(inst.op, Op::CallIndirect(_)));
-            let args: Vec<Known> = inst.args[first..].iter().map(|&arg| known_argument(duals, arg)).collect();
+            let args: Vec<Known> =
+                (first..inst.args.len()).map(|index| known_argument(duals, inst, index)).collect();
             let is_ruled = context.facts.is_ruled(inst);
             let mut sink = |b: &mut Builder, Touch { address, bytes, root, is_write }| {
                 if !is_write && !watch.is_useful {
                     return;
                 }
                 let has_shadow = b.convert(root.distances[0], Ty::BOOL);
+                let in_table = b.int(Ty::SIZE, IN_TABLE);
+                let is_tabled = b.compare(Comparison::Eq, root.name, in_table);
+                let has_view = b.binary(BinaryOp::Or, has_shadow, is_tabled);
                 let (view, mut exists) =
-                    (b.select(has_shadow, root.distances[0], none), b.convert(root.base, Ty::BOOL));
+                    (b.select(has_view, root.distances[0], none), b.convert(root.base, Ty::BOOL));
                 // The analysis has answered for what such a call does to memory that has a shadow.
                 if !is_ruled {
                     let has_none = b.not(has_shadow);

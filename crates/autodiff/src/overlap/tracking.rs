@@ -275,15 +275,16 @@ impl<'a> Tracking<'a> {
         match inst.op {
             Op::CallOriginal(callee) | Op::CallVirtual(callee) | Op::CallIndirect(callee) => {
                 let (first, site) = (usize::from(matches!(inst.op, Op::CallIndirect(_))), self.next_site());
-                let known = |(&arg, &objects): (&Value, &u64)| {
+                let known = |(index, (&arg, &objects)): (usize, (&Value, &u64))| {
                     let (value, distance) = (duals.get(arg), distance_to_shadow(duals, arg));
-                    let name = duals.b.int(
-                        Ty::SIZE,
-                        (objects | IS_CALL | if distance == zero { IS_BLIND } else { 0 }) as i64,
-                    );
+                    let is_blind = distance == zero && !context.facts.tabled_arrays(inst).contains(&index);
+                    let name = duals
+                        .b
+                        .int(Ty::SIZE, (objects | IS_CALL | if is_blind { IS_BLIND } else { 0 }) as i64);
                     Known::of(&duals.b, value, name, [distance, zero])
                 };
-                let args: Vec<Known> = inst.args.iter().zip(objects).skip(first).map(known).collect();
+                let args: Vec<Known> =
+                    inst.args.iter().zip(objects).enumerate().skip(first).map(known).collect();
                 Survey::track(&mut duals.b, site, watch.is_useful, |b, survey| {
                     let mut inspector = Inspector::new(context, b, survey);
                     inspector.call(callee, &args);

@@ -2,7 +2,8 @@
 
 use gradsmith_ir::*;
 
-use super::{lengths, numbers};
+use super::lengths::{self, Owner, stated_length};
+use super::numbers;
 use crate::parameter_names::{Fault, ParameterNames};
 
 /// A Hessian of more would not fit in memory.
@@ -156,7 +157,7 @@ impl Reader<'_> {
 
     fn stated(&self, formula: &str, each: u32) -> Result<Length, Fault> {
         Ok(Length::Stated {
-            elements: lengths::read(formula, self.function, self.types, self.constants)?,
+            elements: lengths::read(formula, Owner::Request, self.function, self.types, self.constants)?,
             each,
         })
     }
@@ -312,11 +313,6 @@ impl Reader<'_> {
 
 fn needs_no_length(name: &str) -> Fault {
     (format!("`{name}` is no pointer, and so takes no length"), format!("write `{name}`"))
-}
-
-/// What stands between `[:` and a `]` at the end.
-fn stated_length(selector: &str) -> Option<&str> {
-    selector.strip_prefix('[')?.trim_start().strip_prefix(':')?.strip_suffix(']')
 }
 
 /// The first index, the last if it is a range, and what follows.

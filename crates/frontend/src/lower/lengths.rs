@@ -10,13 +10,27 @@ const LONGEST: usize = 500;
 /// The operators, those that bind least first.
 const LEVELS: [&[char]; 2] = [&['+', '-'], &['*', '/', '%']];
 
+/// What a length belongs to.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Owner {
+    Request,
+    /// It is worked out just before a call, and so may read through a pointer, as `*n` does.
+    Rule,
+}
+
+/// What stands between `[:` and a `]` at the end.
+pub(super) fn stated_length(selector: &str) -> Option<&str> {
+    selector.strip_prefix('[')?.trim_start().strip_prefix(':')?.strip_suffix(']')
+}
+
 pub(super) fn read(
     text: &str,
+    owner: Owner,
     function: &Declaration,
     types: &Types,
     constants: &[(String, i64)],
 ) -> Result<Formula, Fault> {
-    let mut reader = Reader { rest: text, function, types, constants };
+    let mut reader = Reader { rest: text, owner, function, types, constants };
     let read = if text.len() > LONGEST { Err("is too long".into()) } else { reader.level(0) };
     match read {
         Ok(_) if !reader.rest.trim().is_empty() => {
@@ -30,6 +44,7 @@ pub(super) fn read(
 
 struct Reader<'a> {
     rest: &'a str,
+    owner: Owner,
     function: &'a Declaration,
     types: &'a Types,
     constants: &'a [(String, i64)],
@@ -61,6 +76,7 @@ impl Reader<'_> {
             }
             None => {}
         }
+        let is_pointer = self.owner == Owner::Rule && self.take(&['*']).is_some();
         let rest = self.rest.trim_start();
         let (word, rest) = rest.split_at(
             rest.find(|own: char| !own.is_alphanumeric() && !"_:".contains(own)).unwrap_or(rest.len()),
@@ -70,8 +86,22 @@ impl Reader<'_> {
             return Err("lacks a number or a name".into());
         }
         let all = self.function.all_parameters();
-        let Some(index) = (self.function.first_declared()..all.len()).find(|&index| all[index].name == word)
-        else {
+        let index = (self.function.first_declared()..all.len()).find(|&index| all[index].name == word);
+        let points_to_integer = index.is_some_and(|index| {
+            let Parameter { ty, passing, .. } = all[index];
+            passing == Passing::Value && ty.is_pointer() && self.types.is_whole_number(ty.pointee())
+        });
+        match index {
+            Some(index) if is_pointer && points_to_integer => return Ok(Formula::Parameter(index)),
+            _ if is_pointer => {
+                return Err(format!("has `*{word}`, and `{word}` is no pointer to an integer"));
+            }
+            _ if points_to_integer && self.owner == Owner::Rule => {
+                return Err(format!("names the pointer `{word}`, whose integer is `*{word}`"));
+            }
+            _ => {}
+        }
+        let Some(index) = index else {
             let constant = self.constants.iter().find(|own| own.0 == word).map(|own| own.1);
             let unknown = || {
                 format!(

@@ -24,6 +24,7 @@ mod openmp;
 mod operands;
 mod requests;
 mod root;
+mod rule_lengths;
 mod rules;
 mod state;
 mod statements;
@@ -56,6 +57,7 @@ pub fn lower(linked: &Linked, options: LowerOptions) -> Result<Program, Box<Diag
     let mut request = requests::resolve(linked, &module, &translations[REQUESTER])?;
     let linked_count = module.declarations.len();
     rules::apply(linked, &mut module, &translations, request.recipe.spec, options.numerical);
+    rule_lengths::apply(linked, &mut module, &translations)?;
     request.recipe.hooks = hooks::declare(&mut module, &request);
     let hooks = &request.recipe.hooks;
     let requested = request.function;

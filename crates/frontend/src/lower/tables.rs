@@ -127,6 +127,7 @@ fn declaration(linked: &Linked, entity: &Entity, translations: &[Translation]) -
         },
         keeps_state: false,
         replaced_body: None,
+        lengths: Vec::new(),
         order_conflict: None,
         symbol: function.symbol.clone(),
         source: entity.declared.0,

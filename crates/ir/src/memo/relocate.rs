@@ -157,6 +157,7 @@ impl Relocate for Declaration {
             standard: _,
             effect: _,
             keeps_state: _,
+            lengths: _,
             symbol: _,
             source: _,
             home: _,

@@ -323,6 +323,30 @@ spellings! { OrderConflict, "a conflict":
     "conflict"(at, undefined) [OrderConflict { at, undefined }],
 }
 
+spellings! { ArrayLength, "a length":
+    "length"(parameter, elements) [ArrayLength { parameter, elements }],
+}
+
+spellings! { Formula, "a formula":
+    "number"(number) [Formula::Number(number)],
+    "parameter"(index) [Formula::Parameter(index)],
+    "apply"(op, operands) [Formula::Apply(op, operands)],
+}
+
+impl Syntax for BinaryOp {
+    fn print(&self, printer: &mut Printer) -> String {
+        Op::Binary(*self).print(printer)
+    }
+
+    fn parse(parser: &mut Parser) -> Result<BinaryOp> {
+        let start = parser.tokens.peek();
+        match Op::parse(parser)? {
+            Op::Binary(op) => Ok(op),
+            _ => start.is_not("an operation on two numbers"),
+        }
+    }
+}
+
 impl Syntax for Math {
     fn print(&self, _: &mut Printer) -> String {
         format!("{self:?}").to_lowercase()
@@ -407,6 +431,16 @@ impl<T: Syntax> Syntax for Option<T> {
     }
 }
 
+impl<T: Syntax> Syntax for Box<T> {
+    fn print(&self, printer: &mut Printer) -> String {
+        T::print(self, printer)
+    }
+
+    fn parse(parser: &mut Parser) -> Result<Box<T>> {
+        T::parse(parser).map(Box::new)
+    }
+}
+
 impl<T: Syntax> Syntax for Vec<T> {
     fn print(&self, printer: &mut Printer) -> String {
         format!("[{}]", self.iter().map(|item| item.print(printer)).collect::<Vec<_>>().join(", "))
@@ -488,7 +522,7 @@ properties!(Record {
 properties!(Declaration {
     name, qualified_name, this, system, standard, effect, keeps_state, order_conflict, symbol, source, home, is_pinned,
     syntax, overloaded, never_returns, never_throws, has_known_overrides, has_no_address_of_its_own, pointer, body,
-    replaced_body
+    replaced_body, lengths
 } but not { at, parameters, result });
 
 /// What the sources' flags and attributes say of the whole module.

@@ -13,9 +13,11 @@
 #ifdef __clang__
 #define CLAD_NONDIFFERENTIABLE __attribute__((annotate("non_differentiable")))
 #define elidable_reverse_forw __attribute__((annotate("elidable_reverse_forw")))
+#define GRADSMITH_LENGTHS(list) __attribute__((annotate("gradsmith_lengths:" list)))
 #else
 #define CLAD_NONDIFFERENTIABLE
 #define elidable_reverse_forw
+#define GRADSMITH_LENGTHS(list)
 #endif
 #define CLAD_NONDIFFERENTIABLE_TYPE(...) \
   template <>                            \
