@@ -1,8 +1,9 @@
 //! Builds the exporter against an installed Clang, for `src/exporter.rs` to embed.
 
+use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
-use std::{env, fs, panic};
+use std::{env, fs, io, panic};
 
 const LLVM_CONFIG_VARIABLE: &str = "GRADSMITH_LLVM_CONFIG";
 const TESTED_VERSION: u32 = 19;
@@ -12,6 +13,7 @@ const NEWEST_VERSION: u32 = 40;
 
 fn main() -> ExitCode {
     println!("cargo::rerun-if-changed=exporter");
+    println!("cargo::rerun-if-changed=stand_ins");
     println!("cargo::rerun-if-env-changed={LLVM_CONFIG_VARIABLE}");
 
     let clang = match check_build_tools().and_then(|()| find_clang()) {
@@ -32,6 +34,10 @@ fn main() -> ExitCode {
         eprintln!("{}", how_to_install());
         return ExitCode::FAILURE;
     };
+    if let Err(problem) = prepare_stand_ins(&exporter, &clang) {
+        eprintln!("The stand-ins could not be prepared: {problem}");
+        return ExitCode::FAILURE;
+    }
     println!("cargo::rustc-env=GRADSMITH_EXPORTER={}", exporter.display());
     println!("cargo::rustc-env=GRADSMITH_CLANG_VERSION={}", clang.version);
     println!("cargo::rustc-env=GRADSMITH_CLANG_RESOURCE_DIR={}", clang.resource_dir);
@@ -147,6 +153,20 @@ fn ask(program: &Path, arguments: &[&str]) -> Result<String, String> {
         return Err(format!("`{} {}` failed: {}", program.display(), arguments.join(" "), complaint.trim()));
     }
     Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+}
+
+/// Lists the headers for embedding. Those for BLAS and LAPACK are exported once and for all, as they serve C too.
+fn prepare_stand_ins(exporter: &Path, clang: &Clang) -> Result<(), Box<dyn Error>> {
+    let (folder, out) = (fs::canonicalize("stand_ins")?, PathBuf::from(env::var("OUT_DIR")?));
+    let mut paths = fs::read_dir(&folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    paths.sort();
+    let entry = |path: &PathBuf| format!("({:?}, include_str!({path:?})),", path.file_name().unwrap_or_default());
+    fs::write(out.join("stand_ins.rs"), format!("&[{}]", paths.iter().map(entry).collect::<String>()))?;
+
+    let folder = format!("--stand-ins={}", folder.display());
+    let flags = ["-resource-dir", &clang.resource_dir, "-xc++", "-std=c++14", "-nostdinc", "-w"];
+    let tree = ask(exporter, &[&[&folder, "--", "/gradsmith/stand_ins/libraries.h"], &flags[..]].concat())?;
+    Ok(fs::write(out.join("libraries.json"), tree)?)
 }
 
 fn build_exporter(clang: &Clang) -> PathBuf {

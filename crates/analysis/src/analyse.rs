@@ -9,7 +9,7 @@ use crate::facts::Facts;
 use crate::program::instances::Instances;
 use crate::program::scope::Scope;
 use crate::storage::{stability, unwinding};
-use crate::{overlaps, refusals, rules, threads};
+use crate::{overlaps, primitives, refusals, rules, threads};
 
 pub fn analyse(
     module: &Module,
@@ -47,6 +47,7 @@ pub fn analyse(
             stability::find(scope, pointers, &escape, activity, &behind_rules.changed_loads, &mut facts);
     }
     refuse(rules::arguments::plan_snapshots(scope, pointers, &escape, activity, &lasting, &mut facts))?;
+    primitives::find(scope, is_monitored, &mut facts);
     Ok(facts)
 }
 

@@ -9,6 +9,7 @@ mod access;
 mod definitions;
 mod facts;
 mod linear;
+mod primitives;
 mod program;
 pub mod refusal;
 
@@ -42,7 +43,7 @@ pub use effects::footprints::Footprints;
 pub use effects::frame::Frame;
 pub use effects::places::{Root, Touch, TouchKind};
 pub use escape::blocks::{Escape, Reach, Use, UseKind};
-pub use facts::{Accesses, Facts, ShadowAccess};
+pub use facts::{Accesses, Facts, Operand, ShadowAccess};
 pub use linear::{Linear, LinearInIndices};
 pub use program::instances::Instances;
 pub use program::obstacles::{Obstacle, Obstacles};

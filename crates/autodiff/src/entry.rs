@@ -49,6 +49,9 @@ impl Entry<'_> {
         }
         let mut values = self.run_core(&shadows, &[]);
         let mut results = values.split_off(self.old.body.yields.len()).into_iter();
+        if request.recipe.probing().is_some() {
+            return values;
+        }
 
         let mut tangents = Vec::new();
         for &result in self.old.body.yields.iter().filter(|&&result| self.old.values.ty(result).is_float()) {

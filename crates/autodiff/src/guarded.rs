@@ -9,11 +9,12 @@ use gradsmith_optimize::optimize;
 use crate::derivative::Derivative;
 use crate::editing::{declare_like, inline};
 use crate::sweep::Options;
-use crate::{borders, composed};
+use crate::{borders, composed, probes};
 
 /// Adds the declarations that the derivative needs to the program's module.
 pub fn differentiate(program: &mut Program) -> Result<Derivative, Vec<Diagnostic>> {
     let scouts = borders::take_sides(program);
+    probes::resolve(program)?;
     let mut plain = Derivative { scouts, ..composed::differentiate(program, Options::default())? };
     let Some(survey) = plain.survey.take() else { return Ok(plain) };
     let mut monitored = composed::differentiate(program, Options { is_monitored: true, stop_after: None })?;

@@ -118,7 +118,11 @@ impl Cloner<'_> {
 
     fn instance(&mut self, original: FuncId, caller: (FuncId, Pos)) -> FuncId {
         let copies = self.copies.entry(original).or_default();
-        if let Some(&shared) = self.in_progress.get(&original).or(copies.get(COPIES_PER_FUNCTION - 1)) {
+        // Each call of a primitive is answered by itself, and it calls nothing that could be copied in turn.
+        let is_primitive =
+            self.program.module.declarations[self.program.functions[original].origin].primitive().is_some();
+        let last = copies.get(COPIES_PER_FUNCTION - 1).filter(|_| !is_primitive);
+        if let Some(&shared) = self.in_progress.get(&original).or(last) {
             return shared;
         }
         let id = self.instances.functions.push(self.program.functions[original].clone());

@@ -22,6 +22,7 @@ mod merge;
 mod overlap;
 mod parallel;
 mod plan;
+mod probes;
 mod shadows;
 mod sharing;
 mod sweep;

@@ -118,7 +118,7 @@ pub fn write_code(
         declaration: String::new(),
         definition: String::new(),
         about: (!places[id].is_shared).then(|| about(module, &functions[id], roles[id])),
-        headers: Header::needed_by(request, &functions[id], &functions, linkage.on_gpu.contains(&id)),
+        headers: Header::needed_by(module, request, &functions[id], &functions, linkage.on_gpu.contains(&id)),
     };
     let items = RefCell::new(order.iter().map(outline).collect::<Vec<_>>());
     let mut address = String::new();

@@ -7,8 +7,11 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Header {
+    Blas,
     Borders,
     Cuda,
+    Eigen,
+    EigenSparse,
     Endless,
     Graph,
     Lanes,
@@ -16,6 +19,7 @@ pub(crate) enum Header {
     Numbers,
     Overlap,
     Patterns,
+    Primitives,
     Team,
     Throwing,
     Watch,
@@ -23,7 +27,7 @@ pub(crate) enum Header {
 
 impl Header {
     pub fn stem(self) -> String {
-        format!("{self:?}").to_lowercase()
+        if self == Header::EigenSparse { "eigen_sparse".into() } else { format!("{self:?}").to_lowercase() }
     }
 
     /// None for what each unit has, or each that is checked.
@@ -37,11 +41,22 @@ impl Header {
             "numbers" => Header::Numbers,
             "overlap" => Header::Overlap,
             "patterns" => Header::Patterns,
+            "primitive" | "routine" => Header::Primitives,
+            "blas" => Header::Blas,
+            "eigen" => Header::Eigen,
+            "sparse" => Header::EigenSparse,
             _ => Header::Team,
         })
     }
 
+    /// For what a stand-in names in the runtime.
+    fn of_name(name: &str) -> Option<Header> {
+        let (namespace, _) = name.strip_prefix("::gradsmith::")?.split_once("::")?;
+        Header::of_namespace(namespace).filter(|&header| header != Header::Team)
+    }
+
     pub fn needed_by(
+        module: &Module,
         request: &Request,
         function: &Function,
         functions: &Functions,
@@ -51,6 +66,13 @@ impl Header {
         let mut needed = BTreeSet::from_iter(is_on_gpu.then_some(Header::Cuda));
         needed.extend(matches!(function.kind, FunctionKind::PatternScout).then_some(Header::Patterns));
         needed.extend(hooks.finish.map(|_| Header::Watch));
+        function.body.for_each_use(&mut |value| {
+            if let Some(&Const::Global(id)) = function.values.constant(value)
+                && let GlobalAccess::Named(name) = &module.globals[id].access
+            {
+                needed.extend(Header::of_name(name));
+            }
+        });
         function.body.walk(&mut |inst| {
             needed.extend(match inst.op {
                 Op::Allocate(Allocator::Endless) => Some(Header::Endless),
@@ -64,6 +86,10 @@ impl Header {
                 | Op::Free(Allocator::Cuda(_)) => Some(Header::Cuda),
                 Op::Runtime { name, .. } => Header::of_namespace(name.split("::").next().unwrap_or_default()),
                 Op::Call(callee) if functions[callee].is_kernel() => Some(Header::Cuda),
+                Op::CallOriginal(callee) => match &module.declarations[callee] {
+                    Declaration { part: Some(_), syntax: CallSyntax::Free(name), .. } => Header::of_name(name),
+                    _ => None,
+                },
                 _ => None,
             })
         });

@@ -118,7 +118,13 @@ impl Writer<'_> {
             Op::Border(BorderOp::Side) => format!("borders::side({tape}, {})", list(args)),
             Op::Border(BorderOp::Insist) => format!("gradsmith::ignore({})", args[0].bare()),
             Op::Border(BorderOp::Place) => format!("borders::place({})", list(args)),
-            Op::Border(BorderOp::Piece) => return Some(args[0].clone()),
+            Op::Graft | Op::StandIn(StandInOp::Seed { .. }) => return Some(args[0].clone()),
+            // Only code that carries no derivative still has these.
+            Op::StandIn(StandInOp::IsActive) => "false".into(),
+            Op::StandIn(StandInOp::Probe { .. }) => format!("{}()", speller.ty(ty)),
+            Op::StandIn(StandInOp::Annex(number)) => {
+                format!("static_cast<{}>({tape}.annex({}, {number}))", speller.ty(ty), block(0))
+            }
             Op::Border(BorderOp::Keep) => {
                 format!("borders::keep({tape}.workspace(), {}, {})", typed(0).text, number(1))
             }

@@ -9,6 +9,7 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 #include "provenance.h"
+#include "stand_ins.h"
 
 namespace gradsmith {
 namespace {
@@ -177,7 +178,7 @@ void followFiles(Preprocessor& preprocessor, CompilersView& view) {
 
 bool isInProgramFile(SourceLocation location, const SourceManager& sources) {
   const llvm::StringRef path = sources.getFilename(location);
-  if (path.empty() || isStandard(location, sources) || isOfCudaToolkit(path)) return false;
+  if (path.empty() || isStandInFile(path) || isStandard(location, sources) || isOfCudaToolkit(path)) return false;
   if (sources.isInSystemHeader(location) && path.contains("Eigen/")) return false;
   const bool mayBeOurs = path.contains("clad/") || path.contains("gradsmith/");
   return !mayBeOurs || sources.getBufferData(sources.getFileID(location)).take_front(kRuntimeMarker.size()) !=

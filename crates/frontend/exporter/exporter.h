@@ -49,6 +49,8 @@ struct Options {
   // So many bytes at the start of the source are, or are to be, in a precompiled header.
   size_t preambleBytes = 0;
   std::string preambleOutput;
+  // The folder that holds the stand-ins. Sources see it under a name that is the same everywhere.
+  std::string standIns;
 };
 inline Options options;
 
@@ -95,6 +97,8 @@ class Tables {
   int64_t type(QualType type);
   int64_t global(const VarDecl* variable);
   int64_t function(const FunctionDecl* function);
+  // A second entry for the function, in which `standIn` is its body. Nothing mentions it.
+  int64_t sealed(const FunctionDecl* function, const FunctionDecl* standIn);
   int64_t fieldIndex(const FieldDecl* field) const;
   std::optional<int64_t> baseIndex(const CXXRecordDecl* derived, const CXXRecordDecl* base) const;
   // What the linker knows it by, if other sources can refer to it.
@@ -147,6 +151,7 @@ class Tables {
   llvm::DenseMap<QualType, int64_t> typeIds;
   llvm::DenseMap<const Decl*, int64_t> declIds;
   std::vector<const FunctionDecl*> wanted;
+  llvm::DenseMap<size_t, const FunctionDecl*> sealedStandIns;
   llvm::DenseSet<QualType> calledIndirectly;
   llvm::StringMap<int64_t> vtableIds;
 };
@@ -218,7 +223,7 @@ struct Privates {
 
 class FunctionExporter {
  public:
-  FunctionExporter(Tables& tables, const FunctionDecl* function);
+  FunctionExporter(Tables& tables, const FunctionDecl* function, const FunctionDecl* sealedStandIn);
   Json run();
 
  private:
@@ -229,6 +234,8 @@ class FunctionExporter {
   Json standardName() const;
   bool staysCompiled() const;
   Json body();
+  Json callOfStandIn();
+  Json seal();
   void initialisers(const CXXConstructorDecl* constructor, Array& out);
   void memberDestructors(const CXXRecordDecl* record, Array& out);
   Array forwardedParameters();
@@ -322,6 +329,11 @@ class FunctionExporter {
   Tables& tables;
   ASTContext& context;
   const FunctionDecl* function;
+  // Null if the function's own body counts.
+  const FunctionDecl* standIn;
+  bool isSealed;
+  // The keys of the classes whose factors it reads or writes.
+  llvm::SetVector<const CXXRecordDecl*> exposed;
   Array locals;
   llvm::DenseMap<const VarDecl*, int64_t> localIds;
   llvm::DenseMap<const OpaqueValueExpr*, int64_t> sharedIds;

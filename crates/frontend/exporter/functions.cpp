@@ -2,6 +2,7 @@
 #include "clang/AST/Attr.h"
 #include "excess.h"
 #include "packed.h"
+#include "stand_ins.h"
 #include "statics.h"
 
 namespace gradsmith {
@@ -24,6 +25,11 @@ bool startsVarargs(const Stmt* stmt) {
   return (callee && callee->getIdentifier() &&
           (callee->getName().contains("va_start") || callee->getName().contains("va_arg_pack"))) ||
          (stmt && llvm::any_of(stmt->children(), startsVarargs));
+}
+
+bool hasErrors(const Stmt* stmt) {
+  if (const auto* expr = dyn_cast_or_null<Expr>(stmt)) return expr->containsErrors();
+  return stmt && llvm::any_of(stmt->children(), hasErrors);
 }
 
 bool ignoresVarargs(const FunctionDecl* function) {
@@ -52,10 +58,12 @@ const char* passing(QualType type) {
   return type->isRecordType() || type->isAnyComplexType() ? "Object" : "Value";
 }
 
-FunctionExporter::FunctionExporter(Tables& tables, const FunctionDecl* declared)
+FunctionExporter::FunctionExporter(Tables& tables, const FunctionDecl* declared, const FunctionDecl* sealedStandIn)
     : tables(tables),
       context(tables.context),
       function(declared->getDefinition() ? declared->getDefinition() : declared),
+      standIn(sealedStandIn ? sealedStandIn : findStandIn(tables.sema, function, /*isSealed=*/false)),
+      isSealed(sealedStandIn != nullptr),
       habits(function, tables.sema.getPreprocessor()) {
   const auto* method = dyn_cast<CXXMethodDecl>(function);
   if (method && method->getParent()->isLambda() && method->getOverloadedOperator() == OO_Call)
@@ -92,7 +100,7 @@ Json FunctionExporter::run() {
       {"parameters", std::move(parameters)},
       {"result", tables.type(result)},
       {"result_passing", passing(result)},
-      {"symbol", text(tables.symbol(function))},
+      {"symbol", isOfStandIns(function) ? nullptr : text(tables.symbol(function))},
       {"signature", tables.signature(function->getType())},
       {"is_numeric", isNumeric(function)},
       {"virtual_key", method && method->isVirtual() ? text(tables.mangled(method)) : nullptr},
@@ -104,13 +112,44 @@ Json FunctionExporter::run() {
                            (method && isNonDifferentiable(method->getParent())) ||
                            onlyHandsOutStatic(function)},
       {"body", packed(body())}};
+  Array keys;
+  for (const CXXRecordDecl* record : exposed) keys.push_back(tables.typeKey(typeOf(record)));
+  described["exposes"] = std::move(keys);
+  described["seal"] = seal();
+  described["part"] = partOf(function);
   described["threading"] = threading();
   described["local_alignment"] = localAlignment;
   described["locals"] = std::move(locals);
   return described;
 }
 
+Json FunctionExporter::seal() {
+  const FunctionDecl* found = isSealed ? nullptr : findStandIn(tables.sema, function, /*isSealed=*/true);
+  if (!found) return nullptr;
+  const CXXRecordDecl* record = sealedClass(llvm::cast<CXXMethodDecl>(function)->getParent());
+  return Object{{"class", tables.typeKey(typeOf(record))}, {"function", tables.sealed(function, found)}};
+}
+
+// That of a member takes the object's address first, or null for a static one.
+Json FunctionExporter::callOfStandIn() {
+  const SourceLocation at = function->getLocation();
+  Array arguments = forwardedParameters();
+  if (const auto* method = dyn_cast<CXXMethodDecl>(function)) {
+    const QualType self = standIn->getParamDecl(0)->getType();
+    arguments.insert(arguments.begin(), node(self, false, at, method->isStatic() ? "Zero" : "This"));
+    // An open decomposition gives its factors tangents of their own.
+    if (!isSealed && !method->isStatic()) exposed.insert(sealedClass(method->getParent()));
+  }
+  const QualType result = function->getReturnType();
+  Json call = node(result.getNonReferenceType(), result->isReferenceType(), at,
+                   tagged("Call", Object{{"function", tables.function(standIn)},
+                                         {"object", nullptr},
+                                         {"arguments", std::move(arguments)}}));
+  return tagged("Return", std::move(call));
+}
+
 Json FunctionExporter::callSyntax() const {
+  if (isKnownToExporterOnly(function)) return "Unreachable";
   const auto* method = dyn_cast<CXXMethodDecl>(function);
   const bool isFree = !method || method->isStatic();
   const Spelling name = isFree ? spellName(function) : spellMemberName(method);
@@ -151,6 +190,7 @@ Json FunctionExporter::libraryName() const {
     return text("Eigen::" + function->getNameAsString());
   if (function->getPrimaryTemplate() && function->getQualifiedNameAsString() == "gradsmith::detach")
     return "gradsmith::detach";
+  if (isIntrinsic(function)) return text("gradsmith::" + function->getNameAsString());
   if (const auto* record = dyn_cast<CXXRecordDecl>(scope); record && !function->isDefined()) {
     const std::string name = record->getQualifiedNameAsString();
     if (llvm::StringRef(name).starts_with("google::")) return text(name + "::*");
@@ -195,8 +235,12 @@ bool FunctionExporter::staysCompiled() const {
 }
 
 Json FunctionExporter::body() {
+  if (standIn) return callOfStandIn();
   if (!function->doesThisDeclarationHaveABody() || !function->getBody() || staysCompiled()) return nullptr;
   if (const auto excess = excessOf(function)) return unsupportedStatement(excess->at, excess->what);
+  // A stand-in that did not compile may have left it behind.
+  if (function->isInvalidDecl() || hasErrors(function->getBody()))
+    return unsupportedStatement(function->getLocation(), "this use of the library");
   const SourceLocation at = function->getLocation();
   if (!function->hasWrittenPrototype() && function->getNumParams() > 0 && !context.getLangOpts().CPlusPlus)
     return unsupportedStatement(at, "a K&R function definition");

@@ -1,6 +1,7 @@
-// Eigen's code is SIMD intrinsics and cache-blocked kernels. Its plain loops compute the same, and are what
-// we read.
+// Eigen's code is SIMD intrinsics and cache-blocked kernels. We read its stand-ins, and where there is none, its
+// plain loops, which compute the same.
 #include "exporter.h"
+#include "stand_ins.h"
 
 namespace gradsmith {
 namespace {
@@ -17,8 +18,21 @@ constexpr Adaptation kAdaptations[] = {
     {"Eigen/Core", "#if EIGEN_MAX_ALIGN_BYTES==0", "#if 1"},
     {"Eigen/src/Core/util/Memory.h", "#define EIGEN_ALLOCA alloca", ""},
     {"Eigen/src/Core/util/Macros.h", "__asm__(\"#\" X)", ""},
-    {"Eigen/src/Core/GeneralProduct.h", "ret = GemmProduct", "ret = CoeffBasedProductMode"},
-    {"Eigen/src/Core/GeneralProduct.h", "ret = GemvProduct", "ret = CoeffBasedProductMode"},
+    {"Eigen/src/Core/GeneralProduct.h", "selector::ret", "GRADSMITH_PRODUCT_TYPE(int(selector :: ret))"},
+    {"Eigen/src/Core/GeneralProduct.h", "#define EIGEN_GENERAL_PRODUCT_H",
+     "#define  EIGEN_GENERAL_PRODUCT_H\n#include \"" GRADSMITH_STAND_INS "/eigen_version.h\""},
+};
+
+// Each of these files ends by including stand-ins.
+constexpr std::pair<llvm::StringLiteral, llvm::StringLiteral> kSequels[] = {
+    {"Eigen/Core", "eigen_products.h"},
+    {"Eigen/Cholesky", "eigen_cholesky.h"},
+    {"Eigen/LU", "eigen_lu.h"},
+    {"Eigen/QR", "eigen_qr.h"},
+    {"Eigen/Eigenvalues", "eigen_eigenvalues.h"},
+    {"Eigen/SVD", "eigen_svd.h"},
+    {"Eigen/SparseCore", "eigen_sparse.h"},
+    {"gradsmith/implicit.h", "implicit.h"},
 };
 
 }  // namespace
@@ -34,6 +48,12 @@ void adaptHeader(llvm::StringRef path, std::string& contents) {
     for (size_t at = 0;
          path.take_back(file.size()) == file && (at = contents.find(before, at)) != std::string::npos;)
       contents.replace(at, before.size(), after.str());
+  for (const auto& [file, sequel] : kSequels) {
+    if (path.take_back(file.size()) != file) continue;
+    // Inside its guard, since a module may be included again before it is complete. Ours ends with others.
+    const size_t end = contents.rfind(file.take_front(6) == "Eigen/" ? "\n#endif" : "\n#endif  // GRADSMITH_");
+    if (end != std::string::npos) contents.insert(end, "\n#include \"" GRADSMITH_STAND_INS "/" + sequel.str() + "\"");
+  }
 }
 
 }  // namespace gradsmith

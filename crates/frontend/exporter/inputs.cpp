@@ -2,6 +2,7 @@
 
 #include "llvm/Support/Path.h"
 #include "llvm/Support/xxhash.h"
+#include "stand_ins.h"
 
 namespace gradsmith {
 namespace {
@@ -55,6 +56,10 @@ std::string RecordingFileSystem::preamblePath() const {
 llvm::ErrorOr<llvm::vfs::Status> RecordingFileSystem::status(const llvm::Twine& twine) {
   const std::string path = twine.str();
   if (llvm::sys::path::filename(path) == kPreambleName) return preambleStatus(path);
+  if (isStandInFile(path)) {
+    const auto found = ProxyFileSystem::status(placeOfStandIn(path));
+    return found ? llvm::vfs::Status::copyWithNewName(*found, path) : found;
+  }
   auto found = ProxyFileSystem::status(path);
   if (!found) absent.insert(path);
   return found;
@@ -63,6 +68,12 @@ llvm::ErrorOr<llvm::vfs::Status> RecordingFileSystem::status(const llvm::Twine& 
 llvm::ErrorOr<std::unique_ptr<llvm::vfs::File>> RecordingFileSystem::openFileForRead(
     const llvm::Twine& twine) {
   const std::string path = twine.str();
+  if (isStandInFile(path)) {
+    const auto known = status(path);
+    const auto buffer = llvm::MemoryBuffer::getFile(placeOfStandIn(path));
+    if (!known || !buffer) return known ? buffer.getError() : known.getError();
+    return std::make_unique<ReadFile>(*known, shieldedFromMacros((*buffer)->getBuffer()));
+  }
   const bool isPreamble = llvm::sys::path::filename(path) == kPreambleName;
   auto file = ProxyFileSystem::openFileForRead(isPreamble ? source : path);
   if (!file) absent.insert(path);

@@ -17,6 +17,7 @@
 #include "packed.h"
 #include "pragmas.h"
 #include "signatures.h"
+#include "stand_ins.h"
 
 namespace gradsmith {
 namespace {
@@ -61,6 +62,7 @@ class Consumer : public ASTConsumer {
     if (diagnostics.hasErrorOccurred() && !signatures.areUsable) return;
     const Survey found = options.onlySignatures ? Survey() : survey(context);
     Array requests = exportRequests(tables, found), definitions = exportDefinitions(tables, found);
+    for (Json& library : exportLibraryStandIns(tables)) definitions.push_back(std::move(library));
     Array addressTaken, overrides, unexported;
     // Each may bring functions that make further calls through pointers, or virtual ones.
     for (size_t before = -1; before != tables.exportPending();) {
@@ -206,6 +208,7 @@ bool readOption(llvm::StringRef word) {
   if (word == "--only-signatures") return options.onlySignatures = true;
   if (word.consume_front("--preamble-bytes=")) return !word.getAsInteger(10, options.preambleBytes);
   if (word.consume_front("--precompile-to=")) return options.preambleOutput = word.str(), true;
+  if (word.consume_front("--stand-ins=")) return options.standIns = getenv("GS_DEV") ? getenv("GS_DEV") : word.str(), true;
   if (word == "--shared-library") return options.isSharedLibrary = true;
   return word == "--detached" && (options.isDetached = true);
 }

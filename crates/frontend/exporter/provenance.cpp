@@ -4,6 +4,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
+#include "stand_ins.h"
 
 namespace gradsmith {
 namespace {
@@ -27,7 +28,7 @@ constexpr Home kHomes[] = {
      "fcntl features fenv float fnmatch getopt glob iconv inttypes langinfo libgen libintl limits linux "
      "locale "
      "malloc math memory net netdb netinet nl_types poll pthread pwd regex sched search semaphore setjmp "
-     "signal spawn stdarg stdatomic stddef stdint stdio stdio_ext stdlib string strings syslog termios "
+     "signal spawn stdarg stdatomic stdc-predef stddef stdint stdio stdio_ext stdlib string strings syslog termios "
      "tgmath "
      "threads time uchar ucontext unistd values wchar wctype"},
     {"omp-tools.h", "omp"},
@@ -97,7 +98,7 @@ bool isWorthSurveying(const Decl* decl) {
   while (scope->getParent() && !scope->getParent()->getRedeclContext()->isTranslationUnit())
     scope = scope->getParent();
   const auto* outermost = dyn_cast<NamespaceDecl>(scope);
-  return !(outermost && outermost->getName() == "Eigen" && isSystem(decl));
+  return !(outermost && outermost->getName() == "Eigen" && isSystem(decl)) && !isOfStandIns(decl);
 }
 
 }  // namespace gradsmith

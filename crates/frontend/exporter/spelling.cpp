@@ -2,6 +2,7 @@
 #include "clang/Sema/Sema.h"
 #include "exporter.h"
 #include "llvm/ADT/StringExtras.h"
+#include "stand_ins.h"
 
 namespace gradsmith {
 namespace {
@@ -72,6 +73,7 @@ bool isBuiltin(const NamedDecl* decl) { return decl->getNameAsString().rfind("__
 
 bool isReachable(const NamedDecl* decl) {
   if (isBuiltin(decl)) return true;
+  if (isOfStandIns(decl)) return !isKnownToExporterOnly(decl);
   // They are laid out as we read them, which is not as they are compiled.
   if (isInEigensInternals(decl) && isa<ClassTemplateSpecializationDecl>(decl) &&
       llvm::any_of(std::array{"evaluator", "kernel", "blocking", "helper"},

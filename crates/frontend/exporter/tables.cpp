@@ -246,6 +246,12 @@ int64_t Tables::function(const FunctionDecl* function) {
   return mention("Function", entry->second);
 }
 
+int64_t Tables::sealed(const FunctionDecl* function, const FunctionDecl* standIn) {
+  sealedStandIns[wanted.size()] = standIn;
+  wanted.push_back(function);
+  return wanted.size() - 1;
+}
+
 Array Tables::takeMentions() {
   mentioned.clear();
   return std::exchange(mentions, Array());
@@ -254,7 +260,7 @@ Array Tables::takeMentions() {
 size_t Tables::exportPending() {
   while (functions.size() < wanted.size()) {
     takeMentions();
-    Json described = FunctionExporter(*this, wanted[functions.size()]).run();
+    Json described = FunctionExporter(*this, wanted[functions.size()], sealedStandIns.lookup(functions.size())).run();
     (*described.getAsObject())["mentions"] = takeMentions();
     functions.push_back(packed(described));
   }

@@ -3,7 +3,7 @@
 mod errors;
 
 use std::ffi::OsString;
-use std::fs::OpenOptions;
+use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::ExitStatusExt;
@@ -22,6 +22,8 @@ pub const CLANG_VERSION: &str = env!("GRADSMITH_CLANG_VERSION");
 
 const RESOURCE_DIR: &str = env!("GRADSMITH_CLANG_RESOURCE_DIR");
 const EXECUTABLE: &[u8] = include_bytes!(env!("GRADSMITH_EXPORTER"));
+/// Each header's name and text.
+const STAND_INS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/stand_ins.rs"));
 
 /// How the dynamic loader exits when a shared library is missing.
 const LOADER_FAILED: i32 = 127;
@@ -34,6 +36,7 @@ const OUT_OF_MEMORY: [&str; 3] = ["out of memory", "std::bad_alloc", "pthread_cr
 #[derive(Debug)]
 pub struct Exporter {
     executable: PathBuf,
+    stand_ins: PathBuf,
 }
 
 /// One run of the exporter.
@@ -112,7 +115,7 @@ pub struct ExportInputs {
 }
 
 impl Exporter {
-    /// Writes the executable into `folder`, which must outlive the result. It may be tried again after a failure.
+    /// Writes the executable and its stand-ins into `folder`, which must outlive the result. It may be tried again after a failure.
     pub fn install(folder: &Path) -> Result<Self, ExportError> {
         let headers = clang_builtin_headers();
         if !headers.is_dir() {
@@ -120,14 +123,21 @@ impl Exporter {
         }
         let executable = folder.join("gradsmith-exporter");
         let file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o700).open(&executable);
-        match file.and_then(|mut file| file.write_all(EXECUTABLE)) {
-            Ok(()) => Ok(Self { executable }),
+        let stand_ins = folder.join("stand_ins");
+        let written = file.and_then(|mut file| {
+            file.write_all(EXECUTABLE)?;
+            fs::create_dir_all(&stand_ins)?;
+            STAND_INS.iter().try_for_each(|(name, text)| fs::write(stand_ins.join(name), text))
+        });
+        match written {
+            Ok(()) => Ok(Self { executable, stand_ins }),
             Err(cause) => Err(ExportError::CannotRun { executable, cause }),
         }
     }
 
     pub fn command(&self, source: &Path, order: Order) -> Command {
         let mut command = Command::new(&self.executable);
+        command.arg(OsString::from_iter(["--stand-ins=".as_ref(), self.stand_ins.as_os_str()]));
         command.args(order.wanted.iter().map(|symbol| format!("--want={symbol}")));
         command.args(order.sought.iter().map(|name| format!("--seek={name}")));
         command.args(order.only_signatures.then_some("--only-signatures"));
@@ -207,7 +217,7 @@ impl Linked {
     /// Each function that the request reaches: the caller's key of a source, and its index in that one's layout.
     pub fn reached(&self) -> impl Iterator<Item = (usize, usize)> {
         let both = self.entities.iter().flat_map(|entity| [entity.declared, entity.defined]);
-        both.map(|(source, function)| (self.keys[source], function))
+        both.filter_map(|(source, function)| Some((*self.keys.get(source)?, function)))
     }
 
     /// The symbols whose definitions here are weak.
@@ -227,7 +237,7 @@ pub fn clang_builtin_headers() -> PathBuf {
     Path::new(RESOURCE_DIR).join("include")
 }
 
-fn read_export(json: &[u8]) -> serde_json::Result<Export> {
+pub(crate) fn read_export(json: &[u8]) -> serde_json::Result<Export> {
     let mut deserializer = serde_json::Deserializer::from_slice(json);
     deserializer.disable_recursion_limit();
     let export = Export::deserialize(&mut deserializer)?;

@@ -1,6 +1,6 @@
 //! What the exporter writes. Entities refer to each other by their index in the tables of `Tree`.
 
-use gradsmith_ir::{CallSyntax, GlobalAccess, Location, MemberIdentity};
+use gradsmith_ir::{CallSyntax, GlobalAccess, Location, MemberIdentity, Part};
 use serde::{Deserialize, Serialize};
 
 pub(crate) type TypeIndex = usize;
@@ -312,11 +312,22 @@ pub(crate) struct Function {
     pub result_passing: Passing,
     /// As `non_differentiable`.
     pub is_annotated: bool,
+    pub part: Option<Part>,
+    pub seal: Option<Seal>,
+    /// The keys of the decompositions whose factors it reads or writes.
+    pub exposes: Vec<Option<String>>,
     pub threading: Threading,
     /// The most that a local asks for beyond its type's own, or 0.
     pub local_alignment: u64,
     pub locals: Vec<Local>,
     pub body: Option<Stmt>,
+}
+
+/// Another version of a decomposition's member, for requests in which nothing exposes that class's factors.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Seal {
+    pub class: Option<String>,
+    pub function: FunctionIndex,
 }
 
 /// By the attribute of that name.

@@ -11,8 +11,6 @@ pub enum BorderOp {
     Insist,
     /// integers: a key for one run of a test or a call, from its number, its caller's key and the loops' iterations.
     Place,
-    /// value, piece: the value, with the derivative of a piece that equals it here.
-    Piece,
     /// address, bytes: notes what the caller had there, for a scout to read.
     Keep,
 }

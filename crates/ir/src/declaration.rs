@@ -2,7 +2,7 @@
 
 use cranelift_entity::entity_impl;
 
-use crate::{ArrayLength, Effect, Formula, FuncId, Record, SourceId, SpotId, Ty, Types};
+use crate::{ArrayLength, Effect, Formula, FuncId, Part, Primitive, Record, SourceId, SpotId, Ty, Types};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct DeclId(u32);
@@ -212,6 +212,8 @@ pub struct Declaration {
     pub replaced_body: Option<FuncId>,
     /// Where a rule stands in for it: those that its rules state.
     pub lengths: Vec<ArrayLength>,
+    /// None for the user's functions and their libraries'.
+    pub part: Option<Part>,
 }
 
 impl Declaration {
@@ -249,6 +251,7 @@ impl Declaration {
             body: Err(Missing::Definition),
             replaced_body: None,
             lengths: Vec::new(),
+            part: None,
         }
     }
 
@@ -267,6 +270,18 @@ impl Declaration {
     /// That of the array at this index among all its parameters, if its rules state one.
     pub fn length_of(&self, parameter: usize) -> Option<&Formula> {
         self.lengths.iter().find(|own| own.parameter == parameter).map(|own| &own.elements)
+    }
+
+    pub fn primitive(&self) -> Option<Primitive> {
+        match self.part? {
+            Part::Primitive(primitive) => Some(primitive),
+            Part::StandIn | Part::Routine { .. } => None,
+        }
+    }
+
+    /// It is a routine that only borrows the memory behind its arguments.
+    pub fn borrows(&self) -> bool {
+        self.part == Some(Part::Routine { owns: false })
     }
 
     /// Whether its first argument is an object that the call builds.

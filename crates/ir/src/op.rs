@@ -1,6 +1,6 @@
 //! The operations. Each comment lists the arguments.
 
-use crate::{BatchOp, BorderOp, DeclId, FuncId, GpuOp, Math, Space, SyncOp};
+use crate::{BatchOp, BorderOp, DeclId, FuncId, GpuOp, Math, Space, StandInOp, SyncOp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
@@ -18,6 +18,8 @@ pub enum Op {
     Chain,
     /// value: the same, with no derivative.
     Detach,
+    /// value, source: the value, with the derivatives of the source.
+    Graft,
 
     /// pointer, number of elements
     Index,
@@ -131,6 +133,7 @@ pub enum Op {
 
     Batch(BatchOp),
     Border(BorderOp),
+    StandIn(StandInOp),
     Sync(SyncOp),
     Gpu(GpuOp),
     /// pointer: where this thread adds in place of there, for one group of a loop's additions.

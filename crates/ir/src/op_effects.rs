@@ -1,6 +1,6 @@
 //! What each operation does beside giving its results. Passes ask here, and keep no lists of operations.
 
-use crate::{Allocator, BatchOp, BorderOp, GpuOp, LaneOp, NoteOp, Op, SyncOp};
+use crate::{Allocator, BatchOp, BorderOp, GpuOp, LaneOp, NoteOp, Op, StandInOp, SyncOp};
 
 /// Those of an operation itself. What its blocks do comes on top.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,6 +107,7 @@ impl Op {
             | Op::Math(_)
             | Op::Chain
             | Op::Detach
+            | Op::Graft
             | Op::Index
             | Op::Field(_)
             | Op::Decay
@@ -197,9 +198,12 @@ impl Op {
 
             // What scouts find depends on the input alone.
             Op::Border(BorderOp::Side) => Effects { uses_tape: true, ..PURE },
-            Op::Border(BorderOp::Place | BorderOp::Piece) => PURE,
+            Op::Border(BorderOp::Place) => PURE,
             Op::Border(BorderOp::Insist) => REQUIRED,
             Op::Border(BorderOp::Keep) => ON_TAPE,
+
+            Op::StandIn(StandInOp::IsActive | StandInOp::Seed { .. } | StandInOp::Probe { .. }) => PURE,
+            Op::StandIn(StandInOp::Annex(_)) => Effects { uses_tape: true, ..REMOVABLE },
 
             Op::Sync(SyncOp::TeamSize) => REQUIRED,
             Op::Sync(SyncOp::Thread | SyncOp::Threads | SyncOp::Ticket) => ON_TAPE,

@@ -124,11 +124,17 @@ pub struct Stage {
     /// How many sweeps the code has been through.
     pub level: u8,
     pub is_last: bool,
+    /// It only answers the probes of this depth, for implicit functions.
+    pub probing: Option<u8>,
 }
 
 impl Recipe {
     pub fn level(&self) -> u8 {
         self.stage.map_or(0, |stage| stage.level)
+    }
+
+    pub fn probing(&self) -> Option<u8> {
+        self.stage?.probing
     }
 
     /// Whether this sweep's tangents stand for all directions at once.

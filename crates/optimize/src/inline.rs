@@ -53,6 +53,15 @@ impl Inliner {
         let is_needed = size <= FOR_CHECKPOINTS
             && (self.called_between_checkpoints.contains(&id) || has_checkpoints(&function.body));
         let all_copies = if self.is_for_matrix { FOR_MATRICES } else { ALL_COPIES };
+        match declaration.part {
+            // A primitive stays a call, which the library answers, wherever the sweeps can use that.
+            Some(Part::Primitive(_)) if !is_needed => return,
+            Some(_) => {
+                self.chosen.insert(id, None);
+                return;
+            }
+            None => {}
+        }
         let is_small =
             size <= SMALL || size * copies <= all_copies || (calls == 1 && size <= CALLED_ONCE) || is_needed;
         let is_library = declaration.system;

@@ -11,7 +11,7 @@ use std::ops::{Add, Div, Mul, Neg, Sub};
 use std::rc::Rc;
 
 use gradsmith_ir::Math::*;
-use gradsmith_ir::{BinaryOp, BorderOp, Builder, Comparison, Math, Op, Ty, Value};
+use gradsmith_ir::{BinaryOp, Builder, Comparison, Math, Op, StandInOp, Ty, Value};
 
 /// A formula in an operation's arguments and result. Reverse mode stores only what formulas mention.
 #[derive(Clone)]
@@ -42,9 +42,9 @@ pub enum Slope {
 pub fn is_flat(op: Op, index: usize) -> bool {
     matches!(
         (op, index),
-        (Op::Detach | Op::Math(Floor | Ceil | Trunc | Round | Rint | Nearbyint | Logb), _)
-            | (Op::Math(Copysign | Nextafter | TanhSlope), 1)
-            | (Op::Border(BorderOp::Piece), 0)
+        (Op::Detach | Op::StandIn(StandInOp::Probe { .. }) | Op::Math(Floor | Ceil | Trunc | Round | Rint | Nearbyint | Logb), _)
+            | (Op::Math(Copysign | Nextafter | TanhSlope) | Op::StandIn(StandInOp::Seed { .. }), 1)
+            | (Op::Graft, 0)
     )
 }
 
@@ -57,7 +57,7 @@ pub fn slope(op: Op, index: usize, constants: &[Option<f64>]) -> Slope {
     let (x, y) = (Term::Arg(0), Term::Arg(1));
     Slope::Times(match (op, index) {
         (Op::Binary(BinaryOp::Sub), 1) | (Op::Negate, _) => return Slope::MinusOne,
-        (Op::Binary(BinaryOp::Add | BinaryOp::Sub) | Op::Convert | Op::Border(_), _) => return Slope::One,
+        (Op::Binary(BinaryOp::Add | BinaryOp::Sub) | Op::Convert | Op::Graft | Op::StandIn(_), _) => return Slope::One,
         (Op::Select, _) => return Slope::OnlyIf(x, index == 1),
         (Op::Binary(BinaryOp::Mul) | Op::Chain, _) => Term::Arg(1 - index),
         (Op::Binary(BinaryOp::Div), 0) => 1.0 / y,

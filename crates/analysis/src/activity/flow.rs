@@ -6,7 +6,7 @@ use gradsmith_partials as partials;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::access::Access;
-use crate::aliasing::memory::{CellId, ObjectId, Origin};
+use crate::aliasing::memory::{Cell, CellId, ObjectId, Origin};
 use crate::aliasing::pointers::Pointers;
 use crate::aliasing::points_to::touches_bytes;
 use crate::escape::objects::ObjectEscape;
@@ -108,6 +108,16 @@ pub fn solve(scope: &Scope, pointers: &Pointers, escape: &ObjectEscape) -> Activ
         |op| matches!(op, Op::CallOriginal(hook) if scope.request.recipe.hooks.rounded.contains(&hook));
     let roundings = scope.sites().filter(|site| rounds(site.inst.op));
     inputs.extend(roundings.map(|site| activity.opaque[&site.inst.id]));
+    for site in scope.sites() {
+        match site.inst.op {
+            // Only the search for borders meets a seed outside those sweeps. To that, the unknowns vary.
+            Op::StandIn(StandInOp::Seed { depth }) if scope.request.recipe.probing().is_none_or(|own| own == depth) => {
+                inputs.push(scope.result(site))
+            }
+            Op::StandIn(StandInOp::Probe { .. }) => outputs.push(scope.arg(site, 0)),
+            _ => {}
+        }
+    }
     activity.varied = graph.reached(size, inputs, false);
     activity.useful = graph.reached(size, outputs, true);
     for site in scope.sites().filter(|site| site.inst.op == Op::Load) {
@@ -180,6 +190,18 @@ impl Activity {
 
     pub fn is_given_varied(&self, inst: &Inst) -> bool {
         self.opaque.get(&inst.id).is_some_and(|&node| self.varied[node])
+    }
+
+    /// Whether the result depends on a number that the pointer may lead to.
+    pub fn is_read_through(&self, pointers: &Pointers, pointer: Node) -> bool {
+        let memory = &pointers.memory;
+        pointers.targets[pointer].iter().any(|&target| {
+            let own = Cell { target, size: 1, kinds: Access::FLOATS };
+            memory.objects[target.object].cells.iter().any(|&cell| {
+                let other = &memory.cells[cell];
+                self.is_read_actively[cell] && other.kinds.overlaps(Access::FLOATS) && own.shares_bytes(other)
+            })
+        })
     }
 
     /// Whether the instruction may overwrite something of these kinds that has a derivative.

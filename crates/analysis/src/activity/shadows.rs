@@ -109,6 +109,13 @@ impl Activity {
                             .extend(self.numbers_in_union(pointers, site).pop().map(|ty| (key, ty)));
                     }
                 }
+                Op::StandIn(StandInOp::IsActive) => {
+                    let asked = scope.arg(site, 0);
+                    if self.is_varied(asked) || self.is_read_through(pointers, asked) {
+                        facts.activity.affirmed.insert(key);
+                        facts.functions.derived.insert(site.function);
+                    }
+                }
                 Op::CallOriginal(_) if self.handled.contains(&key) => {
                     facts.activity.ruled.insert(key);
                     let is_tabled = |object: ObjectId| {

@@ -29,6 +29,8 @@ pub struct Pointers {
     pub allocated: FxHashMap<InstId, ObjectId>,
     /// The `__shared__` variables.
     pub block_shared: FxHashMap<Option<GlobalId>, ObjectId>,
+    /// All annexes with one number and type are one object.
+    pub(super) annexes: FxHashMap<(u16, Option<Ty>), ObjectId>,
     /// The objects that hold the request's inputs.
     pub inputs: Vec<ObjectId>,
     /// Those of them whose derivatives are in the table.

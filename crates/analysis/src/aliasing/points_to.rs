@@ -182,6 +182,14 @@ impl Pointers {
                 let shadows = self.targets[scope.arg(site, 1)].clone();
                 self.flow(shadows.into_iter().chain([Target::anywhere_in(table)]), scope.result(site));
             }
+            Op::StandIn(StandInOp::Annex(number)) => {
+                let element = Some(scope.types[scope.result(site)].pointee());
+                let annex = *self
+                    .annexes
+                    .entry((number, element))
+                    .or_insert_with(|| self.memory.object(Origin::Heap, element));
+                self.flow([Target::start_of(annex)], scope.result(site));
+            }
             Op::Convert => self.convert(scope, site, makes_pointers),
             Op::Load => {
                 footprint.reads = self.cells(scope.arg(site, 0), ty(0).pointee(), types);

@@ -148,7 +148,8 @@ fn given_away(scope: &Scope, pointers: &Pointers, site: Site) -> Vec<ObjectId> {
     let (inst, mut objects) = (site.inst, Vec::new());
     let footprint = pointers.footprint(inst);
     if let (Op::CallOriginal(callee), Some(_)) = (inst.op, scope.module.rule(inst.op)) {
-        let may_be_kept = |index| scope.module.declarations[callee].length_of(index).is_none();
+        let callee = &scope.module.declarations[callee];
+        let may_be_kept = |index| !callee.borrows() && callee.length_of(index).is_none();
         objects = pointers.through_arguments(inst, &footprint.writes, may_be_kept);
     } else if inst.op.is_call() {
         objects.extend(footprint.reads.iter().map(|&cell| pointers.object_of(cell)));

@@ -29,6 +29,7 @@ impl Facts {
             mixed,
             mirrored,
             ruled,
+            affirmed,
         } = activity;
         let InputTables { reaches_input } = inputs;
         let StorageTables { stable, steady_loops, on_tape, watched } = storage;
@@ -39,6 +40,7 @@ impl Facts {
             mixed,
             mirrored,
             ruled,
+            affirmed,
             stable,
             on_tape,
             watched,
@@ -67,7 +69,8 @@ impl Facts {
 
     /// Adds what a caller may ask about the instance.
     pub fn add_interface_to_key(&self, key: &mut Key, id: FuncId, function: &Function) {
-        let FunctionTables { derived, with_reverse_sweep } = &self.functions;
+        let FunctionTables { derived, with_reverse_sweep, primitives } = &self.functions;
+        key.add(primitives.get(&id));
         key.add([derived, with_reverse_sweep, &self.threads.on_gpu].map(|set| set.contains(&id)));
         for values in [&function.body.params, &function.body.yields] {
             key.add(values.iter().map(|&value| self.is_active(id, value)).collect::<Vec<_>>());

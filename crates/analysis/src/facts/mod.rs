@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 
 pub use overlaps::{Accesses, InPlace, Overlaps, Watch};
 use tables::{ActivityTables, FunctionTables, InputTables, RuleTables, StorageTables, ThreadTables};
-pub use tables::{Infinities, ShadowAccess, Snapshot};
+pub use tables::{Infinities, Operand, ShadowAccess, Snapshot};
 
 #[derive(Default)]
 pub struct Facts {
@@ -62,6 +62,15 @@ impl Facts {
 
     pub fn is_ruled(&self, inst: &Inst) -> bool {
         self.activity.ruled.contains(&inst.id)
+    }
+
+    pub fn is_affirmed(&self, inst: &Inst) -> bool {
+        self.activity.affirmed.contains(&inst.id)
+    }
+
+    /// None unless the instance is a primitive that the library answers.
+    pub fn operands(&self, function: FuncId) -> Option<&[Operand]> {
+        self.functions.primitives.get(&function).map(Vec::as_slice)
     }
 
     pub fn snapshot(&self, inst: &Inst, argument: usize) -> Option<Snapshot> {

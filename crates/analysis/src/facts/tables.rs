@@ -23,6 +23,17 @@ pub struct Snapshot {
     pub bytes: Option<u64>,
 }
 
+/// An array of a primitive.
+#[derive(Clone, Copy, Hash)]
+pub struct Operand {
+    /// Among the arguments.
+    pub position: usize,
+    /// None if it has no derivative here.
+    pub access: Option<ShadowAccess>,
+    /// Its values stay as they are until the reverse sweep.
+    pub lasts: bool,
+}
+
 /// Why the derivative of a float, its tangent or in reverse mode its adjoint, may be infinite at an ordinary input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Infinities {
@@ -53,6 +64,8 @@ pub struct ActivityTables {
     pub mirrored: FxHashSet<InstId>,
     /// Calls whose rule is applied.
     pub ruled: FxHashSet<InstId>,
+    /// The questions of stand-ins whether something is active, to which the answer is yes.
+    pub affirmed: FxHashSet<InstId>,
 }
 
 /// Any analysis may add to these, and then calls `mark_functions`.
@@ -61,6 +74,8 @@ pub struct FunctionTables {
     /// Those for which a call of the original will not do.
     pub derived: FxHashSet<FuncId>,
     pub with_reverse_sweep: FxHashSet<FuncId>,
+    /// The primitives that the library answers, with their arrays. The target comes first.
+    pub primitives: FxHashMap<FuncId, Vec<Operand>>,
 }
 
 #[derive(Default)]

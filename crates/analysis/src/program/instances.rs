@@ -41,6 +41,7 @@ impl Instances {
                         && !function.body.any(|inst| facts.is_forbidden(inst)))
             };
             let callees = self.functions[id].callees().into_iter();
+            let callees = callees.filter(|&callee| facts.operands(callee).is_none());
             needed
                 .extend(callees.filter(|&callee| {
                     (facts.is_derived(callee) || is_hidden(callee)) && seen.insert(callee)

@@ -35,7 +35,7 @@ pub(super) fn with_piece(b: &mut Builder, math: Math, args: &[Value], answer: Va
             b.select(answer, excess, zero)
         }
     };
-    b.value(Op::Border(BorderOp::Piece), &[value, piece], ty)
+    b.value(Op::Graft, &[value, piece], ty)
 }
 
 pub(super) fn negated_if(b: &mut Builder, condition: Value, value: Value) -> Value {

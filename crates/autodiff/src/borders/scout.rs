@@ -118,7 +118,7 @@ impl<'a> Rewrite<'a> for Copier<'a> {
                 let key = self.b.value(Op::Border(BorderOp::Place), &args[BorderOp::PLACES..], Ty::SIZE);
                 self.runtime("borders::test", &[args[0], args[1], exact, key, args[2], args[3], args[4]], ty)
             }
-            Op::Border(BorderOp::Piece) => Some(args[0]),
+            Op::Graft => Some(args[0]),
             Op::Binary(BinaryOp::Div | BinaryOp::Rem)
                 if !ty.is_float() && !self.b.values.is_constant(args[1]) =>
             {
@@ -182,6 +182,7 @@ impl<'a> Rewrite<'a> for Copier<'a> {
             Op::Runtime { name, .. } if name.starts_with("cuda::") => self.give_up("it uses the GPU"),
             Op::Runtime { name, .. } if name.starts_with("overlap::") => None,
             Op::Runtime { .. } | Op::TableSlot { .. } => return self.copy(inst),
+            Op::StandIn(StandInOp::Annex(_)) => self.give_up("it uses a sparse solver"),
             Op::Regrow => self.give_up("it calls `realloc`"),
             _ => None,
         };
@@ -307,18 +308,21 @@ impl<'a> Copier<'a> {
         let is_string = callee.qualified_name.contains("string") || callee.makes_object();
         let may_write = parameters.iter().any(|own| own.ty.is_pointer() && !own.ty.points_to_const());
         let is_repeatable = match rule {
+            Some(_) if callee.borrows() => true,
             Some(_) => takes_numbers && !callee.keeps_state,
             None if is_string => callee.effect == Effect::Computes && !may_write && !is_unused,
             None => matches!(callee.effect, Effect::Computes | Effect::Observes) && (may_write || !is_unused),
         };
         if !is_repeatable {
-            let has_slope = rule.is_some_and(|rule| rule != Rule::Constant);
+            let has_slope = rule.is_some_and(|rule| rule != Rule::Constant) || callee.part.is_some();
             return if has_slope { self.give_up(&self.obstacle(id)) } else { self.skip(inst, id) };
         }
         let mut can_call = self.b.bool(true);
         for (parameter, &arg) in parameters.iter().zip(args).filter(|(own, _)| own.ty.is_pointer()) {
             // The library walks its trees through pointers that are not constant.
             let writes = !parameter.ty.points_to_const() && callee.returned() != Some(parameter.ty);
+            // A routine would find the caller's numbers unmoved.
+            let writes = writes || (callee.borrows() && module.types.reaches_float(parameter.ty));
             let [must_be_own, may_be_own] = [writes, !is_string].map(|truth| self.b.bool(truth));
             let pointer = self.b.convert(arg, Ty::VOID.pointer());
             let can =
@@ -327,7 +331,7 @@ impl<'a> Copier<'a> {
         }
         let called = self.b.block(|b| b.inst(inst.op, args, callee.returned().as_slice(), Vec::new()));
         self.b.open();
-        let stand_in = if may_write { self.give_up(&self.obstacle(id)) } else { self.skip(inst, id) };
+        let stand_in = if may_write || callee.borrows() { self.give_up(&self.obstacle(id)) } else { self.skip(inst, id) };
         let stand_in = callee.returned().map(|ty| stand_in.unwrap_or_else(|| self.b.number(ty, 0)));
         let skipped = self.b.close(Vec::new(), Vec::from_iter(stand_in));
         self.b.branch(can_call, called, skipped).pop()

@@ -391,7 +391,7 @@ impl<'a> Sider<'a> {
         let [size, sign] = [(was_negative, args[0]), (is_negative, one)]
             .map(|(truth, own)| pieces::negated_if(&mut self.b, truth, own));
         let (value, piece) = (self.b.value(inst.op, &[args[0], sign], ty), self.b.mul(size, sign));
-        let result = self.b.value(Op::Border(BorderOp::Piece), &[value, piece], ty);
+        let result = self.b.value(Op::Graft, &[value, piece], ty);
         self.set(inst.result(), result);
     }
 }

@@ -15,8 +15,7 @@ use gradsmith_optimize::optimize_program;
 
 use crate::derivative::Derivative;
 use crate::sweep::{Options, Transform, sweep};
-use stages::adopt;
-pub(crate) use stages::declare;
+pub(crate) use stages::{adopt, declare};
 
 fn is_in_integer(module: &Module, request: &Request) -> bool {
     request.recipe.spec.directions == Directions::Picked && !integers::listed(module, request).is_empty()
@@ -73,7 +72,7 @@ pub(crate) fn differentiate(program: &mut Program, options: Options) -> Result<D
     let mut derivative = loop {
         let is_last = level + 1 == stages.len();
         stage.request.mode = stages[level];
-        stage.request.recipe.stage = Some(Stage { level: level as u8, is_last });
+        stage.request.recipe.stage = Some(Stage { level: level as u8, is_last, probing: None });
         stage.request.name = format!("{}_stage{}", program.request.name, level + 1);
         let mut derivative =
             sweep(&stage, Options { stop_after: options.stop_after.filter(|_| is_last), ..options })?;

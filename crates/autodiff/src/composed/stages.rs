@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use crate::derivative::Derivative;
 
 /// Makes a derivative the program's requested function.
-pub(super) fn adopt(program: &mut Program, derivative: Derivative) {
+pub(crate) fn adopt(program: &mut Program, derivative: Derivative) {
     let (first, opaque) = (program.functions.len(), rules_that_may_copy(&program.module));
     for (id, mut function) in derivative.functions {
         function.body.walk_mut(&mut |inst| match inst.op {
@@ -39,6 +39,7 @@ pub(crate) fn declare(Program { module, functions, .. }: &mut Program, mut funct
     let declaration = Declaration {
         syntax: CallSyntax::Unreachable,
         symbol: None,
+        part: None,
         this: None,
         parameters,
         result: match function.body.yields.first().map_or(nothing, own) {

@@ -7,11 +7,13 @@ mod bends;
 mod blocks;
 mod calls;
 mod parallel;
+mod primitives;
 mod relative;
 mod reports;
 mod rule_arrays;
 mod rules;
 mod slopes;
+mod stand_ins;
 
 use gradsmith_ir::*;
 
@@ -93,13 +95,15 @@ impl<'a> Lineariser<'a> {
             | Op::Math(_)
             | Op::Chain
             | Op::Detach
+            | Op::Graft
             | Op::Index
             | Op::Field(_)
             | Op::Decay
             | Op::View(_)
             | Op::VirtualBase
             | Op::Distance
-            | Op::Border(BorderOp::Side | BorderOp::Place | BorderOp::Piece) => arithmetic::pure(duals, inst),
+            | Op::Border(BorderOp::Side | BorderOp::Place) => arithmetic::pure(duals, inst),
+            Op::StandIn(op) => stand_ins::answer(duals, inst, op),
             Op::Load => accesses::load(duals, inst),
             Op::Store => accesses::store(duals, inst),
             Op::TableSlot { .. } => accesses::earlier_slot(duals, inst),
@@ -108,7 +112,10 @@ impl<'a> Lineariser<'a> {
             Op::Free(allocator) => blocks::free(duals, inst, allocator),
             Op::Reallocate => blocks::reallocate(duals, inst),
             Op::CopyBytes { .. } | Op::FillBytes => blocks::write_bytes(duals, inst),
-            Op::Call(callee) => calls::call(duals, inst, callee),
+            Op::Call(callee) => match duals.context.facts.operands(callee) {
+                Some(operands) => primitives::call(duals, inst, callee, operands),
+                None => calls::call(duals, inst, callee),
+            },
             Op::CallOriginal(callee) if duals.context.facts.is_ruled(inst) => {
                 rules::call(duals, inst, callee)
             }

@@ -73,7 +73,7 @@ pub(super) fn call_as_parabola<'a>(duals: &mut Duals<'a>, inst: &'a Inst, rule: 
         let term = duals.b.value(Op::Chain, &[of_argument, slope], ty);
         tangent = duals.b.add(tangent, term);
     }
-    let value = duals.b.value(Op::Border(BorderOp::Piece), &[value, change], ty);
+    let value = duals.b.value(Op::Graft, &[value, change], ty);
     duals.set(inst.result(), value);
     duals.set_dual(inst.result(), tangent);
 }

@@ -12,6 +12,7 @@
 
 #include "anywhere.h"
 #include "detach.h"
+#include "implicit.h"
 
 namespace gradsmith {
 

@@ -187,6 +187,14 @@ class Tape {
     return static_cast<Real*>(found ? found : std::memset(workspace_->discarded[level % 2], 0, sizeof(Real)));
   }
 
+  bool has_slot(const volatile void* address, const volatile void* shadow_address) {
+    return in_keyed_block(address, shadow_address) ||
+           memory::RootAccess(workspace_)->table.find(key(shadow_address, 0));
+  }
+
+  // Zeroed room for two words, which belongs to an object's address. No level of the table has such a key.
+  void* annex(const volatile void* object, std::uintptr_t number) { return entry(key(object, 15) + (number << 48)); }
+
   // Memory with no shadow has its own address in place of one. An array of unknown length has that address
   // plus a multiple of 2^48, which differs for each parameter.
   static bool is_storage(const volatile void* address, const volatile void* shadow_address) {

@@ -5,6 +5,7 @@
 mod annotations;
 mod finder;
 mod indirect;
+mod stand_ins;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -62,10 +63,33 @@ pub struct Linked {
     targets: FxHashMap<(SourceId, TypeIndex), Vec<Target>>,
     pub(crate) table_entries: Vec<TableEntry>,
     pub(crate) dispatches: BTreeMap<DeclId, Vec<Dispatch>>,
+    /// The decompositions whose factors the request reads.
+    exposed: BTreeSet<Option<String>>,
+    /// For each routine of BLAS and LAPACK that has no definition. Their tree comes last, and has no key.
+    pub(crate) stand_ins: FxHashMap<DeclId, DeclId>,
 }
 
 /// `key` is the caller's for the requesting source.
 pub fn link(key: usize, tree: Arc<Tree>, request: RequestId, finder: &mut dyn Finder) -> Linked {
+    let mut exposed = BTreeSet::new();
+    loop {
+        let mut linked = gather(key, Arc::clone(&tree), request, exposed.clone(), finder);
+        exposed.extend(linked.broken_seals());
+        if exposed == linked.exposed {
+            linked.add_library_stand_ins();
+            linked.keep_callers_with_requester();
+            return linked;
+        }
+    }
+}
+
+fn gather(
+    key: usize,
+    tree: Arc<Tree>,
+    request: RequestId,
+    exposed: BTreeSet<Option<String>>,
+    finder: &mut dyn Finder,
+) -> Linked {
     let mut linked = Linked {
         keys: vec![key],
         trees: vec![tree],
@@ -75,6 +99,8 @@ pub fn link(key: usize, tree: Arc<Tree>, request: RequestId, finder: &mut dyn Fi
         targets: FxHashMap::default(),
         table_entries: Vec::new(),
         dispatches: BTreeMap::new(),
+        exposed,
+        stand_ins: FxHashMap::default(),
     };
     let mut uses = Uses::default();
     let tree = Arc::clone(&linked.trees[REQUESTER]);
@@ -103,7 +129,6 @@ pub fn link(key: usize, tree: Arc<Tree>, request: RequestId, finder: &mut dyn Fi
             linked.add_targets(caller, source, signature, &uses.addresses);
         }
     }
-    linked.keep_callers_with_requester();
     linked
 }
 
@@ -168,12 +193,14 @@ impl Linked {
 
     /// The caller's key of the source that defines a function.
     pub fn defining_key(&self, id: DeclId) -> usize {
-        self.keys[self.entities.get(id.as_u32() as usize).map_or(REQUESTER, |entity| entity.defined.0)]
+        let source = self.entities.get(id.as_u32() as usize).map_or(REQUESTER, |entity| entity.defined.0);
+        self.keys[self.with_unit(source)]
     }
 
     fn add(&mut self, function: FunctionRef, caller: Option<usize>) -> usize {
         let id = *self.ids.entry(function).or_insert(self.entities.len());
         if id == self.entities.len() {
+            let function = self.sealed(function).unwrap_or(function);
             self.entities.push(Entity {
                 declared: function,
                 defined: function,

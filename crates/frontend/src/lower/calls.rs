@@ -44,6 +44,11 @@ impl<'a> Lowerer<'a> {
         {
             return Ok(result);
         }
+        if let Some(&stand_in) = self.linked.stand_ins.get(&function)
+            && matches!(self.b.module.declarations[function].body, Err(Missing::Definition))
+        {
+            return Ok(self.call_stand_in(function, stand_in, args));
+        }
         if self.b.module.declarations[function].effect == Effect::Jumps {
             return self.unsupported("`setjmp` and `longjmp`");
         }
@@ -100,7 +105,7 @@ impl<'a> Lowerer<'a> {
     }
 
     pub(super) fn made_up(&self, name: &str, parameters: Vec<Parameter>, result: Parameter) -> Declaration {
-        Declaration::made_up(name, self.b.pos.spot, self.source_id, parameters, result)
+        Declaration::made_up(name, self.b.pos.spot, self.linked.with_unit(self.source_id), parameters, result)
     }
 
     /// Returns its id, and the type of a call's result.

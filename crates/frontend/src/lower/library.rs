@@ -26,6 +26,9 @@ impl Lowerer<'_> {
         let callee = self.linked.function(self.linked.entity(function).defined);
         let name = callee.library_name.as_deref()?;
         let ty = self.b.module.declarations[function].result.ty;
+        if let Some(result) = name.strip_prefix("gradsmith::").and_then(|name| self.of_stand_in(name, args, ty)) {
+            return Some(result);
+        }
         match (name, args) {
             (
                 "move" | "forward" | "move_if_noexcept" | "forward_like" | "as_const" | "addressof"
@@ -36,7 +39,6 @@ impl Lowerer<'_> {
                 let same = if ty == Ty::VOID { value } else { self.b.convert(value, ty) };
                 return Some(Some(same));
             }
-            ("gradsmith::detach", &[value]) => return Some(Some(self.b.value(Op::Detach, &[value], ty))),
             ("unreachable" | "assume" | "prefetch", _) => return Some(None),
             ("constant_p" | "is_constant_evaluated", _) => return Some(Some(self.b.int(ty, 0))),
             _ => {}

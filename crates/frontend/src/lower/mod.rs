@@ -26,6 +26,8 @@ mod requests;
 mod root;
 mod rule_lengths;
 mod rules;
+mod solvers;
+mod stand_ins;
 mod state;
 mod statements;
 mod tables;
@@ -59,7 +61,7 @@ pub fn lower(linked: &Linked, options: LowerOptions) -> Result<Program, Box<Diag
     rules::apply(linked, &mut module, &translations, request.recipe.spec, options.numerical);
     rule_lengths::apply(linked, &mut module, &translations)?;
     request.recipe.hooks = hooks::declare(&mut module, &request);
-    let hooks = &request.recipe.hooks;
+    let recipe = &request.recipe;
     let requested = request.function;
     if root::is_needed(linked, &module, &request) {
         let wrapper = Declaration {
@@ -72,10 +74,10 @@ pub fn lower(linked: &Linked, options: LowerOptions) -> Result<Program, Box<Diag
     let mut signatures = Vec::new();
     let mut lower_body = |id: DeclId| match &module.declarations[id].body {
         _ if id != requested && id == request.function => {
-            Lowerer::new(linked, &module, &translations, hooks, requested, &mut signatures).wrapper(&request)
+            Lowerer::new(linked, &module, &translations, recipe, requested, &mut signatures).wrapper(&request)
         }
         Err(Missing::Definition | Missing::Replaced(_)) if (id.as_u32() as usize) < linked_count => {
-            Lowerer::new(linked, &module, &translations, hooks, id, &mut signatures).function()
+            Lowerer::new(linked, &module, &translations, recipe, id, &mut signatures).function()
         }
         replaced => Err(replaced.clone().expect_err("nothing has been lowered yet")),
     };
@@ -107,6 +109,8 @@ pub fn lower(linked: &Linked, options: LowerOptions) -> Result<Program, Box<Diag
     examine_effects(&mut module, &request, &functions);
     functions.values_mut().for_each(|function| conflicts::remove_marks(&mut function.body));
     catches::keep_catchers_compiled(&mut module, &mut functions);
+    solvers::detach_solvers(&mut module, &mut functions);
+    solvers::rank_probes(&mut functions);
     guards::drop_needless_guards(&module, &request, &mut functions);
     Ok(Program { module, functions, request })
 }
@@ -136,6 +140,7 @@ struct Lowerer<'a> {
     translations: &'a [Translation],
     types: &'a [Ty],
     hooks: &'a Hooks,
+    spec: DerivativeSpec,
     /// What is being stored is a copy of a variable for the caller, and so adds no rounding error.
     is_exact: bool,
     source: &'a tree::Function,
@@ -170,7 +175,7 @@ impl<'a> Lowerer<'a> {
         linked: &'a Linked,
         module: &'a Module,
         translations: &'a [Translation],
-        hooks: &'a Hooks,
+        recipe: &'a Recipe,
         origin: DeclId,
         signatures: &'a mut Vec<Declaration>,
     ) -> Lowerer<'a> {
@@ -186,7 +191,8 @@ impl<'a> Lowerer<'a> {
             translation,
             translations,
             types: &translation.types,
-            hooks,
+            hooks: &recipe.hooks,
+            spec: recipe.spec,
             is_exact: false,
             source,
             origin,

@@ -67,6 +67,9 @@ impl Chooser<'_> {
     fn choose(&self, spec: DerivativeSpec, numerical: &BTreeSet<String>) -> Result<Option<Rule>, Missing> {
         let (entity, declaration) = (self.linked.entity(self.id), &self.module.declarations[self.id]);
         let views = [entity.declared, entity.defined];
+        if let Some(part) = declaration.part {
+            return Ok(matches!(part, Part::Routine { .. }).then_some(Rule::Constant));
+        }
         if self.linked.is_annotated(self.id) {
             return Ok((declaration.syntax != CallSyntax::Unreachable).then_some(Rule::Constant));
         }

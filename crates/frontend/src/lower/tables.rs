@@ -45,7 +45,7 @@ pub(super) fn module(linked: &Linked) -> (Module, Vec<Translation>) {
                 let mut add = || {
                     module.globals.push(Global {
                         name: global.name.clone(),
-                        source,
+                        source: linked.with_unit(source),
                         access: global.access.clone(),
                         address: types.get(source, global.address),
                         constant: global.constant,
@@ -120,6 +120,7 @@ fn declaration(linked: &Linked, entity: &Entity, translations: &[Translation]) -
         standard: defined.standard_name.is_some(),
         // An attribute may stand on the caller's declaration alone.
         effect: match effects::of(defined) {
+            _ if matches!(defined.part, Some(Part::Routine { .. })) => Effect::Computes,
             Effect::Unknown if defined.standard_name.is_some() == function.standard_name.is_some() => {
                 effects::of(function)
             }
@@ -128,9 +129,10 @@ fn declaration(linked: &Linked, entity: &Entity, translations: &[Translation]) -
         keeps_state: false,
         replaced_body: None,
         lengths: Vec::new(),
+        part: defined.part,
         order_conflict: None,
         symbol: function.symbol.clone(),
-        source: entity.declared.0,
+        source: linked.with_unit(entity.declared.0),
         home: if entity.stays_with_requester { REQUESTER } else { entity.defined.0 },
         is_pinned: entity.is_pinned,
         // No plain call launches a kernel, so generated code has a copy of each that it launches.

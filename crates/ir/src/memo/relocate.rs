@@ -108,14 +108,14 @@ impl Relocate for Op {
             CallOriginal(id) | CallVirtual(id) | CallIndirect(id) => id.relocate(new),
             Gpu(GpuOp::Shared { variable, is_shadow: _ }) => variable.relocate(new),
             Gpu(GpuOp::Coordinate(..) | GpuOp::Copy | GpuOp::Fill | GpuOp::AddOverThreads) => {}
-            Binary(_) | Compare(_) | Negate | Not | Convert | Select | Math(_) | Chain | Detach => {}
+            Binary(_) | Compare(_) | Negate | Not | Convert | Select | Math(_) | Chain | Detach | Graft => {}
             Index | Field(_) | Decay | View(_) | VirtualBase | Distance => {}
             Local { .. } | Array(_) | Allocate(_) | Free(_) | Own(_) | Disown | Reallocate => {}
             Load | Store | Accumulate | CopyBytes { .. } | FillBytes => {}
             Throw { .. } | Guard | Dismiss | Fail | If | For { .. } | Loop { .. } | Team | GivenTranspose => {
             }
             Push | Pop | Reserve | Mark | Release | Regrow | BlockSize | TableSlot { .. } => {}
-            Notes(_) | Lanes(_) | Batch(_) | Border(_) | Sync(_) | Redirect(_) | Runtime { .. } => {}
+            Notes(_) | Lanes(_) | Batch(_) | Border(_) | StandIn(_) | Sync(_) | Redirect(_) | Runtime { .. } => {}
         }
     }
 }
@@ -158,6 +158,7 @@ impl Relocate for Declaration {
             effect: _,
             keeps_state: _,
             lengths: _,
+            part: _,
             symbol: _,
             source: _,
             home: _,

@@ -95,6 +95,7 @@ spellings! { Op, "an operation":
     "math"(function) [Op::Math(function)],
     "chain" [Op::Chain],
     "detach" [Op::Detach],
+    "graft" [Op::Graft],
 
     "index" [Op::Index],
     "field"(index) [Op::Field(index)],
@@ -155,8 +156,12 @@ spellings! { Op, "an operation":
     "border.side" [Op::Border(BorderOp::Side)],
     "border.insist" [Op::Border(BorderOp::Insist)],
     "border.place" [Op::Border(BorderOp::Place)],
-    "border.piece" [Op::Border(BorderOp::Piece)],
     "border.keep" [Op::Border(BorderOp::Keep)],
+
+    "is_active" [Op::StandIn(StandInOp::IsActive)],
+    "annex"(number) [Op::StandIn(StandInOp::Annex(number))],
+    "seed"(depth) [Op::StandIn(StandInOp::Seed { depth })],
+    "probe"(depth) [Op::StandIn(StandInOp::Probe { depth })],
 
     "notes.begin" [Op::Notes(NoteOp::Begin)],
     "notes.touch" [Op::Notes(NoteOp::Touch)],
@@ -377,6 +382,7 @@ macro_rules! as_in_rust {
 as_in_rust! {
     bool: "`true` or `false`",
     u8: "a count below 256",
+    u16: "a count below 65,536",
     u32: "a count",
     u64: "a count",
     usize: "a count",
@@ -522,8 +528,26 @@ properties!(Record {
 properties!(Declaration {
     name, qualified_name, this, system, standard, effect, keeps_state, order_conflict, symbol, source, home, is_pinned,
     syntax, overloaded, never_returns, never_throws, has_known_overrides, has_no_address_of_its_own, pointer, body,
-    replaced_body, lengths
+    replaced_body, lengths, part
 } but not { at, parameters, result });
+
+spellings! { Part, "a part of a stand-in":
+    "stand_in" [Part::StandIn],
+    "primitive"(kind) [Part::Primitive(kind)],
+    "routine" [Part::Routine { owns: false }],
+    "owning_routine" [Part::Routine { owns: true }],
+}
+
+spellings! { Primitive, "a primitive":
+    "product" [Primitive::Product],
+    "elementwise" [Primitive::Elementwise],
+    "scale" [Primitive::Scale],
+    "solve" [Primitive::Solve],
+    "permute" [Primitive::Permute],
+    "reflect" [Primitive::Reflect],
+    "over_gaps" [Primitive::OverGaps],
+    "invert" [Primitive::Invert],
+}
 
 /// What the sources' flags and attributes say of the whole module.
 #[derive(Default)]

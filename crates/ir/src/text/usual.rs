@@ -65,7 +65,7 @@ impl Usual<'_> {
         let arg = |index: usize| args.get(index).map(|&arg| values.ty(arg));
         let types = &self.module.types;
         match op {
-            Op::Binary(_) | Op::Negate | Op::Not | Op::Chain | Op::Detach | Op::Index | Op::Redirect(_) => {
+            Op::Binary(_) | Op::Negate | Op::Not | Op::Chain | Op::Detach | Op::Graft | Op::Index | Op::Redirect(_) => {
                 arg(0)
             }
             Op::Compare(_) => Some(if arg(0)? == Ty::LANES { Ty::LANE_MASK } else { Ty::BOOL }),

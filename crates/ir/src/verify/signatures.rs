@@ -65,6 +65,10 @@ impl Verifier<'_> {
             }
             Op::Chain => plain(&[or_lanes(Float), Is(first)], &[Is(first)]),
             Op::Detach => plain(&[Operand], &[Is(first)]),
+            Op::Graft | Op::StandIn(StandInOp::Seed { .. }) => plain(&[Float, Is(first)], &[Is(first)]),
+            Op::StandIn(StandInOp::Probe { .. }) => plain(&[Float], &[Is(first)]),
+            Op::StandIn(StandInOp::IsActive) => plain(&[Operand], &[BOOL]),
+            Op::StandIn(StandInOp::Annex(_)) => plain(&[Pointer], &[Pointer]),
 
             Op::Index => plain(&[Pointer, Integer], &[Is(first)]),
             Op::Field(index) => {
@@ -160,7 +164,6 @@ impl Verifier<'_> {
             Op::TableSlot { .. } => plain(&[Pointer, Is(first)], &[Is(first)]),
             Op::Border(BorderOp::Side) => plain(&[BOOL, BOOL, Integer, Pointer, Many(&Integer)], &[BOOL]),
             Op::Border(BorderOp::Place) => plain(&[Many(&Integer)], &[Is(Ty::SIZE)]),
-            Op::Border(BorderOp::Piece) => plain(&[Float, Is(first)], &[Is(first)]),
             Op::Border(BorderOp::Keep) => plain(&[Pointer, Integer], &[]),
             Op::Batch(BatchOp::Tangent) => plain(&[Float], &[Is(first)]),
             Op::Batch(BatchOp::Bend) => plain(&[Float, Float], &[Float]),

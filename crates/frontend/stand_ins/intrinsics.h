@@ -1,0 +1,59 @@
+// What stand-ins can say that C++ cannot. Lowering makes an operation of each of these.
+//
+// The files of this folder are read by the exporter and never compiled. They include no header but each other.
+namespace gradsmith {
+namespace intrinsic {
+
+template <class Real>
+Real detach(Real value) noexcept;
+
+// The value, with the derivatives of the source.
+template <class Real>
+Real graft(Real value, Real source) noexcept;
+
+// Whether a number depends on an input, or whether the result depends on an active number at an address.
+template <class NumberOrAddress>
+bool is_active(NumberOrAddress) noexcept;
+
+// The highest order of derivative that the request takes.
+int order() noexcept;
+bool is_reversed() noexcept;
+
+// A place that belongs to the object's address until the derivative returns. It is null at first.
+template <class Kept>
+Kept** annex(const void* object) noexcept;
+
+// `probe` gives the derivative of a value, as a plain number, where the seeded values have these tangents.
+template <class Real>
+Real seed(Real value, Real tangent) noexcept;
+template <class Real>
+Real probe(Real value) noexcept;
+
+[[noreturn]] void stop(const char* message) noexcept;
+
+}  // namespace intrinsic
+
+namespace stand_in {
+
+using namespace intrinsic;
+// Ahead of the user's, which may not be declared.
+using intrinsic::detach;
+using Index = long;
+
+inline Index lesser(Index one, Index other) { return one < other ? one : other; }
+inline Index greater(Index one, Index other) { return one < other ? other : one; }
+
+inline float root(float x) { return __builtin_sqrtf(x); }
+inline double root(double x) { return __builtin_sqrt(x); }
+inline float magnitude(float x) { return __builtin_fabsf(x); }
+inline double magnitude(double x) { return __builtin_fabs(x); }
+inline long double magnitude(long double x) { return __builtin_fabsl(x); }
+
+// As a slope, it makes a derivative NaN unless nothing depends on it.
+template <class Real>
+Real undefined() {
+  return Real(__builtin_nan(""));
+}
+
+}  // namespace stand_in
+}  // namespace gradsmith

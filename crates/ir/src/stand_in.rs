@@ -1,0 +1,58 @@
+//! What the stand-ins for libraries are made of. They are C++ of our own, which is lowered in place of a library's code.
+
+/// What a function of ours is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+pub enum Part {
+    /// It exists only as IR.
+    StandIn,
+    /// Its body is a model in plain loops. The runtime has a function of the same name, which calls a library.
+    Primitive(Primitive),
+    /// It has no body, changes values, and leaves their tangents as they are. One that `owns` may allocate and free the
+    /// memory behind its arguments. The others only borrow it.
+    Routine { owns: bool },
+}
+
+/// Each takes a `Flow` first. Its first array is its target, and the others are factors.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Primitive {
+    Product,
+    Elementwise,
+    Scale,
+    Solve,
+    Permute,
+    Reflect,
+    OverGaps,
+    Invert,
+}
+
+impl Primitive {
+    /// It adds a product of its factors to its target. The others are linear maps of the target, with fixed factors.
+    pub fn accumulates(self) -> bool {
+        matches!(self, Primitive::Product | Primitive::Elementwise)
+    }
+}
+
+/// The bits of a primitive's first argument, as `gradsmith/matrix_view.h` has them.
+pub struct Flow;
+
+impl Flow {
+    pub const VALUES: i64 = 1;
+    pub const TANGENTS: i64 = 2;
+    /// A 0 gives 0 even with what is not finite: in the first factor or a map's target, in the second, and in the scale.
+    pub const ZEROS_STOP: [i64; 3] = [4, 8, 16];
+}
+
+/// Each comment lists the arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum StandInOp {
+    /// a number: whether it depends on an input. An address: whether the result depends on what is written there.
+    IsActive,
+    /// address: a place for one pointer, which is null at first and belongs to that address until the call ends. Each
+    /// number has places of its own.
+    Annex(u16),
+    /// value, tangent: the value. It has that tangent in the sweep that answers the probes of this depth.
+    Seed { depth: u8 },
+    /// value: its tangent in that sweep. The depth is that of the probes on the way from the seeds to it.
+    Probe { depth: u8 },
+}
