@@ -19,10 +19,14 @@ SOURCES = DENSE | SPARSE
 GROWTH = 10
 
 
-def build_command(tool: str, kernel: str, program: Path) -> Command:
-    source, out = SOURCES[kernel], f"{program}-generated"
+def flags_of(source: Path) -> list[str]:
     own = shlex.split(" ".join(re.findall(r"^// flags:(.*)", source.read_text(), re.MULTILINE)))
-    return [tool, "build", source, "--out", out, "-o", program, "--", *FLAGS, f"-I{FIXTURES}", *own]
+    return [*FLAGS, f"-I{FIXTURES}", *own]
+
+
+def build_command(tool: str, kernel: str, program: Path) -> Command:
+    source = SOURCES[kernel]
+    return [tool, "build", source, "--out", f"{program}-generated", "-o", program, "--", *flags_of(source)]
 
 
 def time_columns(baseline: str) -> list[Column]:

@@ -160,7 +160,8 @@ fn prepare_stand_ins(exporter: &Path, clang: &Clang) -> Result<(), Box<dyn Error
     let (folder, out) = (fs::canonicalize("stand_ins")?, PathBuf::from(env::var("OUT_DIR")?));
     let mut paths = fs::read_dir(&folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
     paths.sort();
-    let entry = |path: &PathBuf| format!("({:?}, include_str!({path:?})),", path.file_name().unwrap_or_default());
+    let entry =
+        |path: &PathBuf| format!("({:?}, include_str!({path:?})),", path.file_name().unwrap_or_default());
     fs::write(out.join("stand_ins.rs"), format!("&[{}]", paths.iter().map(entry).collect::<String>()))?;
 
     let folder = format!("--stand-ins={}", folder.display());

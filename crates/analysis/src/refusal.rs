@@ -118,6 +118,10 @@ pub fn without_body(module: &Module, callee: DeclId, pos: Pos, is_virtual: bool)
             format!("no derivative is known for `{name}`, which may read or write differentiated values"),
             "compute this with other functions, or keep differentiated values out of its reach",
         ),
+        _ if declaration.symbol.as_deref().is_some_and(gradsmith_ir::is_named_as_blas) => (
+            format!("cannot differentiate through `{name}`, as no source defines it"),
+            "docs/linear-algebra.md lists the routines of BLAS and LAPACK that have rules, which must be declared with 32-bit integers; for another, write a custom rule with `GRADSMITH_LENGTHS`, or give gradsmith the C or C++ source that defines it",
+        ),
         _ => (
             format!("cannot differentiate through `{name}`, as no source defines it"),
             "give gradsmith the source that defines it (in CMake, call add_gradients on its target); a function with no definition is taken to read and write all that its arguments reach, and every mutable global, unless it is marked `CLAD_NONDIFFERENTIABLE` or `__attribute__((const))`",

@@ -17,7 +17,9 @@ const FIRST_LEVEL: u8 = 11;
 /// The innermost come first, as an outer residual's slopes need the inner one's.
 pub(crate) fn resolve(program: &mut Program) -> Result<(), Vec<Diagnostic>> {
     let mut depths = BTreeSet::new();
-    for id in callees_first(&program.functions, program.module.declarations[program.request.function].body.clone()) {
+    for id in
+        callees_first(&program.functions, program.module.declarations[program.request.function].body.clone())
+    {
         program.functions[id].body.walk(&mut |inst| {
             if let Op::StandIn(StandInOp::Probe { depth }) = inst.op {
                 depths.insert(depth);
@@ -27,7 +29,9 @@ pub(crate) fn resolve(program: &mut Program) -> Result<(), Vec<Diagnostic>> {
     if depths.last().is_some_and(|&depth| depth >= DEEPEST) {
         let refusal = Refusal::new(
             Pos::at(program.request.at),
-            format!("cannot differentiate implicit functions that are nested more than {DEEPEST} deep, or in a recursion"),
+            format!(
+                "cannot differentiate implicit functions that are nested more than {DEEPEST} deep, or in a recursion"
+            ),
             "solve for the inner unknowns and the outer ones together",
         );
         return Err(vec![refusal.diagnostic(&program.module, &program.request, &[])]);
@@ -38,7 +42,8 @@ pub(crate) fn resolve(program: &mut Program) -> Result<(), Vec<Diagnostic>> {
 fn answer(program: &mut Program, depth: u8) -> Result<(), Vec<Diagnostic>> {
     let request = program.request.clone();
     let stage = Some(Stage { level: FIRST_LEVEL + depth, is_last: false, probing: Some(depth) });
-    let recipe = Recipe { spec: request.recipe.spec, venue: request.recipe.venue, stage, ..Recipe::default() };
+    let recipe =
+        Recipe { spec: request.recipe.spec, venue: request.recipe.venue, stage, ..Recipe::default() };
     program.request = Request { mode: Mode::Forward, parameters: Vec::new(), recipe, ..request.clone() };
     let derivative = sweep(program, Options::default())?;
     adopt(program, derivative);

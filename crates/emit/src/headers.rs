@@ -87,7 +87,9 @@ impl Header {
                 Op::Runtime { name, .. } => Header::of_namespace(name.split("::").next().unwrap_or_default()),
                 Op::Call(callee) if functions[callee].is_kernel() => Some(Header::Cuda),
                 Op::CallOriginal(callee) => match &module.declarations[callee] {
-                    Declaration { part: Some(_), syntax: CallSyntax::Free(name), .. } => Header::of_name(name),
+                    Declaration { part: Some(_), syntax: CallSyntax::Free(name), .. } => {
+                        Header::of_name(name)
+                    }
                     _ => None,
                 },
                 _ => None,

@@ -88,6 +88,7 @@ pub const RUNTIME_HEADERS: &[(&str, &str)] = headers![
     "gradsmith/lanes.h",
     "gradsmith/lengths.h",
     "gradsmith/math.h",
+    "gradsmith/matrix_low_rank.h",
     "gradsmith/matrix_maps.h",
     "gradsmith/matrix_products.h",
     "gradsmith/matrix_record.h",

@@ -178,7 +178,8 @@ void followFiles(Preprocessor& preprocessor, CompilersView& view) {
 
 bool isInProgramFile(SourceLocation location, const SourceManager& sources) {
   const llvm::StringRef path = sources.getFilename(location);
-  if (path.empty() || isStandInFile(path) || isStandard(location, sources) || isOfCudaToolkit(path)) return false;
+  if (path.empty() || isStandInFile(path) || isStandard(location, sources) || isOfCudaToolkit(path))
+    return false;
   if (sources.isInSystemHeader(location) && path.contains("Eigen/")) return false;
   const bool mayBeOurs = path.contains("clad/") || path.contains("gradsmith/");
   return !mayBeOurs || sources.getBufferData(sources.getFileID(location)).take_front(kRuntimeMarker.size()) !=

@@ -375,7 +375,8 @@ Json FunctionExporter::member(const MemberExpr* expr) {
 Json FunctionExporter::field(Json object, const FieldDecl* field, SourceLocation location) {
   Json kind = tagged("Field", Object{{"object", std::move(object)}, {"index", tables.fieldIndex(field)}});
   if (field->isBitField()) kind = unsupported("a bit-field");
-  if (exposesFactors(function, field)) exposed.insert(sealedClass(llvm::cast<CXXRecordDecl>(field->getParent())));
+  if (exposesFactors(function, field))
+    exposed.insert(sealedClass(llvm::cast<CXXRecordDecl>(field->getParent())));
   return node(field->getType(), true, location, std::move(kind));
 }
 

@@ -58,7 +58,8 @@ const char* passing(QualType type) {
   return type->isRecordType() || type->isAnyComplexType() ? "Object" : "Value";
 }
 
-FunctionExporter::FunctionExporter(Tables& tables, const FunctionDecl* declared, const FunctionDecl* sealedStandIn)
+FunctionExporter::FunctionExporter(Tables& tables, const FunctionDecl* declared,
+                                   const FunctionDecl* sealedStandIn)
     : tables(tables),
       context(tables.context),
       function(declared->getDefinition() ? declared->getDefinition() : declared),

@@ -1,5 +1,5 @@
-// Eigen's code is SIMD intrinsics and cache-blocked kernels. We read its stand-ins, and where there is none, its
-// plain loops, which compute the same.
+// Eigen's code is SIMD intrinsics and cache-blocked kernels. We read its stand-ins, and where there is none,
+// its plain loops, which compute the same.
 #include "exporter.h"
 #include "stand_ins.h"
 
@@ -51,8 +51,10 @@ void adaptHeader(llvm::StringRef path, std::string& contents) {
   for (const auto& [file, sequel] : kSequels) {
     if (path.take_back(file.size()) != file) continue;
     // Inside its guard, since a module may be included again before it is complete. Ours ends with others.
-    const size_t end = contents.rfind(file.take_front(6) == "Eigen/" ? "\n#endif" : "\n#endif  // GRADSMITH_");
-    if (end != std::string::npos) contents.insert(end, "\n#include \"" GRADSMITH_STAND_INS "/" + sequel.str() + "\"");
+    const size_t end =
+        contents.rfind(file.take_front(6) == "Eigen/" ? "\n#endif" : "\n#endif  // GRADSMITH_");
+    if (end != std::string::npos)
+      contents.insert(end, "\n#include \"" GRADSMITH_STAND_INS "/" + sequel.str() + "\"");
   }
 }
 

@@ -208,7 +208,7 @@ bool readOption(llvm::StringRef word) {
   if (word == "--only-signatures") return options.onlySignatures = true;
   if (word.consume_front("--preamble-bytes=")) return !word.getAsInteger(10, options.preambleBytes);
   if (word.consume_front("--precompile-to=")) return options.preambleOutput = word.str(), true;
-  if (word.consume_front("--stand-ins=")) return options.standIns = getenv("GS_DEV") ? getenv("GS_DEV") : word.str(), true;
+  if (word.consume_front("--stand-ins=")) return options.standIns = word.str(), true;
   if (word == "--shared-library") return options.isSharedLibrary = true;
   return word == "--detached" && (options.isDetached = true);
 }

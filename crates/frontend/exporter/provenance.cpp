@@ -28,7 +28,8 @@ constexpr Home kHomes[] = {
      "fcntl features fenv float fnmatch getopt glob iconv inttypes langinfo libgen libintl limits linux "
      "locale "
      "malloc math memory net netdb netinet nl_types poll pthread pwd regex sched search semaphore setjmp "
-     "signal spawn stdarg stdatomic stdc-predef stddef stdint stdio stdio_ext stdlib string strings syslog termios "
+     "signal spawn stdarg stdatomic stdc-predef stddef stdint stdio stdio_ext stdlib string strings syslog "
+     "termios "
      "tgmath "
      "threads time uchar ucontext unistd values wchar wctype"},
     {"omp-tools.h", "omp"},

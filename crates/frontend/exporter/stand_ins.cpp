@@ -17,8 +17,7 @@ struct Secret {
 constexpr Secret kSecrets[] = {
     {"LLT LDLT", "m_matrix", "rows cols"},
     {"PartialPivLU", "m_lu", "rows cols"},
-    {"HouseholderQR ColPivHouseholderQR", "m_qr m_hCoeffs m_maxpivot",
-     "rows cols init rank threshold"},
+    {"HouseholderQR ColPivHouseholderQR", "m_qr m_hCoeffs m_maxpivot", "rows cols init rank threshold"},
     {"SVDBase", "m_matrixU m_matrixV m_singularValues", "allocate rank"},
     {"SimplicialCholeskyBase", "m_matrix m_diag", "rows cols"},
     {"SparseLU", "m_mat m_Lstore m_Ustore m_glu", "rows cols nnzL nnzU"},
@@ -57,7 +56,8 @@ class Trial {
         language(const_cast<LangOptions&>(sema.getLangOpts())),
         trap(diagnostics),
         checksAccess(language.AccessControl) {
-    diagnostics.setSuppressAllDiagnostics(!sema.getPreprocessor().isMacroDefined("GRADSMITH_STRICT_STAND_INS"));
+    diagnostics.setSuppressAllDiagnostics(
+        !sema.getPreprocessor().isMacroDefined("GRADSMITH_STRICT_STAND_INS"));
     language.AccessControl = false;
   }
   ~Trial() {
@@ -82,7 +82,8 @@ FunctionDecl* resolve(Sema& sema, DeclContextLookupResult named, llvm::ArrayRef<
   OverloadCandidateSet set(at, OverloadCandidateSet::CSK_Normal);
   for (NamedDecl* decl : named)
     if (auto* pattern = dyn_cast<FunctionTemplateDecl>(decl))
-      sema.AddTemplateOverloadCandidate(pattern, DeclAccessPair::make(decl, AS_public), nullptr, arguments, set);
+      sema.AddTemplateOverloadCandidate(pattern, DeclAccessPair::make(decl, AS_public), nullptr, arguments,
+                                        set);
   OverloadCandidateSet::iterator best;
   if (set.BestViableFunction(sema, at, best) != OR_Success) return nullptr;
   // The arguments are passed on as they are.
@@ -112,7 +113,8 @@ std::string shieldedFromMacros(llvm::StringRef contents) {
     for (llvm::StringRef rest = line.split("//").first; !(rest = rest.drop_until(isOfWord)).empty();) {
       const llvm::StringRef word = rest.take_while(isOfWord);
       const bool isSetting = word.contains('_') && word.upper() == word;
-      if (llvm::isAlpha(word.front()) && !isSetting && !isAmong(word, "defined and or not")) names.insert(word);
+      if (llvm::isAlpha(word.front()) && !isSetting && !isAmong(word, "defined and or not"))
+        names.insert(word);
       rest = rest.drop_front(word.size());
     }
   }
@@ -126,7 +128,8 @@ std::string shieldedFromMacros(llvm::StringRef contents) {
 
 bool isOfStandIns(const Decl* decl) {
   const SourceManager& sources = decl->getASTContext().getSourceManager();
-  return decl->getLocation().isValid() && isStandInFile(sources.getFilename(sources.getExpansionLoc(decl->getLocation())));
+  return decl->getLocation().isValid() &&
+         isStandInFile(sources.getFilename(sources.getExpansionLoc(decl->getLocation())));
 }
 
 bool isKnownToExporterOnly(const Decl* decl) {
@@ -167,7 +170,8 @@ const FunctionDecl* findStandIn(Sema& sema, const FunctionDecl* function, bool i
 
   std::vector<QualType> types;
   if (method)
-    types.push_back(method->isStatic() ? context.getPointerType(typeOf(method->getParent())) : method->getThisType());
+    types.push_back(method->isStatic() ? context.getPointerType(typeOf(method->getParent()))
+                                       : method->getThisType());
   for (const ParmVarDecl* parameter : function->parameters()) types.push_back(parameter->getType());
   const Trial trial(sema);
   FunctionDecl* found = resolve(sema, named, types);
@@ -186,15 +190,16 @@ bool exposesFactors(const FunctionDecl* function, const FieldDecl* field) {
   if (field->getAccess() == AS_public || namespacesOf(field).first != "Eigen" || isOfStandIns(function))
     return false;
   const bool isEigens = namespacesOf(function).first == "Eigen";
-  if (isEigens && (isa<CXXConstructorDecl, CXXDestructorDecl>(function) ||
-                   function->getOverloadedOperator() == OO_Equal))
+  if (isEigens &&
+      (isa<CXXConstructorDecl, CXXDestructorDecl>(function) || function->getOverloadedOperator() == OO_Equal))
     return false;
   // The template only copies the matrix in.
   if (isEigens && function->getPrimaryTemplate() && function->getNameAsString() == "compute" &&
       isAmong(field->getParent()->getName(), "PartialPivLU HouseholderQR ColPivHouseholderQR"))
     return false;
   return llvm::any_of(kSecrets, [&](const Secret& secret) {
-    return isAmong(field->getParent()->getName(), secret.classes) && isAmong(field->getName(), secret.fields) &&
+    return isAmong(field->getParent()->getName(), secret.classes) &&
+           isAmong(field->getName(), secret.fields) &&
            !(isEigens && isAmong(function->getNameAsString(), secret.harmless));
   });
 }
@@ -206,8 +211,9 @@ Array exportLibraryStandIns(Tables& tables) {
   for (const NamespaceDecl* part : scope->redecls())
     for (const Decl* decl : part->decls())
       if (const auto* function = dyn_cast<FunctionDecl>(decl))
-        definitions.push_back(Object{
-            {"symbol", text(function->getName())}, {"strength", "Weak"}, {"function", tables.function(function)}});
+        definitions.push_back(Object{{"symbol", text(function->getName())},
+                                     {"strength", "Weak"},
+                                     {"function", tables.function(function)}});
   return definitions;
 }
 

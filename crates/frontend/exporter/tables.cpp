@@ -260,7 +260,8 @@ Array Tables::takeMentions() {
 size_t Tables::exportPending() {
   while (functions.size() < wanted.size()) {
     takeMentions();
-    Json described = FunctionExporter(*this, wanted[functions.size()], sealedStandIns.lookup(functions.size())).run();
+    Json described =
+        FunctionExporter(*this, wanted[functions.size()], sealedStandIns.lookup(functions.size())).run();
     (*described.getAsObject())["mentions"] = takeMentions();
     functions.push_back(packed(described));
   }

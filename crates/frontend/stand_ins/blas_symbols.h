@@ -12,7 +12,8 @@ double dnrm2_(const int*, const double*, const int*) noexcept;
 namespace gradsmith {
 namespace stand_in {
 
-// Each routine is declared once. CBLAS takes an argument as it is, and Fortran its address, with letters for options.
+// Each routine is declared once. CBLAS takes an argument as it is, and Fortran its address, with letters for
+// options.
 #define CBLAS_OPTION(name) int name
 #define CBLAS_VALUE(Type, name) Type name
 #define CBLAS_LAYOUT int layout,

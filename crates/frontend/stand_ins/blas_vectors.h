@@ -1,4 +1,5 @@
-// Level 1 of BLAS, and the banded and packed routines of level 2. They are plain loops, which no library would beat.
+// Level 1 of BLAS, and the banded and packed routines of level 2. They are plain loops, which no library
+// would beat.
 #include "blas_arguments.h"
 
 namespace gradsmith {
@@ -80,7 +81,8 @@ void swap(int n, Real* x, int incx, Real* y, int incy) {
 
 template <class Real>
 void rot(int n, Real* x, int incx, Real* y, int incy, Real c, Real s) {
-  change_pairs(n, x, incx, y, incy, [=](Real& one, Real& other, Real p, Real q) { one = c * p + s * q, other = c * q - s * p; });
+  change_pairs(n, x, incx, y, incy,
+               [=](Real& one, Real& other, Real p, Real q) { one = c * p + s * q, other = c * q - s * p; });
 }
 
 // The first number of `h` says which of the other four are stored.
@@ -90,8 +92,9 @@ void rotm(int n, Real* x, int incx, Real* y, int incy, const Real* h) {
   if (form == -2) return;
   const Real h11 = form == 0 ? Real(1) : h[1], h21 = form > 0 ? Real(-1) : h[2];
   const Real h12 = form > 0 ? Real(1) : h[3], h22 = form == 0 ? Real(1) : h[4];
-  change_pairs(n, x, incx, y, incy,
-               [=](Real& one, Real& other, Real p, Real q) { one = h11 * p + h12 * q, other = h21 * p + h22 * q; });
+  change_pairs(n, x, incx, y, incy, [=](Real& one, Real& other, Real p, Real q) {
+    one = h11 * p + h12 * q, other = h21 * p + h22 * q;
+  });
 }
 
 template <class Real>
@@ -119,7 +122,9 @@ void rotmg(Real* d1, Real* d2, Real* x, Real y, Real* h) {
   *d1 = (keeps_order ? one : other) / growth, *d2 = (keeps_order ? other : one) / growth;
   *x = (keeps_order ? *x : y) * growth;
   h[0] = keeps_order ? 0 : 1, h[keeps_order ? 2 : 1] = first, h[keeps_order ? 3 : 4] = second;
-  const auto is_usual = [](Real weight) { return detach(weight) > Real(6e-8) && detach(weight) < Real(1.6e7); };
+  const auto is_usual = [](Real weight) {
+    return detach(weight) > Real(6e-8) && detach(weight) < Real(1.6e7);
+  };
   if (detach(q) == 0 || !is_usual(*d1) || !is_usual(*d2))
     stop("libraries disagree on what `rotmg` gives for a y of 0, or for weights that it must rescale");
 }
@@ -134,7 +139,9 @@ struct Compact {
   Index first(Index j) const { return greater(0, j - above); }
   Index end(Index j) const { return lesser(rows, j + below + 1); }
   Real& operator()(Index i, Index j) const {
-    const Index start = !is_packed ? above + j * (leading - 1) : below == 0 ? j * (j + 1) / 2 : j * (2 * rows - j - 1) / 2;
+    const Index start = !is_packed   ? above + j * (leading - 1)
+                        : below == 0 ? j * (j + 1) / 2
+                                     : j * (2 * rows - j - 1) / 2;
     return data[start + i];
   }
 };
@@ -152,12 +159,19 @@ void scale_vector(View<Real> y, Real beta) {
 }
 
 template <class Real>
-void gbmv(int layout, int trans, int m, int n, int kl, int ku, Real alpha, const Real* a, int lda, const Real* x,
-          int incx, Real beta, Real* y, int incy) {
+void gbmv(int layout, int trans, int m, int n, int kl, int ku, Real alpha, const Real* a, int lda,
+          const Real* x, int incx, Real beta, Real* y, int incy) {
   if (m <= 0 || n <= 0) return;
   const bool by_rows = layout == kRowMajor, is_transposed = transposes(trans) != by_rows;
-  const Compact<Real> own = {const_cast<Real*>(a), by_rows ? n : m, by_rows ? m : n, by_rows ? ku : kl, by_rows ? kl : ku, lda, false};
-  const View<Real> from = vector_of(x, transposes(trans) ? m : n, incx), to = vector_of(y, transposes(trans) ? n : m, incy);
+  const Compact<Real> own = {const_cast<Real*>(a),
+                             by_rows ? n : m,
+                             by_rows ? m : n,
+                             by_rows ? ku : kl,
+                             by_rows ? kl : ku,
+                             lda,
+                             false};
+  const View<Real> from = vector_of(x, transposes(trans) ? m : n, incx),
+                   to = vector_of(y, transposes(trans) ? n : m, incy);
   scale_vector(to, beta);
   for (Index j = 0; j < own.columns; ++j) {
     const Index end = own.end(j);
@@ -167,8 +181,8 @@ void gbmv(int layout, int trans, int m, int n, int kl, int ku, Real alpha, const
 }
 
 template <class Real>
-void sbmv(int layout, int uplo, int n, int k, Real alpha, const Real* a, int lda, const Real* x, int incx, Real beta,
-          Real* y, int incy) {
+void sbmv(int layout, int uplo, int n, int k, Real alpha, const Real* a, int lda, const Real* x, int incx,
+          Real beta, Real* y, int incy) {
   const Compact<Real> own = compact_triangle(layout, uplo, n, k, a, lda);
   const View<Real> from = vector_of(x, n, incx), to = vector_of(y, n, incy);
   scale_vector(to, beta);
@@ -183,7 +197,8 @@ void sbmv(int layout, int uplo, int n, int k, Real alpha, const Real* a, int lda
 
 // Multiplies by a triangle in place, or by its inverse, which takes the same steps backwards.
 template <bool Inverts, class Real>
-void apply_triangle(int layout, int uplo, int trans, int diag, int n, int k, const Real* a, int lda, Real* x, int incx) {
+void apply_triangle(int layout, int uplo, int trans, int diag, int n, int k, const Real* a, int lda, Real* x,
+                    int incx) {
   const Compact<Real> own = compact_triangle(layout, uplo, n, k, a, lda);
   const View<Real> y = vector_of(x, n, incx);
   const bool is_transposed = transposes(trans) != (layout == kRowMajor), is_upper = own.below == 0;
@@ -205,7 +220,8 @@ void apply_triangle(int layout, int uplo, int trans, int diag, int n, int k, con
 
 // a += alpha (x y' + y x'), or with one vector half of that.
 template <bool HasTwo, class Real>
-void update_packed(int layout, int uplo, int n, Real alpha, const Real* x, int incx, const Real* y, int incy, Real* a) {
+void update_packed(int layout, int uplo, int n, Real alpha, const Real* x, int incx, const Real* y, int incy,
+                   Real* a) {
   const Compact<Real> own = compact_triangle(layout, uplo, n, n, a, 0);
   const View<Real> one = vector_of(x, n, incx), other = vector_of(y, n, incy);
   for (Index j = 0; j < n; ++j) {

@@ -1,7 +1,7 @@
 // The stand-ins for Eigen's LLT and LDLT.
 //
-// A sealed decomposition leaves the tangents of its matrix with the factors, so that a solve needs only one more solve.
-// Where the request reads the factors, it is open, and they get tangents of their own.
+// A sealed decomposition leaves the tangents of its matrix with the factors, so that a solve needs only one
+// more solve. Where the request reads the factors, it is open, and they get tangents of their own.
 #ifdef GRADSMITH_KNOWS_EIGEN
 #include "eigen_views.h"
 #include "factors.h"
@@ -12,11 +12,6 @@ namespace stand_in {
 template <class Matrix>
 constexpr bool has_llt_rule() {
   return is_in_memory<Matrix>() && !is_at_most<Matrix>(8);
-}
-
-template <class Matrix>
-constexpr bool has_ldlt_rule() {
-  return is_in_memory<Matrix>() && !is_at_most<Matrix>(4);
 }
 
 template <class Decomposition>
@@ -41,14 +36,16 @@ void factor_ldlt(Eigen::LDLT<Matrix, UpLo>* self, const Input& input) {
 namespace open {
 
 template <class Matrix, int UpLo, class Input>
-If<has_llt_rule<Matrix>(), Eigen::LLT<Matrix, UpLo>&> LLT_compute(Eigen::LLT<Matrix, UpLo>* self, const Eigen::EigenBase<Input>& input) {
+If<has_llt_rule<Matrix>(), Eigen::LLT<Matrix, UpLo>&> LLT_compute(Eigen::LLT<Matrix, UpLo>* self,
+                                                                  const Eigen::EigenBase<Input>& input) {
   factor_symmetric(self, input.derived());
   follow_cholesky(library_for(self->m_matrix), lower_of(self), self->m_info != Eigen::Success);
   return *self;
 }
 
 template <class Matrix, int UpLo, class Input>
-If<has_ldlt_rule<Matrix>(), Eigen::LDLT<Matrix, UpLo>&> LDLT_compute(Eigen::LDLT<Matrix, UpLo>* self, const Eigen::EigenBase<Input>& input) {
+If<is_in_memory<Matrix>(), Eigen::LDLT<Matrix, UpLo>&> LDLT_compute(Eigen::LDLT<Matrix, UpLo>* self,
+                                                                    const Eigen::EigenBase<Input>& input) {
   factor_ldlt(self, input.derived());
   const OwnSwaps own(self->m_transpositions.indices(), input.rows());
   follow_ldlt(library_for(self->m_matrix), lower_of(self), own.swaps());
@@ -60,7 +57,8 @@ If<has_ldlt_rule<Matrix>(), Eigen::LDLT<Matrix, UpLo>&> LDLT_compute(Eigen::LDLT
 namespace sealed {
 
 template <class Matrix, int UpLo, class Input>
-If<has_llt_rule<Matrix>() && owns_memory<Matrix>(), Eigen::LLT<Matrix, UpLo>&> LLT_compute(Eigen::LLT<Matrix, UpLo>* self, const Eigen::EigenBase<Input>& input) {
+If<has_llt_rule<Matrix>() && owns_memory<Matrix>(), Eigen::LLT<Matrix, UpLo>&> LLT_compute(
+    Eigen::LLT<Matrix, UpLo>* self, const Eigen::EigenBase<Input>& input) {
   factor_symmetric(self, input.derived());
   return *self;
 }
@@ -69,18 +67,20 @@ template <class Matrix, int UpLo, class Given, class Target>
 If<has_llt_rule<Matrix>() && owns_memory<Matrix>() && is_in_memory<Target>()> LLT_solve_impl_transposed(
     const Eigen::LLT<Matrix, UpLo>* self, const Given& given, Target& target) {
   target = given;
-  solve_by_cholesky(library_for(target), kBoth, view_of(target), lower_of(self), self->m_info != Eigen::Success);
+  solve_by_cholesky(library_for(target), kBoth, view_of(target), lower_of(self),
+                    self->m_info != Eigen::Success);
 }
 
 template <class Matrix, int UpLo, class Input>
-If<has_ldlt_rule<Matrix>() && owns_memory<Matrix>(), Eigen::LDLT<Matrix, UpLo>&> LDLT_compute(Eigen::LDLT<Matrix, UpLo>* self, const Eigen::EigenBase<Input>& input) {
+If<is_in_memory<Matrix>() && owns_memory<Matrix>(), Eigen::LDLT<Matrix, UpLo>&> LDLT_compute(
+    Eigen::LDLT<Matrix, UpLo>* self, const Eigen::EigenBase<Input>& input) {
   factor_ldlt(self, input.derived());
   return *self;
 }
 
 // Eigen takes the inverse of a pivot of 0 to be 0.
 template <class Matrix, int UpLo, class Given, class Target>
-If<has_ldlt_rule<Matrix>() && owns_memory<Matrix>() && is_in_memory<Target>()> LDLT_solve_impl_transposed(
+If<is_in_memory<Matrix>() && owns_memory<Matrix>() && is_in_memory<Target>()> LDLT_solve_impl_transposed(
     const Eigen::LDLT<Matrix, UpLo>* self, const Given& given, Target& target) {
   using Real = ScalarOf<Matrix>;
   const View<Real> lower = lower_of(self);

@@ -23,7 +23,8 @@ void decompose(Eigen::SelfAdjointEigenSolver<Matrix>* self, const Input& input, 
   clear(kValues, matrix);
   add(kBoth, matrix.only(kLower), given.weight, given.view());
   self->m_info = static_cast<Eigen::ComputationInfo>(
-      eigen::find_eigenvectors<Eigen::SelfAdjointEigenSolver<Matrix>, IsDirect>(matrix.data, size, values.data, vectors.data));
+      eigen::find_eigenvectors<Eigen::SelfAdjointEigenSolver<Matrix>, IsDirect>(matrix.data, size,
+                                                                                values.data, vectors.data));
   if (self->m_info != Eigen::Success) scale(kTangents, matrix, undefined<Real>());
   follow_eigenvectors(library_for(input), matrix.only(kLower), values, vectors);
 
@@ -33,22 +34,29 @@ void decompose(Eigen::SelfAdjointEigenSolver<Matrix>* self, const Input& input, 
   self->m_eivec.resize(size, size);
   // In plain loops, which keep the members of a solver of fixed size apart.
   for (Index j = 0; j < size; ++j) self->m_eivalues.coeffRef(j) = values(j);
-  if (self->m_eigenvectorsOk) self->m_eivec = Eigen::Map<const Eigen::Matrix<Real, Matrix::RowsAtCompileTime, Matrix::ColsAtCompileTime>>(vectors.data, size, size);
+  if (self->m_eigenvectorsOk)
+    self->m_eivec =
+        Eigen::Map<const Eigen::Matrix<Real, Matrix::RowsAtCompileTime, Matrix::ColsAtCompileTime>>(
+            vectors.data, size, size);
 }
 
 namespace open {
 
 template <class Matrix, class Input>
-If<is_real<Matrix>() && std::is_base_of<Eigen::DenseBase<Input>, Input>::value, Eigen::SelfAdjointEigenSolver<Matrix>&>
-SelfAdjointEigenSolver_compute(Eigen::SelfAdjointEigenSolver<Matrix>* self, const Eigen::EigenBase<Input>& input, int options) {
+If<is_real<Matrix>() && std::is_base_of<Eigen::DenseBase<Input>, Input>::value,
+   Eigen::SelfAdjointEigenSolver<Matrix>&>
+SelfAdjointEigenSolver_compute(Eigen::SelfAdjointEigenSolver<Matrix>* self,
+                               const Eigen::EigenBase<Input>& input, int options) {
   decompose<false>(self, input.derived(), options);
   return *self;
 }
 
 // A view of a triangle, or a sparse matrix.
 template <class Matrix, class Input>
-If<is_real<Matrix>() && !std::is_base_of<Eigen::DenseBase<Input>, Input>::value, Eigen::SelfAdjointEigenSolver<Matrix>&>
-SelfAdjointEigenSolver_compute(Eigen::SelfAdjointEigenSolver<Matrix>* self, const Eigen::EigenBase<Input>& input, int options) {
+If<is_real<Matrix>() && !std::is_base_of<Eigen::DenseBase<Input>, Input>::value,
+   Eigen::SelfAdjointEigenSolver<Matrix>&>
+SelfAdjointEigenSolver_compute(Eigen::SelfAdjointEigenSolver<Matrix>* self,
+                               const Eigen::EigenBase<Input>& input, int options) {
   const typename Eigen::SelfAdjointEigenSolver<Matrix>::EigenvectorsType dense(input.derived());
   decompose<false>(self, dense, options);
   return *self;

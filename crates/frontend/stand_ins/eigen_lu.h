@@ -43,7 +43,7 @@ If<has_lu_rule<Lu>()> PartialPivLU_compute(Lu* self) {
 
 // Its pivots of 0 all come last, so a determinant has its true slope, though not its true curvature.
 template <class Lu>
-If<has_lu_rule<Lu>()> FullPivLU_computeInPlace(Lu* self) {
+If<is_in_memory<typename Lu::MatrixType>()> FullPivLU_computeInPlace(Lu* self) {
   const Index rows = self->m_lu.rows(), columns = self->m_lu.cols(), size = lesser(rows, columns);
   self->m_p.resize(rows);
   self->m_q.resize(columns);
@@ -63,6 +63,29 @@ If<has_lu_rule<Lu>()> FullPivLU_computeInPlace(Lu* self) {
       self->m_maxpivot = lu.fixed().at(k, k) < 0 ? -lu(k, k) : lu(k, k);
 }
 
+// Eigen solves for the first `rank` unknowns, and leaves the others 0. That jumps as a singular matrix moves.
+template <class Lu, class Given, class Target>
+If<is_in_memory<typename Lu::MatrixType>() && is_in_memory<Target>()> FullPivLU_solve_impl(const Lu* self,
+                                                                                           const Given& given,
+                                                                                           Target& target) {
+  using Real = ScalarOf<Target>;
+  const View<Real> lu = view_of(self->m_lu), x = view_of(target);
+  const Index size = lesser(lu.rows, lu.columns), rank = self->rank();
+  const OwnSwaps of_rows(self->m_rowsTranspositions, size), of_columns(self->m_colsTranspositions, size);
+  const Library library = library_for(target);
+  const Factor<Given> b(given);
+  const Scratch<Real> solved(lu.rows, x.columns);
+  clear(kValues, solved);
+  add(kBoth, solved, b.weight, b.view());
+  permute(kBoth, solved, of_rows.swaps());
+  solve_triangular(library, kBoth, solved.top(rank), lu.top(rank).left(rank).only(kLower), true);
+  solve_triangular(library, kBoth, solved.top(rank), lu.top(rank).left(rank).only(kUpper));
+  clear(kBoth, x);
+  add(kBoth, x.top(rank), 1, solved.top(rank));
+  if (rank < size) mark_singular(x, lu);
+  permute(kBoth, x, of_columns.swaps(), true);
+}
+
 }  // namespace open
 
 namespace sealed {
@@ -73,12 +96,15 @@ If<can_seal_lu<Lu>()> PartialPivLU_compute(Lu* self) {
 }
 
 template <class Lu, class Given, class Target>
-If<can_seal_lu<Lu>() && is_in_memory<Target>()> PartialPivLU_solve_impl(const Lu* self, const Given& given, Target& target) {
+If<can_seal_lu<Lu>() && is_in_memory<Target>()> PartialPivLU_solve_impl(const Lu* self, const Given& given,
+                                                                        Target& target) {
   solve_by_partial_lu(self, given, target, false);
 }
 
 template <class Lu, class Given, class Target>
-If<can_seal_lu<Lu>() && is_in_memory<Target>()> PartialPivLU_solve_impl_transposed(const Lu* self, const Given& given, Target& target) {
+If<can_seal_lu<Lu>() && is_in_memory<Target>()> PartialPivLU_solve_impl_transposed(const Lu* self,
+                                                                                   const Given& given,
+                                                                                   Target& target) {
   solve_by_partial_lu(self, given, target, true);
 }
 

@@ -1,4 +1,5 @@
-// The stand-ins for Eigen's dense products and triangular solves. Each has the name of a class and of its member.
+// The stand-ins for Eigen's dense products and triangular solves. Each has the name of a class and of its
+// member.
 #include "eigen_version.h"
 #ifdef GRADSMITH_KNOWS_EIGEN
 #include "eigen_views.h"
@@ -24,7 +25,8 @@ void add_product_of(View<Real> target, Number<Real> alpha, const Lhs& lhs, const
   add_product(library_for(lhs), kBoth, target, alpha * a.weight * b.weight, a.view(), b.view());
 }
 
-// The special factor is a triangle or a symmetric matrix. One on the right is on the left of the transposed product.
+// The special factor is a triangle or a symmetric matrix. One on the right is on the left of the transposed
+// product.
 template <bool IsOnTheRight, class Real, class Special, class Other>
 void add_special_product(View<Real> target, Real alpha, const Special& special, const Other& other) {
   constexpr int mode = Special::Mode;
@@ -40,14 +42,15 @@ void add_special_product(View<Real> target, Real alpha, const Special& special, 
 
 template <class Shape>
 constexpr bool is_special() {
-  return std::is_same<Shape, Eigen::TriangularShape>::value || std::is_same<Shape, Eigen::SelfAdjointShape>::value;
+  return std::is_same<Shape, Eigen::TriangularShape>::value ||
+         std::is_same<Shape, Eigen::SelfAdjointShape>::value;
 }
 
 namespace open {
 
 template <class Lhs, class Rhs, class Target>
-If<are_real<Lhs, Rhs, Target>()> generic_product_impl_evalTo(DenseProduct<Lhs, Rhs, Eigen::GemmProduct>*, Target& target,
-                                                             const Lhs& lhs, const Rhs& rhs) {
+If<are_real<Lhs, Rhs, Target>()> generic_product_impl_evalTo(DenseProduct<Lhs, Rhs, Eigen::GemmProduct>*,
+                                                             Target& target, const Lhs& lhs, const Rhs& rhs) {
   const Factor<Lhs> a(lhs);
   const Factor<Rhs> b(rhs);
   clear(kBoth, view_of(target));
@@ -55,21 +58,21 @@ If<are_real<Lhs, Rhs, Target>()> generic_product_impl_evalTo(DenseProduct<Lhs, R
 }
 
 template <class Lhs, class Rhs, class Target>
-If<are_real<Lhs, Rhs, Target>()> generic_product_impl_addTo(DenseProduct<Lhs, Rhs, Eigen::GemmProduct>*, Target& target,
-                                                            const Lhs& lhs, const Rhs& rhs) {
+If<are_real<Lhs, Rhs, Target>()> generic_product_impl_addTo(DenseProduct<Lhs, Rhs, Eigen::GemmProduct>*,
+                                                            Target& target, const Lhs& lhs, const Rhs& rhs) {
   add_product_of(view_of(target), 1, lhs, rhs);
 }
 
 template <class Lhs, class Rhs, class Target>
-If<are_real<Lhs, Rhs, Target>()> generic_product_impl_subTo(DenseProduct<Lhs, Rhs, Eigen::GemmProduct>*, Target& target,
-                                                            const Lhs& lhs, const Rhs& rhs) {
+If<are_real<Lhs, Rhs, Target>()> generic_product_impl_subTo(DenseProduct<Lhs, Rhs, Eigen::GemmProduct>*,
+                                                            Target& target, const Lhs& lhs, const Rhs& rhs) {
   add_product_of(view_of(target), -1, lhs, rhs);
 }
 
 template <class Lhs, class Rhs, int Kind, class Target>
 If<are_real<Lhs, Rhs, Target>() && (Kind == Eigen::GemmProduct || Kind == Eigen::GemvProduct)>
-generic_product_impl_scaleAndAddTo(DenseProduct<Lhs, Rhs, Kind>*, Target& target, const Lhs& lhs, const Rhs& rhs,
-                                   const ScalarOf<Target>& alpha) {
+generic_product_impl_scaleAndAddTo(DenseProduct<Lhs, Rhs, Kind>*, Target& target, const Lhs& lhs,
+                                   const Rhs& rhs, const ScalarOf<Target>& alpha) {
   add_product_of(view_of(target), alpha, lhs, rhs);
 }
 
@@ -90,8 +93,8 @@ If<is_special<Shape>() && are_real<Lhs, Rhs, Target>()> generic_product_impl_sca
 // A product that is assigned to a triangle.
 template <class Target, class Product, int Mode, bool IsOuter>
 If<is_real<Product>() && is_in_memory<Target>()> general_product_to_triangular_selector_run(
-    Eigen::general_product_to_triangular_selector<Target, Product, Mode, IsOuter>*, Target& target, const Product& product,
-    const ScalarOf<Target>& alpha, bool keeps_old) {
+    Eigen::general_product_to_triangular_selector<Target, Product, Mode, IsOuter>*, Target& target,
+    const Product& product, const ScalarOf<Target>& alpha, bool keeps_old) {
   const auto triangle = view_of(target).only(part_of_mode(Mode));
   if (!keeps_old) clear(kBoth, triangle);
   add_product_of(triangle, alpha, product.lhs(), product.rhs());
@@ -104,7 +107,8 @@ If<is_real<Other>() && is_in_memory<Target>()> selfadjoint_product_selector_run(
     const ScalarOf<Target>& alpha) {
   const Factor<Other> a(other);
   const auto own = a.view().transposed_if(IsVector && other.cols() != 1);
-  add_product(library_for(other), kBoth, view_of(target).only(part_of_mode(Mode)), alpha * a.weight * a.weight, own, own.transposed());
+  add_product(library_for(other), kBoth, view_of(target).only(part_of_mode(Mode)),
+              alpha * a.weight * a.weight, own, own.transposed());
 }
 
 template <class Triangle, class Target, int Side, int Mode, int Vectors>
@@ -116,7 +120,8 @@ triangular_solver_selector_run(
   // Eigen leaves out a scalar factor here too.
   const Factor<Triangle> a(triangle);
   solve_triangular(library_for(target), kBoth, view_of(target).transposed_if(is_on_the_right),
-                   a.view().only(part_of_mode(Mode & ~Eigen::UnitDiag)).transposed_if(is_on_the_right), Mode & Eigen::UnitDiag);
+                   a.view().only(part_of_mode(Mode & ~Eigen::UnitDiag)).transposed_if(is_on_the_right),
+                   Mode & Eigen::UnitDiag);
 }
 
 }  // namespace open

@@ -1,7 +1,7 @@
 // The stand-ins for Eigen's QR decompositions, where only their solves are used.
 //
-// The reflectors of a triangular matrix have no derivative, though Q and R may. So where the request reads those, Eigen's
-// own code is differentiated, whose shortcuts are borders.
+// The reflectors of a triangular matrix have no derivative, though Q and R may. So where the request reads
+// those, Eigen's own code is differentiated, whose shortcuts are borders.
 #ifdef GRADSMITH_KNOWS_EIGEN
 #include "eigen_views.h"
 #include "solves.h"
@@ -22,7 +22,8 @@ void size_reflectors(Qr* self) {
 
 // Eigen solves by least squares in the first `rank` columns, and leaves the other unknowns 0.
 template <class Qr, class Given, class Target>
-void solve_in_first_columns(const Qr* self, Index rank, bool is_singular, const Given& given, Target& target) {
+void solve_in_first_columns(const Qr* self, Index rank, bool is_singular, const Given& given,
+                            Target& target) {
   const Factor<Given> b(given);
   const auto qr = view_of(self->m_qr).left(rank);
   const Scratch<ScalarOf<Target>> stacked(qr.rows + rank, given.cols());
@@ -42,7 +43,8 @@ If<can_seal_qr<Qr>()> HouseholderQR_computeInPlace(Qr* self) {
 }
 
 template <class Qr, class Given, class Target>
-If<can_seal_qr<Qr>() && is_in_memory<Target>()> HouseholderQR_solve_impl(const Qr* self, const Given& given, Target& target) {
+If<can_seal_qr<Qr>() && is_in_memory<Target>()> HouseholderQR_solve_impl(const Qr* self, const Given& given,
+                                                                         Target& target) {
   solve_in_first_columns(self, self->m_qr.diagonalSize(), false, given, target);
 }
 
@@ -60,12 +62,15 @@ If<can_seal_qr<Qr>()> ColPivHouseholderQR_computeInPlace(Qr* self) {
 }
 
 template <class Qr, class Given, class Target>
-If<can_seal_qr<Qr>() && is_in_memory<Target>()> ColPivHouseholderQR_solve_impl(const Qr* self, const Given& given, Target& target) {
+If<can_seal_qr<Qr>() && is_in_memory<Target>()> ColPivHouseholderQR_solve_impl(const Qr* self,
+                                                                               const Given& given,
+                                                                               Target& target) {
   using Real = ScalarOf<Target>;
   const auto qr = view_of(self->m_qr).fixed();
   const Index size = self->m_qr.diagonalSize();
   const Real least = Real(size) * std::numeric_limits<Real>::epsilon() * detach(self->m_maxpivot);
-  const bool is_singular = self->m_nonzero_pivots < size || (size > 0 && magnitude(qr.at(size - 1, size - 1)) <= least);
+  const bool is_singular =
+      self->m_nonzero_pivots < size || (size > 0 && magnitude(qr.at(size - 1, size - 1)) <= least);
   solve_in_first_columns(self, self->m_nonzero_pivots, is_singular, given, target);
   const OwnSwaps own(self->m_colsTranspositions, size);
   permute(kBoth, view_of(target), own.swaps(), true);

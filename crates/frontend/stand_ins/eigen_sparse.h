@@ -1,4 +1,5 @@
-// The stand-ins for Eigen's sparse solvers. The compiled solver finds the values, and a derivative is one more solve.
+// The stand-ins for Eigen's sparse solvers. The compiled solver finds the values, and a derivative is one
+// more solve.
 //
 // A direct solver keeps only its factors, so the tangents of its matrix stay in its annex.
 #ifdef GRADSMITH_KNOWS_EIGEN
@@ -44,7 +45,8 @@ namespace stand_in {
 
 template <class Kept, class Solver, class Real>
 void invert(int flow, const Solver* solver, View<Real> x) {
-  primitive::invert<Real>(flow, sparse::Operations<Solver, Kept>::address, solver, x.rows, x.columns, x.data, x.down, x.across);
+  primitive::invert<Real>(flow, sparse::Operations<Solver, Kept>::address, solver, x.rows, x.columns, x.data,
+                          x.down, x.across);
 }
 
 // The entries of the matrix that a solver has factored. They last until the derivative returns.
@@ -57,7 +59,8 @@ struct Entries {
   unsigned long fingerprint;
 };
 
-// `part` is the triangle that counts. The solver scales each entry on the diagonal, and adds to each place there.
+// `part` is the triangle that counts. The solver scales each entry on the diagonal, and adds to each place
+// there.
 template <class Kept, class Solver, class Matrix, class Real>
 void keep_entries(const Solver* solver, const Matrix& a, int part, Real offset, Real scaling) {
   Entries<Real>** const place = annex<Entries<Real>>(solver);
@@ -67,7 +70,9 @@ void keep_entries(const Solver* solver, const Matrix& a, int part, Real offset, 
   int* const rows = static_cast<int*>(__builtin_alloca(room * sizeof(int)));
   int* const columns = static_cast<int*>(__builtin_alloca(room * sizeof(int)));
   Index count = 0;
-  const auto keep = [&](Index i, Index j, Real value) { values[count] = value, rows[count] = int(i), columns[count++] = int(j); };
+  const auto keep = [&](Index i, Index j, Real value) {
+    values[count] = value, rows[count] = int(i), columns[count++] = int(j);
+  };
   for (Index outer = 0; outer < a.outerSize(); ++outer)
     for (typename Matrix::InnerIterator entry(a, outer); entry; ++entry)
       if (part * (entry.row() - entry.col()) >= 0)
@@ -81,14 +86,17 @@ template <class Kept, bool IsSymmetric, class Solver, class Real>
 void solve_directly(const Solver* solver, View<Real> x) {
   Entries<Real>* const own = *annex<Entries<Real>>(solver);
   const bool is_kept = own && own->fingerprint == sparse::fingerprint_of<Solver, Kept>(*solver);
-  const View<Real> entries = by_columns<Real>(is_kept ? own->values : nullptr, is_kept ? own->count : 0, 1, 1);
+  const View<Real> entries =
+      by_columns<Real>(is_kept ? own->values : nullptr, is_kept ? own->count : 0, 1, 1);
   const Scratch<Real> solution(x.rows, x.columns);
   invert<Kept>(kValues, solver, x);
   assign(kValues, solution, x);
   const auto subtract = [&](View<Real> y, View<Real> values, auto z) {
     for (Index column = 0; column < y.columns; ++column) {
       const auto take = [&](Index i, Index j, Real value) {
-        y(i, column) = graft(y(i, column), y(i, column) - value * (order() == 1 ? solution.fixed().at(j, column) : z.at(j, column)));
+        y(i, column) =
+            graft(y(i, column),
+                  y(i, column) - value * (order() == 1 ? solution.fixed().at(j, column) : z.at(j, column)));
       };
       for (Index k = 0; k < values.rows; ++k) {
         const Index i = own->rows[k], j = own->columns[k];
@@ -102,7 +110,8 @@ void solve_directly(const Solver* solver, View<Real> x) {
 
 template <class Solver, class Matrix>
 void keep_triangle(const Solver* solver, const Matrix& a) {
-  keep_entries<sparse::Cholesky<Solver>>(solver, a, int(Solver::UpLo) == Eigen::Lower ? kLower : kUpper, solver->m_shiftOffset, solver->m_shiftScale);
+  keep_entries<sparse::Cholesky<Solver>>(solver, a, int(Solver::UpLo) == Eigen::Lower ? kLower : kUpper,
+                                         solver->m_shiftOffset, solver->m_shiftScale);
 }
 
 // As `sparse::Method` has them.
@@ -120,12 +129,16 @@ void solve_iteratively(const Solver* solver, const Given& given, Target& target,
   long iterations = 0;
   int info = 0;
   Real error = 0;
-  const bool has_converged = sparse::iterate<Solver, Kept>(*solver, b.data(), x.data(), &iterations, &error, &info);
-  solver->m_iterations = iterations, solver->m_error = error, solver->m_info = static_cast<Eigen::ComputationInfo>(info);
+  const bool has_converged =
+      sparse::iterate<Solver, Kept>(*solver, b.data(), x.data(), &iterations, &error, &info);
+  solver->m_iterations = iterations, solver->m_error = error,
+  solver->m_info = static_cast<Eigen::ComputationInfo>(info);
   assign(kValues, view_of(found), view_of(x));
   if (is_active(found.data())) {
-    if (!has_converged) stop("an iterative solver has not converged, so its result has not the derivative of the solution");
-    if (solver->rows() < solver->cols()) stop("a system with more unknowns than equations has no single solution to differentiate");
+    if (!has_converged)
+      stop("an iterative solver has not converged, so its result has not the derivative of the solution");
+    if (solver->rows() < solver->cols())
+      stop("a system with more unknowns than equations has no single solution to differentiate");
     for (int round = 0; round < order(); ++round) {
       Vector step = residual(b, x);
       invert<Kept>(kTangents, solver, view_of(step));
@@ -143,15 +156,15 @@ constexpr bool has_own_matrix() {
 
 namespace sealed {
 
-#define GRADSMITH_DIRECT(Class, keep)                                         \
-  template <class Solver, class Matrix>                                       \
+#define GRADSMITH_DIRECT(Class, keep)                                           \
+  template <class Solver, class Matrix>                                         \
   If<is_real<Solver>()> Class##_analyzePattern(Solver* self, const Matrix& a) { \
-    sparse::analyse_pattern(*self, a);                                        \
-  }                                                                           \
-  template <class Solver, class Matrix>                                       \
-  If<is_real<Solver>()> Class##_factorize(Solver* self, const Matrix& a) {    \
-    sparse::factorise(*self, a);                                              \
-    keep;                                                                     \
+    sparse::analyse_pattern(*self, a);                                          \
+  }                                                                             \
+  template <class Solver, class Matrix>                                         \
+  If<is_real<Solver>()> Class##_factorize(Solver* self, const Matrix& a) {      \
+    sparse::factorise(*self, a);                                                \
+    keep;                                                                       \
   }
 
 #define GRADSMITH_CHOLESKY(Class)                                                 \
@@ -165,7 +178,8 @@ namespace sealed {
 
 GRADSMITH_CHOLESKY(SimplicialLLT)
 GRADSMITH_CHOLESKY(SimplicialLDLT)
-GRADSMITH_DIRECT(SparseLU, keep_entries<sparse::Lu<Solver>>(self, a, kAll, ScalarOf<Solver>(0), ScalarOf<Solver>(1)))
+GRADSMITH_DIRECT(SparseLU,
+                 keep_entries<sparse::Lu<Solver>>(self, a, kAll, ScalarOf<Solver>(0), ScalarOf<Solver>(1)))
 // As preconditioners they change nothing in the solution.
 GRADSMITH_DIRECT(IncompleteLUT, )
 GRADSMITH_DIRECT(IncompleteCholesky, )
@@ -175,14 +189,16 @@ GRADSMITH_DIRECT(IncompleteCholesky, )
 // Any other class of that base exposes its factors, as its own code makes them.
 template <class Solver, class Given, class Target>
 If<is_real<Solver>() && is_in_memory<Target>()> SimplicialCholeskyBase_solve_impl(
-    const Eigen::SimplicialCholeskyBase<Solver>* self, const Eigen::MatrixBase<Given>& given, Eigen::MatrixBase<Target>& target) {
+    const Eigen::SimplicialCholeskyBase<Solver>* self, const Eigen::MatrixBase<Given>& given,
+    Eigen::MatrixBase<Target>& target) {
   if (self->m_info != Eigen::Success) return;
   target.derived() = given.derived();
   solve_directly<sparse::Cholesky<Solver>, true>(&self->derived(), view_of(target.derived()));
 }
 
 template <class Solver, class Given, class Target>
-If<is_real<Solver>() && is_in_memory<Target>(), bool> SparseLU_solve_impl(const Solver* self, const Eigen::MatrixBase<Given>& given, Eigen::MatrixBase<Target>& target) {
+If<is_real<Solver>() && is_in_memory<Target>(), bool> SparseLU_solve_impl(
+    const Solver* self, const Eigen::MatrixBase<Given>& given, Eigen::MatrixBase<Target>& target) {
   target.derived() = given.derived();
   solve_directly<sparse::Lu<Solver>, false>(self, view_of(target.derived()));
   return true;
@@ -193,17 +209,18 @@ If<is_real<Solver>() && is_in_memory<Target>(), bool> SparseLU_solve_impl(const 
 namespace open {
 
 template <class Solver, class Given, class Target>
-If<has_own_matrix<Solver>() && int(Solver::UpLo) != (Eigen::Lower | Eigen::Upper)> ConjugateGradient_solve_vector_with_guess_impl(
-    const Solver* self, const Given& given, Target& target) {
+If<has_own_matrix<Solver>() && int(Solver::UpLo) != (Eigen::Lower | Eigen::Upper)>
+ConjugateGradient_solve_vector_with_guess_impl(const Solver* self, const Given& given, Target& target) {
   solve_iteratively<kSymmetric>(self, given, target, [=](const auto& b, const auto& x) {
     return (b - self->matrix().template selfadjointView<Solver::UpLo>() * x).eval();
   });
 }
 
-// With both triangles it multiplies a matrix that lies by columns as its transpose. Only a symmetric one has a solution.
+// With both triangles it multiplies a matrix that lies by columns as its transpose. Only a symmetric one has
+// a solution.
 template <class Solver, class Given, class Target>
-If<has_own_matrix<Solver>() && int(Solver::UpLo) == (Eigen::Lower | Eigen::Upper)> ConjugateGradient_solve_vector_with_guess_impl(
-    const Solver* self, const Given& given, Target& target) {
+If<has_own_matrix<Solver>() && int(Solver::UpLo) == (Eigen::Lower | Eigen::Upper)>
+ConjugateGradient_solve_vector_with_guess_impl(const Solver* self, const Given& given, Target& target) {
   solve_iteratively<kSymmetric>(self, given, target, [=](const auto& b, const auto& x) {
     if (Solver::MatrixType::IsRowMajor) return (b - self->matrix() * x).eval();
     return (b - self->matrix().transpose() * x).eval();
@@ -211,12 +228,16 @@ If<has_own_matrix<Solver>() && int(Solver::UpLo) == (Eigen::Lower | Eigen::Upper
 }
 
 template <class Solver, class Given, class Target>
-If<has_own_matrix<Solver>()> BiCGSTAB_solve_vector_with_guess_impl(const Solver* self, const Given& given, Target& target) {
-  solve_iteratively<kGeneral>(self, given, target, [=](const auto& b, const auto& x) { return (b - self->matrix() * x).eval(); });
+If<has_own_matrix<Solver>()> BiCGSTAB_solve_vector_with_guess_impl(const Solver* self, const Given& given,
+                                                                   Target& target) {
+  solve_iteratively<kGeneral>(self, given, target,
+                              [=](const auto& b, const auto& x) { return (b - self->matrix() * x).eval(); });
 }
 
 template <class Solver, class Given, class Target>
-If<has_own_matrix<Solver>()> LeastSquaresConjugateGradient_solve_vector_with_guess_impl(const Solver* self, const Given& given, Target& target) {
+If<has_own_matrix<Solver>()> LeastSquaresConjugateGradient_solve_vector_with_guess_impl(const Solver* self,
+                                                                                        const Given& given,
+                                                                                        Target& target) {
   solve_iteratively<kLeastSquares>(self, given, target, [=](const auto& b, const auto& x) {
     return (self->matrix().transpose() * (b - self->matrix() * x).eval()).eval();
   });

@@ -1,7 +1,7 @@
 // The stand-ins for Eigen's JacobiSVD and BDCSVD.
 //
-// Where only solves are used, the tangents of the matrix stay with the longer of the two sets of vectors. A solution is
-// then right where singular values repeat.
+// Where only solves are used, the tangents of the matrix stay with the longer of the two sets of vectors. A
+// solution is then right where singular values repeat.
 #ifdef GRADSMITH_KNOWS_EIGEN
 #include "eigen_views.h"
 #include "solves.h"
@@ -11,16 +11,20 @@ namespace gradsmith {
 namespace eigen {
 
 template <class Solver, bool HasStaticOptions, class Real>
-int find_singular_vectors(const Real* a, long rows, long columns, unsigned options, int switch_size, Real* values,
-                          Real* u, long u_columns, Real* v, long v_columns) noexcept;
+int find_singular_vectors(const Real* a, long rows, long columns, unsigned options, int switch_size,
+                          Real* values, Real* u, long u_columns, Real* v, long v_columns) noexcept;
 
 }  // namespace eigen
 
 namespace stand_in {
 
-enum : int { kAnyU = Eigen::ComputeFullU | Eigen::ComputeThinU, kAnyV = Eigen::ComputeFullV | Eigen::ComputeThinV };
+enum : int {
+  kAnyU = Eigen::ComputeFullU | Eigen::ComputeThinU,
+  kAnyV = Eigen::ComputeFullV | Eigen::ComputeThinV
+};
 
-// The derivative needs both sets of vectors. This is a class that can give them, and the user's own if it can.
+// The derivative needs both sets of vectors. This is a class that can give them, and the user's own if it
+// can.
 template <class Svd>
 struct WithVectors {
   using Type = Svd;
@@ -67,16 +71,21 @@ void decompose_svd(Svd* self, const Input& input, unsigned options) {
   self->m_isAllocated = false;
   const Index u_count = self->m_computeFullU ? rows : size, v_count = self->m_computeFullV ? columns : size;
   const auto job = [&](bool is_full, bool is_asked_thin, unsigned full, unsigned thin) {
-    return is_full || !(can_be_thin(self) || (is_asked_thin && (options & thin) && EIGEN_MAJOR_VERSION < 5)) ? full : thin;
+    return is_full || !(can_be_thin(self) || (is_asked_thin && (options & thin) && EIGEN_MAJOR_VERSION < 5))
+               ? full
+               : thin;
   };
-  const unsigned jobs = job(self->m_computeFullU, self->m_computeThinU, Eigen::ComputeFullU, Eigen::ComputeThinU) |
-                        job(self->m_computeFullV, self->m_computeThinV, Eigen::ComputeFullV, Eigen::ComputeThinV);
+  const unsigned jobs =
+      job(self->m_computeFullU, self->m_computeThinU, Eigen::ComputeFullU, Eigen::ComputeThinU) |
+      job(self->m_computeFullV, self->m_computeThinV, Eigen::ComputeFullV, Eigen::ComputeThinV);
 
   const Scratch<Real> matrix(rows, columns), values(size, 1), u(rows, u_count), v(columns, v_count);
   clear(kValues, matrix);
   add(kBoth, matrix, given.weight, given.view());
-  self->m_info = static_cast<Eigen::ComputationInfo>(eigen::find_singular_vectors<typename Own::Type, Own::has_static_options>(
-      matrix.data, rows, columns, jobs, switch_size_of(self, 0), values.data, u.data, u_count, v.data, v_count));
+  self->m_info = static_cast<Eigen::ComputationInfo>(
+      eigen::find_singular_vectors<typename Own::Type, Own::has_static_options>(
+          matrix.data, rows, columns, jobs, switch_size_of(self, 0), values.data, u.data, u_count, v.data,
+          v_count));
   if (self->m_info != Eigen::Success) scale(kTangents, matrix, undefined<Real>());
   if (!IsSealed)
     follow_svd(library_for(input), matrix, values, u, v);
@@ -100,18 +109,19 @@ void decompose_svd(Svd* self, const Input& input, unsigned options) {
 }
 
 #if EIGEN_MAJOR_VERSION >= 5
-#define GRADSMITH_SVD(Class, IsSealed)                                                                              \
-  template <class Svd, class Input>                                                                                 \
-  If<is_real<Input>(), Svd&> Class##_compute_impl(Svd* self, const Eigen::MatrixBase<Input>& input, unsigned options) { \
-    decompose_svd<IsSealed>(self, input.derived(), options);                                                        \
-    return *self;                                                                                                   \
+#define GRADSMITH_SVD(Class, IsSealed)                                                              \
+  template <class Svd, class Input>                                                                 \
+  If<is_real<Input>(), Svd&> Class##_compute_impl(Svd* self, const Eigen::MatrixBase<Input>& input, \
+                                                  unsigned options) {                               \
+    decompose_svd<IsSealed>(self, input.derived(), options);                                        \
+    return *self;                                                                                   \
   }
 #else
-#define GRADSMITH_SVD(Class, IsSealed)                                                           \
-  template <class Svd, class Input>                                                              \
+#define GRADSMITH_SVD(Class, IsSealed)                                                          \
+  template <class Svd, class Input>                                                             \
   If<is_real<Input>(), Svd&> Class##_compute(Svd* self, const Input& input, unsigned options) { \
-    decompose_svd<IsSealed>(self, input, options);                                               \
-    return *self;                                                                                \
+    decompose_svd<IsSealed>(self, input, options);                                              \
+    return *self;                                                                               \
   }
 #endif
 
@@ -127,7 +137,8 @@ GRADSMITH_SVD(BDCSVD, true)
 
 // A tall system is solved by least squares, and a wide one for the least norm.
 template <class Svd, class Given, class Target>
-If<is_real<Svd>() && is_in_memory<Target>()> SVDBase_solve_impl(const Eigen::SVDBase<Svd>* self, const Given& given, Target& target) {
+If<is_real<Svd>() && is_in_memory<Target>()> SVDBase_solve_impl(const Eigen::SVDBase<Svd>* self,
+                                                                const Given& given, Target& target) {
   using Real = typename Svd::Scalar;
   const Library library = library_for(target);
   const Factor<Given> b(given);
@@ -139,16 +150,17 @@ If<is_real<Svd>() && is_in_memory<Target>()> SVDBase_solve_impl(const Eigen::SVD
   for (Index k = 0; k < rank; ++k) over_values(k) = 1 / detach(self->m_singularValues.coeff(k));
   clear(kValues, stacked);
   add(kBoth, stacked.block(is_wide ? rows : 0, 0, given.rows(), width), b.weight, b.view());
-  solve_augmented(library, stacked, longer.left(size), rank < size, [&](int flow, View<Real> r, View<Real> x) {
-    clear(flow, inner);
-    add_product(library, flow, inner, -1, shorter.left(rank).transposed().fixed(), x);
-    scale(flow, inner, over_values.repeated(width));
-    add_product(library, flow, inner, 1, longer.left(rank).transposed().fixed(), r);
-    add_product(library, flow, r, -1, longer.left(rank).fixed(), inner);
-    scale(flow, inner, over_values.repeated(width));
-    clear(flow, x);
-    add_product(library, flow, x, 1, shorter.left(rank).fixed(), inner);
-  });
+  solve_augmented(library, stacked, longer.left(size), rank < size,
+                  [&](int flow, View<Real> r, View<Real> x) {
+                    clear(flow, inner);
+                    add_product(library, flow, inner, -1, shorter.left(rank).transposed().fixed(), x);
+                    scale(flow, inner, over_values.repeated(width));
+                    add_product(library, flow, inner, 1, longer.left(rank).transposed().fixed(), r);
+                    add_product(library, flow, r, -1, longer.left(rank).fixed(), inner);
+                    scale(flow, inner, over_values.repeated(width));
+                    clear(flow, x);
+                    add_product(library, flow, x, 1, shorter.left(rank).fixed(), inner);
+                  });
   assign(kBoth, view_of(target), stacked.block(is_wide ? 0 : rows, 0, self->cols(), width));
 }
 

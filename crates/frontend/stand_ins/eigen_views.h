@@ -53,7 +53,8 @@ Library library_for(const Expression&) {
 
 template <class Expression>
 View<ScalarOf<Expression>> view_of(const Expression& x) {
-  return {const_cast<ScalarOf<Expression>*>(x.data()), x.rows(), x.cols(), x.rowStride(), x.colStride(), kAll};
+  return {
+      const_cast<ScalarOf<Expression>*>(x.data()), x.rows(), x.cols(), x.rowStride(), x.colStride(), kAll};
 }
 
 // A diagonal of ones or zeros is not stored.
@@ -61,7 +62,8 @@ constexpr int part_of_mode(int mode) {
   return ((mode & Eigen::Lower) ? kLower : kUpper) * ((mode & (Eigen::UnitDiag | Eigen::ZeroDiag)) ? 2 : 1);
 }
 
-// A factor of a product, as Eigen's own kernels get it: without its scalar factor, and evaluated if it is not in memory.
+// A factor of a product, as Eigen's own kernels get it: without its scalar factor, and evaluated if it is not
+// in memory.
 template <class Expression>
 struct Factor {
   using Traits = Eigen::internal::blas_traits<Expression>;

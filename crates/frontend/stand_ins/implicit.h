@@ -1,5 +1,5 @@
-// The rule of `gradsmith::implicit`. Newton's step with the residual's Jacobian at the solution, taken on the tangents
-// alone, gains one order each time.
+// The rule of `gradsmith::implicit`. Newton's step with the residual's Jacobian at the solution, taken on the
+// tangents alone, gains one order each time.
 #include "views.h"
 
 namespace gradsmith {
@@ -71,8 +71,7 @@ void solve_implicitly(Real* y, Index size, Residual& residual, Solver& solver) {
     const Scratch<int> swaps(size, 1);
     for (Index i = 0; i < size; ++i) moved(i) = as_unknown(y[i]);
     find_jacobian(lu, moved.data, residual);
-    if (!routine::factor_lu(lu.data, size, swaps.data))
-      stop_as_singular();
+    if (!routine::factor_lu(lu.data, size, swaps.data)) stop_as_singular();
     for (int round = 0; round < order(); ++round) {
       for (Index i = 0; i < size; ++i) step(i) = 0;
       residual(static_cast<const Real*>(moved.data), step.data);

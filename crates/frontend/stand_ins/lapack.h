@@ -1,5 +1,5 @@
-// The rules of LAPACK's routines. Each is given a `call` of the routine itself, which leaves the tangents as they are
-// and returns `info`. A negative one means that nothing was done.
+// The rules of LAPACK's routines. Each is given a `call` of the routine itself, which leaves the tangents as
+// they are and returns `info`. A negative one means that nothing was done.
 #include "blas_arguments.h"
 #include "factors.h"
 #include "spectra.h"
@@ -26,8 +26,8 @@ int potrf(Call call, int layout, char uplo, int n, Real* a, int lda) {
   return info;
 }
 
-// The solves with given factors are only triangular ones, whose intermediate values the derivative needs. So the
-// routine is called on no right-hand side, for what it makes of the arguments.
+// The solves with given factors are only triangular ones, whose intermediate values the derivative needs. So
+// the routine is called on no right-hand side, for what it makes of the arguments.
 template <class Real, class Call>
 int potrs(Call call, int layout, char uplo, int n, int count, const Real* a, int lda, Real* b, int ldb) {
   const int info = call(lesser(count, 0));
@@ -74,11 +74,13 @@ int getrf(Call call, int layout, int m, int n, Real* a, int lda, const int* pivo
 }
 
 template <class Real, class Call>
-int getrs(Call call, int layout, char trans, int n, int count, const Real* a, int lda, const int* pivots, Real* b, int ldb) {
+int getrs(Call call, int layout, char trans, int n, int count, const Real* a, int lda, const int* pivots,
+          Real* b, int ldb) {
   const int info = call(lesser(count, 0));
   if (info != 0) return info;
   const bool is_transposed = !is_letter(trans, 'N');
-  const View<Real> lu = matrix_of(layout, a, n, n, lda).transposed_if(is_transposed), x = matrix_of(layout, b, n, count, ldb);
+  const View<Real> lu = matrix_of(layout, a, n, n, lda).transposed_if(is_transposed),
+                   x = matrix_of(layout, b, n, count, ldb);
   if (!is_transposed) permute(kBoth, x, Swaps{pivots, n, 1});
   solve_triangular(lapacks_blas<Real>(), kBoth, x, lu.only(kLower), !is_transposed);
   solve_triangular(lapacks_blas<Real>(), kBoth, x, lu.only(kUpper), is_transposed);
@@ -90,7 +92,9 @@ template <class Real, class Call>
 int gesv(Call call, int layout, int n, int count, Real* a, int lda, const int* pivots, Real* b, int ldb) {
   const int info = call();
   const View<Real> lu = matrix_of(layout, a, n, n, lda);
-  if (info == 0) solve_by_lu(lapacks_blas<Real>(), kTangents, matrix_of(layout, b, n, count, ldb), lu, Swaps{pivots, n, 1});
+  if (info == 0)
+    solve_by_lu(lapacks_blas<Real>(), kTangents, matrix_of(layout, b, n, count, ldb), lu,
+                Swaps{pivots, n, 1});
   if (info >= 0) follow_pivoted_lu(lapacks_blas<Real>(), lu, Swaps{pivots, n, 1});
   return info;
 }
@@ -111,7 +115,8 @@ int getri(Call call, int layout, int n, Real* a, int lda, const int* pivots) {
 }
 
 template <class Real, class Call>
-int trtrs(Call call, int layout, char uplo, char trans, char diag, int n, int count, const Real* a, int lda, Real* b, int ldb) {
+int trtrs(Call call, int layout, char uplo, char trans, char diag, int n, int count, const Real* a, int lda,
+          Real* b, int ldb) {
   const int info = call();
   const View<Real> triangle = matrix_of(layout, a, n, n, lda).only(part_of(uplo_of(uplo)));
   if (info == 0)
@@ -130,7 +135,8 @@ void recover_tau(View<Real> qr, Real* tau) {
   }
 }
 
-// It scales a matrix whose elements are all tiny or huge, and leaves the factors so. It does not factor one of zeros.
+// It scales a matrix whose elements are all tiny or huge, and leaves the factors so. It does not factor one
+// of zeros.
 template <class Real>
 void require_usual_scale(View<Real> a) {
   Real largest = 0;
@@ -138,7 +144,8 @@ void require_usual_scale(View<Real> a) {
     for (Index i = 0; i < a.rows; ++i)
       if (magnitude(a.fixed().at(i, j)) > largest) largest = magnitude(a.fixed().at(i, j));
   const Real least = sizeof(Real) == sizeof(float) ? Real(1e-30) : Real(1e-290);
-  if (largest < least || largest > 1 / least) stop("`gels` has no derivative for a matrix that is 0, or that it must scale");
+  if (largest < least || largest > 1 / least)
+    stop("`gels` has no derivative for a matrix that is 0, or that it must scale");
 }
 
 // A wide matrix has the QR factors of its transpose.
@@ -146,7 +153,8 @@ template <class Real, class Call>
 int gels(Call call, int layout, char trans, int m, int n, int count, Real* a, int lda, Real* b, int ldb) {
   const Library library = lapacks_blas<Real>();
   const Index rows = greater(greater(m, n), 0), size = greater(lesser(m, n), 0), width = greater(count, 0);
-  const View<Real> qr = matrix_of(layout, a, m, n, lda).transposed_if(m < n), out = matrix_of(layout, b, rows, width, ldb);
+  const View<Real> qr = matrix_of(layout, a, m, n, lda).transposed_if(m < n),
+                   out = matrix_of(layout, b, rows, width, ldb);
   const bool is_least_squares = is_letter(trans, 'N') == (m >= n);
   const Scratch<Real> matrix(rows, size), stacked(rows + size, width), tau(size, 1), top(size, width);
   assign(kBoth, matrix, qr);
@@ -155,7 +163,8 @@ int gels(Call call, int layout, char trans, int m, int n, int count, Real* a, in
   const int info = call();
   if (info < 0 || width == 0) return info;
   if (size == 0) return clear(kTangents, out), info;
-  if (info > 0) return scale(kTangents, qr, undefined<Real>()), scale(kTangents, out, undefined<Real>()), info;
+  if (info > 0)
+    return scale(kTangents, qr, undefined<Real>()), scale(kTangents, out, undefined<Real>()), info;
   if (is_active(stacked.data)) require_usual_scale(matrix);
 
   recover_tau(qr, tau.data);
@@ -199,14 +208,19 @@ int syev(Call call, int layout, char job, char uplo, int n, Real* a, int lda, Re
   return info;
 }
 
-// The same. The routine destroys the matrix, so here it gets a copy, and the user's stays unless vectors replace it.
+// The same. The routine destroys the matrix, so here it gets a copy, and the user's stays unless vectors
+// replace it.
 template <class Real, class Call>
-int gesvd(Call call, int layout, char job_u, char job_v, int m, int n, Real* a, int lda, Real* s, Real* u, int ldu,
-          Real* vt, int ldvt) {
-  const auto is_job = [](char job) { return is_letter(job, 'A') || is_letter(job, 'S') || is_letter(job, 'O') || is_letter(job, 'N'); };
-  if (m <= 0 || n <= 0 || !is_job(job_u) || !is_job(job_v) || (is_letter(job_u, 'O') && is_letter(job_v, 'O')))
+int gesvd(Call call, int layout, char job_u, char job_v, int m, int n, Real* a, int lda, Real* s, Real* u,
+          int ldu, Real* vt, int ldvt) {
+  const auto is_job = [](char job) {
+    return is_letter(job, 'A') || is_letter(job, 'S') || is_letter(job, 'O') || is_letter(job, 'N');
+  };
+  if (m <= 0 || n <= 0 || !is_job(job_u) || !is_job(job_v) ||
+      (is_letter(job_u, 'O') && is_letter(job_v, 'O')))
     return call(job_u, job_v, a, lda, u, ldu, vt, ldvt);
-  const Index size = lesser(m, n), u_count = is_letter(job_u, 'A') ? m : size, v_count = is_letter(job_v, 'A') ? n : size;
+  const Index size = lesser(m, n), u_count = is_letter(job_u, 'A') ? m : size,
+              v_count = is_letter(job_v, 'A') ? n : size;
   const bool by_rows = layout == kRowMajor;
   const View<Real> own = operand_of(layout, kNoTrans, a, m, n, lda);
   const Scratch<Real> matrix(m, n), spent(m, n), raw_u(m, u_count), raw_v(n, v_count);
@@ -214,7 +228,8 @@ int gesvd(Call call, int layout, char job_u, char job_v, int m, int n, Real* a, 
   const int spent_step = by_rows ? n : m, u_step = by_rows ? u_count : m, v_step = by_rows ? n : v_count;
   assign(kBoth, matrix, own);
   assign(kValues, matrix_of(layout, spent.data, m, n, spent_step), own);
-  const int info = call(u_count > size ? 'A' : 'S', v_count > size ? 'A' : 'S', spent.data, spent_step, raw_u.data, u_step, raw_v.data, v_step);
+  const int info = call(u_count > size ? 'A' : 'S', v_count > size ? 'A' : 'S', spent.data, spent_step,
+                        raw_u.data, u_step, raw_v.data, v_step);
   if (info < 0) return info;
   assign(kValues, left, matrix_of(layout, raw_u.data, m, u_count, u_step));
   assign(kValues, right.transposed(), matrix_of(layout, raw_v.data, v_count, n, v_step));
@@ -222,10 +237,14 @@ int gesvd(Call call, int layout, char job_u, char job_v, int m, int n, Real* a, 
   if (info > 0) scale(kTangents, matrix, undefined<Real>());
   follow_svd(lapacks_blas<Real>(), matrix, values, left, right);
   assign(kBoth, by_columns(s, size, 1, size), values);
-  if (is_letter(job_u, 'O')) assign(kBoth, own.left(size), left);
-  else if (!is_letter(job_u, 'N')) assign(kBoth, operand_of(layout, kNoTrans, u, m, u_count, ldu), left);
-  if (is_letter(job_v, 'O')) assign(kBoth, own.top(size), right.transposed());
-  else if (!is_letter(job_v, 'N')) assign(kBoth, operand_of(layout, kNoTrans, vt, v_count, n, ldvt), right.transposed());
+  if (is_letter(job_u, 'O'))
+    assign(kBoth, own.left(size), left);
+  else if (!is_letter(job_u, 'N'))
+    assign(kBoth, operand_of(layout, kNoTrans, u, m, u_count, ldu), left);
+  if (is_letter(job_v, 'O'))
+    assign(kBoth, own.top(size), right.transposed());
+  else if (!is_letter(job_v, 'N'))
+    assign(kBoth, operand_of(layout, kNoTrans, vt, v_count, n, ldvt), right.transposed());
   return info;
 }
 

@@ -1,5 +1,5 @@
-// The primitives, as plain loops. These are what the analyses read, and what is differentiated where the library
-// cannot answer. The runtime's gradsmith/primitives.h has a function with the signature of each.
+// The primitives, as plain loops. These are what the analyses read, and what is differentiated where the
+// library cannot answer. The runtime's gradsmith/primitives.h has a function with the signature of each.
 //
 // An array is its address, the steps between its rows and between its columns, and for some a `Part`.
 #include "intrinsics.h"
@@ -25,7 +25,9 @@ enum : int { kValues = 1, kTangents = 2, kBoth = 3 };
 enum : int { kAll = 0, kLower = 1, kBelow = 2, kUpper = -1, kAbove = -2 };
 
 inline Index first_row(int part, Index column) { return part > 0 ? column + part - 1 : 0; }
-inline Index end_row(int part, Index column, Index rows) { return part < 0 ? lesser(column + part + 2, rows) : rows; }
+inline Index end_row(int part, Index column, Index rows) {
+  return part < 0 ? lesser(column + part + 2, rows) : rows;
+}
 
 template <class Real>
 void put(int flow, Real* place, Real value) {
@@ -72,7 +74,8 @@ void elementwise(int flow, long rows, long columns, int part, Real alpha, Real* 
   for (Index j = 0; j < columns; ++j) {
     const Index end = end_row(part, j, rows);
     for (Index i = first_row(part, j); i < end; ++i) {
-      const Real term = get<IsFixedA>(a + i * a_down + j * a_across) * get<IsFixedB>(b + i * b_down + j * b_across);
+      const Real term =
+          get<IsFixedA>(a + i * a_down + j * a_across) * get<IsFixedB>(b + i * b_down + j * b_across);
       Real* const place = c + i * c_down + j * c_across;
       put(flow, place, *place + alpha * term);
     }
@@ -111,8 +114,8 @@ void solve(int flow, const void*, long rows, long columns, bool is_unit, Real* x
 
 // Exchanges row i of x with row swaps[i] - base, for each i in turn.
 template <class Real>
-void permute(int flow, long rows, long columns, Real* x, long x_down, long x_across, const int* swaps, long count,
-             int base, bool is_backwards) noexcept {
+void permute(int flow, long rows, long columns, Real* x, long x_down, long x_across, const int* swaps,
+             long count, int base, bool is_backwards) noexcept {
   for (Index step = 0; step < count; ++step) {
     const Index i = is_backwards ? count - 1 - step : step, other = swaps[i] - base;
     for (Index j = 0; j < (other == i ? 0 : columns); ++j) {
@@ -125,8 +128,9 @@ void permute(int flow, long rows, long columns, Real* x, long x_down, long x_acr
 
 // Applies the Householder reflections 1 - tau[k] w w' in turn, where w is 1 in row k and v's column k below.
 template <class Real>
-void reflect(int flow, const void*, long rows, long columns, long count, bool is_backwards, Real* x, long x_down,
-             long x_across, const Real* v, long v_down, long v_across, const Real* tau) noexcept {
+void reflect(int flow, const void*, long rows, long columns, long count, bool is_backwards, Real* x,
+             long x_down, long x_across, const Real* v, long v_down, long v_across,
+             const Real* tau) noexcept {
   for (Index step = 0; step < count; ++step) {
     const Index k = is_backwards ? count - 1 - step : step;
     for (Index j = 0; j < columns; ++j) {
@@ -159,8 +163,8 @@ void over_gaps(int flow, long rows, Real least, bool stops, Real* x, const Real*
 
 // x = inverse(a) x, where `solver` is one of Eigen's sparse solvers for a.
 template <class Real>
-void invert(int flow, const void* operations, const void* solver, long rows, long columns, Real* x, long x_down,
-            long x_across) noexcept {
+void invert(int flow, const void* operations, const void* solver, long rows, long columns, Real* x,
+            long x_down, long x_across) noexcept {
   Real* const unit = static_cast<Real*>(__builtin_operator_new(rows * sizeof(Real)));
   Real* const sums = static_cast<Real*>(__builtin_operator_new(rows * columns * sizeof(Real)));
   for (Index i = 0; i < rows * columns; ++i) sums[i] = 0;

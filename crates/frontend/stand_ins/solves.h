@@ -4,8 +4,9 @@
 namespace gradsmith {
 namespace stand_in {
 
-// x holds the values of inverse(a) b, and the tangents of b. Only the tangents of `a` are read, so its place may
-// hold factors. With a0 for its values, x = inverse(a0) (b - (a - a0) x), and each round of that gains an order.
+// x holds the values of inverse(a) b, and the tangents of b. Only the tangents of `a` are read, so its place
+// may hold factors. With a0 for its values, x = inverse(a0) (b - (a - a0) x), and each round of that gains an
+// order.
 template <class Real, class Subtract, class Invert>
 void follow_solve(View<Real> x, View<Real> a, Subtract subtract_product, Invert invert) {
   if (order() == 1) {
@@ -28,27 +29,31 @@ void follow_solve(View<Real> x, View<Real> a, Subtract subtract_product, Invert 
 template <class Real>
 void solve_triangular(Library library, int flow, View<Real> x, View<Real> triangle, bool is_unit = false) {
   const auto invert = [=](int own, View<Real> y) { solve_fixed(library, own, y, triangle, is_unit); };
-  const auto subtract = [=](View<Real> y, View<Real> a, auto z) { add_product(library, kTangents, y, -1, a, z); };
+  const auto subtract = [=](View<Real> y, View<Real> a, auto z) {
+    add_product(library, kTangents, y, -1, a, z);
+  };
   if (flow & kValues) invert(kValues, x);
   follow_solve(x, triangle.strictly(is_unit), subtract, invert);
 }
 
 // A solution of a singular system has a derivative in the right-hand side, and none in the matrix.
 template <class Real>
-Real minus_one_unless(bool is_singular) {
-  return is_singular ? undefined<Real>() : Real(-1);
+void mark_singular(View<Real> x, View<Real> a) {
+  Real any = 0;
+  add(kTangents, View<Real>{&any, a.rows, a.columns, 0, 0, a.part}, undefined<Real>(), a);
+  add(kTangents, x, undefined<Real>(), View<Real>{&any, x.rows, x.columns, 0, 0, kAll});
 }
 
 // `a` is a square matrix, or a triangle of a symmetric one. `invert` multiplies by the inverse of its values.
 template <bool IsSymmetric, class Real, class Invert>
 void solve_with(Library library, int flow, View<Real> x, View<Real> a, bool is_singular, Invert invert) {
-  const Real sign = minus_one_unless<Real>(is_singular);
   const auto subtract = [=](View<Real> y, View<Real> own, auto z) {
-    if (IsSymmetric) return add_symmetric_product(library, kTangents, y, sign, own, z);
-    add_product(library, kTangents, y, sign, own, z);
+    if (IsSymmetric) return add_symmetric_product(library, kTangents, y, -1, own, z);
+    add_product(library, kTangents, y, -1, own, z);
   };
   if (flow & kValues) invert(kValues, x);
   follow_solve(x, a, subtract, invert);
+  if (is_singular) mark_singular(x, a);
 }
 
 // The tangents of `lower` are those of the matrix, and its values those of the factor.
@@ -62,7 +67,8 @@ void solve_by_cholesky(Library library, int flow, View<Real> x, View<Real> lower
 
 // The same for L and U, which are the factors of the matrix with its rows exchanged.
 template <class Real>
-void solve_by_lu(Library library, int flow, View<Real> x, View<Real> lu, Swaps swaps, bool is_transposed = false) {
+void solve_by_lu(Library library, int flow, View<Real> x, View<Real> lu, Swaps swaps,
+                 bool is_transposed = false) {
   const View<Real> own = lu.transposed_if(is_transposed);
   solve_with<false>(library, flow, x, own, false, [=](int flows, View<Real> y) {
     if (!is_transposed) permute(flows, y, swaps);
@@ -72,19 +78,19 @@ void solve_by_lu(Library library, int flow, View<Real> x, View<Real> lu, Swaps s
   });
 }
 
-// Solves r + a x = b and a' r = c for a tall matrix: least squares if c is 0, and the least norm if b is. `stacked`
-// holds b above c, and then r above x. `invert` solves the same for a's values.
+// Solves r + a x = b and a' r = c for a tall matrix: least squares if c is 0, and the least norm if b is.
+// `stacked` holds b above c, and then r above x. `invert` solves the same for a's values.
 template <class Real, class Invert>
 void solve_augmented(Library library, View<Real> stacked, View<Real> a, bool is_singular, Invert invert) {
   const Index rows = a.rows;
-  const Real sign = minus_one_unless<Real>(is_singular);
   const auto subtract = [=](View<Real> y, View<Real> own, auto z) {
-    add_product(library, kTangents, y.top(rows), sign, own, z.from_row(rows));
-    add_product(library, kTangents, y.from_row(rows), sign, own.transposed(), z.top(rows));
+    add_product(library, kTangents, y.top(rows), -1, own, z.from_row(rows));
+    add_product(library, kTangents, y.from_row(rows), -1, own.transposed(), z.top(rows));
   };
   const auto invert_parts = [=](int flow, View<Real> y) { invert(flow, y.top(rows), y.from_row(rows)); };
   invert_parts(kValues, stacked);
   follow_solve(stacked, a, subtract, invert_parts);
+  if (is_singular) mark_singular(stacked, a);
 }
 
 // The values of `qr` are R and the reflectors, and its tangents those of the matrix.

@@ -1,5 +1,5 @@
-// The rules of the symmetric eigenproblem and of the SVD. The library has given the values and the vectors, which have
-// no tangents yet.
+// The rules of the symmetric eigenproblem and of the SVD. The library has given the values and the vectors,
+// which have no tangents yet.
 //
 // The first order is as in Giles' collection (2008). Each further round gains an order: it makes the vectors
 // orthonormal again, and takes the same step for what is left off the diagonal.
@@ -8,10 +8,12 @@
 namespace gradsmith {
 namespace routine {
 
-// Where values repeat, any basis of their vectors will do. This picks one with nothing special about it, in which a
-// reverse sweep can tell whether the result depends on the choice. `others` are the right singular vectors, if any.
+// Where values repeat, any basis of their vectors will do. This picks one with nothing special about it, in
+// which a reverse sweep can tell whether the result depends on the choice. `others` are the right singular
+// vectors, if any.
 template <class Real>
-void turn_repeated(Real* values, long count, Real* vectors, long rows, Real* others, long other_rows) noexcept;
+void turn_repeated(Real* values, long count, Real* vectors, long rows, Real* others,
+                   long other_rows) noexcept;
 
 }  // namespace routine
 
@@ -32,7 +34,8 @@ void split_into_turns(View<Real> projected, View<Real> values, Real least, bool 
   clear(kTangents, projected.diagonal());
 }
 
-// To the first order a symmetric function needs only the sum over repeated values. Beyond, it needs more than they are.
+// To the first order a symmetric function needs only the sum over repeated values. Beyond, it needs more than
+// they are.
 template <class Real>
 void require_distinct(View<Real> values, Real least) {
   for (Index k = 1; k < values.rows; ++k)
@@ -77,10 +80,12 @@ void follow_eigenvectors(Library library, View<Real> a, View<Real> values, View<
   }
 }
 
-// The columns of a full U beyond the thin one stay at right angles to that. How they turn among themselves is not known.
+// The columns of a full U beyond the thin one stay at right angles to that. How they turn among themselves is
+// not known.
 template <class Real>
 void follow_complement(Library library, View<Real> a, View<Real> thin, View<Real> rest) {
-  const Scratch<Real> overlaps(thin.columns, rest.columns), turns(rest.columns, rest.columns), zeros(rest.columns, 1);
+  const Scratch<Real> overlaps(thin.columns, rest.columns), turns(rest.columns, rest.columns),
+      zeros(rest.columns, 1);
   for (int round = 0; round < order(); ++round) {
     if (round > 0) orthonormalise(library, rest);
     clear(kTangents, overlaps);
@@ -89,7 +94,8 @@ void follow_complement(Library library, View<Real> a, View<Real> thin, View<Real
   }
   Real any_change = 0;
   for (Index j = 0; j < a.columns; ++j)
-    for (Index i = 0; i < a.rows; ++i) any_change += a(i, j) / (Real(i) + Real(1.618) * Real(j) + Real(2.718));
+    for (Index i = 0; i < a.rows; ++i)
+      any_change += a(i, j) / (Real(i) + Real(1.618) * Real(j) + Real(2.718));
   clear(kValues, zeros);
   add(kTangents, turns, 1, View<Real>{&any_change, turns.rows, turns.columns, 0, 0, kAll});
   split_into_turns(turns, zeros, Real(0), false);
@@ -109,14 +115,16 @@ void follow_tall_svd(Library library, View<Real> a, View<Real> values, View<Real
   }
   if (order() > 1 && !has_active_vectors && !is_active(values.data)) return;
   const Real least = routine::resolution(values.data, size);
-  if (order() == 1 && is_reversed()) routine::turn_repeated(values.data, size, left.data, rows, right.data, size);
+  if (order() == 1 && is_reversed())
+    routine::turn_repeated(values.data, size, left.data, rows, right.data, size);
 
   const Scratch<Real> projected(size, size), together(size, size), apart(size, size);
   const Scratch<Real> over_sums(size, size), over_values(size, 1);
   const auto inverse = [=](Real x) { return x > least ? 1 / x : undefined<Real>(); };
   for (Index j = 0; j < size; ++j) {
     over_values(j) = inverse(values.fixed().at(j));
-    for (Index i = 0; i < size; ++i) over_sums(i, j) = i == j ? 0 : inverse(values.fixed().at(i) + values.fixed().at(j));
+    for (Index i = 0; i < size; ++i)
+      over_sums(i, j) = i == j ? 0 : inverse(values.fixed().at(i) + values.fixed().at(j));
   }
   const auto step = [&](int flow, auto own_left, auto own_right) {
     add_product(library, flow, images, 1, a, own_right);
@@ -150,7 +158,8 @@ void follow_tall_svd(Library library, View<Real> a, View<Real> values, View<Real
     clear(kTangents, apart);
     step(kBoth, thin, right);
   }
-  if (left.columns > size) follow_complement(library, a, thin, left.block(0, size, rows, left.columns - size));
+  if (left.columns > size)
+    follow_complement(library, a, thin, left.block(0, size, rows, left.columns - size));
 }
 
 // The vectors are the columns of `u` and `v`, each of which lies side by side in a block of its own.

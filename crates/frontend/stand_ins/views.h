@@ -19,7 +19,11 @@ struct View {
 
   View transposed() const { return {data, columns, rows, across, down, -part}; }
   View transposed_if(bool is_so) const {
-    return {data, is_so ? columns : rows, is_so ? rows : columns, is_so ? across : down, is_so ? down : across,
+    return {data,
+            is_so ? columns : rows,
+            is_so ? rows : columns,
+            is_so ? across : down,
+            is_so ? down : across,
             is_so ? -part : part};
   }
   View only(int own) const { return {data, rows, columns, down, across, own}; }
@@ -62,9 +66,9 @@ using Number = typename Same<Real>::Type;
 template <class Real, bool IsFixedA, bool IsFixedB>
 void add_product(Library library, int flow, View<Real> c, Number<Real> alpha, View<Real, IsFixedA> a,
                  View<Real, IsFixedB> b) {
-  primitive::product<Real, IsFixedA, IsFixedB>(flow, library, c.rows, c.columns, a.columns, alpha, c.data, c.down,
-                                               c.across, c.part, a.data, a.down, a.across, a.part, b.data,
-                                               b.down, b.across, b.part);
+  primitive::product<Real, IsFixedA, IsFixedB>(flow, library, c.rows, c.columns, a.columns, alpha, c.data,
+                                               c.down, c.across, c.part, a.data, a.down, a.across, a.part,
+                                               b.data, b.down, b.across, b.part);
 }
 
 // `a` is one triangle of a symmetric matrix.
@@ -76,9 +80,11 @@ void add_symmetric_product(Library library, int flow, View<Real> c, Number<Real>
 }
 
 template <class Real, bool IsFixedA, bool IsFixedB>
-void add_elementwise(int flow, View<Real> c, Number<Real> alpha, View<Real, IsFixedA> a, View<Real, IsFixedB> b) {
+void add_elementwise(int flow, View<Real> c, Number<Real> alpha, View<Real, IsFixedA> a,
+                     View<Real, IsFixedB> b) {
   primitive::elementwise<Real, IsFixedA, IsFixedB>(flow, c.rows, c.columns, c.part, alpha, c.data, c.down,
-                                                   c.across, a.data, a.down, a.across, b.data, b.down, b.across);
+                                                   c.across, a.data, a.down, a.across, b.data, b.down,
+                                                   b.across);
 }
 
 template <class Real>
@@ -139,13 +145,14 @@ struct Swaps {
 
 template <class Real>
 void permute(int flow, View<Real> x, Swaps swaps, bool is_backwards = false) {
-  primitive::permute<Real>(flow, x.rows, x.columns, x.data, x.down, x.across, swaps.rows, swaps.count, swaps.base,
-                           is_backwards);
+  primitive::permute<Real>(flow, x.rows, x.columns, x.data, x.down, x.across, swaps.rows, swaps.count,
+                           swaps.base, is_backwards);
 }
 
 // By Q', or backwards by Q.
 template <class Real>
-void reflect(Library library, int flow, View<Real> x, View<Real> reflectors, const Real* tau, bool is_backwards) {
+void reflect(Library library, int flow, View<Real> x, View<Real> reflectors, const Real* tau,
+             bool is_backwards) {
   primitive::reflect<Real>(flow, library, x.rows, x.columns, reflectors.columns, is_backwards, x.data, x.down,
                            x.across, reflectors.data, reflectors.down, reflectors.across, tau);
 }

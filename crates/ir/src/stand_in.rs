@@ -56,3 +56,9 @@ pub enum StandInOp {
     /// value: its tangent in that sweep. The depth is that of the probes on the way from the seeds to it.
     Probe { depth: u8 },
 }
+
+/// Whether a routine of BLAS or LAPACK could have this name, in C or in Fortran.
+pub fn is_named_as_blas(name: &str) -> bool {
+    let is_fortran = name.starts_with(['s', 'd', 'c', 'z', 'i']) && name.find('_') == Some(name.len() - 1);
+    is_fortran || name.starts_with("cblas_") || name.starts_with("LAPACKE_")
+}

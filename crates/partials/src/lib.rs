@@ -42,8 +42,12 @@ pub enum Slope {
 pub fn is_flat(op: Op, index: usize) -> bool {
     matches!(
         (op, index),
-        (Op::Detach | Op::StandIn(StandInOp::Probe { .. }) | Op::Math(Floor | Ceil | Trunc | Round | Rint | Nearbyint | Logb), _)
-            | (Op::Math(Copysign | Nextafter | TanhSlope) | Op::StandIn(StandInOp::Seed { .. }), 1)
+        (
+            Op::Detach
+                | Op::StandIn(StandInOp::Probe { .. })
+                | Op::Math(Floor | Ceil | Trunc | Round | Rint | Nearbyint | Logb),
+            _
+        ) | (Op::Math(Copysign | Nextafter | TanhSlope) | Op::StandIn(StandInOp::Seed { .. }), 1)
             | (Op::Graft, 0)
     )
 }
@@ -57,7 +61,9 @@ pub fn slope(op: Op, index: usize, constants: &[Option<f64>]) -> Slope {
     let (x, y) = (Term::Arg(0), Term::Arg(1));
     Slope::Times(match (op, index) {
         (Op::Binary(BinaryOp::Sub), 1) | (Op::Negate, _) => return Slope::MinusOne,
-        (Op::Binary(BinaryOp::Add | BinaryOp::Sub) | Op::Convert | Op::Graft | Op::StandIn(_), _) => return Slope::One,
+        (Op::Binary(BinaryOp::Add | BinaryOp::Sub) | Op::Convert | Op::Graft | Op::StandIn(_), _) => {
+            return Slope::One;
+        }
         (Op::Select, _) => return Slope::OnlyIf(x, index == 1),
         (Op::Binary(BinaryOp::Mul) | Op::Chain, _) => Term::Arg(1 - index),
         (Op::Binary(BinaryOp::Div), 0) => 1.0 / y,

@@ -111,7 +111,9 @@ pub fn solve(scope: &Scope, pointers: &Pointers, escape: &ObjectEscape) -> Activ
     for site in scope.sites() {
         match site.inst.op {
             // Only the search for borders meets a seed outside those sweeps. To that, the unknowns vary.
-            Op::StandIn(StandInOp::Seed { depth }) if scope.request.recipe.probing().is_none_or(|own| own == depth) => {
+            Op::StandIn(StandInOp::Seed { depth })
+                if scope.request.recipe.probing().is_none_or(|own| own == depth) =>
+            {
                 inputs.push(scope.result(site))
             }
             Op::StandIn(StandInOp::Probe { .. }) => outputs.push(scope.arg(site, 0)),

@@ -331,7 +331,11 @@ impl<'a> Copier<'a> {
         }
         let called = self.b.block(|b| b.inst(inst.op, args, callee.returned().as_slice(), Vec::new()));
         self.b.open();
-        let stand_in = if may_write || callee.borrows() { self.give_up(&self.obstacle(id)) } else { self.skip(inst, id) };
+        let stand_in = if may_write || callee.borrows() {
+            self.give_up(&self.obstacle(id))
+        } else {
+            self.skip(inst, id)
+        };
         let stand_in = callee.returned().map(|ty| stand_in.unwrap_or_else(|| self.b.number(ty, 0)));
         let skipped = self.b.close(Vec::new(), Vec::from_iter(stand_in));
         self.b.branch(can_call, called, skipped).pop()

@@ -45,7 +45,12 @@ impl<'a> Call<'a> {
         let constant = (0..2).filter(|&index| factors[index].access.is_none());
         let stops: i64 = constant.map(|index| Flow::ZEROS_STOP[index]).sum();
         for index in (0..2).filter(|&index| factors[index].access.is_some()) {
-            self.on_shadows(duals, self.args.clone(), &[target, factors[index]], stops | Flow::ZEROS_STOP[index]);
+            self.on_shadows(
+                duals,
+                self.args.clone(),
+                &[target, factors[index]],
+                stops | Flow::ZEROS_STOP[index],
+            );
         }
         if let Some(position) = self.scale {
             let mut args = self.args.clone();
@@ -73,7 +78,8 @@ impl<'a> Call<'a> {
     fn record(&self, duals: &mut Duals<'a>) {
         let mut args = self.args[1..].to_vec();
         for &Operand { position, access, lasts } in self.operands {
-            let shadow = if access.is_some() { duals.dual(self.inst.args[position]) } else { self.args[position] };
+            let shadow =
+                if access.is_some() { duals.dual(self.inst.args[position]) } else { self.args[position] };
             // As `gradsmith::primitive::Array` has them.
             let traits = i64::from(lasts) | i64::from(access == Some(ShadowAccess::HashMap)) << 1;
             args.extend([shadow, duals.b.int(Ty::INT, traits)]);

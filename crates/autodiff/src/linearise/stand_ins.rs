@@ -22,7 +22,8 @@ pub(super) fn answer<'a>(duals: &mut Duals<'a>, inst: &'a Inst, op: StandInOp) {
                 // Each sweep doubles the annexes. A key of the table has room for twelve bits.
                 assert!(recipe.probing().is_some() || recipe.level() < 8, "too many sweeps for an annex");
                 let bit = recipe.probing().map_or(recipe.level(), |depth| 8 + depth);
-                let (op, object) = (Op::StandIn(StandInOp::Annex(number | 1 << bit)), duals.get(inst.args[0]));
+                let (op, object) =
+                    (Op::StandIn(StandInOp::Annex(number | 1 << bit)), duals.get(inst.args[0]));
                 let shadow = duals.b.value(op, &[object], duals.ty(result));
                 duals.set_dual(result, shadow);
             }

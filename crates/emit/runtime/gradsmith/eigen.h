@@ -1,4 +1,5 @@
-// The user's Eigen, for the primitives and for the values of dense decompositions. It follows the user's own includes.
+// The user's Eigen, for the primitives and for the values of dense decompositions. It follows the user's own
+// includes.
 #ifndef GRADSMITH_EIGEN_H
 #define GRADSMITH_EIGEN_H
 
@@ -18,15 +19,18 @@ struct ByEigen {
 
   template <int Order>
   static Factor<Order> factor(View<Real> x) {
-    return {x.data, x.rows, x.columns, Eigen::OuterStride<>(x.transposed_if(Order == Eigen::RowMajor).leading())};
+    return {x.data, x.rows, x.columns,
+            Eigen::OuterStride<>(x.transposed_if(Order == Eigen::RowMajor).leading())};
   }
 
   // Past the choice between this and plain loops, which has been made.
   template <int First, int Second>
   static void multiply_as(View<Real> c, Real alpha, View<Real> a, View<Real> b) {
-    Eigen::Map<Dense<Eigen::ColMajor>, 0, Eigen::OuterStride<>> target(c.data, c.rows, c.columns, Eigen::OuterStride<>(c.leading()));
+    Eigen::Map<Dense<Eigen::ColMajor>, 0, Eigen::OuterStride<>> target(c.data, c.rows, c.columns,
+                                                                       Eigen::OuterStride<>(c.leading()));
     Eigen::internal::generic_product_impl<Factor<First>, Factor<Second>, Eigen::DenseShape, Eigen::DenseShape,
-                                          Eigen::GemmProduct>::scaleAndAddTo(target, factor<First>(a), factor<Second>(b), alpha);
+                                          Eigen::GemmProduct>::scaleAndAddTo(target, factor<First>(a),
+                                                                             factor<Second>(b), alpha);
   }
 
   static void multiply(View<Real> c, Real alpha, View<Real> a, View<Real> b) {
@@ -46,7 +50,8 @@ const matrix::Library<Real> ByEigen<Real>::table = {multiply, nullptr};
 template <class Real>
 const void* const ByEigen<Real>::library = &table;
 
-// The matrix is the decomposition's own, and each of its arrays has its size already. So nothing is allocated.
+// The matrix is the decomposition's own, and each of its arrays has its size already. So nothing is
+// allocated.
 template <class Decomposition, class Matrix>
 void factor_in_place(Decomposition& decomposition, const Matrix& own) {
   decomposition.compute(own);
@@ -63,8 +68,9 @@ Matrix matrix_at(const typename Matrix::Scalar* data, long rows, long columns) {
 
 template <class Matrix>
 void copy_out(const Matrix& own, typename Matrix::Scalar* data, long columns) {
-  matrix::copy(View<typename Matrix::Scalar>::of(data, own.rows(), columns, 1, own.rows()),
-               View<typename Matrix::Scalar>::of(own.data(), own.rows(), columns, own.rowStride(), own.colStride()));
+  matrix::copy(
+      View<typename Matrix::Scalar>::of(data, own.rows(), columns, 1, own.rows()),
+      View<typename Matrix::Scalar>::of(own.data(), own.rows(), columns, own.rowStride(), own.colStride()));
 }
 
 template <class Solver, class Matrix>
@@ -81,7 +87,8 @@ void compute(Solver& solver, const Matrix& own, std::false_type) {
 template <class Solver, bool IsDirect, class Real>
 int find_eigenvectors(const Real* a, long size, Real* values, Real* vectors) {
   Solver solver;
-  compute(solver, matrix_at<typename Solver::MatrixType>(a, size, size), std::integral_constant<bool, IsDirect>());
+  compute(solver, matrix_at<typename Solver::MatrixType>(a, size, size),
+          std::integral_constant<bool, IsDirect>());
   copy_out(solver.eigenvalues(), values, 1);
   copy_out(solver.eigenvectors(), vectors, size);
   return solver.info();
@@ -109,14 +116,15 @@ template <class Solver>
 void set_switch_size(Solver&, long) {}
 
 template <class Solver, bool HasStaticOptions, class Real>
-int find_singular_vectors(const Real* a, long rows, long columns, unsigned options, int switch_size, Real* values,
-                          Real* u, long u_columns, Real* v, long v_columns) {
+int find_singular_vectors(const Real* a, long rows, long columns, unsigned options, int switch_size,
+                          Real* values, Real* u, long u_columns, Real* v, long v_columns) {
   Solver solver;
   set_switch_size(solver, switch_size);
   compute(solver, matrix_at<typename Solver::MatrixType>(a, rows, columns), options,
           std::integral_constant<bool, HasStaticOptions>());
   if (solver.info() == Eigen::InvalidInput) {
-    for (const auto& part : {std::make_pair(values, std::min(rows, columns)), {u, rows * u_columns}, {v, columns * v_columns}})
+    for (const auto& part :
+         {std::make_pair(values, std::min(rows, columns)), {u, rows * u_columns}, {v, columns * v_columns}})
       std::fill_n(part.first, part.second, std::numeric_limits<Real>::quiet_NaN());
     return solver.info();
   }

@@ -22,7 +22,8 @@ class Fingerprint {
     const std::size_t size = static_cast<std::size_t>(count) * sizeof(Element);
     for (std::size_t start = 0; start < size; start += sizeof sums_) {
       std::uint64_t words[kSums] = {};
-      start + sizeof words <= size ? std::memcpy(words, bytes + start, sizeof words) : std::memcpy(words, bytes + start, size - start);
+      start + sizeof words <= size ? std::memcpy(words, bytes + start, sizeof words)
+                                   : std::memcpy(words, bytes + start, size - start);
       for (int k = 0; k < kSums; ++k) sums_[k] = mixed(sums_[k], words[k]);
     }
     sums_[0] = mixed(sums_[0], size);
@@ -33,7 +34,9 @@ class Fingerprint {
   Fingerprint& add(const Eigen::SparseMatrixBase<Own>& base) {
     const Own& own = base.derived();
     if (own.isCompressed())
-      return add(own.valuePtr(), own.nonZeros()).add(own.innerIndexPtr(), own.nonZeros()).add(own.outerIndexPtr(), own.outerSize());
+      return add(own.valuePtr(), own.nonZeros())
+          .add(own.innerIndexPtr(), own.nonZeros())
+          .add(own.outerIndexPtr(), own.outerSize());
     for (long outer = 0; outer < own.outerSize(); ++outer) {
       const long start = own.outerIndexPtr()[outer], count = own.innerNonZeroPtr()[outer];
       add(own.valuePtr() + start, count).add(own.innerIndexPtr() + start, count);
@@ -70,24 +73,30 @@ void for_each_column(View<Real> x, Solve solve) {
   }
 }
 
-// Each kind of `Kept` is a copy of a solver that can solve the transposed system, and has two static functions for the
-// solver itself.
+// Each kind of `Kept` is a copy of a solver that can solve the transposed system, and has two static
+// functions for the solver itself.
 template <class Solver>
 class Cholesky : Solver {
   using Real = typename Solver::Scalar;
 
  public:
   explicit Cholesky(const Solver& solver)
-      : lower_(solver.*&Cholesky::m_matrix), diagonal_(solver.*&Cholesky::m_diag), order_(solver.permutationP()) {}
+      : lower_(solver.*&Cholesky::m_matrix),
+        diagonal_(solver.*&Cholesky::m_diag),
+        order_(solver.permutationP()) {}
 
   static Vector<Real> solve(const Solver& solver, const Vector<Real>& b) {
-    if (solver.info() != Eigen::Success) return Vector<Real>::Constant(b.size(), std::numeric_limits<Real>::quiet_NaN());
+    if (solver.info() != Eigen::Success)
+      return Vector<Real>::Constant(b.size(), std::numeric_limits<Real>::quiet_NaN());
     return solver.solve(b);
   }
 
   static Fingerprint fingerprint(const Solver& solver) {
     if (solver.info() != Eigen::Success) return {};
-    return Fingerprint().add(solver.*&Cholesky::m_matrix).add(solver.*&Cholesky::m_diag).add(solver.permutationP().indices());
+    return Fingerprint()
+        .add(solver.*&Cholesky::m_matrix)
+        .add(solver.*&Cholesky::m_diag)
+        .add(solver.permutationP().indices());
   }
 
   Vector<Real> solve_transposed(const Vector<Real>& b) const {
@@ -118,13 +127,15 @@ class Lu : Solver {
     this->m_perm_r = solver.rowsPermutation();
     this->m_mat.resize(size, size);
     this->m_Lstore.setInfos(size, size, own.lusup, own.xlusup, own.lsub, own.xlsub, own.supno, own.xsup);
-    ::new (&this->m_Ustore) decltype(this->m_Ustore)(size, size, solver.*&Lu::m_nnzU, own.xusub.data(), own.usub.data(), own.ucol.data());
+    ::new (&this->m_Ustore) decltype(this->m_Ustore)(size, size, solver.*&Lu::m_nnzU, own.xusub.data(),
+                                                     own.usub.data(), own.ucol.data());
     this->m_info = Eigen::Success;
     this->m_isInitialized = this->m_factorizationIsOk = true;
   }
 
   static Vector<Real> solve(const Solver& solver, const Vector<Real>& b) {
-    if (solver.info() != Eigen::Success) return Vector<Real>::Constant(b.size(), std::numeric_limits<Real>::quiet_NaN());
+    if (solver.info() != Eigen::Success)
+      return Vector<Real>::Constant(b.size(), std::numeric_limits<Real>::quiet_NaN());
     return solver.solve(b);
   }
 
@@ -220,9 +231,15 @@ struct Operations {
   static void solve(const void* solver, View<Real> x) {
     for_each_column(x, [&](const Vector<Real>& b) { return Kept::solve(solver_at(solver), b); });
   }
-  static std::uint64_t fingerprint(const void* solver) { return Kept::fingerprint(solver_at(solver)).value(); }
-  static void* keep(const void* solver) { return is_usable(solver_at(solver)) ? new Kept(solver_at(solver)) : nullptr; }
-  static bool is_usable(const Solver& solver) { return solver.info() == Eigen::Success || solver.info() == Eigen::NoConvergence; }
+  static std::uint64_t fingerprint(const void* solver) {
+    return Kept::fingerprint(solver_at(solver)).value();
+  }
+  static void* keep(const void* solver) {
+    return is_usable(solver_at(solver)) ? new Kept(solver_at(solver)) : nullptr;
+  }
+  static bool is_usable(const Solver& solver) {
+    return solver.info() == Eigen::Success || solver.info() == Eigen::NoConvergence;
+  }
   static void solve_transposed(void* kept, View<Real> x) {
     if (!kept) return matrix::fill(x, std::numeric_limits<Real>::quiet_NaN());
     for_each_column(x, [&](const Vector<Real>& b) { return static_cast<Kept*>(kept)->solve_transposed(b); });
@@ -234,7 +251,8 @@ struct Operations {
 };
 
 template <class Solver, class Kept>
-const matrix::SolverOperations<typename Solver::Scalar> Operations<Solver, Kept>::table = {solve, fingerprint, keep, solve_transposed, release};
+const matrix::SolverOperations<typename Solver::Scalar> Operations<Solver, Kept>::table = {
+    solve, fingerprint, keep, solve_transposed, release};
 template <class Solver, class Kept>
 const void* const Operations<Solver, Kept>::address = &table;
 
@@ -259,7 +277,8 @@ void factorise(Solver& solver, const Matrix& own) {
   solver.factorize(own);
 }
 
-// x holds the guess. Returns whether it has converged, and leaves what the solver would say in the last three.
+// x holds the guess. Returns whether it has converged, and leaves what the solver would say in the last
+// three.
 template <class Solver, class Kept, class Real>
 bool iterate(const Solver& solver, const Real* b, Real* x, long* iterations, Real* error, int* info) {
   const Report<Solver> report(solver);

@@ -25,7 +25,8 @@ template <class Residual, class Solver>
 auto implicit(Residual&& residual, Solver&& solver) {
   std::decay_t<decltype(solver())> y = 0;
   static_assert(std::is_floating_point<decltype(y)>::value, "the solver must return a floating-point number");
-  static_assert(std::is_arithmetic<std::decay_t<decltype(residual(y))>>::value, "the residual must return a number");
+  static_assert(std::is_arithmetic<std::decay_t<decltype(residual(y))>>::value,
+                "the residual must return a number");
   solving::solve_implicitly(&y, residual, solver);
   return y;
 }

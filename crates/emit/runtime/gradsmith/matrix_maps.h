@@ -72,14 +72,16 @@ void over_gaps(View<Real> x, const Real* values, Real least) {
   for (long j = 0; j < x.rows; ++j) {
     for (long i = 0; i < x.rows; ++i) {
       const Real gap = values[j] - values[i];
-      if (i != j && x(i, j) != 0) x(i, j) = std::fabs(gap) > least ? x(i, j) / gap : std::numeric_limits<Real>::quiet_NaN();
+      if (i != j && x(i, j) != 0)
+        x(i, j) = std::fabs(gap) > least ? x(i, j) / gap : std::numeric_limits<Real>::quiet_NaN();
     }
   }
 }
 
-// The diagonal holds the adjoints of the values, and the rest those of the angles between their vectors. Two vectors of
-// one value have no angle that could be found. That does no harm if the result stays the same as they turn, and it
-// takes the values alike: in a basis with nothing special about it, both together show that the slope there is 0.
+// The diagonal holds the adjoints of the values, and the rest those of the angles between their vectors. Two
+// vectors of one value have no angle that could be found. That does no harm if the result stays the same as
+// they turn, and it takes the values alike: in a basis with nothing special about it, both together show that
+// the slope there is 0.
 template <class Real>
 void over_gaps_transposed(View<Real> x, const Real* values, Real least) {
   const long size = x.rows;
@@ -88,7 +90,8 @@ void over_gaps_transposed(View<Real> x, const Real* values, Real least) {
   const Real unit = least > 0 ? least / closeness<Real>() : Real(1);
   for (long j = 0; j < size; ++j) {
     sizes[j] = 0;
-    for (long i = 0; i < size; ++i) sizes[j] = std::max(sizes[j], std::fabs(x(i, j)) * (i == j ? unit : Real(1)));
+    for (long i = 0; i < size; ++i)
+      sizes[j] = std::max(sizes[j], std::fabs(x(i, j)) * (i == j ? unit : Real(1)));
   }
   for (long j = 0; j < size; ++j) {
     for (long i = 0; i < j; ++i) {

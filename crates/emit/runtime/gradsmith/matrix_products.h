@@ -7,7 +7,8 @@
 namespace gradsmith {
 namespace matrix {
 
-// What the user has linked. Its targets lie by columns, and its factors by columns or by rows. Either may be null.
+// What the user has linked. Its targets lie by columns, and its factors by columns or by rows. Either may be
+// null.
 template <class Real>
 struct Library {
   // c += alpha a b
@@ -29,7 +30,8 @@ void multiply_in_loops(View<Real> c, Real alpha, View<Real> a, View<Real> b, int
   const View<Real> rows = a.transposed();
   for (long j = 0; j < c.columns; ++j) {
     for (long i = c.first_row(j); i < c.end_row(j); ++i) {
-      const long first = std::max(rows.first_row(i), b.first_row(j)), end = std::min(rows.end_row(i), b.end_row(j));
+      const long first = std::max(rows.first_row(i), b.first_row(j)),
+                 end = std::min(rows.end_row(i), b.end_row(j));
       Real sum = 0;
       bool has_term = stops == 0;
       for (long k = first; k < end && stops == 0; ++k) sum += a(i, k) * b(k, j);
@@ -86,7 +88,8 @@ void multiply(const Library<Real>& library, View<Real> c, Real alpha, View<Real>
   if (is_small && c.down == 1 && a.down == 1) return multiply_by_columns(c, alpha, a, b);
   if ((is_small && depth > 1) || !library.multiply) return multiply_in_loops(c, alpha, a, b);
 
-  const long tall = c.is_full() && a.is_full() ? 0 : c.rows, wide = c.is_full() && b.is_full() ? 0 : c.columns;
+  const long tall = c.is_full() && a.is_full() ? 0 : c.rows,
+             wide = c.is_full() && b.is_full() ? 0 : c.columns;
   const long deep = a.is_full() && b.is_full() ? 0 : depth, longest = std::max(std::max(tall, wide), deep);
   if (longest > kLeaf) {
     for (long start = 0, size = half_of(longest); start < longest; start += size, size = longest - size) {
@@ -175,7 +178,8 @@ void solve(const Library<Real>& library, View<Real> x, View<Real> t, bool is_uni
   solve(library, x.rows_from(first, half), t.block(first, first, half, half), is_unit);
   multiply(library, x.rows_from(second, size - half), Real(-1), t.block(second, first, size - half, half),
            x.rows_from(first, half));
-  solve(library, x.rows_from(second, size - half), t.block(second, second, size - half, size - half), is_unit);
+  solve(library, x.rows_from(second, size - half), t.block(second, second, size - half, size - half),
+        is_unit);
 }
 
 // Runs `quickly`, and if that leaves what is not finite, starts again and runs `carefully`.
@@ -194,8 +198,7 @@ template <class Real>
 void solve(const Library<Real>& library, View<Real> x, View<Real> t, bool is_unit, bool zeros_stop) {
   if (!zeros_stop) return solve(library, x, t, is_unit);
   if (x.rows * x.rows * x.columns <= kFewProducts / 8) return solve_in_loops(x, t, is_unit, true);
-  with_second_try(
-      x, [&] { solve(library, x, t, is_unit); }, [&] { solve_in_loops(x, t, is_unit, true); });
+  with_second_try(x, [&] { solve(library, x, t, is_unit); }, [&] { solve_in_loops(x, t, is_unit, true); });
 }
 
 }  // namespace matrix

@@ -23,7 +23,8 @@ class Adjoints {
     is_there_ = is_target || has_entry(tape, values);
     if (!is_there_) return;
     entries_ = tape.reserve<Real*>(values.size());
-    for_each_entry([&](long i, long j, Real*& entry) { entry = tape.slot<Real>(&values(i, j), &view_(i, j)); });
+    for_each_entry(
+        [&](long i, long j, Real*& entry) { entry = tape.slot<Real>(&values(i, j), &view_(i, j)); });
   }
 
   explicit operator bool() const { return is_there_; }
@@ -83,7 +84,8 @@ template <class Transpose>
 void* record(Tape& tape, Transpose transpose) {
   struct Own : Record {
     explicit Own(Transpose own)
-        : Record{[](const Record* self) -> long double { return static_cast<const Own*>(self)->run(); }}, run(own) {}
+        : Record{[](const Record* self) -> long double { return static_cast<const Own*>(self)->run(); }},
+          run(own) {}
     Transpose run;
   };
   return static_cast<Record*>(::new (tape.allocate(sizeof(Own))) Own(transpose));

@@ -19,13 +19,16 @@ const void* const PlainLoops<Real>::library = &table;
 
 template <class Real>
 Real resolution(const Real* values, long count) {
-  return count > 0 ? matrix::closeness<Real>() * std::max(std::fabs(values[0]), std::fabs(values[count - 1])) : Real(0);
+  return count > 0 ? matrix::closeness<Real>() * std::max(std::fabs(values[0]), std::fabs(values[count - 1]))
+                   : Real(0);
 }
 
 // Reflects the columns from `first` on, in a mirror that lies along no axis.
 template <class Real>
 void mirror(Real* vectors, long rows, long first, long count) {
-  const auto normal = [](long k) { return static_cast<Real>(1.5 + std::sin(2.3 * static_cast<double>(k) + 0.4)); };
+  const auto normal = [](long k) {
+    return static_cast<Real>(1.5 + std::sin(2.3 * static_cast<double>(k) + 0.4));
+  };
   Real length = 0;
   for (long k = 0; k < count; ++k) length += normal(k) * normal(k);
   matrix::Room<Real> room(rows);
@@ -49,7 +52,8 @@ void turn_repeated(Real* values, long count, Real* vectors, long rows, Real* oth
     mirror(others, other_rows, first, end - first);
     // Those that only rounding has parted get equal adjoints.
     for (long k = first + 1; k < end; ++k)
-      if (std::fabs(values[k] - values[first]) <= 32 * epsilon * std::fabs(values[first])) values[k] = values[first];
+      if (std::fabs(values[k] - values[first]) <= 32 * epsilon * std::fabs(values[first]))
+        values[k] = values[first];
   }
   // A singular value of exactly 0 would hide that the result uses its left vector.
   for (long k = 1; k < count && other_rows > 0; ++k)
@@ -57,7 +61,8 @@ void turn_repeated(Real* values, long count, Real* vectors, long rows, Real* oth
       values[k] = std::min(values[k - 1], epsilon * epsilon * values[0]);
 }
 
-// A pivot is 0 if it is lost in the rounding of what was subtracted from it, whatever the scales of rows and columns.
+// A pivot is 0 if it is lost in the rounding of what was subtracted from it, whatever the scales of rows and
+// columns.
 template <class Real>
 bool factor_lu(Real* data, long size, int* swaps) {
   const auto a = matrix::View<Real>::of(data, size, size, 1, size);
@@ -74,7 +79,8 @@ bool factor_lu(Real* data, long size, int* swaps) {
     for (long j = 0; j < size; ++j) std::swap(a(k, j), a(best, j));
     Real subtracted = 0;
     for (long j = 0; j < k; ++j) subtracted += std::fabs(a(k, j) * a(j, k));
-    if (!matrix::is_finite(a(k, k)) || std::fabs(a(k, k)) <= 8 * std::numeric_limits<Real>::epsilon() * subtracted)
+    if (!matrix::is_finite(a(k, k)) ||
+        std::fabs(a(k, k)) <= 8 * std::numeric_limits<Real>::epsilon() * subtracted)
       return false;
     // Residuals are often banded.
     long end = size;
@@ -90,7 +96,8 @@ bool factor_lu(Real* data, long size, int* swaps) {
 
 template <class Real>
 void invert_column(const void* operations, const void* solver, long rows, Real* column) {
-  static_cast<const matrix::SolverOperations<Real>*>(operations)->solve(solver, matrix::View<Real>::of(column, rows, 1, 1, rows));
+  static_cast<const matrix::SolverOperations<Real>*>(operations)
+      ->solve(solver, matrix::View<Real>::of(column, rows, 1, 1, rows));
 }
 
 }  // namespace routine

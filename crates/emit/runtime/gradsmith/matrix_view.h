@@ -20,9 +20,11 @@ template <class Real>
 struct View {
   static constexpr long kFar = 1L << 60;
 
-  // A part is 0 for all, 1 for the lower triangle, 2 for that without the diagonal, and negative for the upper ones.
+  // A part is 0 for all, 1 for the lower triangle, 2 for that without the diagonal, and negative for the
+  // upper ones.
   static View of(const Real* data, long rows, long columns, long down, long across, int part = 0) {
-    return {const_cast<Real*>(data), rows, columns, down, across, part > 0 ? part - 1 : -kFar, part < 0 ? part + 1 : kFar + 0};
+    return {const_cast<Real*>(data),       rows, columns, down, across, part > 0 ? part - 1 : -kFar,
+            part < 0 ? part + 1 : kFar + 0};
   }
 
   Real& operator()(long i, long j) const { return data[i * down + j * across]; }
@@ -43,7 +45,9 @@ struct View {
   View rows_from(long i, long height) const { return block(i, 0, height, columns); }
   View columns_from(long j, long width) const { return block(0, j, rows, width); }
   View whole() const { return of(data, rows, columns, down, across); }
-  View at(const Real* other) const { return {const_cast<Real*>(other), rows, columns, down, across, low, high}; }
+  View at(const Real* other) const {
+    return {const_cast<Real*>(other), rows, columns, down, across, low, high};
+  }
 
   // What a compact copy has room for. A step of 0 stays 0.
   long size() const { return (down == 0 ? 1 : rows) * (across == 0 ? 1 : columns); }
@@ -67,7 +71,8 @@ void for_each(View<Real> x, View<Real> a, View<Real> b, Visit visit) {
   if (x.is_by_rows() && x.across != 0) x = x.transposed(), a = a.transposed(), b = b.transposed();
   for (long j = 0; j < x.columns; ++j) {
     const long first = x.first_row(j), end = x.end_row(j);
-    Real *const own = x.data + j * x.across, *const one = a.data + j * a.across, *const other = b.data + j * b.across;
+    Real *const own = x.data + j * x.across, *const one = a.data + j * a.across,
+                *const other = b.data + j * b.across;
     if (x.down == 1 && a.down == 1 && b.down == 0) {
       const Real same = *other;
       for (long i = first; i < end; ++i) visit(own[i], one[i], same);

@@ -193,7 +193,9 @@ class Tape {
   }
 
   // Zeroed room for two words, which belongs to an object's address. No level of the table has such a key.
-  void* annex(const volatile void* object, std::uintptr_t number) { return entry(key(object, 15) + (number << 48)); }
+  void* annex(const volatile void* object, std::uintptr_t number) {
+    return entry(key(object, 15) + (number << 48));
+  }
 
   // Memory with no shadow has its own address in place of one. An array of unknown length has that address
   // plus a multiple of 2^48, which differs for each parameter.

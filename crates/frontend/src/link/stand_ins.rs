@@ -14,7 +14,9 @@ static LIBRARIES: LazyLock<Arc<Tree>> = LazyLock::new(|| {
     let export = read_export(include_bytes!(concat!(env!("OUT_DIR"), "/libraries.json")));
     let mut tree = export.ok().and_then(|export| export.tree).expect("the build script has made it");
     // The user's sources may declare the routines in any way, or not at all.
-    for function in tree.functions.iter_mut().filter(|own| own.part.is_some() && !own.qualified_name.contains("::")) {
+    for function in
+        tree.functions.iter_mut().filter(|own| own.part.is_some() && !own.qualified_name.contains("::"))
+    {
         function.syntax = CallSyntax::Linked { symbol: function.name.clone(), is_variadic: false };
     }
     Arc::new(tree)
@@ -55,7 +57,8 @@ fn parameter_shapes(tree: &Tree, function: &Function) -> Vec<Shape> {
 fn is_declared_alike(tree: &Tree, declared: &Function, stand_in: &Function) -> bool {
     let (own, wanted) = (parameter_shapes(tree, declared), parameter_shapes(&LIBRARIES, stand_in));
     let results = (shape(tree, declared.result), shape(&LIBRARIES, stand_in.result));
-    own.strip_prefix(&wanted[..]).is_some_and(|rest| rest.iter().all(|shape| matches!(shape, Shape::Integer(_))))
+    own.strip_prefix(&wanted[..])
+        .is_some_and(|rest| rest.iter().all(|shape| matches!(shape, Shape::Integer(_))))
         && (results.0 == results.1 || matches!(results, (Shape::Integer(_), Shape::Void | Shape::Integer(_))))
 }
 
@@ -72,7 +75,8 @@ impl Linked {
 
     /// The classes that have been taken as sealed, and whose factors something exposes.
     pub(super) fn broken_seals(&self) -> BTreeSet<Option<String>> {
-        let seals: BTreeSet<_> = self.ids.keys().filter_map(|&own| Some(&self.function(own).seal.as_ref()?.class)).collect();
+        let seals: BTreeSet<_> =
+            self.ids.keys().filter_map(|&own| Some(&self.function(own).seal.as_ref()?.class)).collect();
         let exposed = self.entities.iter().flat_map(|entity| &self.function(entity.defined).exposes);
         exposed.filter(|class| seals.contains(class)).cloned().collect()
     }
@@ -82,8 +86,12 @@ impl Linked {
         for id in 0..count {
             let defined = self.entities[id].defined;
             let (tree, function) = (&self.trees[defined.0], self.function(defined));
-            let is_routine = function.body.is_none() && (function.name.ends_with('_') || function.name.contains("cblas_") || function.name.contains("LAPACKE_"));
-            let definition = function.symbol.as_deref().filter(|_| is_routine).and_then(|symbol| LIBRARIES.definition(symbol));
+            let is_routine = function.body.is_none() && gradsmith_ir::is_named_as_blas(&function.name);
+            let definition = function
+                .symbol
+                .as_deref()
+                .filter(|_| is_routine)
+                .and_then(|symbol| LIBRARIES.definition(symbol));
             let Some(index) = definition.and_then(|definition| definition.function) else { continue };
             if is_declared_alike(tree, function, &LIBRARIES.functions[index]) {
                 self.trees.resize(source + 1, Arc::clone(&LIBRARIES));

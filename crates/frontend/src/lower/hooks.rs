@@ -51,7 +51,9 @@ impl Lowerer<'_> {
     pub(super) fn rounded(&mut self, address: Value, value: Value) -> Value {
         let (ty, module) = (self.b.ty(value), self.b.module);
         let hook = self.hooks.rounded.iter().find(|&&hook| module.declarations[hook].result.ty == ty);
-        let Some(&hook) = hook.filter(|_| self.source.standard_name.is_none() && self.source.part.is_none() && !self.is_exact) else {
+        let Some(&hook) = hook
+            .filter(|_| self.source.standard_name.is_none() && self.source.part.is_none() && !self.is_exact)
+        else {
             return value;
         };
         // A copy of a variable is exact, unless it narrows.

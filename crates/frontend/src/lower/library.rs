@@ -26,7 +26,9 @@ impl Lowerer<'_> {
         let callee = self.linked.function(self.linked.entity(function).defined);
         let name = callee.library_name.as_deref()?;
         let ty = self.b.module.declarations[function].result.ty;
-        if let Some(result) = name.strip_prefix("gradsmith::").and_then(|name| self.of_stand_in(name, args, ty)) {
+        if let Some(result) =
+            name.strip_prefix("gradsmith::").and_then(|name| self.of_stand_in(name, args, ty))
+        {
             return Some(result);
         }
         match (name, args) {

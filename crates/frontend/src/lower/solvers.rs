@@ -23,9 +23,12 @@ pub(super) fn detach_solvers(module: &mut Module, functions: &mut Functions) {
     });
     opaque.retain(|&id| {
         let own = &module.declarations[functions[id].origin];
-        own.syntax != CallSyntax::Unreachable && !own.standard && own.moved_objects(&module.types).next().is_none()
+        own.syntax != CallSyntax::Unreachable
+            && !own.standard
+            && own.moved_objects(&module.types).next().is_none()
     });
-    let mut detacher = Detacher { module, functions, opaque, copies: FxHashMap::default(), marked: FxHashMap::default() };
+    let mut detacher =
+        Detacher { module, functions, opaque, copies: FxHashMap::default(), marked: FxHashMap::default() };
     for root in roots {
         let copy = detacher.copy(root);
         detacher.functions[root] = detacher.functions[copy].clone();
@@ -60,12 +63,18 @@ impl Detacher<'_> {
 
     fn redirected(&mut self, op: Op) -> Op {
         match op {
-            Op::Call(callee) if self.opaque.contains(&callee) => self.as_constant(self.functions[callee].origin),
+            Op::Call(callee) if self.opaque.contains(&callee) => {
+                self.as_constant(self.functions[callee].origin)
+            }
             Op::Call(callee) => Op::Call(self.copy(callee)),
             Op::CallOriginal(callee) => {
                 let own = &self.module.declarations[callee];
                 let is_harmless = own.never_returns || (own.standard && own.effect.is_confined());
-                if is_harmless || own.syntax == CallSyntax::Unreachable { op } else { self.as_constant(callee) }
+                if is_harmless || own.syntax == CallSyntax::Unreachable {
+                    op
+                } else {
+                    self.as_constant(callee)
+                }
             }
             _ => op.without_checkpoints(),
         }
@@ -110,13 +119,19 @@ impl<'a> Rewrite<'a> for WithDetachedLoads<'a> {
 
 /// Gives the seeds and probes of each function a depth: one more than that of any which it reaches.
 pub(super) fn rank_probes(functions: &mut Functions) {
-    let probes = |own: &Function| own.body.any(|inst| matches!(inst.op, Op::StandIn(StandInOp::Probe { .. })));
+    let probes =
+        |own: &Function| own.body.any(|inst| matches!(inst.op, Op::StandIn(StandInOp::Probe { .. })));
     let probing: Vec<FuncId> = functions.keys().filter(|&id| probes(&functions[id])).collect();
     let mut depths = FxHashMap::<FuncId, u8>::default();
-    for id in callees_first(functions, probing.iter().copied()).into_iter().filter(|id| probing.contains(id)) {
-        let inner = callees_first(functions, functions[id].callees()).into_iter().filter(|own| probing.contains(own));
+    for id in callees_first(functions, probing.iter().copied()).into_iter().filter(|id| probing.contains(id))
+    {
+        let inner =
+            callees_first(functions, functions[id].callees()).into_iter().filter(|own| probing.contains(own));
         // One that has no depth yet is in a recursion.
-        let own = inner.map(|own| depths.get(&own).map_or(u8::MAX, |depth| depth.saturating_add(1))).max().unwrap_or(0);
+        let own = inner
+            .map(|own| depths.get(&own).map_or(u8::MAX, |depth| depth.saturating_add(1)))
+            .max()
+            .unwrap_or(0);
         depths.insert(id, own);
         functions[id].body.walk_mut(&mut |inst| {
             if let Op::StandIn(StandInOp::Seed { depth } | StandInOp::Probe { depth }) = &mut inst.op {

@@ -6,7 +6,12 @@ use super::Lowerer;
 
 impl Lowerer<'_> {
     /// What the user's declaration has beyond the stand-in's means nothing.
-    pub(super) fn call_stand_in(&mut self, routine: DeclId, stand_in: DeclId, mut args: Vec<Value>) -> Option<Value> {
+    pub(super) fn call_stand_in(
+        &mut self,
+        routine: DeclId,
+        stand_in: DeclId,
+        mut args: Vec<Value>,
+    ) -> Option<Value> {
         let declarations = &self.b.module.declarations;
         args.truncate(declarations[stand_in].parameters.len());
         let result = self.emit_call(Op::CallOriginal, stand_in, args);

@@ -115,7 +115,14 @@ impl Relocate for Op {
             Throw { .. } | Guard | Dismiss | Fail | If | For { .. } | Loop { .. } | Team | GivenTranspose => {
             }
             Push | Pop | Reserve | Mark | Release | Regrow | BlockSize | TableSlot { .. } => {}
-            Notes(_) | Lanes(_) | Batch(_) | Border(_) | StandIn(_) | Sync(_) | Redirect(_) | Runtime { .. } => {}
+            Notes(_)
+            | Lanes(_)
+            | Batch(_)
+            | Border(_)
+            | StandIn(_)
+            | Sync(_)
+            | Redirect(_)
+            | Runtime { .. } => {}
         }
     }
 }

@@ -65,9 +65,14 @@ impl Usual<'_> {
         let arg = |index: usize| args.get(index).map(|&arg| values.ty(arg));
         let types = &self.module.types;
         match op {
-            Op::Binary(_) | Op::Negate | Op::Not | Op::Chain | Op::Detach | Op::Graft | Op::Index | Op::Redirect(_) => {
-                arg(0)
-            }
+            Op::Binary(_)
+            | Op::Negate
+            | Op::Not
+            | Op::Chain
+            | Op::Detach
+            | Op::Graft
+            | Op::Index
+            | Op::Redirect(_) => arg(0),
             Op::Compare(_) => Some(if arg(0)? == Ty::LANES { Ty::LANE_MASK } else { Ty::BOOL }),
             Op::Select | Op::ATOMIC_ADD | Op::TableSlot { .. } => arg(1),
             Op::Math(math) => arg(math.parameters().find('x')?),
