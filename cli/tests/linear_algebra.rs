@@ -5,6 +5,7 @@ mod build;
 mod support;
 
 use std::env;
+use std::fs;
 use std::io::{self, Write};
 use std::process::Command;
 
@@ -41,9 +42,32 @@ fn a_sample_of_each_kind() {
 fn a_routine_without_a_rule_is_named() {
     let folder = tempfile::tempdir().unwrap();
     let source = in_repository("fixtures/cases/blas/routines_without_rules.cpp");
-    let failure = build_and_run(&source, folder.path(), GCC, &["-lopenblas"]).unwrap_err().to_string();
+    let failure = build_and_run(&source, folder.path(), GCC, &["-lopenblas"]).unwrap_err();
     for words in ["`dgeqp3_`", "`cblas_zgemm`", "GRADSMITH_LENGTHS"] {
         assert!(failure.contains(words), "{failure}");
+    }
+}
+
+#[test]
+fn a_short_adjoint_or_direction_stops_the_call() {
+    let folder = tempfile::tempdir().unwrap();
+    let source = folder.path().join("short.cpp");
+    let text = r#"
+        #include <cblas.h>
+        #include "clad/Differentiator/Differentiator.h"
+        double f(const double* x) { return cblas_ddot(2, x, 2, x, -2); }
+        int main(int count, char** words) {
+          double x[3] = {1, 2, 3}, enough[3] = {}, too_few[2] = {};
+          if (count == 1) clad::gradient(f).execute(x, enough);
+          else if (*words[1] == 'r') clad::gradient(f).execute(x, too_few);
+          else gradsmith::jacobian_vector_product(f).execute(x, too_few);
+          return enough[0] == 6 && enough[2] == 2 ? 0 : 1;
+        }"#;
+    fs::write(&source, text).unwrap();
+    build_and_run(&source, folder.path(), GCC, &["-lopenblas"]).unwrap_or_else(|failure| panic!("{failure}"));
+    for mode in ["reverse", "forward"] {
+        let failure = run(Command::new(folder.path().join("program")).arg(mode)).unwrap_err();
+        assert!(failure.contains("too few numbers"), "{failure}");
     }
 }
 

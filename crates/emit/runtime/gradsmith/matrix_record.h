@@ -4,6 +4,7 @@
 
 #include <new>
 
+#include "lengths.h"
 #include "matrix_view.h"
 #include "tape.h"
 
@@ -13,13 +14,33 @@ namespace matrix {
 // The bits that follow an array's shadow.
 enum Traits { kLasts = 1, kMayBeTabled = 2 };
 
+// The view may lie in an adjoint or a direction that the caller has made too short.
+template <class Real>
+View<Real> within_length(View<Real> x) {
+  if (!lengths::current()) return x;
+  long from = std::numeric_limits<long>::max(), to = std::numeric_limits<long>::min();
+  for (long j = 0; j < x.columns; ++j) {
+    if (x.first_row(j) >= x.end_row(j)) continue;
+    const long one = x.first_row(j) * x.down + j * x.across,
+               other = (x.end_row(j) - 1) * x.down + j * x.across;
+    from = std::min(from, std::min(one, other));
+    to = std::max(to, std::max(one, other) + 1);
+  }
+  constexpr long size = sizeof(Real);
+  if (from < to) lengths::check(lengths::current(), x.data, x.data, from * size, to * size);
+  return x;
+}
+
 // Where the adjoints of an array are: in its shadow, in entries of the table, or nowhere.
 template <class Real>
 class Adjoints {
  public:
   Adjoints(Tape& tape, View<Real> values, const Real* shadow, int traits, bool is_target)
       : view_(values.at(shadow)), is_there_(shadow != values.data && !values.is_empty()) {
-    if (!(traits & kMayBeTabled) || values.is_empty() || Tape::is_storage(values.data, shadow)) return;
+    if (!(traits & kMayBeTabled) || values.is_empty() || Tape::is_storage(values.data, shadow)) {
+      if (is_there_) within_length(view_);
+      return;
+    }
     is_there_ = is_target || has_entry(tape, values);
     if (!is_there_) return;
     entries_ = tape.reserve<Real*>(values.size());

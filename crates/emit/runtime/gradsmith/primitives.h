@@ -42,9 +42,10 @@ void product(int flow, const void* library, long rows, long columns, long depth,
              long c_down, long c_across, int c_part, const Real* a, long a_down, long a_across, int a_part,
              const Real* b, long b_down, long b_across, int b_part) {
   if (flow & kValues)
-    multiply(library_at<Real>(library), View<Real>::of(c, rows, columns, c_down, c_across, c_part), alpha,
-             View<Real>::of(a, rows, depth, a_down, a_across, a_part),
-             View<Real>::of(b, depth, columns, b_down, b_across, b_part), flow & kAnyStops);
+    multiply(library_at<Real>(library),
+             within_length(View<Real>::of(c, rows, columns, c_down, c_across, c_part)), alpha,
+             within_length(View<Real>::of(a, rows, depth, a_down, a_across, a_part)),
+             within_length(View<Real>::of(b, depth, columns, b_down, b_across, b_part)), flow & kAnyStops);
 }
 
 template <class Real>
@@ -88,9 +89,9 @@ template <class Real, bool, bool>
 void elementwise(int flow, long rows, long columns, int part, Real alpha, Real* c, long c_down, long c_across,
                  const Real* a, long a_down, long a_across, const Real* b, long b_down, long b_across) {
   if (flow & kValues)
-    add_elementwise(View<Real>::of(c, rows, columns, c_down, c_across, part), alpha,
-                    View<Real>::of(a, rows, columns, a_down, a_across),
-                    View<Real>::of(b, rows, columns, b_down, b_across), flow);
+    add_elementwise(within_length(View<Real>::of(c, rows, columns, c_down, c_across, part)), alpha,
+                    within_length(View<Real>::of(a, rows, columns, a_down, a_across, part)),
+                    within_length(View<Real>::of(b, rows, columns, b_down, b_across, part)), flow);
 }
 
 template <class Real>
@@ -123,7 +124,7 @@ template <class Real>
 void scale(int flow, long rows, long columns, int part, Real* x, long x_down, long x_across, const Real* a,
            long a_down, long a_across) {
   if (flow & kValues)
-    matrix::scale(View<Real>::of(x, rows, columns, x_down, x_across, part),
+    matrix::scale(within_length(View<Real>::of(x, rows, columns, x_down, x_across, part)),
                   View<Real>::of(a, rows, columns, a_down, a_across), flow & kFirstStops);
 }
 
@@ -141,7 +142,8 @@ template <class Real>
 void solve(int flow, const void* library, long rows, long columns, bool is_unit, Real* x, long x_down,
            long x_across, const Real* t, long t_down, long t_across, int t_part) {
   if (flow & kValues)
-    matrix::solve(library_at<Real>(library), View<Real>::of(x, rows, columns, x_down, x_across),
+    matrix::solve(library_at<Real>(library),
+                  within_length(View<Real>::of(x, rows, columns, x_down, x_across)),
                   View<Real>::of(t, rows, rows, t_down, t_across, t_part), is_unit, flow & kFirstStops);
 }
 
@@ -161,7 +163,8 @@ template <class Real>
 void permute(int flow, long rows, long columns, Real* x, long x_down, long x_across, const int* swaps,
              long count, int base, bool is_backwards) {
   if (flow & kValues)
-    matrix::permute(View<Real>::of(x, rows, columns, x_down, x_across), swaps, count, base, is_backwards);
+    matrix::permute(within_length(View<Real>::of(x, rows, columns, x_down, x_across)), swaps, count, base,
+                    is_backwards);
 }
 
 template <class Real>
@@ -179,7 +182,8 @@ template <class Real>
 void reflect(int flow, const void* library, long rows, long columns, long count, bool is_backwards, Real* x,
              long x_down, long x_across, const Real* v, long v_down, long v_across, const Real* tau) {
   if (flow & kValues)
-    matrix::reflect(library_at<Real>(library), View<Real>::of(x, rows, columns, x_down, x_across),
+    matrix::reflect(library_at<Real>(library),
+                    within_length(View<Real>::of(x, rows, columns, x_down, x_across)),
                     View<Real>::of(v, rows, count, v_down, v_across, 2), tau, is_backwards);
 }
 

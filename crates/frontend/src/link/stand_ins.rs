@@ -38,7 +38,7 @@ fn shape(tree: &Tree, ty: TypeIndex) -> Shape {
         Type::Void => Shape::Void,
         Type::Float => Shape::Float,
         Type::Double => Shape::Double,
-        Type::Int { bytes, .. } => Shape::Integer((*bytes).into()),
+        Type::Int { bytes, .. } => Shape::Integer(*bytes),
         Type::Enum { underlying, .. } => shape(tree, *underlying),
         Type::Pointer { to, .. } => Shape::Pointer(Box::new(shape(tree, *to))),
         _ => Shape::Other,
