@@ -14,11 +14,12 @@ use support::{CLANG, GCC, GRADSMITH, in_repository, run};
 /// Their containers and libraries take g++ too long to optimise in every run.
 const HEAVY_GROUPS: [&str; 6] = ["classes", "library", "custom", "modes", "edges", "jacobians"];
 
-/// One test for each group, compiler and level. The attribute goes on each group's test with Clang.
+/// One test for each group, compiler and level. The attributes go on each group's tests with GCC and Clang.
 macro_rules! groups {
-    (#[$clang:meta] $($group:ident),*) => {$(
+    (#[$gcc:meta] #[$clang:meta] $($group:ident),*) => {$(
         mod $group {
             #[test]
+            #[$gcc]
             fn gcc() {
                 crate::check_with_gcc(stringify!($group));
             }
@@ -41,16 +42,23 @@ macro_rules! groups {
 mod acceptance {
     groups!(
         #[cfg(test)]
+        #[cfg(test)]
         scalar,
         control,
         memory,
-        forward,
-        project,
-        speed,
         openmp
     );
     groups!(
         #[ignore = "`ci/test --all` runs it"]
+        #[ignore = "`ci/test --all` runs it"]
+        library
+    );
+    groups!(
+        #[cfg(test)]
+        #[ignore = "`ci/test --all` runs it"]
+        forward,
+        project,
+        speed,
         calls,
         refusals,
         classes,
@@ -58,7 +66,6 @@ mod acceptance {
         reported,
         modes,
         soundness,
-        library,
         range,
         edges,
         jacobians

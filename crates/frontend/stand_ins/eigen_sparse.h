@@ -208,6 +208,25 @@ If<is_real<Solver>() && is_in_memory<Target>(), bool> SparseLU_solve_impl(
 
 namespace open {
 
+#if EIGEN_MAJOR_VERSION == 5
+// Its own `realloc` serves the values and the indices alike, which hides their types.
+template <class Element>
+void move_to_new_block(Element*& data, Index size, Index old_size) {
+  Element* const old = data;
+  data = Eigen::internal::conditional_aligned_new_auto<Element, true>(size);
+  for (Index k = 0; k < lesser(size, old_size); ++k) data[k] = old[k];
+  Eigen::internal::conditional_aligned_delete_auto<Element, true>(old, old_size);
+}
+
+template <class Storage>
+If<HasLibrary<typename Storage::Scalar>::value> CompressedStorage_reallocate(Storage* self,
+                                                                             Eigen::Index size) {
+  move_to_new_block(self->m_values, size, self->m_allocatedSize);
+  move_to_new_block(self->m_indices, size, self->m_allocatedSize);
+  self->m_allocatedSize = size;
+}
+#endif
+
 template <class Solver, class Given, class Target>
 If<has_own_matrix<Solver>() && int(Solver::UpLo) != (Eigen::Lower | Eigen::Upper)>
 ConjugateGradient_solve_vector_with_guess_impl(const Solver* self, const Given& given, Target& target) {

@@ -45,11 +45,12 @@ class LowRank {
   // An element that is small beside its terms must keep half its digits, so a 0 stays 0.
   long first_missed_column() const {
     const Real epsilon = std::numeric_limits<Real>::epsilon(), root = std::sqrt(epsilon);
+    const Real rounding = (sizeof(Real) > sizeof(float) ? 4096 : 64) * epsilon;
     for (long j = 0; j < s_.columns; ++j) {
       for (long i = 0; i < s_.rows; ++i) {
         Real terms = 0;
         for (long k = 0; k < u_.columns; ++k) terms += std::abs(u_(i, k) * v_(j, k));
-        if (std::abs(rest(i, j)) > std::min(4096 * epsilon * terms, root * std::abs(s_(i, j)))) return j;
+        if (std::abs(rest(i, j)) > std::min(rounding * terms, root * std::abs(s_(i, j)))) return j;
       }
     }
     return -1;
