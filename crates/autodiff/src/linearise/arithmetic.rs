@@ -10,7 +10,7 @@ use crate::duals::Duals;
 const DEEPEST_FACTOR: usize = 6;
 
 pub(super) fn pure<'a>(duals: &mut Duals<'a>, inst: &'a Inst) {
-    if inst.op == Op::Graft && duals.context.request.recipe.stage.is_none_or(|own| own.is_last) {
+    if inst.op == Op::Graft && duals.context.is_last_sweep() {
         let value = duals.get(inst.args[0]);
         duals.set(inst.result(), value);
         note_choice(duals, inst.args[1]);

@@ -80,7 +80,7 @@ impl<'a> Call<'a> {
         for &Operand { position, access, lasts } in self.operands {
             let shadow =
                 if access.is_some() { duals.dual(self.inst.args[position]) } else { self.args[position] };
-            // As `gradsmith::primitive::Array` has them.
+            // As `gradsmith::matrix::Traits` has them.
             let traits = i64::from(lasts) | i64::from(access == Some(ShadowAccess::HashMap)) << 1;
             args.extend([shadow, duals.b.int(Ty::INT, traits)]);
         }

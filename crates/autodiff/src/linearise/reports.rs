@@ -12,7 +12,7 @@ const FIRST_OF_ARRAY: i64 = 2;
 
 /// Whether the argument is sure to point to an input, if it may. A report must not be differentiated again.
 fn reported_input(duals: &Duals, inst: &Inst, index: usize) -> Option<bool> {
-    let is_last = duals.context.request.recipe.stage.is_none_or(|stage| stage.is_last);
+    let is_last = duals.context.is_last_sweep();
     duals.context.facts.reaches_input(inst, index).filter(|_| is_last)
 }
 

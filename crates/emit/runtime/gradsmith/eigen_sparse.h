@@ -73,6 +73,13 @@ void for_each_column(View<Real> x, Solve solve) {
   }
 }
 
+template <class Solver, class Real>
+Vector<Real> solve_or_nan(const Solver& solver, const Vector<Real>& b) {
+  if (solver.info() != Eigen::Success)
+    return Vector<Real>::Constant(b.size(), std::numeric_limits<Real>::quiet_NaN());
+  return solver.solve(b);
+}
+
 // Each kind of `Kept` is a copy of a solver that can solve the transposed system, and has two static
 // functions for the solver itself.
 template <class Solver>
@@ -85,11 +92,7 @@ class Cholesky : Solver {
         diagonal_(solver.*&Cholesky::m_diag),
         order_(solver.permutationP()) {}
 
-  static Vector<Real> solve(const Solver& solver, const Vector<Real>& b) {
-    if (solver.info() != Eigen::Success)
-      return Vector<Real>::Constant(b.size(), std::numeric_limits<Real>::quiet_NaN());
-    return solver.solve(b);
-  }
+  static Vector<Real> solve(const Solver& solver, const Vector<Real>& b) { return solve_or_nan(solver, b); }
 
   static Fingerprint fingerprint(const Solver& solver) {
     if (solver.info() != Eigen::Success) return {};
@@ -133,11 +136,7 @@ class Lu : Solver {
     this->m_isInitialized = this->m_factorizationIsOk = true;
   }
 
-  static Vector<Real> solve(const Solver& solver, const Vector<Real>& b) {
-    if (solver.info() != Eigen::Success)
-      return Vector<Real>::Constant(b.size(), std::numeric_limits<Real>::quiet_NaN());
-    return solver.solve(b);
-  }
+  static Vector<Real> solve(const Solver& solver, const Vector<Real>& b) { return solve_or_nan(solver, b); }
 
   static Fingerprint fingerprint(const Solver& solver) {
     if (solver.info() != Eigen::Success) return {};
