@@ -3,13 +3,16 @@
 //! The ignored tests build each group at other levels of optimisation, and the `speed` group without each speed pass.
 //! With `GRADSMITH_TEST_EACH_PASS` set, every group is built without each.
 
+#[path = "support/cases.rs"]
+mod cases;
 mod support;
 
 use std::env;
 use std::path::Path;
 use std::process::Command;
 
-use support::{CLANG, GCC, GRADSMITH, in_repository, run};
+use cases::run_cases;
+use support::{CLANG, GCC, in_repository, run};
 
 /// Their containers and libraries take g++ too long to optimise in every run.
 const HEAVY_GROUPS: [&str; 6] = ["classes", "library", "custom", "modes", "edges", "jacobians"];
@@ -163,8 +166,8 @@ fn cases_of(group: &str, compiler: &str, level: &str) -> Command {
 }
 
 fn runner(compiler: &str, level: &str, is_precompiled: bool) -> Command {
-    let mut command = Command::new(in_repository("fixtures/run-cases"));
-    command.env("GRADSMITH", GRADSMITH).env("CXX", compiler).args(["-v", level]);
+    let mut command = run_cases(compiler);
+    command.arg(level);
     if is_precompiled {
         // One folder keeps too few headers for all the levels.
         let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("precompiled{level}"));

@@ -2,6 +2,8 @@
 
 #[path = "support/build.rs"]
 mod build;
+#[path = "support/cases.rs"]
+mod cases;
 mod support;
 
 use std::env;
@@ -10,15 +12,15 @@ use std::io::{self, Write};
 use std::process::Command;
 
 use build::build_and_run;
+use cases::run_cases;
 use support::{CLANG, GCC, GRADSMITH, in_repository, run};
 
 /// A stand-in that does not compile is then an error, where a user would get the routine's own body.
 const STRICT: &str = "-DGRADSMITH_STRICT_STAND_INS";
 
 fn runner(compiler: &str, flags: &str, cases: &[&str]) -> Command {
-    let mut command = Command::new(in_repository("fixtures/run-cases"));
-    command.env("GRADSMITH", GRADSMITH).env("CXX", compiler);
-    command.args(["-v", &format!("--flags={STRICT} {flags}")]);
+    let mut command = run_cases(compiler);
+    command.arg(format!("--flags={STRICT} {flags}"));
     command.args(cases.iter().map(|case| in_repository("fixtures/cases").join(case)));
     command
 }

@@ -1,11 +1,14 @@
 //! Runs programs under the sanitizers.
 
+#[path = "support/cases.rs"]
+mod cases;
 mod support;
 
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+use cases::run_cases;
 use support::{CLANG, GCC, GRADSMITH, in_repository, run};
 
 const ADDRESSES: &str = "-fsanitize=address,undefined -fno-sanitize-recover=all";
@@ -49,7 +52,7 @@ fn check(case: &Path, compiler: &str, flags: &str) {
 }
 
 fn runner(compiler: &str, flags: &str) -> Command {
-    let mut command = Command::new(in_repository("fixtures/run-cases"));
-    command.env("GRADSMITH", GRADSMITH).env("CXX", compiler).args(["-v", &format!("--flags={flags}")]);
+    let mut command = run_cases(compiler);
+    command.arg(format!("--flags={flags}"));
     command
 }

@@ -120,7 +120,7 @@ pub fn without_body(module: &Module, callee: DeclId, pos: Pos, is_virtual: bool)
         ),
         _ if declaration.symbol.as_deref().is_some_and(gradsmith_ir::is_named_as_blas) => (
             format!("cannot differentiate through `{name}`, as no source defines it"),
-            "docs/linear-algebra.md lists the routines of BLAS and LAPACK that have rules, which must be declared with 32-bit integers; for another, write a custom rule with `GRADSMITH_LENGTHS`, or give gradsmith the C or C++ source that defines it",
+            "docs/linear-algebra.md lists the routines of BLAS and LAPACK that have rules, which must be declared with 32-bit integers; for another, write a custom rule with `GRADSMITH_LENGTHS`, or give gradsmith the C or C++ source that defines it (in CMake, call add_gradients on its target)",
         ),
         _ => (
             format!("cannot differentiate through `{name}`, as no source defines it"),

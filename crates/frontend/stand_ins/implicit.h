@@ -58,6 +58,24 @@ Real slope_at(Real y, Residual& residual) {
   stop("gradsmith::implicit has no derivative here, as the Jacobian of its residual is singular");
 }
 
+// Newton's step estimates how far the solver's result is from a root. Without a scale, only a gross miss can
+// be told.
+template <class Real>
+void require_root(Real step, Real size) {
+  if (magnitude(detach(step)) > Real(1e-2) * magnitude(detach(size)) + Real(1e-4))
+    stop("the solver of gradsmith::implicit has not found a root of its residual");
+}
+
+template <class Real>
+Real largest(const Real* numbers, Index size) {
+  Real found = 0;
+  for (Index i = 0; i < size; ++i) {
+    const Real own = magnitude(detach(numbers[i]));
+    if (own > found) found = own;
+  }
+  return found;
+}
+
 namespace open {
 
 template <class Real, class Residual, class Solver>
@@ -75,11 +93,12 @@ void solve_implicitly(Real* y, Index size, Residual& residual, Solver& solver) {
     for (int round = 0; round < order(); ++round) {
       for (Index i = 0; i < size; ++i) step(i) = 0;
       residual(static_cast<const Real*>(moved.data), step.data);
-      permute(kTangents, step, Swaps{swaps.data, size, 0});
-      solve_fixed(library, kTangents, step, lu.only(kLower), true);
-      solve_fixed(library, kTangents, step, lu.only(kUpper));
+      permute(kBoth, step, Swaps{swaps.data, size, 0});
+      solve_fixed(library, kBoth, step, lu.only(kLower), true);
+      solve_fixed(library, kBoth, step, lu.only(kUpper));
       add(kTangents, moved, -1, step);
     }
+    require_root(largest(step.data, size), largest(y, size));
     add(kTangents, total, 1, moved);
   }
   add(kTangents, by_columns(y, size, 1, size), 1, total);
@@ -94,6 +113,7 @@ void solve_implicitly(Real* y, Residual& residual, Solver& solver) {
   for (int round = 0; round < order(); ++round) {
     const Real left = residual(moved);
     if (is_active(left) && !(magnitude(slope) > 0)) stop_as_singular();
+    if (is_active(left)) require_root(left / slope, moved);
     moved = graft(moved, moved - left / slope);
   }
   *y = moved;

@@ -35,7 +35,9 @@ impl Builder<'_> {
                 _ => None,
             },
             Op::View(bytes) => self.fold_view(args[0], bytes, ty),
-            Op::Detach if self.values.is_constant(args[0]) => Some(args[0]),
+            Op::Detach | Op::StandIn(StandInOp::Withheld) if self.values.is_constant(args[0]) => {
+                Some(args[0])
+            }
             Op::Graft if args[0] == args[1] => Some(args[0]),
             Op::Graft if self.values.is_constant(args[1]) => Some(self.value(Op::Detach, &args[..1], ty)),
             Op::StandIn(StandInOp::IsActive) if self.values.is_constant(args[0]) => Some(self.bool(false)),

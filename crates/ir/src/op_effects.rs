@@ -202,7 +202,9 @@ impl Op {
             Op::Border(BorderOp::Insist) => REQUIRED,
             Op::Border(BorderOp::Keep) => ON_TAPE,
 
-            Op::StandIn(StandInOp::IsActive | StandInOp::Seed { .. } | StandInOp::Probe { .. }) => PURE,
+            Op::StandIn(
+                StandInOp::IsActive | StandInOp::Seed { .. } | StandInOp::Probe { .. } | StandInOp::Withheld,
+            ) => PURE,
             Op::StandIn(StandInOp::Annex(_)) => Effects { uses_tape: true, ..REMOVABLE },
 
             Op::Sync(SyncOp::TeamSize) => REQUIRED,

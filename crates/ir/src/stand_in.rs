@@ -55,9 +55,11 @@ pub enum StandInOp {
     Seed { depth: u8 },
     /// value: its tangent in that sweep. The depth is that of the probes on the way from the seeds to it.
     Probe { depth: u8 },
+    /// value: the value, with no tangent, as a solver reads it. The result must not depend on it.
+    Withheld,
 }
 
-/// Whether a routine of BLAS or LAPACK could have this name, in C or in Fortran.
+/// Whether a routine of BLAS or LAPACK could have this name, in C or in Fortran. So could a user's `solve_`.
 pub fn is_named_as_blas(name: &str) -> bool {
     let is_fortran = name.starts_with(['s', 'd', 'c', 'z', 'i']) && name.find('_') == Some(name.len() - 1);
     is_fortran || name.starts_with("cblas_") || name.starts_with("LAPACKE_")

@@ -44,7 +44,7 @@ pub fn is_flat(op: Op, index: usize) -> bool {
         (op, index),
         (
             Op::Detach
-                | Op::StandIn(StandInOp::Probe { .. })
+                | Op::StandIn(StandInOp::Probe { .. } | StandInOp::Withheld)
                 | Op::Math(Floor | Ceil | Trunc | Round | Rint | Nearbyint | Logb),
             _
         ) | (Op::Math(Copysign | Nextafter | TanhSlope) | Op::StandIn(StandInOp::Seed { .. }), 1)

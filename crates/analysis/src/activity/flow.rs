@@ -49,6 +49,7 @@ pub struct Activity {
     /// For each value: it is a pointer that needs a shadow, and may have one.
     pub(super) shadowed: Vec<bool>,
     pub(super) infinities: Vec<Infinities>,
+    graph: Graph,
 }
 
 pub fn solve(scope: &Scope, pointers: &Pointers, escape: &ObjectEscape) -> Activity {
@@ -63,6 +64,7 @@ pub fn solve(scope: &Scope, pointers: &Pointers, escape: &ObjectEscape) -> Activ
         is_read_actively: vec![false; cells],
         shadowed: Vec::new(),
         infinities: Vec::new(),
+        graph: Graph::default(),
     };
     let graph = activity.float_flows(scope, pointers);
     let size = values + 2 * cells + activity.opaque.len();
@@ -134,7 +136,7 @@ pub fn solve(scope: &Scope, pointers: &Pointers, escape: &ObjectEscape) -> Activ
     activity.find_infinities(scope, &graph);
     activity.find_handled(scope, pointers, escape);
     activity.find_shadowed_pointers(scope, pointers, escape);
-    activity
+    Activity { graph, ..activity }
 }
 
 impl Activity {
@@ -148,6 +150,13 @@ impl Activity {
 
     pub fn is_varied(&self, node: Node) -> bool {
         self.varied[node]
+    }
+
+    /// For each node: whether it would be varied if there were these flows too.
+    pub fn would_vary(&self, flows: impl Iterator<Item = (Node, Node)>) -> Vec<bool> {
+        let graph = Graph { edges: self.graph.edges.iter().copied().chain(flows).collect() };
+        let varied = (0..self.varied.len()).filter(|&node| self.varied[node]);
+        graph.reached(self.varied.len(), varied.collect(), false)
     }
 
     pub fn is_useful(&self, node: Node) -> bool {

@@ -45,6 +45,18 @@ impl Activity {
         objects
     }
 
+    /// The memory behind a listed object's pointers through which derivatives pass.
+    fn workspaces(&self, scope: &Scope, pointers: &Pointers) -> FxHashSet<ObjectId> {
+        let is_active = |site: &Site| {
+            site.inst.op != Op::Load
+                && self.carrier(scope, *site).is_some_and(|node| self.is_active_float(node))
+        };
+        let written = scope.sites().filter(is_active).flat_map(|site| &pointers.footprint(site.inst).writes);
+        let mut objects: FxHashSet<ObjectId> = written.map(|&cell| pointers.object_of(cell)).collect();
+        objects.retain(|&object| matches!(pointers.memory.origin(object), Origin::BehindGiven { .. }));
+        objects
+    }
+
     fn is_forbidden(&self, scope: &Scope, pointers: &Pointers, site: Site) -> bool {
         let outside_matters =
             || pointers.footprint(site.inst).writes.iter().any(|&cell| self.is_write_useful(cell));
@@ -57,6 +69,7 @@ impl Activity {
 
     fn classify(&self, scope: &Scope, pointers: &Pointers, escape: &ObjectEscape, facts: &mut Facts) {
         let tabled = self.needs_table(scope, pointers, escape);
+        let workspaces = self.workspaces(scope, pointers);
         let may_lack_shadow = |&object: &ObjectId| {
             escape.is_bare(object)
                 || pointers.keyed.contains(&object)
@@ -127,7 +140,14 @@ impl Activity {
                         movable_arrays(scope, escape, site).map(|(index, _)| index).filter(|&index| {
                             pointers.objects(scope.arg(site, index)).filter(may_lack_shadow).any(is_tabled)
                         });
-                    facts.rules.tabled_arrays.insert(key, arrays.collect());
+                    let arrays: Vec<usize> = arrays.collect();
+                    let is_workspace = |&index: &usize| {
+                        let mut objects = pointers.objects(scope.arg(site, index));
+                        !arrays.contains(&index) && objects.any(|object| workspaces.contains(&object))
+                    };
+                    let others = (0..site.inst.args.len()).filter(is_workspace);
+                    facts.rules.workspaces.insert(key, others.collect());
+                    facts.rules.tabled_arrays.insert(key, arrays);
                 }
                 op if scope.module.is_fallback(op) && self.is_forbidden(scope, pointers, site) => {
                     facts.activity.forbidden.insert(key);

@@ -47,7 +47,7 @@ impl Dependence {
             let own = match inst.op {
                 Op::If if inst.blocks.iter().any(|arm| ends_program(module, arm)) => &[],
                 Op::Loop { .. } => &inst.blocks[0].yields[..1],
-                Op::Detach => &[],
+                Op::Detach | Op::StandIn(StandInOp::Withheld) => &[],
                 _ => &inst.args[..inst.carried_start().0],
             };
             inst.results.iter().for_each(|&result| self.sources[result].extend(own));

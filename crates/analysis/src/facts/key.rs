@@ -33,7 +33,7 @@ impl Facts {
         } = activity;
         let InputTables { reaches_input } = inputs;
         let StorageTables { stable, steady_loops, on_tape, watched } = storage;
-        let RuleTables { snapshots, tabled_arrays, compared_globals } = rules;
+        let RuleTables { snapshots, tabled_arrays, workspaces, compared_globals } = rules;
         let ThreadTables { contended, of_own_cell, written_by_many, retraced, on_gpu: _ } = threads;
         let sets = [
             forbidden,
@@ -59,7 +59,7 @@ impl Facts {
                 shadow_accesses.get(id),
                 steady_loops.get(id),
                 snapshots.get(id),
-                tabled_arrays.get(id),
+                (tabled_arrays.get(id), workspaces.get(id)),
             ));
             (0..args.len()).for_each(|argument| key.add(reaches_input.get(&(*id, argument))));
             key.add_entities(regrown.get(id).copied());

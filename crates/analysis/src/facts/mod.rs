@@ -82,6 +82,10 @@ impl Facts {
         self.rules.tabled_arrays.get(&inst.id).map_or(&[], Vec::as_slice)
     }
 
+    pub fn workspaces(&self, inst: &Inst) -> &[usize] {
+        self.rules.workspaces.get(&inst.id).map_or(&[], Vec::as_slice)
+    }
+
     pub fn compared_globals(&self, inst: &Inst) -> &[GlobalId] {
         self.rules.compared_globals.get(&inst.id).map_or(&[], Vec::as_slice)
     }

@@ -102,6 +102,8 @@ pub struct RuleTables {
     pub snapshots: FxHashMap<InstId, Vec<Option<Snapshot>>>,
     /// For each such call: its arrays with stated lengths whose derivatives may be in the table.
     pub tabled_arrays: FxHashMap<InstId, Vec<usize>>,
+    /// For each such call: its other arrays whose derivatives would be lost if a caller's adjoint had none for them.
+    pub workspaces: FxHashMap<InstId, Vec<usize>>,
     /// For each such call that runs code with no definition: the globals that it must leave as they are.
     pub compared_globals: FxHashMap<InstId, Vec<GlobalId>>,
 }

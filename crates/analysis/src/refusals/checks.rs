@@ -32,6 +32,7 @@ pub fn refusals(
     found.extend(super::side_channels::tests_of_error_flags(scope, facts));
     found.extend(super::side_channels::changes_of_rounding(scope));
     found.extend(super::side_channels::bytes_read_back(scope, pointers, activity));
+    found.extend(super::by_products::refusals(scope, pointers, activity));
     found.extend(super::text::numbers_read_back(scope, pointers, activity));
     let obstacles = Obstacles::find(module, &instances.functions, &instances.callees_first());
     for id in instances.needing_code(module, facts) {
@@ -163,9 +164,7 @@ impl Checker<'_> {
                 "copy the values that it leads to",
             ))?
         } else {
-            let needs_own_shadow = |index| !facts.tabled_arrays(inst).contains(&index);
-            pointers
-                .through_arguments(inst, &pointers.footprint(inst).reads, needs_own_shadow)
+            super::stages::needing_own_shadows(pointers, facts, inst)
                 .into_iter()
                 .any(|object| escape.is_bare(object) && activity.object_holds_varied(pointers, object))
                 .then_some((

@@ -3,10 +3,17 @@
 use gradsmith_ir::*;
 
 use crate::activity::flow::Activity;
+use crate::aliasing::memory::ObjectId;
 use crate::aliasing::pointers::Pointers;
 use crate::facts::Facts;
 use crate::program::scope::{Scope, Site};
 use crate::refusal::Refusal;
+
+/// What a rule reads through the arguments that get no temporary shadow.
+pub(super) fn needing_own_shadows(pointers: &Pointers, facts: &Facts, call: &Inst) -> Vec<ObjectId> {
+    let needs_own = |index| !facts.tabled_arrays(call).contains(&index);
+    pointers.through_arguments(call, &pointers.footprint(call).reads, needs_own)
+}
 
 pub fn check(
     scope: &Scope,
@@ -24,8 +31,7 @@ pub fn check(
         }
         Op::CallOriginal(callee) if facts.is_ruled(inst) => {
             let callee = &scope.module.declarations[callee];
-            let needs_own_shadow = |index| !facts.tabled_arrays(inst).contains(&index);
-            let objects = pointers.through_arguments(inst, &pointers.footprint(inst).reads, needs_own_shadow);
+            let objects = needing_own_shadows(pointers, facts, inst);
             let name = &callee.qualified_name;
             if objects.iter().any(|object| pointers.keyed.contains(object)) {
                 return refuse(

@@ -32,6 +32,17 @@ impl Arrays {
         let counts = count_elements(duals, inst, callee);
         let (mut shadows, mut temporaries) = (vec![None; inst.args.len()], Vec::new());
         let declaration = &duals.context.module.declarations[callee];
+        for &argument in duals.context.facts.workspaces(inst) {
+            let (array, dual) = (duals.get(inst.args[argument]), duals.dual(inst.args[argument]));
+            let (b, parameter) = (&mut duals.b, &declaration.all_parameters()[argument].name);
+            let (has_none, is_given) = (b.compare(Comparison::Eq, array, dual), b.convert(array, Ty::BOOL));
+            let is_lost = b.binary(BinaryOp::And, has_none, is_given);
+            let reason = format!(
+                "the rule of `{}` needs an adjoint for `{parameter}`; set that pointer in the object's adjoint, or state the array's length with GRADSMITH_LENGTHS",
+                declaration.qualified_name
+            );
+            b.when(is_lost, |b| b.fail(&reason));
+        }
         for &argument in duals.context.facts.tabled_arrays(inst) {
             let (array, dual) = (duals.get(inst.args[argument]), duals.dual(inst.args[argument]));
             let (is_own, zero) = (is_storage(&mut duals.b, array, dual), duals.b.int(Ty::LONG, 0));

@@ -37,6 +37,8 @@ pub(super) fn answer<'a>(duals: &mut Duals<'a>, inst: &'a Inst, op: StandInOp) {
             let tangent = duals.dual(inst.args[0]);
             duals.set(result, tangent);
         }
-        StandInOp::Seed { .. } | StandInOp::Probe { .. } => arithmetic::pure(duals, inst),
+        StandInOp::Seed { .. } | StandInOp::Probe { .. } | StandInOp::Withheld => {
+            arithmetic::pure(duals, inst)
+        }
     }
 }

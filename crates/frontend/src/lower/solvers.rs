@@ -111,7 +111,7 @@ impl<'a> Rewrite<'a> for WithDetachedLoads<'a> {
         }
         if inst.op == Op::Load && self.map.old.values.ty(inst.result()).is_float() {
             let loaded = self.get(inst.result());
-            let detached = self.b.value(Op::Detach, &[loaded], self.b.ty(loaded));
+            let detached = self.b.value(Op::StandIn(StandInOp::Withheld), &[loaded], self.b.ty(loaded));
             self.set(inst.result(), detached);
         }
     }

@@ -160,6 +160,7 @@ spellings! { Op, "an operation":
 
     "is_active" [Op::StandIn(StandInOp::IsActive)],
     "annex"(number) [Op::StandIn(StandInOp::Annex(number))],
+    "withheld" [Op::StandIn(StandInOp::Withheld)],
     "seed"(depth) [Op::StandIn(StandInOp::Seed { depth })],
     "probe"(depth) [Op::StandIn(StandInOp::Probe { depth })],
 

@@ -66,7 +66,7 @@ impl Verifier<'_> {
             Op::Chain => plain(&[or_lanes(Float), Is(first)], &[Is(first)]),
             Op::Detach => plain(&[Operand], &[Is(first)]),
             Op::Graft | Op::StandIn(StandInOp::Seed { .. }) => plain(&[Float, Is(first)], &[Is(first)]),
-            Op::StandIn(StandInOp::Probe { .. }) => plain(&[Float], &[Is(first)]),
+            Op::StandIn(StandInOp::Probe { .. } | StandInOp::Withheld) => plain(&[Float], &[Is(first)]),
             Op::StandIn(StandInOp::IsActive) => plain(&[Operand], &[BOOL]),
             Op::StandIn(StandInOp::Annex(_)) => plain(&[Pointer], &[Pointer]),
 
