@@ -62,6 +62,7 @@ mod acceptance {
         forward,
         project,
         speed,
+        storage,
         calls,
         refusals,
         classes,

@@ -9,7 +9,7 @@ use std::path::Path;
 use std::process::Command;
 
 use cases::run_cases;
-use support::{CLANG, GCC, GRADSMITH, in_repository, run};
+use support::{CLANG, GCC, in_repository, run};
 
 const ADDRESSES: &str = "-fsanitize=address,undefined -fno-sanitize-recover=all";
 

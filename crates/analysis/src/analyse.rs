@@ -8,7 +8,7 @@ use crate::escape::objects::ObjectEscape;
 use crate::facts::Facts;
 use crate::program::instances::Instances;
 use crate::program::scope::Scope;
-use crate::storage::{stability, unwinding};
+use crate::storage::{heap, stability, unwinding};
 use crate::{overlaps, primitives, refusals, rules, threads};
 
 pub fn analyse(
@@ -35,6 +35,8 @@ pub fn analyse(
     overlaps::find(scope, pointers, &escape, activity, &behind_rules, &mut facts);
     if is_monitored {
         overlaps::derive_watched_functions(scope, &mut facts);
+    } else {
+        overlaps::set_numbers_apart(scope, pointers, &mut facts.overlaps);
     }
     if request.recipe.stage.is_none_or(|stage| stage.is_last) {
         escape.note_moves(scope, pointers, &facts);
@@ -43,8 +45,10 @@ pub fn analyse(
     let mut lasting = stability::LastingArguments::default();
     if request.mode == Mode::Reverse {
         escape.note_moves(scope, pointers, &facts);
-        lasting =
-            stability::find(scope, pointers, &escape, activity, &behind_rules.changed_loads, &mut facts);
+    }
+    heap::find(scope, pointers, &escape, activity, &mut facts);
+    if request.mode == Mode::Reverse {
+        lasting = stability::find(scope, pointers, &escape, &behind_rules.changed_loads, &mut facts);
     }
     refuse(rules::arguments::plan_snapshots(scope, pointers, &escape, activity, &lasting, &mut facts))?;
     primitives::find(scope, is_monitored, &mut facts);

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::access::Access;
 use crate::activity::flow::Activity;
 use crate::activity::functions::{mark_functions, staying_original};
-use crate::aliasing::memory::{CellId, OUTSIDE, ObjectId, Origin};
+use crate::aliasing::memory::{CellId, OUTSIDE, ObjectId, Offset, Origin};
 use crate::aliasing::pointers::Pointers;
 use crate::aliasing::points_to::within;
 use crate::escape::objects::ObjectEscape;
@@ -241,6 +241,27 @@ pub fn derive_watched_functions(scope: &Scope, facts: &mut Facts) {
         }
     }
     mark_functions(scope, facts);
+}
+
+/// An array is left out, for a call in place would then be slow.
+pub fn set_numbers_apart(scope: &Scope, pointers: &Pointers, found: &mut Overlaps) {
+    let is_parallel = scope.instances.functions.values().any(Function::is_parallel);
+    if scope.request.mode != Mode::Reverse || scope.request.recipe.stage.is_some() || is_parallel {
+        return;
+    }
+    let (mut written, mut others) = (FxHashSet::default(), FxHashSet::default());
+    for site in scope.sites() {
+        let is_watched = site.inst.op == Op::Store && found.accesses.watched.contains_key(&site.inst.id);
+        for target in
+            pointers.footprint(site.inst).writes.iter().map(|&cell| pointers.memory.cells[cell].target)
+        {
+            let is_given = matches!(pointers.memory.origin(target.object), Origin::Given { .. });
+            if is_watched && is_given && target.offset == Offset::ZERO { &mut written } else { &mut others }
+                .insert(target.object);
+        }
+    }
+    found.lone = &written - &others;
+    found.skips_shadows |= !found.lone.is_empty();
 }
 
 pub fn find(

@@ -63,7 +63,7 @@ impl Mirrors {
             Op::Loop { .. } => {
                 let bounds =
                     vec![values.intern(Ty::LONG, Const::Int(0)), count_iterations(module, values, region)];
-                (Op::counted(false), bounds, Some("iteration".into()))
+                (Op::counted(true), bounds, Some("iteration".into()))
             }
             op => unreachable!("{op:?} has no mirror"),
         };

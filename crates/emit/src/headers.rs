@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) enum Header {
     Blas,
     Borders,
+    Checkpoints,
     Cuda,
     Eigen,
     EigenSparse,
@@ -78,8 +79,8 @@ impl Header {
                 Op::Allocate(Allocator::Endless) => Some(Header::Endless),
                 Op::Allocate(Allocator::Exception) => Some(Header::Throwing),
                 Op::Border(_) => Some(Header::Borders),
+                Op::Notes(_) => Some(Header::Checkpoints),
                 Op::Lanes(_) => Some(Header::Lanes),
-                op if op.hints().one_by_one => Some(Header::Lanes),
                 Op::Team | Op::Sync(_) if !is_on_gpu => Some(Header::Team),
                 Op::Gpu(_)
                 | Op::Allocate(Allocator::Cuda(_) | Allocator::CudaTape(_) | Allocator::CudaShadow(_))

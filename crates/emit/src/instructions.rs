@@ -110,10 +110,7 @@ impl Writer<'_> {
                 let level = if level > 0 { format!(", {level}") } else { String::new() };
                 format!("{tape}.{name}<{}>({}{level})", speller.ty(ty.pointee()), list(&[typed(0), typed(1)]))
             }
-            Op::Notes(NoteOp::Begin) => format!("{tape}.notes().begin()"),
-            Op::Notes(NoteOp::Touch) => format!("{tape}.notes().touch({})", typed(0).text),
-            Op::Notes(NoteOp::Rewind) => format!("{tape}.notes().rewind()"),
-            Op::Notes(NoteOp::Finish) => format!("{tape}.notes().finish()"),
+            Op::Notes(op) => on_checkpoints(op, tape, &(0..args.len()).map(typed).collect::<Vec<_>>()),
 
             Op::Border(BorderOp::Side) => format!("borders::side({tape}, {})", list(args)),
             Op::Border(BorderOp::Insist) => format!("gradsmith::ignore({})", args[0].bare()),
@@ -189,18 +186,44 @@ fn deallocator(allocator: Allocator) -> &'static str {
     }
 }
 
+fn on_checkpoints(op: NoteOp, tape: &str, args: &[Expr]) -> String {
+    let (name, given) = match op {
+        NoteOp::Start => return format!("checkpoints::start({tape}, {})", list(args)),
+        NoteOp::Begins => ("begins", list(args)),
+        NoteOp::Touch | NoteOp::TouchRows => ("touch", list(args)),
+        NoteOp::Stop => ("stop", list(args)),
+        NoteOp::Rewind => ("rewind", format!("{tape}.bytes_in_use()")),
+        NoteOp::Taped => ("taped", format!("{tape}.bytes_in_use()")),
+        NoteOp::First => ("first", String::new()),
+        NoteOp::End => ("end", String::new()),
+        NoteOp::Finish => ("finish", String::new()),
+    };
+    format!("checkpoints::of({tape}).{name}({given})")
+}
+
 fn in_lanes(op: LaneOp, args: &[Expr], ty: Ty) -> String {
     let stepping = |name: &str, step| if step == 1 { name.to_owned() } else { format!("{name}<{step}>") };
     let function = match op {
         LaneOp::Count => return "lanes::kCount".into(),
+        LaneOp::CountOfFloats => return "lanes::kFloats".into(),
+        LaneOp::Lane => "lane".into(),
+        LaneOp::With => "with".into(),
+        LaneOp::Live => "live".into(),
+        LaneOp::Largest => "largest".into(),
+        LaneOp::AsFloat => "as_float".into(),
         LaneOp::Whole => "whole".into(),
         LaneOp::Most => "most".into(),
         LaneOp::Blend => "blend".into(),
+        LaneOp::Numbers if ty == Ty::LANE_MASK => "long_numbers".into(),
+        LaneOp::Numbers if ty == Ty::FLOAT_MASK => "int_numbers".into(),
         LaneOp::Numbers => "numbers".into(),
         LaneOp::IsClear => "is_clear".into(),
         LaneOp::AreFinite => "are_finite".into(),
         LaneOp::FetchEarlier => "fetch_earlier".into(),
-        LaneOp::Spread if ty == Ty::LANE_MASK => "spread_truth".into(),
+        LaneOp::Spread if args[0].ty == Ty::BOOL => "spread_truth".into(),
+        LaneOp::Spread if ty == Ty::LANE_MASK => "spread_long".into(),
+        LaneOp::Spread if ty == Ty::FLOAT_MASK => "spread_int".into(),
+        LaneOp::Spread if ty == Ty::FLOAT_LANES => "spread_float".into(),
         LaneOp::Spread => "spread".into(),
         LaneOp::Sum => "sum".into(),
         LaneOp::Load { step } => stepping("load", step),

@@ -9,7 +9,7 @@ impl Speller<'_> {
     pub fn constant(&self, constant: &Const, ty: Ty) -> Expr {
         match constant {
             Const::Int(_) | Const::Undefined if ty.is_pointer() => Expr::atom(NULL.into(), ty),
-            Const::Undefined if ty == Ty::LANES => Expr::atom("lanes::Real{}".into(), ty),
+            Const::Undefined if ty.lane().is_some() => Expr::atom(format!("{}{{}}", self.ty(ty)), ty),
             Const::Undefined if ty.is_float() => self.float(0.0, ty),
             Const::Undefined => self.integer(0, ty),
             Const::Int(number) => self.integer(*number, ty),

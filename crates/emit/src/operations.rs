@@ -29,6 +29,10 @@ impl Speller<'_> {
                 self.convert(&Expr::binary(&end, "-", &start, Ty::LONG), ty)
             }
             Op::Negate => self.narrowed(args[0].prefixed('-')),
+            Op::Not if ty.lane().is_some() => Expr::atom(format!("lanes::others({})", list(args)), ty),
+            Op::Select if args[0].ty.lane().is_some() => {
+                Expr::atom(format!("lanes::select({})", list(args)), ty)
+            }
             Op::Not => args[0].prefixed('!'),
             Op::Convert => self.convert(&args[0], ty),
             Op::Select => {
@@ -42,10 +46,10 @@ impl Speller<'_> {
                     then.ty,
                 )
             }
-            Op::Math(math) if ty == Ty::LANES => {
+            Op::Math(math) if ty.lane().is_some() => {
                 Expr::atom(format!("lanes::{}({})", math.name(), list(args)), ty)
             }
-            Op::Chain if ty == Ty::LANES => Expr::atom(format!("lanes::chain({})", list(args)), ty),
+            Op::Chain if ty.lane().is_some() => Expr::atom(format!("lanes::chain({})", list(args)), ty),
             Op::Math(math) => Expr::atom(format!("{}({})", math.spelling(), list(args)), ty),
             Op::Chain => Expr::atom(format!("chain({})", list(args)), ty),
             Op::Index => self.index(&self.typed(args[0].clone()), &args[1]),

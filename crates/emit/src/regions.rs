@@ -174,10 +174,10 @@ impl<'a> Writer<'a> {
         } else {
             vec!["while (true) {".into()]
         };
-        self.lines.extend(header);
         let hints = inst.op.hints();
+        self.lines.extend(hints.over_lanes.then(|| "GRADSMITH_UNROLLED".into()));
+        self.lines.extend(header);
         self.lines.extend(hints.keeps_order.then(|| "gradsmith::keep_order();".into()));
-        self.lines.extend(hints.one_by_one.then(|| "lanes::one_by_one();".into()));
         self.body(
             body,
             inst.yielded(body),

@@ -24,6 +24,9 @@ Real nrm2(int n, const Real* x, int incx, Ask ask) {
     if (magnitude(own.fixed().at(i)) > largest) largest = magnitude(own.fixed().at(i));
   const Real unit = largest > 0 && largest < Real(__builtin_inf()) ? largest : Real(1);
   for (Index i = 0; i < n; ++i) sum += (own(i) / unit) * (own(i) / unit);
+  // Its square is smooth there, and would get the second derivative 0.
+  if (order() > 1 && n > 0 && is_active(sum) && !(largest > 0))
+    stop("nrm2 has no second derivative at a vector of zeros; for its square, use dot");
   return unit * root(sum);
 }
 

@@ -18,11 +18,12 @@ pub(crate) fn binary(types: &Types, op: BinaryOp, ty: Ty, left: Datum, right: Da
         (_, Datum::Int(left), Datum::Int(right)) => Datum::Int(integer(types, op, ty, left, right)?),
         (_, Datum::Float(left), Datum::Float(right)) => Datum::rounded(ty, real(left, right)),
         (_, Datum::Lanes(left), Datum::Lanes(right)) => {
-            Datum::Lanes(from_fn(|lane| real(left[lane], right[lane])))
+            Datum::lanes(ty, |lane| real(left[lane], right[lane]))
         }
         (_, Datum::Mask(left), Datum::Mask(right)) => Datum::Mask(from_fn(|lane| match op {
             And => left[lane] & right[lane],
             Or => left[lane] | right[lane],
+            Add => left[lane].wrapping_add(right[lane]),
             _ => left[lane] ^ right[lane],
         })),
         // A choice between truths is folded to these, so one side may settle them.
@@ -84,7 +85,10 @@ pub(crate) fn compare(types: &Types, comparison: Comparison, ty: Ty, left: Datum
         }
         (Datum::Float(left), Datum::Float(right)) => Datum::truth(comparison.holds(left, right)),
         (Datum::Lanes(left), Datum::Lanes(right)) => {
-            Datum::Mask(from_fn(|lane| comparison.holds(left[lane], right[lane])))
+            Datum::mask(|lane| comparison.holds(left[lane], right[lane]))
+        }
+        (Datum::Mask(left), Datum::Mask(right)) => {
+            Datum::mask(|lane| comparison.holds(left[lane], right[lane]))
         }
         _ => Datum::Undefined,
     }
@@ -95,10 +99,10 @@ pub(crate) fn select(condition: Datum, then: Datum, otherwise: Datum) -> Datum {
         (Datum::Int(0), ..) => otherwise,
         (Datum::Int(_), ..) => then,
         (Datum::Mask(truths), Datum::Lanes(then), Datum::Lanes(otherwise)) => {
-            Datum::Lanes(from_fn(|lane| if truths[lane] { then[lane] } else { otherwise[lane] }))
+            Datum::Lanes(from_fn(|lane| if truths[lane] != 0 { then[lane] } else { otherwise[lane] }))
         }
         (Datum::Mask(truths), Datum::Mask(then), Datum::Mask(otherwise)) => {
-            Datum::Mask(from_fn(|lane| if truths[lane] { then[lane] } else { otherwise[lane] }))
+            Datum::Mask(from_fn(|lane| if truths[lane] != 0 { then[lane] } else { otherwise[lane] }))
         }
         _ => Datum::Undefined,
     }
@@ -111,7 +115,7 @@ pub(crate) fn chain(ty: Ty, derivative: Datum, slope: Datum) -> Datum {
         (Datum::Float(0.0), _) => derivative,
         (Datum::Float(derivative), Datum::Float(slope)) => Datum::rounded(ty, derivative * slope),
         (Datum::Lanes(derivatives), Datum::Lanes(slopes)) => {
-            Datum::Lanes(from_fn(|lane| product(derivatives[lane], slopes[lane])))
+            Datum::lanes(ty, |lane| product(derivatives[lane], slopes[lane]))
         }
         _ => Datum::Undefined,
     }

@@ -113,7 +113,7 @@ impl<'a> Interpreter<'a> {
     }
 
     fn check_type(&self, ty: Ty) -> Result<(), Trap> {
-        if ty == Ty::LANES || ty == Ty::LANE_MASK || self.module.types.size(ty) <= 8 {
+        if ty.lane().is_some() || self.module.types.size(ty) <= 8 {
             return Ok(());
         }
         Trap::unsupported(format!("a value of type `{}`", print_type(self.module, ty)))
@@ -126,7 +126,7 @@ impl<'a> Interpreter<'a> {
         let (size, text) = match constant {
             &Const::Int(number) => return Ok(Datum::Int(number)),
             &Const::Float(bits) => return Ok(Datum::Float(f64::from_bits(bits))),
-            Const::Undefined | Const::Digits(_) => return Ok(Datum::Undefined),
+            Const::Undefined | Const::Digits(_) => return Ok(Datum::unset(values.ty(value))),
             _ if self.addresses.contains_key(constant) => {
                 return Ok(Datum::pointer(self.addresses[constant]));
             }

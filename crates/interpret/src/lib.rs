@@ -5,6 +5,7 @@
 //! There are four lanes, and the threads of a team run in turn. What it cannot run is `Trap::Unsupported`.
 
 mod arithmetic;
+mod checkpoints;
 mod control;
 mod datum;
 mod lanes;

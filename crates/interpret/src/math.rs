@@ -20,14 +20,14 @@ pub(crate) fn call(math: Math, ty: Ty, args: &[Datum]) -> Result<Datum, Trap> {
     if args.contains(&Datum::Undefined) {
         return Ok(Datum::Undefined);
     }
-    if ty != Ty::LANES {
+    if ty.lane().is_none() {
         return Ok(Datum::rounded(ty, in_lane(0)?));
     }
     let mut results = [0.0; LANES];
     for (lane, result) in results.iter_mut().enumerate() {
         *result = in_lane(lane)?;
     }
-    Ok(Datum::Lanes(results))
+    Ok(Datum::lanes(ty, |lane| results[lane]))
 }
 
 fn evaluate(math: Math, ty: Ty, [x, y, z]: [f64; 3]) -> Result<f64, Trap> {

@@ -145,17 +145,12 @@ impl<'a> Interpreter<'a> {
                 Datum::pointer(lasting.slot(memory, [address(0)?, address(1)?], level, insert)?)
             }
             Op::Batch(_) => Trap::unsupported("a tangent for all directions")?,
-            Op::Notes(NoteOp::Begin) => {
-                self.tapes.current().begin_notes();
-                Datum::Undefined
+            Op::Notes(op) => {
+                let size = if op == NoteOp::Touch { types.size(type_of(0).pointee()) } else { 0 };
+                self.tapes.current().checkpoints.operation(memory, op, args, size)?
             }
-            Op::Notes(NoteOp::Touch) => {
-                done(self.tapes.current().touch(memory, address(0)?, types.size(type_of(0).pointee()))?)
-            }
-            Op::Notes(NoteOp::Rewind) => done(self.tapes.current().rewind(memory)?),
-            Op::Notes(NoteOp::Finish) => done(self.tapes.current().finish_notes(memory)?),
 
-            Op::Lanes(op) => self.lane_operation(op, args)?,
+            Op::Lanes(op) => self.lane_operation(op, args, inst.args.first().map(|_| type_of(0)), ty)?,
 
             Op::Sync(SyncOp::TeamSize) => {
                 Datum::Int(Some(args[0].integer()?).filter(|&asked| asked > 0).unwrap_or(self.threads as i64))

@@ -1,18 +1,18 @@
-//! What `tape.h` and `notes.h` keep, and the tapes of a team's threads.
+//! What `tape.h` keeps, and the tapes of a team's threads.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use gradsmith_ir::*;
 
-use crate::memory::{Byte, Memory, Owner};
+use crate::checkpoints::Checkpoints;
+use crate::memory::{Memory, Owner};
 use crate::{Datum, Trap};
 
 #[derive(Default)]
 pub(crate) struct Tape {
     stack: Vec<(Ty, Datum)>,
     blocks: Vec<u64>,
-    /// For each checkpoint segment: the bytes that it has touched, as it found them.
-    notes: Vec<FxHashMap<u64, Byte>>,
+    pub checkpoints: Checkpoints,
 }
 
 /// All pointers are alike to the tape.
@@ -43,30 +43,6 @@ impl Tape {
             return Err(Trap::BadTape);
         }
         self.blocks.drain(mark as usize..).try_for_each(|block| memory.free(block, Owner::Tape))
-    }
-
-    pub fn begin_notes(&mut self) {
-        self.notes.push(FxHashMap::default());
-    }
-
-    pub fn touch(&mut self, memory: &Memory, address: u64, size: u64) -> Result<(), Trap> {
-        let notes = self.notes.last_mut().ok_or(Trap::BadTape)?;
-        for (address, &byte) in (address..).zip(memory.bytes(address, size)?) {
-            notes.entry(address).or_insert(byte);
-        }
-        Ok(())
-    }
-
-    /// Exchanges memory with the last segment's notes, so a second call undoes the first.
-    pub fn rewind(&mut self, memory: &mut Memory) -> Result<(), Trap> {
-        for (&address, noted) in self.notes.last_mut().ok_or(Trap::BadTape)? {
-            std::mem::swap(noted, &mut memory.bytes_mut(address, 1)?[0]);
-        }
-        Ok(())
-    }
-
-    pub fn finish_notes(&mut self, memory: &mut Memory) -> Result<(), Trap> {
-        self.rewind(memory).map(|()| _ = self.notes.pop())
     }
 }
 

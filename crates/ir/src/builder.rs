@@ -20,6 +20,8 @@ impl OpenBlock {
     }
 }
 
+pub struct Suspended(Vec<OpenBlock>);
+
 pub struct Builder<'m> {
     pub module: &'m Module,
     pub values: Values,
@@ -143,10 +145,19 @@ impl<'m> Builder<'m> {
 
     /// Builds at the end of an enclosing block, ahead of the open ones.
     pub fn at_depth<T>(&mut self, depth: usize, build: impl FnOnce(&mut Self) -> T) -> T {
-        let inner = self.open.split_off(depth + 1);
+        let inner = self.suspend(depth);
         let built = build(self);
-        self.open.extend(inner);
+        self.resume(inner);
         built
+    }
+
+    /// Sets aside the open blocks that are deeper than this, until `resume`.
+    pub fn suspend(&mut self, depth: usize) -> Suspended {
+        Suspended(self.open.split_off(depth + 1))
+    }
+
+    pub fn resume(&mut self, inner: Suspended) {
+        self.open.extend(inner.0);
     }
 
     /// Stops the program, with a message that names the current line.

@@ -48,7 +48,7 @@ pub use integer_ranges::IntegerRanges;
 pub use math::Math;
 pub use memo::{Key, Memo, Relocate, Table};
 pub use module::{Module, Program, REQUESTER, SourceId, Tuning};
-pub use op::{Allocator, BinaryOp, Checkpointing, Comparison, LaneOp, LoopHints, NoteOp, Op};
+pub use op::{Allocator, BinaryOp, Comparison, LaneOp, LoopHints, NoteOp, Op};
 pub use op_effects::{Effects, Purity, Touched};
 pub use parallel::{Coordinate, GpuOp, LAUNCH_ARGUMENTS, Space, SyncOp, Venue, on_gpu};
 pub use position::{InlinedCall, Pos, SourceFile, Spot, SpotId};

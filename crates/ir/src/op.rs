@@ -125,7 +125,7 @@ pub enum Op {
         level: u8,
     },
 
-    /// On the notes from which a checkpoint segment runs again.
+    /// On the checkpoints from which a loop runs again.
     Notes(NoteOp),
 
     /// On several iterations of a loop at once. Only the last pass makes these.
@@ -148,34 +148,43 @@ pub enum Op {
 /// How a loop is to be stored and compiled. None of it changes what the loop computes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct LoopHints {
-    pub checkpoints: Option<Checkpointing>,
+    /// The user asks for checkpoints in place of a record of each iteration.
+    pub checkpoints: bool,
     /// Some compilers would vectorise its sums wrongly.
     pub keeps_order: bool,
-    /// Vectorising it would make it slower.
-    pub one_by_one: bool,
+    /// Its iterations meet only in sums and additions to memory. Any other memory that one writes is scratch, which each
+    /// would find the same at its start. This one is a promise.
+    pub is_separate: bool,
+    /// It goes through the lanes, and is to be written out.
+    pub over_lanes: bool,
 }
 
 impl LoopHints {
-    pub const NONE: LoopHints = LoopHints { checkpoints: None, keeps_order: false, one_by_one: false };
+    pub const NONE: LoopHints =
+        LoopHints { checkpoints: false, keeps_order: false, is_separate: false, over_lanes: false };
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Checkpointing {
-    /// The user asks for checkpoints in place of a record of each iteration.
-    Asked,
-    /// The outer loop that such a loop has become. Each of its iterations is a segment of the user's iterations.
-    Segments,
-}
-
+/// As `gradsmith/checkpoints.h` has them. The steps of a loop are numbered from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum NoteOp {
-    /// Starts the notes of a segment.
-    Begin,
-    /// address: notes the scalar that is there, if the segment has not touched it before.
+    /// the number of steps, or -1 if that is not known: a loop starts its own run.
+    Start,
+    /// step: whether a checkpoint begins there.
+    Begins,
+    /// address: notes the scalar that is there, if it has not been touched since the checkpoint.
     Touch,
-    /// Puts memory as the last segment found it.
+    /// first row, last row, bytes in each, rows, whether their contents are needed: the same for those.
+    TouchRows,
+    /// the number of steps: the loop's own run is over.
+    Stop,
+    /// Puts memory as the last checkpoint found it, and gives the step there.
     Rewind,
-    /// Puts it back as it was before `Rewind`, and drops that segment's notes.
+    /// The steps that are to be reversed next, from the first up to the end.
+    First,
+    End,
+    /// Those are on the tape.
+    Taped,
+    /// Those are reversed. Gives whether more are left. If not, memory is as the loop left it.
     Finish,
 }
 
@@ -197,6 +206,18 @@ pub enum LaneOp {
     FetchEarlier,
     /// The number of lanes.
     Count,
+    /// The same for `float`.
+    CountOfFloats,
+    /// lanes, number: what is in that one.
+    Lane,
+    /// lanes, number, value: the lanes, with the value in that one.
+    With,
+    /// mask, number: the same if that lane is set, and else the number of one that is.
+    Live,
+    /// integers: the largest.
+    Largest,
+    /// lanes: each rounded to a `float`.
+    AsFloat,
     /// 0 in the first lane, 1 in the next, and so on.
     Numbers,
     /// value: it, in every lane.
@@ -373,10 +394,10 @@ impl Op {
     }
 
     pub fn has_checkpoints(self) -> bool {
-        self.hints().checkpoints.is_some()
+        self.hints().checkpoints
     }
 
     pub fn without_checkpoints(self) -> Op {
-        self.with_hints(|hints| hints.checkpoints = None)
+        self.with_hints(|hints| hints.checkpoints = false)
     }
 }

@@ -167,7 +167,10 @@ impl Op {
             Op::Regrow => Effects { reads: Within(0), allocates: true, ..ON_TAPE },
             // Whoever has the slot may read the shadow through it.
             Op::TableSlot { .. } => Effects { reads: Scalar(1), ..ON_TAPE },
-            Op::Notes(NoteOp::Begin) => ON_TAPE,
+            Op::Notes(
+                NoteOp::Start | NoteOp::Begins | NoteOp::Stop | NoteOp::First | NoteOp::End | NoteOp::Taped,
+            ) => ON_TAPE,
+            Op::Notes(NoteOp::TouchRows) => Effects { reads: Within(0), ..ON_TAPE },
             Op::Notes(NoteOp::Touch) => Effects { reads: Scalar(0), ..ON_TAPE },
             Op::Notes(NoteOp::Rewind | NoteOp::Finish) => Effects { uses_tape: true, ..ON_ALL_MEMORY },
 
@@ -177,13 +180,21 @@ impl Op {
                 | LaneOp::Blend
                 | LaneOp::IsClear
                 | LaneOp::AreFinite
-                | LaneOp::Count
-                | LaneOp::Numbers
-                | LaneOp::Spread
                 | LaneOp::Sum
                 | LaneOp::Shift { .. }
                 | LaneOp::Apart,
             ) => REMOVABLE,
+            Op::Lanes(
+                LaneOp::Count
+                | LaneOp::CountOfFloats
+                | LaneOp::Numbers
+                | LaneOp::Spread
+                | LaneOp::Lane
+                | LaneOp::With
+                | LaneOp::Live
+                | LaneOp::Largest
+                | LaneOp::AsFloat,
+            ) => PURE,
             Op::Lanes(LaneOp::FetchEarlier) => REQUIRED,
             Op::Lanes(LaneOp::Load { .. }) => Effects { reads: Within(0), ..REMOVABLE },
             Op::Lanes(LaneOp::Store { .. }) => {

@@ -26,11 +26,15 @@ impl Ty {
     pub const FLOAT: Ty = Ty::defined(6);
     pub const DOUBLE: Ty = Ty::defined(7);
     pub const LONG_DOUBLE: Ty = Ty::defined(8);
-    /// As many doubles as the processor works on at once, and the result of comparing them.
+    /// As many doubles as the processor works on at once, and the result of comparing them. That is a `long` with all
+    /// bits set or none in each lane, and may hold other integers too.
     pub const LANES: Ty = Ty::defined(9);
     pub const LANE_MASK: Ty = Ty::defined(10);
     /// The integers from one to another.
     pub const RANGE: Ty = Ty::defined(11);
+    /// As `LANES` and `LANE_MASK`, for twice as many `float`s and `int`s.
+    pub const FLOAT_LANES: Ty = Ty::defined(12);
+    pub const FLOAT_MASK: Ty = Ty::defined(13);
 
     const fn defined(base: u32) -> Ty {
         Ty { base, depth: 0, constant: 0, volatile: 0 }
@@ -74,7 +78,27 @@ impl Ty {
 
     /// It is a class of the runtime, with operators of its own.
     pub fn is_runtimes(self) -> bool {
-        matches!(self, Ty::LANES | Ty::LANE_MASK | Ty::RANGE)
+        self == Ty::RANGE || self.lane().is_some()
+    }
+
+    /// What each lane holds, if it has lanes.
+    pub fn lane(self) -> Option<Ty> {
+        match self {
+            Ty::LANES => Some(Ty::DOUBLE),
+            Ty::LANE_MASK => Some(Ty::LONG),
+            Ty::FLOAT_LANES => Some(Ty::FLOAT),
+            Ty::FLOAT_MASK => Some(Ty::INT),
+            _ => None,
+        }
+    }
+
+    /// The result of comparing two of it.
+    pub fn truth(self) -> Ty {
+        match self {
+            Ty::LANES | Ty::LANE_MASK => Ty::LANE_MASK,
+            Ty::FLOAT_LANES | Ty::FLOAT_MASK => Ty::FLOAT_MASK,
+            _ => Ty::BOOL,
+        }
     }
 
     pub fn points_to_const(self) -> bool {
@@ -205,6 +229,8 @@ impl Default for Types {
                 TypeDef::Other { name: "lanes::Real".into(), bytes: 32, may_hold_floats: true },
                 TypeDef::Other { name: "lanes::Mask".into(), bytes: 32, may_hold_floats: false },
                 TypeDef::Other { name: "team::Range".into(), bytes: 24, may_hold_floats: false },
+                TypeDef::Other { name: "lanes::Floats".into(), bytes: 32, may_hold_floats: true },
+                TypeDef::Other { name: "lanes::FloatMask".into(), bytes: 32, may_hold_floats: false },
             ],
         }
     }

@@ -1,4 +1,4 @@
-//! A loop that looks for the largest or smallest element notes where it is, and the element is loaded afterwards.
+//! A loop that looks for the largest or smallest element notes where it is, and loads or computes it afterwards.
 //! Its derivative then needs that one position, and not the outcome of every comparison.
 
 use gradsmith_ir::*;
@@ -6,7 +6,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use gradsmith_analysis::{Definitions, Finished};
 
+use crate::timing::time_of;
+
 const NOWHERE: i64 = i64::MIN;
+/// From this time on, a candidate that is computed is worth computing once more, in place of reversing each.
+const COSTLY: f64 = 12.0;
 
 /// None if there is no such loop.
 pub(crate) fn track_positions(module: &Module, function: &Function) -> Option<Function> {
@@ -36,8 +40,11 @@ struct Search {
 impl Tracker<'_> {
     fn searches(&self, inst: &Inst) -> Vec<Search> {
         // The body runs once more after the loop.
-        let must_run_once =
-            |inner: &Inst| inner.op.has_effect() || inner.is_team() || inner.op.has_checkpoints();
+        let must_run_once = |inner: &Inst| {
+            let is_volatile =
+                inner.op == Op::Load && self.old.values().ty(inner.args[0]).points_to_volatile();
+            inner.op.has_effect() || inner.is_team() || inner.op.has_checkpoints() || is_volatile
+        };
         if !matches!(inst.op, Op::For { .. }) || inst.blocks[0].any(must_run_once) {
             return Vec::new();
         }
@@ -50,16 +57,19 @@ impl Tracker<'_> {
             inner.for_each_use(&mut |value| depends |= carried_along.contains(&value));
             carried_along.extend(inner.results.iter().filter(|_| depends));
         }
+        let mut time = 0.0;
+        body.walk(&mut |inner| time += if inner.op.is_loop() { COSTLY } else { time_of(inner, values)[0] });
+        let is_costly = time >= COSTLY;
         let search = |(position, (&best, &next)): (usize, (&Value, &Value))| {
             let (Op::Select, &[condition, then, otherwise]) = self.old.definition(next)? else { return None };
             let (Op::Compare(_), compared) = self.old.definition(condition)? else { return None };
             let candidate = if otherwise == best { then } else { (then == best).then_some(otherwise)? };
-            let (Op::Load, &[address]) = self.old.definition(candidate)? else { return None };
+            let is_loaded = matches!(self.old.definition(candidate), Some((Op::Load, _)));
             let is_only_compared = compared.contains(&best) && uses[&best] == 2 && uses[&next] == 1;
             (values.ty(best).is_float()
                 && is_only_compared
-                && !carried_along.contains(&address)
-                && !values.ty(address).points_to_volatile())
+                && (is_loaded || is_costly)
+                && !carried_along.contains(&candidate))
             .then_some(Search { position, condition, truth: otherwise == best, candidate })
         };
         inst.carried().iter().zip(&body.yields).enumerate().filter_map(search).collect()

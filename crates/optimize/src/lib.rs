@@ -4,6 +4,7 @@
 mod by_value;
 mod bytes;
 mod dead_code;
+mod exits;
 mod extremes;
 mod fixed_loads;
 mod gpu;
@@ -17,10 +18,12 @@ mod nests;
 mod passes;
 mod pieces;
 mod promote;
-mod segments;
+mod settled;
 mod simplify;
+mod sizes;
 mod sums;
 mod teams;
+mod timing;
 mod unread;
 mod unroll;
 mod unused;
@@ -32,6 +35,7 @@ pub use dead_code::{remove_dead_code, remove_dead_code_in};
 use gradsmith_analysis::{CallEffects, Obstacles};
 use gradsmith_ir::*;
 pub use passes::{PASSES, Pass};
+pub use timing::{USUAL_LENGTH, time_of};
 
 /// Each round uncovers work for the next, such as a reference that turns out to name a local.
 const MAX_ROUNDS: usize = 16;
@@ -60,9 +64,6 @@ pub fn optimize_program(program: &mut Program) {
         }
     }
     let Some(&root) = order.last() else { return };
-    if let Some(changed) = segments::divide_loops(module, &functions[root]) {
-        functions[root] = checked(module, "segments", changed);
-    }
     let mut reached = callees_first(functions, [root]);
     // Another thread may be looking at what a callee would work on a copy of.
     if reached.iter().any(|&id| functions[id].is_parallel()) {
@@ -84,11 +85,20 @@ fn prepare_for_differentiation(
         function = checked(module, "nests", changed);
     }
     function = run_rounds(module, function, effects);
-    if is_for_matrix {
-        while let Some(changed) = unroll::unroll_short_loops(module, &function) {
-            function = run_rounds(module, changed, effects);
-        }
-    } else if let Some(changed) = extremes::track_positions(module, &function) {
+    if let Some(changed) = sizes::find_sizes(module, &function) {
+        function = run_rounds(module, changed, effects);
+    }
+    if let Some(changed) = settled::settle_pointers(module, &function, effects) {
+        function = run_rounds(module, changed, effects);
+    }
+    if let Some(changed) = exits::count_ahead(module, &function, effects) {
+        function = run_rounds(module, changed, effects);
+    }
+    let limits = if is_for_matrix { unroll::FOR_MATRICES } else { unroll::FOR_GRADIENTS };
+    while let Some(changed) = unroll::unroll_short_loops(module, &function, limits) {
+        function = run_rounds(module, changed, effects);
+    }
+    if !is_for_matrix && let Some(changed) = extremes::track_positions(module, &function) {
         function = run_rounds(module, changed, effects);
     }
     if let Some(changed) = fixed_loads::hoist_fixed_loads(module, &function, effects) {

@@ -185,7 +185,7 @@ impl<'a> Finder<'a> {
     fn only_shifts_or_widens(&self, inst: &Inst) -> bool {
         let bits = |value| self.old.types.integer(self.old.values().ty(value)).map(|(bits, _)| bits);
         match inst.op {
-            Op::Binary(Add) => {
+            Op::Binary(Add) | Op::Index => {
                 self.old.values().as_int(inst.args[1]).is_some_and(|shift| (0..1024).contains(&shift))
             }
             Op::Convert => bits(inst.args[0]).zip(bits(inst.result())).is_some_and(|(from, to)| from <= to),
@@ -370,6 +370,10 @@ impl<'a> Finder<'a> {
             let added = step.args.get(1).and_then(|&added| self.old.values().as_int(added));
             shift += added.unwrap_or(0);
             probed = match added {
+                Some(_) if step.op == Op::Index => {
+                    let added = self.get(step.args[1]);
+                    self.b.index(probed, added)
+                }
                 Some(added) => self.b.with_number(Add, probed, added),
                 None => self.b.convert(probed, self.old.values().ty(step.result())),
             };
@@ -381,7 +385,10 @@ impl<'a> Finder<'a> {
             _ => 0,
         };
         let mut end = self.b.convert(bound, self.b.ty(start));
-        if shift != 0 {
+        if shift != 0 && self.b.ty(end).is_pointer() {
+            let back = self.b.int(Ty::LONG, -shift);
+            return (self.b.index(end, back), enters);
+        } else if shift != 0 {
             let (op, by) = (if shift > 0 { Sub } else { Add }, self.b.int(self.b.ty(end), shift.abs()));
             // Without a probe, it is a value that the counter takes.
             end = if counted.probe.is_empty() {

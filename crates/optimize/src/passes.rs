@@ -35,11 +35,13 @@ pub const PASSES: &[Pass] = passes! {
     "nests" => |program, root| {
         on_each(program, root, |module, old, _| nests::flatten_nests(module, old, nests::Kept { outer: 0, inner: 0 }))
     },
-    "unroll" => |program, root| on_each(program, root, |module, old, _| unroll::unroll_short_loops(module, old)),
+    "unroll" => |program, root| on_each(program, root, |module, old, _| unroll::unroll_short_loops(module, old, unroll::FOR_MATRICES)),
+    "exits" => |program, root| on_each(program, root, exits::count_ahead),
     "extremes" => |program, root| on_each(program, root, |module, old, _| extremes::track_positions(module, old)),
     "fixed_loads" => |program, root| on_each(program, root, fixed_loads::hoist_fixed_loads),
     "headers" => |program, root| on_each(program, root, headers::hoist_headers),
-    "segments" => |program, root| on_each(program, root, |module, old, _| segments::divide_loops(module, old)),
+    "sizes" => |program, root| on_each(program, root, |module, old, _| sizes::find_sizes(module, old)),
+    "settled" => |program, root| on_each(program, root, settled::settle_pointers),
     "by_value" => |program, root| {
         let mut reached = callees_first(&program.functions, [root]);
         for id in reached.clone() {

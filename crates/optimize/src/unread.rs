@@ -20,23 +20,52 @@ fn find_unread(module: &Module, function: &Function) -> FxHashSet<InstId> {
     if function.body.any(ends_with_the_call) {
         let origins = Origins::new(module, function);
         let escape = Escape::new(&origins);
-        sweep(&function.body, false, &mut escape.escaped_or(|made| !ends_with_the_call(made)), &mut unread);
+        let mut read = escape.escaped_or(|made| !ends_with_the_call(made));
+        sweep(&origins, &function.body, false, &mut read, &mut unread);
     }
     unread
 }
 
-/// Goes backwards; `read` has what may be read later. That includes all that a loop around the block reads.
-fn sweep(block: &Block, is_in_loop: bool, read: &mut Reach, unread: &mut FxHashSet<InstId>) {
+/// Goes backwards; `read` has what may be read later. That includes all that a loop around the block reads,
+/// but for the blocks that end with an iteration.
+fn sweep(
+    origins: &Origins,
+    block: &Block,
+    is_in_loop: bool,
+    read: &mut Reach,
+    unread: &mut FxHashSet<InstId>,
+) {
     for inst in block.insts.iter().rev() {
+        let mut is_within = is_in_loop;
         if inst.op.is_loop() && !is_in_loop {
-            inst.walk(&mut |inner| loaded_from(inner).into_iter().for_each(|address| read.add(address)));
+            let own = released_blocks(&inst.blocks[0]);
+            let lasts = |&address: &Value| {
+                own.is_empty() || !origins.all(address).iter().all(|origin| own.contains(origin))
+            };
+            inst.walk(&mut |inner| {
+                loaded_from(inner).filter(lasts).into_iter().for_each(|address| read.add(address))
+            });
+            is_within = own.is_empty();
         }
         loaded_from(inst).into_iter().for_each(|address| read.add(address));
-        inst.blocks.iter().for_each(|nested| sweep(nested, is_in_loop || inst.op.is_loop(), read, unread));
+        inst.blocks.iter().for_each(|nested| sweep(origins, nested, is_within, read, unread));
         if matches!(inst.op, Op::Store | Op::Accumulate) && !read.may_contain(inst.args[0]) {
             unread.insert(inst.id);
         }
     }
+}
+
+/// Those that a loop's body takes from the tape, and gives back at its end.
+fn released_blocks(body: &Block) -> FxHashSet<Value> {
+    let mut blocks = FxHashSet::default();
+    let Some(release) = body.insts.last().filter(|last| last.op == Op::Release) else { return blocks };
+    for inst in body.insts.iter().skip_while(|inst| inst.results != release.args) {
+        inst.walk(&mut |inner| {
+            let takes = matches!(inner.op, Op::Allocate(Allocator::Tape | Allocator::Shadow));
+            blocks.extend(takes.then(|| inner.result()));
+        });
+    }
+    blocks
 }
 
 /// An accumulation reads only for the sake of what it writes.

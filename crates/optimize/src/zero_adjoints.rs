@@ -53,7 +53,7 @@ fn spread_adjoint(inst: &Inst, old: &Finished) -> Option<Value> {
     }
     let keeps_sums =
         body.yields.iter().zip(inst.carried()).all(|(&next, &sum)| unchanged.contains(&(next, sum)));
-    (keeps_sums && !body.params.contains(&adjoint)).then_some(adjoint)
+    (keeps_sums && old.values().ty(adjoint).is_float() && !body.params.contains(&adjoint)).then_some(adjoint)
 }
 
 struct Tester<'a> {

@@ -13,6 +13,9 @@ use std::rc::Rc;
 use gradsmith_ir::Math::*;
 use gradsmith_ir::{BinaryOp, Builder, Comparison, Math, Op, StandInOp, Ty, Value};
 
+/// From about here on, `y - 1` may round to an even `float`, and a negative base lose its sign.
+const HUGE_POWER: f64 = 1.6e7;
+
 /// A formula in an operation's arguments and result. Reverse mode stores only what formulas mention.
 #[derive(Clone)]
 pub enum Term {
@@ -71,7 +74,7 @@ pub fn slope(op: Op, index: usize, constants: &[Option<f64>]) -> Slope {
         (Op::Math(Pow), 0) if constants[1].is_some_and(|power| power < 0.0) => {
             return Slope::Factors(1.0 / x, y * Term::Result);
         }
-        (Op::Math(Pow), 0) if constants[1].is_some_and(|power| power > 0.0) => {
+        (Op::Math(Pow), 0) if constants[1].is_some_and(|power| power > 0.0 && power < HUGE_POWER) => {
             y.clone() * call(Pow, [x, y - 1.0])
         }
         (Op::Math(math), _) => return math_slope(math, index).expect("analysis has refused unknown slopes"),
@@ -119,9 +122,12 @@ fn math_slope(math: Math, index: usize) -> Option<Slope> {
         (Log10, _) => 1.0 / ln_10 / x(),
         (Log1p, _) => 1.0 / (1.0 + x()),
         (Pow, 0) => {
-            let is_negative = || compare(Comparison::Lt, y(), 0.0.into());
-            let power = call(Pow, [x(), select(is_negative(), y(), y() - 1.0)]);
-            return Some(Slope::Factors(1.0 / select(is_negative(), x(), 1.0.into()), chain(y(), power)));
+            let is_negative = |term| compare(Comparison::Lt, term, 0.0.into());
+            let is_huge = compare(Comparison::Ge, y(), HUGE_POWER.into());
+            let loses_sign = apply(Op::Binary(BinaryOp::And), [is_negative(x()), is_huge]);
+            let divides = apply(Op::Binary(BinaryOp::Or), [is_negative(y()), loses_sign]);
+            let power = call(Pow, [x(), select(divides.clone(), y(), y() - 1.0)]);
+            return Some(Slope::Factors(1.0 / select(divides, x(), 1.0.into()), chain(y(), power)));
         }
         (Pow, _) => zero_if_zero(x(), result() * call(Log, [x()])),
         (Sqrt, _) => 0.5 / result(),
@@ -224,7 +230,7 @@ impl Term {
                         (false, _) => *arg = b.convert(*arg, ty),
                     }
                 }
-                let is_test = matches!(op, Op::Compare(_) | Op::Binary(BinaryOp::Or));
+                let is_test = matches!(op, Op::Compare(_) | Op::Binary(BinaryOp::And | BinaryOp::Or));
                 b.value(*op, &args, if is_test { Ty::BOOL } else { ty })
             }
             Term::Arg(_) | Term::Result | Term::IsLastSweep => unreachable!("the caller supplies these"),

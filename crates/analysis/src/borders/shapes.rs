@@ -10,6 +10,7 @@ use super::BorderKind;
 use super::dependence::{Dependence, ends_program, locals_at};
 use super::shifts::cancelling;
 use crate::definitions::{Definitions, Finished};
+use crate::outcomes::outcomes_before;
 use crate::program::scope::Scope;
 
 /// A tolerance up to this stands for 0, and one up to `LOOSE` does if it ends a loop.
@@ -143,8 +144,9 @@ impl<'a> Shapes<'a> {
         if self.choosing.contains(&result) {
             return Some(Nearness::CHOICE);
         }
-        let ended =
-            loops.iter().rev().find(|own| self.feedback(own).ending.contains(&result)).map(|own| own.id);
+        let ends =
+            |own: &&&Inst| self.feedback(own).ending.contains(&result) && !self.ends_if_large(inst, own);
+        let ended = loops.iter().rev().find(ends).map(|own| own.id);
         if let Some(window) = self.window(inst, if ended.is_some() { LOOSE } else { NARROW }) {
             let history = ended.filter(|_| matches!(window, Window::AroundZero { .. }));
             let kind = if history.is_some() { BorderKind::Convergence } else { BorderKind::Window };
@@ -168,6 +170,25 @@ impl<'a> Shapes<'a> {
             true => Nearness { history: searching, ..Nearness::tie(BorderKind::Search) },
             false => Nearness::tie(BorderKind::Order),
         })
+    }
+
+    /// Whether the loop surely ends once a magnitude exceeds a wide limit. It has then not converged, but left a region.
+    fn ends_if_large(&self, test: &Inst, repeat: &Inst) -> bool {
+        use Comparison::*;
+        let is_wide = |bound| self.definitions.values().as_float(bound).is_some_and(|bound| bound > LOOSE);
+        let is_large = match (test.op, is_wide(test.args[0]), is_wide(test.args[1])) {
+            (Op::Compare(Gt | Ge), false, true) | (Op::Compare(Lt | Le), true, false) => true,
+            (Op::Compare(Lt | Le), false, true) | (Op::Compare(Gt | Ge), true, false) => false,
+            _ => return false,
+        };
+        let is_magnitude =
+            |&arg: &Value| !is_wide(arg) && self.is_magnitude(&self.definitions, arg, DEEPEST, false);
+        let body = &repeat.blocks[0];
+        test.args.iter().any(is_magnitude)
+            && outcomes_before(body, test.id).is_some_and(|before| {
+                let outcomes = [before, vec![(test.result(), is_large)]].concat();
+                self.definitions.truth_given(body.yields[0], &outcomes) == Some(false)
+            })
     }
 
     fn window(&self, inst: &Inst, widest: f64) -> Option<Window> {
@@ -287,7 +308,9 @@ impl<'a> Shapes<'a> {
             for (&carried, &next) in around.carried().iter().zip(around.yielded(body)) {
                 if values.ty(carried).is_float() {
                     let tests = match (self.is_varied)(carried) {
-                        true => self.keeping(next, carried, DEEPEST).unwrap_or_default(),
+                        true => {
+                            self.keeping(self.going_on(next, again), carried, DEEPEST).unwrap_or_default()
+                        }
                         false => vec![next],
                     };
                     let is_followed =
@@ -310,6 +333,17 @@ impl<'a> Shapes<'a> {
         };
         let known = self.loops.borrow().get(&around.id).cloned();
         known.unwrap_or_else(|| Rc::clone(self.loops.borrow_mut().entry(around.id).or_insert_with(find)))
+    }
+
+    /// What a loop yields if it goes on. That it keeps its variables when it ends steers nothing.
+    fn going_on(&self, next: Value, again: Option<Value>) -> Value {
+        match self.definitions.insts.get(&next) {
+            Some(inst) if inst.op == Op::Select && Some(inst.args[0]) == again => inst.args[1],
+            Some(inst) if inst.op == Op::If && Some(inst.args[0]) == again => {
+                inst.blocks[0].yields[inst.results.iter().position(|&result| result == next).unwrap_or(0)]
+            }
+            _ => next,
+        }
     }
 
     /// The conditions under which `next` is the variable as it was. None if it never is.

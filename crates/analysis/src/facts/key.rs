@@ -32,7 +32,7 @@ impl Facts {
             affirmed,
         } = activity;
         let InputTables { reaches_input } = inputs;
-        let StorageTables { stable, steady_loops, on_tape, watched } = storage;
+        let StorageTables { stable, steady_loops, on_tape, with_shadow, watched } = storage;
         let RuleTables { snapshots, tabled_arrays, workspaces, compared_globals } = rules;
         let ThreadTables { contended, of_own_cell, written_by_many, retraced, on_gpu: _ } = threads;
         let sets = [
@@ -43,6 +43,7 @@ impl Facts {
             affirmed,
             stable,
             on_tape,
+            with_shadow,
             watched,
             contended,
             of_own_cell,

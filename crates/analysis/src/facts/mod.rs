@@ -98,6 +98,10 @@ impl Facts {
         self.storage.steady_loops.get(&inst.id).copied().unwrap_or(0)
     }
 
+    pub fn holds_shadow(&self, allocation: &Inst) -> bool {
+        self.storage.with_shadow.contains(&allocation.id)
+    }
+
     pub fn is_on_tape(&self, inst: &Inst) -> bool {
         self.storage.on_tape.contains(&inst.id)
     }

@@ -4,6 +4,7 @@ use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::access::Access;
+use crate::aliasing::memory::ObjectId;
 
 /// An instruction that may touch numbers of the caller's.
 #[derive(Clone, Copy, Default)]
@@ -33,6 +34,9 @@ pub struct Overlaps {
     pub reused: FxHashSet<InstId>,
     /// A write to a listed parameter leaves its shadow alone, so it is no help that the shadows overlap too.
     pub skips_shadows: bool,
+    /// The listed numbers that are written, such as a total. Any overlap with one is left to the monitored twin, so the
+    /// plain derivative may take the other watched loads to last.
+    pub lone: FxHashSet<ObjectId>,
     /// For each argument of a watched instruction: a set of the objects that it may lead to, as the tracker has them.
     pub objects: FxHashMap<InstId, Vec<u64>>,
     /// For each watched load or store whose address always comes from one parameter of the request: that.

@@ -92,6 +92,8 @@ pub struct StorageTables {
     pub steady_loops: FxHashMap<InstId, usize>,
     /// Allocations that the tape takes over, and the frees that this makes needless.
     pub on_tape: FxHashSet<InstId>,
+    /// Allocations that hold their shadows too.
+    pub with_shadow: FxHashSet<InstId>,
     /// Allocations that the tape frees if an exception passes, and the frees that may end them before.
     pub watched: FxHashSet<InstId>,
 }

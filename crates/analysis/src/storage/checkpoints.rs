@@ -42,11 +42,10 @@ pub fn find_checkpoints(
     let origins = Origins::new(context.module, function);
     let mut nested = FxHashSet::default();
     function.body.walk(&mut |inst| {
-        let is_divided = inst.op.hints().checkpoints == Some(Checkpointing::Segments);
         let outcome = match inst.op {
-            // A later sweep may have inlined it. The segment around it is stored whole.
+            // The segment around it is stored whole.
             _ if nested.contains(&inst.id) => return,
-            _ if is_divided && id == context.instances.root => noted_accesses(context, &origins, inst),
+            op if op.has_checkpoints() && id == context.instances.root => noted_accesses(context, &origins, inst),
             // A callee's locals are gone when its loop would run again.
             op if op.has_checkpoints() => Err((inst, "its function is recursive, too large, or calls code with no definition")),
             _ => return,

@@ -5,19 +5,23 @@ use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::access::Access;
-use crate::activity::flow::Activity;
 use crate::aliasing::memory::{CellId, OUTSIDE, ObjectId, Origin};
 use crate::aliasing::pointers::Pointers;
 use crate::escape::objects::{ObjectEscape, moved_from};
 use crate::facts::Facts;
 use crate::program::scope::{Scope, Site};
 
-type Writes = FxHashMap<ObjectId, Access>;
+/// Stands for all the numbers that the survey of overlaps sets apart.
+const LONE: ObjectId = ObjectId::MAX;
+
+/// An object, and in one of the request's own, which cell. So a member that is written spoils no other.
+type Place = (ObjectId, Option<CellId>);
+type Writes = FxHashMap<Place, Access>;
 
 /// Returns whether anything was new.
-fn add(writes: &mut Writes, more: impl IntoIterator<Item = (ObjectId, Access)>) -> bool {
-    more.into_iter().fold(false, |changed, (object, kinds)| {
-        let known = writes.entry(object).or_default();
+fn add(writes: &mut Writes, more: impl IntoIterator<Item = (Place, Access)>) -> bool {
+    more.into_iter().fold(false, |changed, (place, kinds)| {
+        let known = writes.entry(place).or_default();
         std::mem::replace(known, known.with(kinds)) != *known || changed
     })
 }
@@ -31,11 +35,9 @@ pub fn find(
     scope: &Scope,
     pointers: &Pointers,
     escape: &ObjectEscape,
-    activity: &Activity,
     changed_by_rules: &FxHashSet<InstId>,
     facts: &mut Facts,
 ) -> LastingArguments {
-    move_allocations_to_tape(scope, pointers, escape, activity, facts);
     let mut finder = Finder {
         scope,
         pointers,
@@ -69,61 +71,6 @@ pub fn find(
     finder.lasting
 }
 
-/// A block that only generated code sees can come from the tape. It then outlives its `free`, costs no call to
-/// the allocator, and cannot leak. In a loop that is done only where its shadow takes as much room anyway.
-fn move_allocations_to_tape(
-    scope: &Scope,
-    pointers: &Pointers,
-    escape: &ObjectEscape,
-    activity: &Activity,
-    facts: &mut Facts,
-) {
-    let root = scope.instances.root;
-    let mut repeated = FxHashSet::default();
-    scope.instances.functions[root].body.walk(&mut |inst| {
-        if inst.op.is_loop() {
-            inst.walk(&mut |inner| _ = repeated.insert(inner.id));
-        }
-    });
-    let mut owned = FxHashSet::default();
-    for site in
-        scope.sites().filter(|site| matches!(site.inst.op, Op::Allocate(_)) && site.inst.args.len() == 1)
-    {
-        let (key, object) = (site.inst.id, pointers.allocated[&site.inst.id]);
-        let runs_once = site.function == root && !repeated.contains(&key);
-        if !escape.is_foreign(object) && (runs_once || activity.is_shadowed(scope.result(site))) {
-            owned.insert(object);
-        }
-    }
-    let releases: Vec<_> = scope.sites().filter(|site| site.inst.op.effects().frees).collect();
-    loop {
-        let before = owned.len();
-        for &site in &releases {
-            let objects = pointers.objects(scope.arg(site, 0));
-            let is_ours = site.function == root || facts.is_derived(site.function);
-            if !is_ours
-                || site.inst.op == Op::Reallocate
-                || !objects.clone().all(|object| owned.contains(&object))
-            {
-                objects.for_each(|object| _ = owned.remove(&object));
-            }
-        }
-        if owned.len() == before {
-            break;
-        }
-    }
-    for site in scope.sites() {
-        let pointer = match site.inst.op {
-            Op::Allocate(_) => scope.result(site),
-            Op::Free(_) => scope.arg(site, 0),
-            _ => continue,
-        };
-        if pointers.objects(pointer).any(|object| owned.contains(&object)) {
-            facts.storage.on_tape.insert(site.inst.id);
-        }
-    }
-}
-
 struct Finder<'a> {
     scope: &'a Scope<'a>,
     pointers: &'a Pointers,
@@ -144,22 +91,29 @@ impl Finder<'_> {
         if self.escape.is_foreign(object) { OUTSIDE } else { object }
     }
 
-    fn own_writes(&self, id: FuncId, inst: &Inst) -> Vec<(ObjectId, Access)> {
+    fn has_cells(&self, object: ObjectId) -> bool {
+        !self.escape.is_foreign(object) && self.pointers.memory.origin(object) == Origin::Heap
+    }
+
+    fn own_writes(&self, id: FuncId, inst: &Inst) -> Vec<(Place, Access)> {
         match inst.op {
             Op::Call(callee) => {
                 let moves = !moved_from(self.scope, self.facts, Site { function: id, inst }).is_empty();
-                let within = self.within[callee].iter().map(|(&object, &kinds)| (object, kinds));
-                within.chain(moves.then_some((OUTSIDE, Access::ALL))).collect()
+                let within = self.within[callee].iter().map(|(&place, &kinds)| (place, kinds));
+                within.chain(moves.then_some(((OUTSIDE, None), Access::ALL))).collect()
             }
             op if op.effects().frees && !self.facts.is_on_tape(inst) => self
                 .pointers
                 .objects(self.scope.node(id, inst.args[0]))
-                .map(|object| (self.merged(object), Access::ALL))
+                .map(|object| ((self.merged(object), None), Access::ALL))
                 .collect(),
             _ => {
-                let cells =
-                    self.pointers.footprint(inst).writes.iter().map(|&cell| self.pointers.memory.cells[cell]);
-                cells.map(|cell| (self.merged(cell.target.object), cell.kinds_at_any_time())).collect()
+                let place = |id: CellId| match self.pointers.object_of(id) {
+                    object if self.facts.overlaps.lone.contains(&object) => (LONE, None),
+                    object => (self.merged(object), self.has_cells(object).then_some(id)),
+                };
+                let cells = self.pointers.footprint(inst).writes.iter();
+                cells.map(|&id| (place(id), self.pointers.memory.cells[id].kinds_at_any_time())).collect()
             }
         }
     }
@@ -179,18 +133,20 @@ impl Finder<'_> {
             match inst.op {
                 Op::CallOriginal(_) if self.facts.is_ruled(inst) => {
                     let lasts = |cells: &[CellId]| {
-                        cells.is_empty() || (self.outlives_its_function(cells) && self.survives(cells, later))
+                        cells.is_empty()
+                            || (self.outlives_its_function(cells) && self.survives(inst, cells, later))
                     };
                     let arguments = &self.pointers.rule_arguments[&inst.id];
                     let lasting = arguments.iter().map(|(near, far)| (lasts(near), lasts(far))).collect();
                     self.lasting.insert(inst.id, lasting);
                 }
                 Op::Load if self.changed_by_rules.contains(&inst.id) => {}
-                Op::Load if self.outlives_its_function(reads) && self.survives(reads, later) => {
+                Op::Load if self.outlives_its_function(reads) && self.survives(inst, reads, later) => {
                     _ = self.facts.storage.stable.insert(inst.id)
                 }
                 Op::Load => {
-                    let steady = loops.iter().rev().take_while(|writes| self.survives(reads, writes)).count();
+                    let steady =
+                        loops.iter().rev().take_while(|writes| self.survives(inst, reads, writes)).count();
                     self.facts.storage.steady_loops.insert(inst.id, steady);
                 }
                 Op::Call(callee) => self.changed |= add(&mut self.after[callee], later.clone()),
@@ -212,13 +168,24 @@ impl Finder<'_> {
         !origins.any(|origin| matches!(origin, Origin::Local(owner) if owner != self.scope.instances.root))
     }
 
-    fn survives(&self, reads: &[CellId], writes: &Writes) -> bool {
+    fn survives(&self, inst: &Inst, reads: &[CellId], writes: &Writes) -> bool {
         // A pointer with no known target comes from code that does not run, such as a forbidden call.
         !reads.is_empty()
             && reads.iter().all(|&cell| {
                 let cell = self.pointers.memory.cells[cell];
-                let kinds = cell.kinds_at_any_time();
-                writes.get(&self.merged(cell.target.object)).is_none_or(|written| !written.overlaps(kinds))
+                let (object, overlaps) = (cell.target.object, &self.facts.overlaps);
+                let spares_place =
+                    |key| writes.get(&key).is_none_or(|written| !written.overlaps(cell.kinds_at_any_time()));
+                let (spares, memory) = (|object| spares_place((object, None)), &self.pointers.memory);
+                let others = if self.has_cells(object) { &memory.objects[object].cells[..] } else { &[] };
+                let mut shared = others.iter().filter(|&&other| memory.cells[other].shares_bytes(&cell));
+                let is_surveyed = inst.op == Op::Load
+                    && overlaps.accesses.watched.contains_key(&inst.id)
+                    && self.escape.is_callers(object)
+                    && !overlaps.lone.contains(&object);
+                shared.all(|&other| spares_place((object, Some(other))))
+                    && spares(self.merged(object))
+                    && (self.merged(object) != OUTSIDE || is_surveyed || spares(LONE))
             })
     }
 }

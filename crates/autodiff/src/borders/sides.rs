@@ -12,6 +12,10 @@ use super::stillness::Stillness;
 /// A loop has taken its derivative along if its test has fallen by the first factor, and by the second a step before.
 const SETTLED: f64 = 1e-5;
 const SETTLING: f64 = 1e-2;
+/// The second matters only if the last step has fallen by this factor, and so may have hit 0 by luck.
+const SUDDEN: f64 = 2e-2;
+/// Neither need be less than this many times the tolerance, for the value is no better.
+const LAG: f64 = 30.0;
 /// A bound of any size counts as a tolerance, for what is this far within it when its loop ends.
 const DEEP: f64 = 1e-4;
 /// A search has closed in once its gaps have fallen with the square of its steps. A path that crosses
@@ -61,6 +65,8 @@ pub(super) fn with_sides(
         team_size: None,
         histories: FxHashMap::default(),
         kept: FxHashSet::default(),
+        landings: FxHashMap::default(),
+        landed: FxHashMap::default(),
     };
     let mut params = sider.declare(&function.body.params);
     let key = takes_key.then(|| sider.b.values.add(Ty::SIZE, Some("call".into())));
@@ -90,6 +96,10 @@ struct Sider<'a> {
     /// For each test: where its widest gap, its last, and the number of its runs are.
     histories: FxHashMap<InstId, [Value; 3]>,
     kept: FxHashSet<InstId>,
+    /// For the next value of a variable that a loop tests: the bound, and the flag that says whether it has been set to that.
+    landings: FxHashMap<Value, Vec<(Value, Value)>>,
+    /// For each such test: that flag.
+    landed: FxHashMap<InstId, Value>,
 }
 
 impl<'a> Rewrite<'a> for Sider<'a> {
@@ -115,6 +125,13 @@ impl<'a> Rewrite<'a> for Sider<'a> {
             _ => {
                 self.copy(inst);
                 self.keep_facts(inst);
+            }
+        }
+        for &next in &inst.results {
+            for (bound, flag) in self.landings.remove(&next).unwrap_or_default() {
+                let lands = self.stillness.lands_on(self, self.old, next, bound);
+                let lands = lands.unwrap_or_else(|| self.b.bool(false));
+                self.note(flag, lands);
             }
         }
     }
@@ -151,6 +168,7 @@ impl<'a> Sider<'a> {
                 self.start_history(inner);
             }
         });
+        self.watch_landings(inst);
         let (mut args, mut params) = (self.get_all(&inst.args), self.declare(&body.params));
         let outer = (self.places.len(), self.thread, self.team_size);
         let counter = (needs_key && matches!(inst.op, Op::Loop { .. })).then(|| {
@@ -181,6 +199,22 @@ impl<'a> Sider<'a> {
         results.extend(counter.map(|_| self.b.values.add(Ty::LONG, None)));
         self.b.pos = inst.pos.clone();
         self.b.replace(inst, inst.op, args, results, vec![block]);
+    }
+
+    /// In `while (t < end) t += min(step, end - t)` the last test is a tie at every input.
+    fn watch_landings(&mut self, repeat: &'a Inst) {
+        let (body, borders) = (&repeat.blocks[0], self.borders);
+        let is_tie = |test: &&Inst| {
+            matches!(test.op, Op::Compare(_))
+                && borders.tests.get(&test.id).is_some_and(|own| own.kind == BorderKind::Order)
+        };
+        for test in body.insts.iter().filter(is_tie) {
+            let Some((next, bound)) = self.stillness.next_and_bound(self.old, repeat, test) else { continue };
+            let (flag, no) = (self.b.local(Ty::BOOL, Some("has_landed".into())), self.b.bool(false));
+            self.note(flag, no);
+            self.landings.entry(next).or_default().push((bound, flag));
+            self.landed.insert(test.id, flag);
+        }
     }
 
     fn start_history(&mut self, test: &Inst) {
@@ -252,10 +286,13 @@ impl<'a> Sider<'a> {
                     let [widest, last, _] = self.add_to_history(inst, gap);
                     let limits = [(gap, SETTLED), (last, SETTLING)].map(|(own, factor)| {
                         let factor = self.b.float(ty, factor);
+                        let factor = self.loosened(factor, tolerance, is_narrow);
                         let limit = self.b.mul(factor, widest);
                         self.b.compare(Comparison::Ge, own, limit)
                     });
-                    let is_early = self.b.binary(BinaryOp::Or, limits[0], limits[1]);
+                    let is_sudden = self.is_within(gap, SUDDEN, last);
+                    let has_jumped = self.b.binary(BinaryOp::And, limits[1], is_sudden);
+                    let is_early = self.b.binary(BinaryOp::Or, limits[0], has_jumped);
                     near = self.b.binary(BinaryOp::And, near, is_early);
                 }
                 let stays = self.stillness.stays(self, self.old, inst.args[small]);
@@ -288,6 +325,15 @@ impl<'a> Sider<'a> {
         };
         let side = self.side(inst, written, [near, exact], nearness.kind);
         self.set(inst.result(), side);
+    }
+
+    fn loosened(&mut self, factor: Value, tolerance: Value, is_narrow: Value) -> Value {
+        let b = &mut self.b;
+        let (tolerance, lag) = (b.convert(tolerance, b.ty(factor)), b.float(b.ty(factor), LAG));
+        let allowed = b.mul(lag, tolerance);
+        let is_looser = b.compare(Comparison::Gt, allowed, factor);
+        let applies = b.binary(BinaryOp::And, is_narrow, is_looser);
+        b.select(applies, allowed, factor)
     }
 
     fn has_closed_in(&mut self, inst: &Inst, args: &[Value], nearness: &Nearness) -> Value {
@@ -350,7 +396,9 @@ impl<'a> Sider<'a> {
             [one, other] => self.stillness.stay_equal(self, self.old, [one, other]),
             _ => self.stillness.stays(self, self.old, test.args[0]),
         };
-        self.unless(tie, lasts)
+        let landed = self.landed.get(&test.id).copied().map(|flag| self.recall(flag));
+        let moves = self.unless(tie, lasts);
+        self.unless(moves, landed)
     }
 
     fn kink(&mut self, inst: &Inst, math: Math) {

@@ -78,11 +78,87 @@ impl<'a> Stillness<'a> {
                 matches!(old.definition(value), Some((Op::Select | Op::Math(Math::Fmax | Math::Fmin), _)));
             !self.is_varied(constant) && old.values().as_float(constant) != Some(0.0) && !is_chosen
         };
-        if is_elsewhere((one, other)) || is_elsewhere((other, one)) {
-            return None;
+        let is_likely = !is_elsewhere((one, other)) && !is_elsewhere((other, one));
+        let together = is_likely.then(|| self.move_together(old, one, other, &mut { MOST_STEPS })).flatten();
+        Some(build(pass, &together.or_else(|| self.landing(old, one, other))?))
+    }
+
+    /// Whether a choice has made the two differ by a constant, as `min` does in `t + min(step, end - t)` and `end`. None if
+    /// no choice can.
+    pub fn lands_on(
+        &self,
+        pass: &mut impl Rewrite<'a>,
+        old: &Finished,
+        value: Value,
+        bound: Value,
+    ) -> Option<Value> {
+        self.landing(old, value, bound).map(|condition| build(pass, &condition))
+    }
+
+    fn landing(&self, old: &Finished, value: Value, bound: Value) -> Option<Condition> {
+        self.cancels(old, vec![(value, 1), (bound, -1)], false, &mut { MOST_STEPS })
+    }
+
+    /// For the test of a carried value against one from outside the loop: the next value, unless the loop ends, and that
+    /// bound. None if the one never lands on the other.
+    pub fn next_and_bound(&self, old: &Finished, repeat: &Inst, test: &Inst) -> Option<(Value, Value)> {
+        let (body, mut inside) = (&repeat.blocks[0], Vec::new());
+        let side = test.args.iter().position(|arg| repeat.carried().contains(arg))?;
+        let position = repeat.carried().iter().position(|&own| own == test.args[side])?;
+        let (bound, mut next) = (test.args[1 - side], repeat.yielded(body)[position]);
+        if let Some(branch) =
+            old.insts.get(&next).filter(|made| made.op == Op::If && made.args[0] == test.result())
+        {
+            let position = branch.results.iter().position(|&result| result == next)?;
+            let mut yields =
+                branch.blocks.iter().map(|arm| arm.yields[position]).filter(|&own| own != test.args[side]);
+            next = yields.next().filter(|_| yields.next().is_none())?;
         }
-        let condition = self.move_together(old, one, other, &mut { MOST_STEPS })?;
-        Some(build(pass, &condition))
+        body.for_each_definition(&mut |value| inside.extend((value == bound).then_some(value)));
+        self.landing(old, next, bound).filter(|_| inside.is_empty()).map(|_| (next, bound))
+    }
+
+    /// When a sum of multiples has no varied term left. The latest term is taken apart first.
+    fn cancels(
+        &self,
+        old: &Finished,
+        mut terms: Vec<(Value, i64)>,
+        has_chosen: bool,
+        steps: &mut usize,
+    ) -> Option<Condition> {
+        terms.retain(|term| self.is_varied(term.0));
+        let Some(latest) = terms.iter().map(|term| term.0).max() else { return has_chosen.then_some(Always) };
+        let factor: i64 = terms.extract_if(.., |term| term.0 == latest).map(|term| term.1).sum();
+        *steps = steps.checked_sub(1)?;
+        let mut with = |parts: &[(Value, i64)], has_chosen| {
+            self.cancels(old, [&terms, parts].concat(), has_chosen, steps)
+        };
+        if factor == 0 {
+            return with(&[], has_chosen);
+        }
+        let inst = old.insts.get(&latest)?;
+        let choices = match (inst.op, &inst.args[..]) {
+            (Op::Binary(BinaryOp::Add), &[one, other]) => {
+                return with(&[(one, factor), (other, factor)], has_chosen);
+            }
+            (Op::Binary(BinaryOp::Sub), &[one, other]) => {
+                return with(&[(one, factor), (other, -factor)], has_chosen);
+            }
+            (Op::Select, &[condition, then, otherwise]) => {
+                [(Holds(condition, true), then), (Holds(condition, false), otherwise)]
+            }
+            (Op::Math(Math::Fmin), &[one, other]) => {
+                [(Exceeds(other, one), one), (Exceeds(one, other), other)]
+            }
+            // What an arm chooses is out of scope here.
+            (Op::If, &[condition]) if inst.blocks.iter().all(|arm| !arm.any(is_choice)) => {
+                let position = inst.results.iter().position(|&result| result == latest)?;
+                [true, false]
+                    .map(|truth| (Holds(condition, truth), inst.blocks[usize::from(!truth)].yields[position]))
+            }
+            _ => return None,
+        };
+        any(choices.map(|(condition, chosen)| all([Some(condition), with(&[(chosen, factor)], true)])))
     }
 
     /// Whether this old value stays as it is.
@@ -150,6 +226,10 @@ impl<'a> Stillness<'a> {
             _ => None,
         }
     }
+}
+
+fn is_choice(inst: &Inst) -> bool {
+    matches!(inst.op, Op::Select | Op::If | Op::Math(Math::Fmin))
 }
 
 /// Two values that are equal just if these are. The coordinates of two points then share one comparison.

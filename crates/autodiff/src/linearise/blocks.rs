@@ -26,14 +26,41 @@ pub(super) fn allocate<'a>(duals: &mut Duals<'a>, inst: &'a Inst, allocator: All
     };
     let block = duals.declare(&inst.results);
     let op = Op::Allocate(if facts.is_on_tape(inst) { on_tape } else { allocator });
-    duals.b.replace(inst, op, args.clone(), block.clone(), Vec::new());
+    let half = facts.holds_shadow(inst).then(|| padded(&mut duals.b, args[0]));
+    let asked = half.map_or_else(|| args.clone(), |half| vec![duals.b.add(half, half)]);
+    duals.b.replace(inst, op, asked, block.clone(), Vec::new());
     if facts.is_watched(inst) && !facts.is_on_tape(inst) {
         duals.b.effect(Op::Own(allocator), &block);
     }
-    if duals.is_active(inst.result()) {
+    if let Some(half) = half {
+        let shadow = second_half(&mut duals.b, block[0], half);
+        duals.set_dual(inst.result(), shadow);
+    } else if duals.is_active(inst.result()) {
         let shadow = duals.b.value(Op::Allocate(shadow), &args[..1], ty);
         duals.set_dual(inst.result(), shadow);
     }
+}
+
+/// Whole cache lines, and at least one. A size that no allocator can give stays one.
+fn padded(b: &mut Builder, bytes: Value) -> Value {
+    let (bytes, most) = (b.convert(bytes, Ty::SIZE), b.int(Ty::SIZE, 1 << 60));
+    let is_possible = b.compare(Comparison::Lt, bytes, most);
+    let bytes = b.select(is_possible, bytes, most);
+    let last = b.with_number(BinaryOp::Or, bytes, 63);
+    b.with_number(BinaryOp::Add, last, 1)
+}
+
+/// Zeroed, and null if the block is.
+fn second_half(b: &mut Builder, block: Value, half: Value) -> Value {
+    let is_given = b.convert(block, Ty::BOOL);
+    let then = b.block(|b| {
+        let first = b.convert(block, Ty::CHAR.pointer());
+        let (start, zero) = (b.index(first, half), b.int(Ty::INT, 0));
+        b.effect(Op::FillBytes, &[start, zero, half]);
+        vec![b.convert(start, b.ty(block))]
+    });
+    let otherwise = b.block(|b| vec![b.int(b.ty(block), 0)]);
+    b.branch(is_given, then, otherwise)[0]
 }
 
 pub(super) fn free<'a>(duals: &mut Duals<'a>, inst: &'a Inst, allocator: Allocator) {

@@ -17,7 +17,9 @@ use crate::sweeps::Sweeps;
 pub(super) enum Rerun {
     /// The iterations do not depend on each other.
     Replay,
-    /// Each is a segment of the user's loop, and starts from a checkpoint.
+    /// Nor do they, as far as the residuals go. But the forward sweep needs the loop too.
+    Twice,
+    /// The iterations run again in segments, each from a checkpoint.
     Checkpoint,
 }
 
@@ -37,6 +39,10 @@ pub(super) struct Decisions {
     pub noted: FxHashSet<InstId>,
     /// Those that an iteration leaves out when it runs again.
     pub once: FxHashSet<InstId>,
+    /// For each loop that runs twice: the stores that only its first run makes.
+    pub outputs: FxHashMap<InstId, FxHashSet<InstId>>,
+    /// What the residuals, the effects and the path depend on.
+    pub needed: FxHashSet<Value>,
     pub copies: Copies,
     pub undone: Undone,
     pub loads: Loads,
@@ -73,15 +79,17 @@ impl Decisions {
 
         let (origins, liveness) =
             (Origins::new(module, forward), Liveness::of(&forward.body, &sweeps.reverse));
-        let Decisions { reruns, once, copies, undone, loads, .. } = &mut decisions;
+        let Decisions { reruns, once, outputs, copies, undone, loads, .. } = &mut decisions;
         reruns.extend(checkpoints.loops.iter().map(|&id| (id, Rerun::Checkpoint)));
         // A replayed iteration gives up its memory before a hook could read it. Nor would a check for
         // overlaps see its accesses in time.
         let is_observed =
             context.overlap_check != OverlapCheck::None || request.recipe.hooks.finish.is_some();
         if module.tuning.replay && sweeps.is_joined && !is_observed {
-            let replayed = replay::find(module, &origins, &liveness.needed, &loads.repeatable);
-            reruns.extend(replayed.into_iter().map(|id| (id, Rerun::Replay)));
+            for (id, (rerun, stores)) in replay::find(module, &origins, &liveness, &loads.repeatable) {
+                reruns.insert(id, rerun);
+                outputs.insert(id, stores);
+            }
         }
 
         let mut saved = liveness.operands_of_slopes(&origins.definitions);
@@ -98,7 +106,10 @@ impl Decisions {
         if module.tuning.rewind && checkpoints.loops.is_empty() && !forward.is_parallel() {
             *undone = undo::find(&origins, &saved, sweeps.is_joined);
             loads.repeatable.extend(&undone.loads);
+            // A second run would not find what those stores overwrote.
+            reruns.retain(|id, _| outputs[id].is_disjoint(&undone.stores));
         }
+        decisions.needed = liveness.needed;
         decisions
     }
 }

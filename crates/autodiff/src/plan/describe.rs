@@ -64,12 +64,16 @@ pub(super) fn storage(
 
 pub(super) fn rerun(module: &Module, pos: &Pos, kind: Rerun) -> String {
     let Location { file, line, .. } = users_line(module, pos);
-    if kind == Rerun::Replay {
-        format!("nothing across the loop at {file}:{line}, as each iteration is reversed at once")
-    } else {
-        format!(
-            "a checkpoint for each segment of the loop at {file}:{line}, and its iterations one segment at a time"
-        )
+    match kind {
+        Rerun::Replay => {
+            format!("nothing across the loop at {file}:{line}, as each iteration is reversed at once")
+        }
+        Rerun::Twice => {
+            format!("nothing across the loop at {file}:{line}, as each iteration runs again to be reversed")
+        }
+        Rerun::Checkpoint => {
+            format!("checkpoints of the loop at {file}:{line}, and its iterations one segment at a time")
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) struct Liveness {
     /// With the reverse sweep's own values.
-    residuals: Vec<Value>,
+    residuals: FxHashSet<Value>,
     /// Those that a residual, an effect, an address or the path taken depends on. The results are not among them.
     pub needed: FxHashSet<Value>,
 }
@@ -15,9 +15,19 @@ impl Liveness {
     pub fn of(forward: &Block, reverse: &Block) -> Liveness {
         let mut residuals = Vec::new();
         reverse.for_each_use(&mut |value| residuals.push(value));
-        let mut roots = residuals.clone();
-        forward.walk(&mut |inst| {
-            if !inst.op.is_pure() {
+        let mut liveness =
+            Liveness { residuals: residuals.into_iter().collect(), needed: FxHashSet::default() };
+        liveness.needed = liveness.needed_without(forward, &FxHashSet::default());
+        liveness
+    }
+
+    /// What a block needs if it leaves out these stores, and yields nothing.
+    pub fn needed_without(&self, block: &Block, stores: &FxHashSet<InstId>) -> FxHashSet<Value> {
+        let mut roots = Vec::new();
+        block
+            .for_each_definition(&mut |value| roots.extend(self.residuals.contains(&value).then_some(value)));
+        block.walk(&mut |inst| {
+            if !inst.op.is_pure() && !stores.contains(&inst.id) {
                 let (args, _, yields) = inst.carried_start();
                 roots.extend(
                     inst.args[..args]
@@ -26,7 +36,7 @@ impl Liveness {
                 );
             }
         });
-        Liveness { residuals, needed: sources(forward, roots) }
+        sources(block, roots)
     }
 
     /// The residuals that are numbers, and what they are sums and products of.

@@ -1,13 +1,14 @@
 //! Decides how the reverse sweep gets each residual, in place of the stack on which transposing passes them all.
 //!
 //! In order of preference, a residual is
-//! - made again just before it is used, by running its iteration again (`rerun`): that of a loop whose results
-//!   nothing needs (`replay`), or of one with checkpoints;
+//! - made again just before it is used, by running its iteration again (`rerun`): that of a loop whose iterations
+//!   are separate, if that costs less (`replay`), or of one with `checkpoints`;
 //! - loaded again: from memory that has not changed, from a copy of an array (`copies`), or once the stores that
 //!   overwrote it are undone (`undo`);
 //! - recomputed, if that is cheap or it is part of a slope;
 //! - stored: in a variable, in a buffer that is sized before its loops, or on the stack (`storage`).
 
+mod checkpoints;
 mod copies;
 mod decisions;
 mod deferred;
@@ -18,7 +19,9 @@ mod recall;
 mod record;
 mod replay;
 mod rerun;
+mod scratch;
 mod storage;
+mod touches;
 mod undo;
 
 use gradsmith_analysis::Checkpoints;
@@ -30,8 +33,9 @@ use crate::context::Context;
 use crate::editing::{build_block, move_block};
 use crate::linearised::Provenance;
 use crate::sweeps::{Mirrors, Sweeps};
-use decisions::Decisions;
+use decisions::{Decisions, Rerun};
 use layout::Layout;
+use rerun::Taken;
 use storage::Storage;
 
 /// Returns what is stored, in words.
@@ -87,7 +91,7 @@ struct Planner<'p> {
     module: &'p Module,
     name: &'p str,
     values: &'p mut Values,
-    mirrors: &'p Mirrors,
+    mirrors: &'p mut Mirrors,
     decisions: &'p Decisions,
     stores: Vec<String>,
 }
@@ -95,9 +99,9 @@ struct Planner<'p> {
 impl Planner<'_> {
     /// Makes all that `reverse` uses of `forward` reach it. An iteration that is run again is such a pair too.
     fn pair(&mut self, forward: &mut Block, reverse: &mut Block, is_joined: bool) {
-        let Planner { module, mirrors, decisions, .. } = *self;
+        let Planner { module, decisions, .. } = *self;
         remove_dead_code_in(reverse);
-        let moved = rerun::take_iterations(module, self.values, mirrors, decisions, forward, reverse);
+        let moved = rerun::take_iterations(module, self.values, self.mirrors, decisions, forward, reverse);
         let described = self.stores.len();
         self.rerun_in(reverse, &mut { moved });
         copies::apply(module, self.values, &decisions.copies, forward);
@@ -116,21 +120,30 @@ impl Planner<'_> {
             described..described,
             describe::storage(module, self.values, &storage, &layout, self.name),
         );
-        recall::recall(module, self.values, mirrors, &layout, &storage, reverse);
+        recall::recall(module, self.values, self.mirrors, &layout, &storage, reverse);
         record::record(module, self.values, &layout, &storage, forward);
     }
 
     fn rerun_in(&mut self, reverse: &mut Block, moved: &mut rerun::Iterations) {
         for mirror in &mut reverse.insts {
-            let Some(mut iteration) = moved.remove(&mirror.id) else {
-                mirror.blocks.iter_mut().for_each(|nested| self.rerun_in(nested, moved));
-                continue;
-            };
-            self.stores.push(describe::rerun(self.module, &mirror.pos, iteration.kind));
-            let params = std::mem::take(&mut mirror.blocks[0].params);
-            self.pair(&mut iteration.body, &mut mirror.blocks[0], true);
-            mirror.blocks[0].params = params;
-            iteration.join(self.module, self.values, mirror);
+            match moved.remove(&mirror.id) {
+                None => mirror.blocks.iter_mut().for_each(|nested| self.rerun_in(nested, moved)),
+                Some(Taken::Iteration(mut iteration)) => {
+                    self.stores.push(describe::rerun(self.module, &mirror.pos, iteration.kind));
+                    let params = std::mem::take(&mut mirror.blocks[0].params);
+                    self.pair(&mut iteration.body, &mut mirror.blocks[0], true);
+                    mirror.blocks[0].params = params;
+                    iteration.join(self.module, self.values, mirror);
+                }
+                Some(Taken::Steps(steps, left_out)) => {
+                    self.stores.push(describe::rerun(self.module, &mirror.pos, Rerun::Checkpoint));
+                    let noted = &self.decisions.noted;
+                    let mut segment =
+                        steps.segment(self.module, self.values, self.mirrors, mirror, [noted, &left_out]);
+                    self.pair(&mut segment.forward, &mut segment.reverse, true);
+                    segment.join(self.module, self.values, mirror);
+                }
+            }
         }
     }
 }

@@ -1,33 +1,46 @@
-//! Finds the loops whose iterations the reverse sweep can run by themselves: no residual and no effect depends on what
-//! one passes to the next, and the memory that they read lasts.
+//! Finds the loops whose iterations the reverse sweep can run by themselves: no residual depends on what one passes to
+//! the next, and the memory that they read lasts. If something else needs what such a loop computes, it runs twice, and
+//! that must cost less than its tape would.
 
 use std::cell::OnceCell;
 
-use gradsmith_analysis::{Definitions, Escape, Linear, Origins, Use, UseKind};
+use gradsmith_analysis::{Definitions, Escape, Origins, Use, UseKind};
 use gradsmith_ir::*;
-use rustc_hash::FxHashSet;
+use gradsmith_optimize::{USUAL_LENGTH, time_of};
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::decisions::Rerun;
+use super::liveness::Liveness;
+use super::scratch::is_written_first;
+
+/// What it costs to keep a number and fetch it, in simple instructions. Where each iteration keeps a whole loop's
+/// worth, the tape soon outgrows the caches.
+const COST_OF_A_NUMBER: f64 = 5.0;
+const COST_IN_BULK: f64 = 24.0;
+
+/// Returns for each loop why it runs again, and the stores that it then leaves out.
 pub(super) fn find(
     module: &Module,
     origins: &Origins,
-    needed: &FxHashSet<Value>,
+    liveness: &Liveness,
     repeatable: &FxHashSet<Value>,
-) -> Vec<InstId> {
+) -> FxHashMap<InstId, (Rerun, FxHashSet<InstId>)> {
     let is_seen = |inst: &Inst| match inst.op.effects().writes {
         Touched::Nothing => false,
         Touched::Scalar(address) | Touched::Within(address) => origins.block(inst.args[address]).is_none(),
         Touched::Anything => !inst.op.synchronises() && !module.never_continues(inst.op),
     };
-    let (body, mut found) = (&origins.definitions.function.body, Vec::new());
+    let (body, mut found) = (&origins.definitions.function.body, FxHashMap::default());
     let finder = Finder {
         module,
         origins,
         escape: OnceCell::new(),
-        needed,
+        liveness,
+        operands: liveness.operands_of_slopes(&origins.definitions),
         repeatable,
         has_effects: body.any(is_seen),
     };
-    body.walk(&mut |inst| found.extend(finder.can_replay(inst).then_some(inst.id)));
+    body.walk(&mut |inst| found.extend(finder.rerun(inst).map(|rerun| (inst.id, rerun))));
     found
 }
 
@@ -35,40 +48,41 @@ struct Finder<'a, 'o> {
     module: &'o Module,
     origins: &'o Origins<'a>,
     escape: OnceCell<Escape<'a, 'o>>,
-    needed: &'o FxHashSet<Value>,
+    liveness: &'o Liveness,
+    operands: FxHashSet<Value>,
     repeatable: &'o FxHashSet<Value>,
     /// The function does something that must not happen if a loop before it throws.
     has_effects: bool,
 }
 
 impl Finder<'_, '_> {
-    fn can_replay(&self, inst: &Inst) -> bool {
+    fn rerun(&self, inst: &Inst) -> Option<(Rerun, FxHashSet<InstId>)> {
         let values = self.origins.definitions.values();
-        let is_unneeded = |value: &Value| values.ty(*value).is_float() && !self.needed.contains(value);
         if !matches!(inst.op, Op::For { .. } | Op::Team)
-            || !inst.results.iter().chain(inst.carried()).all(is_unneeded)
+            || inst.results.iter().any(|&own| !values.ty(own).is_float())
         {
-            return false;
+            return None;
         }
         let (body, mut inside) = (&inst.blocks[0], FxHashSet::default());
         body.for_each_definition(&mut |value| _ = inside.insert(value));
-        let is_own =
-            |address| self.origins.block(address).is_some_and(|block| inside.contains(&block.result()));
-        let mut scratch = FxHashSet::default();
-        body.walk(&mut |inner| {
-            scratch.extend(
-                (inner.op == Op::Store && !is_own(inner.args[0])).then(|| self.origins.of(inner.args[0])),
-            )
-        });
+        let is_made = |origin: &Value| inside.contains(origin) && self.origins.definitions.is_fresh(*origin);
+        let is_own = |address| self.origins.all(address).iter().all(is_made);
+        // A store that the second run leaves out must not reach a block of the iteration's own.
+        let hides_blocks = body.any(|inner| inner.op == Op::Store && values.ty(inner.args[1]).is_pointer());
+        let is_foreign = |address| {
+            self.origins
+                .all(address)
+                .iter()
+                .all(|origin| !(is_made(origin) || (hides_blocks && inside.contains(origin))))
+        };
         let is_repeatable = |inner: &Inst| match inner.op {
-            Op::Load => {
-                self.repeatable.contains(&inner.result())
-                    || is_own(inner.args[0])
-                    || scratch.contains(&self.origins.of(inner.args[0]))
+            Op::Load | Op::Store if values.ty(inner.args[0]).points_to_volatile() => false,
+            Op::Store => {
+                is_own(inner.args[0]) || (!values.ty(inner.args[1]).is_pointer() && is_foreign(inner.args[0]))
             }
-            Op::Store => !values.ty(inner.args[1]).is_pointer() || is_own(inner.args[0]),
             Op::Free(_) | Op::Own(_) | Op::Disown => is_own(inner.args[0]),
             Op::TableSlot { insert: false, .. }
+            | Op::Load
             | Op::Allocate(_)
             | Op::If
             | Op::For { .. }
@@ -76,67 +90,100 @@ impl Finder<'_, '_> {
             | Op::Team => true,
             Op::Sync(SyncOp::TeamSize) | Op::Border(BorderOp::Insist) => true,
             Op::BARRIER => inst.is_team(),
-            op if self.module.never_continues(op) => !self.has_effects,
-            op => op.is_pure(),
+            op => op.is_pure() || self.module.never_continues(op),
         };
-        !body.any(|inner| !is_repeatable(inner))
-            && !body.any(|inner| inner.op == Op::Load && values.ty(inner.args[0]).points_to_volatile())
-            && scratch
-                .iter()
-                .all(|&block| self.is_private_to(inst, block) && self.is_overwritten_first(body, block))
+        if body.any(|inner| !is_repeatable(inner)) {
+            return None;
+        }
+
+        let (mut is_scratch, mut outputs) = (FxHashMap::default(), FxHashSet::default());
+        body.walk(&mut |inner| {
+            if inner.op == Op::Store && !is_own(inner.args[0]) {
+                let block = self.origins.of(inner.args[0]);
+                let test = || self.is_private_to(inst, block) && is_written_first(self.origins, body, block);
+                outputs.extend((!*is_scratch.entry(block).or_insert_with(test)).then_some(inner.id));
+            }
+        });
+        let needed = self.liveness.needed_without(body, &outputs);
+        let is_lost = |load: &Inst| {
+            let lasts = self.repeatable.contains(&load.result()) || is_own(load.args[0]);
+            !lasts && is_scratch.get(&self.origins.of(load.args[0])) != Some(&true)
+        };
+        if inst.carried().iter().any(|sum| needed.contains(sum))
+            || body.any(|inner| inner.op == Op::Load && needed.contains(&inner.result()) && is_lost(inner))
+        {
+            return None;
+        }
+        let is_wanted = !outputs.is_empty()
+            || inst.results.iter().any(|result| self.liveness.needed.contains(result))
+            || body.any(|inner| inner.op == Op::Load && is_lost(inner))
+            || (self.has_effects && body.any(|inner| self.module.never_continues(inner.op)));
+        if !is_wanted {
+            return Some((Rerun::Replay, outputs));
+        }
+        let is_parallel = self.origins.definitions.function.is_parallel();
+        (!is_parallel && self.is_cheaper_twice(body, &needed)).then_some((Rerun::Twice, outputs))
     }
 
-    /// Whether the block lasts until the reverse sweep, and nothing but this loop reads it or learns its address.
+    fn is_cheaper_twice(&self, body: &Block, needed: &FxHashSet<Value>) -> bool {
+        // What the reverse sweep would recompute anyway costs nothing more.
+        let mut kept = Vec::new();
+        body.walk(&mut |inst| {
+            let is_cheap = match inst.op {
+                Op::Load => self.repeatable.contains(&inst.result()),
+                Op::Binary(op) => op != BinaryOp::Div,
+                op => op.is_pure() && !matches!(op, Op::Math(_)),
+            };
+            let defined = inst.results.iter().chain(inst.blocks.iter().flat_map(|block| &block.params));
+            kept.extend(defined.filter(|value| !is_cheap && self.operands.contains(value)));
+        });
+        let [work, numbers] = self.weigh(body, needed, &kept.into_iter().collect());
+        work < numbers * if numbers >= USUAL_LENGTH { COST_IN_BULK } else { COST_OF_A_NUMBER }
+    }
+
+    /// The time to run it again, and how many numbers it would keep.
+    fn weigh(&self, block: &Block, needed: &FxHashSet<Value>, kept: &FxHashSet<Value>) -> [f64; 2] {
+        let values = self.origins.definitions.values();
+        let count = |defined: &[Value]| defined.iter().filter(|value| kept.contains(value)).count() as f64;
+        let mut sums = [0.0, count(&block.params)];
+        for inst in &block.insts {
+            let bounds = matches!(inst.op, Op::For { .. })
+                .then(|| values.as_int(inst.args[0]).zip(values.as_int(inst.args[1])));
+            let times = match bounds.flatten() {
+                Some((low, high)) => high.saturating_sub(low).max(0) as f64,
+                None if inst.op.is_loop() => USUAL_LENGTH,
+                None => 1.0,
+            };
+            for nested in inst.blocks.iter().map(|nested| self.weigh(nested, needed, kept)) {
+                sums = [0, 1].map(|part| sums[part] + times * nested[part]);
+            }
+            let runs = inst.results.is_empty() || inst.results.iter().any(|result| needed.contains(result));
+            sums = [sums[0] + f64::from(runs) * time_of(inst, values)[0], sums[1] + count(&inst.results)];
+        }
+        sums
+    }
+
+    /// Whether the block lasts until the reverse sweep, nothing after this loop reads it, and none learns its address.
     fn is_private_to(&self, owner: &Inst, block: Value) -> bool {
         let lasts = self.origins.block(block).is_some_and(|made| {
             matches!(made.op, Op::Local { .. } | Op::Allocate(Allocator::Tape | Allocator::Shadow))
         });
-        let mut within = FxHashSet::default();
-        owner.walk(&mut |inner| _ = within.insert(inner.id));
+        let mut harmless = FxHashSet::default();
+        owner.walk(&mut |inner| _ = harmless.insert(inner.id));
+        // A constructor may fill the block from its first element.
+        let body = &self.origins.definitions.function.body;
+        for earlier in body.insts.iter().take_while(|inst| {
+            inst.id != owner.id && !inst.blocks.iter().any(|own| own.any(|inner| inner.id == owner.id))
+        }) {
+            let is_kept = |inner: &Inst| inner.results.iter().any(|result| self.operands.contains(result));
+            earlier.walk(&mut |inner| harmless.extend((!is_kept(inner)).then_some(inner.id)));
+        }
         let is_private = |used: &Use| match used.kind {
-            UseKind::Load => within.contains(&used.inst.id),
+            UseKind::Load => harmless.contains(&used.inst.id),
             UseKind::Merge(into) => self.origins.of(into) == block,
             _ => true,
         };
         let escape = self.escape.get_or_init(|| Escape::new(self.origins));
         lasts && escape.uses_through_merges(block).is_some_and(|uses| uses.iter().all(is_private))
-    }
-
-    /// Whether all of the block is written before any of it is read.
-    fn is_overwritten_first(&self, body: &Block, block: Value) -> bool {
-        let reads = |inst: &Inst| inst.op == Op::Load && self.origins.of(inst.args[0]) == block;
-        for inst in &body.insts {
-            let reads_within = inst.blocks.iter().any(|nested| nested.any(reads));
-            if reads(inst)
-                || (reads_within
-                    && !inst.blocks.iter().all(|nested| self.is_overwritten_first(nested, block)))
-            {
-                return false;
-            }
-            if self.fills(inst, block) {
-                return true;
-            }
-        }
-        true
-    }
-
-    fn fills(&self, inst: &Inst, block: Value) -> bool {
-        let (definitions, types) = (&self.origins.definitions, &self.module.types);
-        let values = definitions.values();
-        let size = match self.origins.block(block) {
-            Some(Inst { op: Op::Allocate(_), args, .. }) => Linear::of(definitions, args[0]),
-            _ => Linear { constant: types.size(values.ty(block).pointee()) as i64, ..Linear::default() },
-        };
-        // A loop over as many elements as the block has can only start at its start.
-        let writes_each = |store: &Inst| {
-            let (root, offset) = Linear::of_address(definitions, store.args[0]);
-            let element = types.size(values.ty(store.args[1])) as i64;
-            self.origins.of(root) == block
-                && offset == Linear::of(definitions, inst.blocks[0].params[0]).times(element)
-                && Linear::of(definitions, inst.args[1]).times(element) == size
-        };
-        matches!(inst.op, Op::For { .. })
-            && values.as_int(inst.args[0]) == Some(0)
-            && inst.blocks[0].insts.iter().any(|inner| inner.op == Op::Store && writes_each(inner))
     }
 }

@@ -4,6 +4,7 @@
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::checkpoints::Steps;
 use super::decisions::{Decisions, Rerun};
 use super::deferred::{self, Sum};
 use super::liveness;
@@ -11,7 +12,13 @@ use crate::editing::{add_like, build_block, move_block};
 use crate::sweeps::Mirrors;
 
 /// By the id of the mirror.
-pub(super) type Iterations = FxHashMap<InstId, Iteration>;
+pub(super) type Iterations = FxHashMap<InstId, Taken>;
+
+pub(super) enum Taken {
+    Iteration(Iteration),
+    /// With the loops that a run with no residuals leaves out.
+    Steps(Steps, FxHashSet<InstId>),
+}
 
 pub(super) struct Iteration {
     pub kind: Rerun,
@@ -19,6 +26,7 @@ pub(super) struct Iteration {
     pub body: Block,
     index: Option<Value>,
     sums: Vec<Sum>,
+    has_outputs: bool,
 }
 
 /// Takes the bodies of the outermost loops that run again.
@@ -46,11 +54,11 @@ pub(super) fn take_iterations(
     let returned = liveness::sources(forward, forward.yields.clone());
     let sums = deferred::defer_sums(module, values, &mirror_if_replayed, &returned, forward, reverse);
 
-    let mut left_out = FxHashMap::default();
+    let mut left_out = FxHashSet::default();
     forward.walk(&mut |inst| {
         let is_left_out = mirror_if_replayed(inst).is_some()
             && (sums.contains_key(&inst.id) || !inst.results.iter().any(|result| returned.contains(result)));
-        left_out.extend(is_left_out.then(|| (inst.id, inst.results.clone())));
+        left_out.extend(is_left_out.then_some(inst.id));
     });
     let mut taker = Taker {
         module,
@@ -61,10 +69,16 @@ pub(super) fn take_iterations(
         left_out,
         gone: FxHashSet::default(),
         taken: Iterations::default(),
+        locals: Vec::new(),
     };
     taker.block(forward);
-    let Taker { gone, mut taken, .. } = taker;
-    for block in taken.values_mut().map(|iteration| &mut iteration.body).chain([forward]) {
+    let Taker { gone, mut taken, locals, .. } = taker;
+    forward.insts.splice(0..0, locals);
+    let bodies = taken.values_mut().map(|taken| match taken {
+        Taken::Iteration(iteration) => &mut iteration.body,
+        Taken::Steps(steps, _) => &mut steps.body,
+    });
+    for block in bodies.chain([forward]) {
         leave_undefined(values, block, &gone);
     }
     taken
@@ -77,67 +91,73 @@ struct Taker<'t> {
     /// For each loop that runs again: its mirror, and why.
     reruns: FxHashMap<InstId, (InstId, Rerun)>,
     sums: FxHashMap<InstId, Vec<Sum>>,
-    /// The results of the loops that the forward sweep leaves out.
-    left_out: FxHashMap<InstId, Vec<Value>>,
+    /// The loops that the forward sweep leaves out.
+    left_out: FxHashSet<InstId>,
     /// The values that have lost their definitions. Only dead code uses them.
     gone: FxHashSet<Value>,
     taken: Iterations,
+    locals: Vec<Inst>,
 }
 
 impl Taker<'_> {
     fn block(&mut self, block: &mut Block) {
-        block.insts.retain_mut(|inst| {
-            let Some(&(mirror, kind)) = self.reruns.get(&inst.id) else {
-                inst.blocks.iter_mut().for_each(|nested| self.block(nested));
-                return true;
-            };
-            let (stays, (_, own_params, _)) = (!self.left_out.contains_key(&inst.id), inst.carried_start());
-            let mut body = std::mem::take(&mut inst.blocks[0]);
-            if stays {
-                inst.blocks[0] = self.first_run(inst, &body, kind);
+        for mut inst in std::mem::take(&mut block.insts) {
+            match self.reruns.get(&inst.id).copied() {
+                None => {
+                    inst.blocks.iter_mut().for_each(|nested| self.block(nested));
+                    block.insts.push(inst);
+                }
+                Some((mirror, Rerun::Checkpoint)) => block.insts.extend(self.take_steps(inst, mirror)),
+                Some((mirror, kind)) => block.insts.extend(self.take_iteration(inst, mirror, kind)),
             }
-            let (sums, carried) =
-                (self.sums.remove(&inst.id).unwrap_or_default(), body.params.split_off(own_params));
-            body.yields = sums.iter().map(|sum| body.yields[sum.position]).collect();
-            // A segment starts from the values that the first run carried into it.
-            let mut unset: FxHashSet<Value> = carried.into_iter().filter(|_| kind == Rerun::Replay).collect();
-            sums.iter().for_each(|sum| _ = unset.remove(&sum.carried));
-            body.retain(&mut |inner| {
-                let is_dropped = self.decisions.once.contains(&inner.id);
-                unset.extend(inner.results.iter().filter(|_| is_dropped));
-                !is_dropped
-            });
-            leave_undefined(self.values, &mut body, &unset);
-            self.gone.extend(inst.results.iter().filter(|_| !stays));
-            self.taken.insert(mirror, Iteration { kind, index: body.params.pop(), body, sums });
-            stays
+        }
+    }
+
+    /// Returns what the forward sweep keeps.
+    fn take_steps(&mut self, mut repeat: Inst, mirror: InstId) -> Vec<Inst> {
+        let (module, decisions, mut body) =
+            (self.module, self.decisions, std::mem::take(&mut repeat.blocks[0]));
+        let copy = fresh_copy(self.values, &body, &self.left_out, &[]);
+        leave_out(self.values, &mut body, &|inst| decisions.once.contains(&inst.id));
+        let (steps, locals) = Steps::new(module, self.values, &repeat, body, &decisions.needed);
+        let first_run = steps.first_run(module, self.values, copy, &decisions.noted);
+        self.locals.extend(locals);
+        self.taken.insert(mirror, Taken::Steps(steps, self.left_out.clone()));
+        first_run
+    }
+
+    /// Returns the loop, if the forward sweep keeps it.
+    fn take_iteration(&mut self, mut repeat: Inst, mirror: InstId, kind: Rerun) -> Option<Inst> {
+        let (stays, (_, own_params, _)) = (!self.left_out.contains(&repeat.id), repeat.carried_start());
+        let (outputs, mut body) =
+            (&self.decisions.outputs[&repeat.id], std::mem::take(&mut repeat.blocks[0]));
+        if stays {
+            repeat.blocks[0] = self.first_run(&repeat, &body);
+        }
+        let (sums, carried) =
+            (self.sums.remove(&repeat.id).unwrap_or_default(), body.params.split_off(own_params));
+        body.yields = sums.iter().map(|sum| body.yields[sum.position]).collect();
+        let unset = carried.into_iter().filter(|&own| sums.iter().all(|sum| sum.carried != own));
+        leave_undefined(self.values, &mut body, &unset.collect());
+        leave_out(self.values, &mut body, &|inst| {
+            self.decisions.once.contains(&inst.id) || outputs.contains(&inst.id)
         });
+        self.gone.extend(repeat.results.iter().filter(|_| !stays));
+        let iteration =
+            Iteration { kind, index: body.params.pop(), body, sums, has_outputs: !outputs.is_empty() };
+        self.taken.insert(mirror, Taken::Iteration(iteration));
+        stays.then_some(repeat)
     }
 
     /// A copy of the body that stores no residual, and gives back the blocks that it takes from the tape.
-    fn first_run(&mut self, repeat: &Inst, body: &Block, kind: Rerun) -> Block {
-        let (mut copy, mut unset) = (body.clone(), FxHashSet::default());
-        copy.retain(&mut |inst| self.left_out.get(&inst.id).map(|results| unset.extend(results)).is_none());
-        leave_undefined(self.values, &mut copy, &unset);
-        let (mut renamed, carried) = (FxHashMap::default(), &body.params[repeat.carried_start().1..]);
-        copy.for_each_definition(&mut |old| {
-            renamed.extend((!carried.contains(&old)).then(|| (old, add_like(self.values, old))));
-        });
-        copy.rename(&|value| renamed.get(&value).copied().unwrap_or(value));
-
-        let (noted, params) = (&self.decisions.noted, std::mem::take(&mut copy.params));
+    fn first_run(&mut self, repeat: &Inst, body: &Block) -> Block {
+        let mut copy =
+            fresh_copy(self.values, body, &self.left_out, &body.params[repeat.carried_start().1..]);
+        let params = std::mem::take(&mut copy.params);
         let mut first_run = build_block(self.module, self.values, params, |b| {
             b.pos = repeat.pos.clone();
-            (kind == Rerun::Checkpoint).then(|| b.effect(Op::Notes(NoteOp::Begin), &[]));
-            let mark = (kind == Rerun::Checkpoint || takes_blocks(&copy))
-                .then(|| b.value(Op::Mark, &[], Ty::VOID.pointer()));
-            let yields = move_block(b, copy, &mut |b, inst| match &mut inst.op {
-                _ if kind != Rerun::Checkpoint || !noted.contains(&inst.id) => {}
-                // An earlier sweep's tangent that is not in the table yet is 0. It gets its entry now, so that the 0
-                // is noted: the second run would otherwise find the entry that later code makes, with a later value.
-                Op::TableSlot { insert, .. } => *insert = true,
-                _ => b.effect(Op::Notes(NoteOp::Touch), &inst.args[..1]),
-            });
+            let mark = takes_blocks(&copy).then(|| b.value(Op::Mark, &[], Ty::VOID.pointer()));
+            let yields = move_block(b, copy, &mut |_, _| {});
             mark.into_iter().for_each(|mark| b.effect(Op::Release, &[mark]));
             yields
         });
@@ -146,24 +166,47 @@ impl Taker<'_> {
     }
 }
 
+/// A copy without some loops, which defines new values but for those that are `kept`. The ids are the old ones.
+pub(super) fn fresh_copy(
+    values: &mut Values,
+    body: &Block,
+    left_out: &FxHashSet<InstId>,
+    kept: &[Value],
+) -> Block {
+    let (mut copy, mut renamed) = (body.clone(), FxHashMap::default());
+    leave_out(values, &mut copy, &|inst| left_out.contains(&inst.id));
+    copy.for_each_definition(&mut |old| {
+        renamed.extend((!kept.contains(&old)).then(|| (old, add_like(values, old))))
+    });
+    copy.rename(&|value| renamed.get(&value).copied().unwrap_or(value));
+    copy
+}
+
+fn leave_out(values: &mut Values, block: &mut Block, is_left_out: &impl Fn(&Inst) -> bool) {
+    let mut unset = FxHashSet::default();
+    block.retain(&mut |inst| {
+        unset.extend(inst.results.iter().filter(|_| is_left_out(inst)));
+        !is_left_out(inst)
+    });
+    leave_undefined(values, block, &unset);
+}
+
 impl Iteration {
     /// Puts it ahead of the mirror's own instructions.
     pub fn join(self, module: &Module, values: &mut Values, mirror: &mut Inst) {
-        let Iteration { kind, mut body, index, sums } = self;
+        let Iteration { mut body, index, sums, has_outputs, .. } = self;
         let reverse = std::mem::take(&mut mirror.blocks[0]);
         let mut params = reverse.params;
         params[0] = index.unwrap_or(params[0]);
         params.splice(1..1, sums.iter().map(|sum| sum.carried));
-        let notes = |b: &mut Builder, op| (kind == Rerun::Checkpoint).then(|| b.effect(Op::Notes(op), &[]));
         mirror.blocks[0] = build_block(module, values, params, |b| {
             b.pos = mirror.pos.clone();
             let mark = takes_blocks(&body).then(|| b.value(Op::Mark, &[], Ty::VOID.pointer()));
-            notes(b, NoteOp::Rewind);
             body.insts.drain(..).chain(reverse.insts).for_each(|inst| b.place(inst));
-            notes(b, NoteOp::Finish);
             mark.into_iter().for_each(|mark| b.effect(Op::Release, &[mark]));
             [body.yields, reverse.yields].concat()
         });
+        mirror.op = mirror.op.with_hints(|hints| hints.is_separate = !has_outputs);
         if let (Op::For { descending, .. }, false) = (&mut mirror.op, sums.is_empty()) {
             *descending = !*descending;
         }
@@ -173,7 +216,7 @@ impl Iteration {
     }
 }
 
-fn takes_blocks(block: &Block) -> bool {
+pub(super) fn takes_blocks(block: &Block) -> bool {
     block.any(|inst| matches!(inst.op, Op::Reserve | Op::Allocate(Allocator::Tape | Allocator::Shadow)))
 }
 

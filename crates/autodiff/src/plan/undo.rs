@@ -22,7 +22,7 @@ pub(super) const OVERWRITTEN: &str = "was_there";
 pub(super) struct Undone {
     /// The results of the loads that can then be repeated.
     pub loads: FxHashSet<Value>,
-    stores: FxHashSet<InstId>,
+    pub stores: FxHashSet<InstId>,
     blocks: FxHashSet<Value>,
 }
 

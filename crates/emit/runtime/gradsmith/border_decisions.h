@@ -21,6 +21,7 @@ class Decisions : public Runs {
       border = scout.find(key);
     }
     if (border && border->is_met && is_known_) return border->is_flipped() ? border->decision : as_written;
+    if (border && border->is_met && are_still_) return as_written;
     if (scout.ending == Ending::kThrew && !is_known_) return as_written;
     // Alone, either side of an inequality is a neighbouring piece.
     if (kind == kOrder && !has_flips() && (!has_lone_ || lone_ == key)) {
@@ -78,6 +79,7 @@ class Decisions : public Runs {
     }
     is_decided_ = true;
     is_known_ = run_original();
+    are_still_ = !is_known_ && scout.obstacle && stay_as_written();
     if (is_known_) {
       choose_path();
       find_hidden();
@@ -85,6 +87,26 @@ class Decisions : public Runs {
     }
     std::fesetenv(&environment);
     errno = error;
+  }
+
+  // Scouts that cannot reach the end may still see that the neighbours on both sides do as the original does
+  // so far.
+  GRADSMITH_AT_BORDERS bool stay_as_written() {
+    const char* const obstacle = scout.obstacle;
+    bool agree = true;
+    scout.most_work = 16 * scout.work + 1000000;
+    for (int trial = 0; trial < 4; ++trial) {
+      for (Border& border : scout.borders) border.rule = Border::kCounted;
+      // The end of a loop is judged from further away.
+      run(trial < 2 ? usual_step(trial) : (trial == 2 ? 1.0 : -1.0) / 32);
+      for (const Border& border : scout.borders) {
+        if (!border.is_met || (trial >= 2 && border.is_tie())) continue;
+        agree &= (border.is_tie() || (border.is_loop_end() && border.is_exact)) && border.is_seen &&
+                 border.seen == border.as_written;
+      }
+    }
+    scout.obstacle = obstacle;
+    return agree;
   }
 
   GRADSMITH_AT_BORDERS void choose_path() {
@@ -302,7 +324,7 @@ class Decisions : public Runs {
     }
   }
 
-  bool is_decided_ = false, is_known_ = false, has_lone_ = false;
+  bool is_decided_ = false, is_known_ = false, are_still_ = false, has_lone_ = false;
   Key lone_ = 0;
   int late_borders_ = 0;
   // The tests that cannot follow the neighbour, and those that must not.

@@ -17,6 +17,13 @@
 #define GRADSMITH_LANE_FUNCTION inline
 #endif
 
+// Stands before a loop over the lanes, which only then keeps them in registers.
+#if defined(GRADSMITH_HAS_LANES) && (defined(__clang__) || __GNUC__ >= 8)
+#define GRADSMITH_UNROLLED _Pragma("GCC unroll 16")
+#else
+#define GRADSMITH_UNROLLED
+#endif
+
 #if defined(GRADSMITH_HAS_LANES) && defined(__AVX512F__) && defined(__has_builtin)
 #if __has_builtin(__builtin_ia32_loadupd512_mask) && __has_builtin(__builtin_ia32_storeupd512_mask) && \
     __has_builtin(__builtin_ia32_cmpq512_mask) &&                                                      \
@@ -49,16 +56,66 @@ constexpr long kCount = 2;
 #ifdef GRADSMITH_HAS_LANES
 typedef double Real __attribute__((vector_size(8 * kCount)));
 typedef unsigned long long Bits __attribute__((vector_size(8 * kCount)));
+typedef float Floats __attribute__((vector_size(8 * kCount)));
+using Mask = decltype(Real() < Real());
+using FloatMask = decltype(Floats() < Floats());
+constexpr long kFloats = 2 * kCount;
 #else
 using Real = double;
+using Floats = float;
+using Mask = long;
+using FloatMask = int;
+constexpr long kFloats = 1;
 #endif
-using Mask = decltype(Real() < Real());
 using Each = std::make_integer_sequence<long, kCount>;
 
 #ifdef GRADSMITH_HAS_LANES
 GRADSMITH_LANE_FUNCTION double lane(Real values, long index) { return values[index]; }
+GRADSMITH_LANE_FUNCTION float lane(Floats values, long index) { return values[index]; }
+GRADSMITH_LANE_FUNCTION long lane(Mask values, long index) { return values[index]; }
+GRADSMITH_LANE_FUNCTION int lane(FloatMask values, long index) { return values[index]; }
+
+template <class Lanes>
+GRADSMITH_LANE_FUNCTION Lanes with(Lanes values, long index, decltype(lane(values, 0)) value) {
+  values[index] = value;
+  return values;
+}
+
+// A test for zero would be one instruction more, and without SSE4 a dozen.
+template <class Truths, class Lanes>
+GRADSMITH_LANE_FUNCTION Lanes select(Truths truths, Lanes then, Lanes otherwise) {
+#if defined(__AVX2__) || defined(__aarch64__)
+  return truths < 0 ? then : otherwise;
 #else
-inline double lane(Real value, long) { return value; }
+  return reinterpret_cast<Lanes>((truths & reinterpret_cast<Truths>(then)) |
+                                 (~truths & reinterpret_cast<Truths>(otherwise)));
+#endif
+}
+
+template <class Truths>
+GRADSMITH_LANE_FUNCTION Truths others(Truths truths) {
+  return ~truths;
+}
+#else
+template <class Scalar>
+Scalar lane(Scalar value, long) {
+  return value;
+}
+
+template <class Scalar>
+Scalar with(Scalar, long, decltype(+Scalar()) value) {
+  return value;
+}
+
+template <class Truth, class Then, class Otherwise>
+auto select(Truth truth, Then then, Otherwise otherwise) {
+  return truth ? then : otherwise;
+}
+
+template <class Truth>
+bool others(Truth truth) {
+  return !truth;
+}
 #endif
 
 // The same values, of which the compiler knows nothing. Flags and pragmas that no macro shows may let it
@@ -85,17 +142,12 @@ GRADSMITH_LANE_FUNCTION Real numbers() {
 
 GRADSMITH_LANE_FUNCTION long whole(long iterations) { return kCount == 1 ? 0 : iterations & -kCount; }
 
-GRADSMITH_LANE_FUNCTION bool apart(const double* first, const double* last, const double* other_first,
-                                   const double* other_last) {
-  const auto place = [](const double* address) { return reinterpret_cast<std::uintptr_t>(address); };
-  return place(last) < place(other_first) || place(other_last) < place(first);
-}
-
-// The gather instructions that a compiler would choose are slower than plain loads on most processors.
-GRADSMITH_LANE_FUNCTION void one_by_one() {
-#ifdef GRADSMITH_HAS_LANES
-  __asm__ volatile("");
-#endif
+// The ends of a range may be members of different types.
+template <class One, class Other>
+GRADSMITH_LANE_FUNCTION bool apart(const void* first, const One* last, const void* other_first,
+                                   const Other* other_last) {
+  const auto place = [](const void* address) { return reinterpret_cast<std::uintptr_t>(address); };
+  return place(last) + sizeof(One) <= place(other_first) || place(other_last) + sizeof(Other) <= place(first);
 }
 
 // The reverse sweep reads each row upwards and the rows downwards, which processors do not foresee.
@@ -108,6 +160,8 @@ GRADSMITH_LANE_FUNCTION void fetch_earlier(const double* recorded) {
 }
 
 GRADSMITH_LANE_FUNCTION Real spread(double value) { return value - Real{}; }
+
+GRADSMITH_LANE_FUNCTION Mask spread_long(long value) { return value - Mask{}; }
 
 GRADSMITH_LANE_FUNCTION Mask spread_truth(bool truth) { return spread(truth) != Real{}; }
 
@@ -212,6 +266,8 @@ GRADSMITH_LANE_FUNCTION bool any(Mask truths) {
   return __builtin_ia32_cmpq512_mask(reinterpret_cast<Integers>(truths), Integers{}, 4, 0xff) != 0;
 #elif defined(GRADSMITH_HAS_LANES) && defined(__AVX__) && !defined(__AVX512F__)
   return __builtin_ia32_movmskpd256(reinterpret_cast<Real>(truths)) != 0;
+#elif defined(GRADSMITH_HAS_LANES) && defined(__x86_64__) && !defined(__AVX__)
+  return __builtin_ia32_movmskpd(reinterpret_cast<Real>(truths)) != 0;
 #elif defined(GRADSMITH_HAS_LANES)
   long all = 0;
   for (long index = 0; index < kCount; ++index) all |= truths[index];
@@ -229,6 +285,63 @@ GRADSMITH_LANE_FUNCTION bool is_clear(Mask mask) {
 #endif
 }
 
+#ifdef GRADSMITH_HAS_LANES
+template <class Integers, long... Indices>
+GRADSMITH_LANE_FUNCTION Integers numbers(std::integer_sequence<long, Indices...>) {
+  return Integers{Indices...};
+}
+
+GRADSMITH_LANE_FUNCTION Mask long_numbers() { return numbers<Mask>(Each()); }
+GRADSMITH_LANE_FUNCTION FloatMask int_numbers() {
+  return numbers<FloatMask>(std::make_integer_sequence<long, kFloats>());
+}
+
+// A bit for each lane.
+template <class Truths>
+GRADSMITH_LANE_FUNCTION unsigned bits_of(Truths truths) {
+  constexpr bool kIsOfDoubles = sizeof truths[0] == 8;
+#if defined(__AVX__) && !defined(__AVX512F__)
+  return static_cast<unsigned>(kIsOfDoubles ? __builtin_ia32_movmskpd256(reinterpret_cast<Real>(truths))
+                                            : __builtin_ia32_movmskps256(reinterpret_cast<Floats>(truths)));
+#elif defined(__x86_64__) && !defined(__AVX__)
+  return static_cast<unsigned>(kIsOfDoubles ? __builtin_ia32_movmskpd(reinterpret_cast<Real>(truths))
+                                            : __builtin_ia32_movmskps(reinterpret_cast<Floats>(truths)));
+#elif defined(GRADSMITH_HAS_MASKS)
+  typedef long long Longs __attribute__((vector_size(64)));
+  return kIsOfDoubles
+             ? __builtin_ia32_cmpq512_mask(reinterpret_cast<Longs>(truths), Longs{}, 4, 0xff)
+             : __builtin_ia32_cmpd512_mask(reinterpret_cast<FloatMask>(truths), FloatMask{}, 4, 0xffff);
+#else
+  unsigned bits = 0;
+  GRADSMITH_UNROLLED
+  for (int index = 0; index < (kIsOfDoubles ? kCount : kFloats); ++index)
+    bits |= static_cast<unsigned>(truths[index]) & 1u << index;
+  return bits;
+#endif
+}
+
+// A lane that is off repeats the last one that is on, and so touches only what the original does.
+template <class Truths>
+GRADSMITH_LANE_FUNCTION long live(Truths truths, long index) {
+  const unsigned bits = bits_of(truths);
+  return __builtin_ctz((bits & 1u << index) | 1u << (31 - __builtin_clz(bits)));
+}
+
+template <class Integers>
+GRADSMITH_LANE_FUNCTION auto largest(Integers values) {
+  auto found = lane(values, 0);
+  GRADSMITH_UNROLLED
+  for (unsigned index = 1; index < sizeof values / sizeof found; ++index)
+    found = lane(values, index) > found ? lane(values, index) : found;
+  return found;
+}
+#else
+inline long long_numbers() { return 0; }
+inline int int_numbers() { return 0; }
+inline long live(long, long) { return 0; }
+inline int largest(long value) { return static_cast<int>(value); }
+#endif
+
 GRADSMITH_LANE_FUNCTION bool are_finite(Real values) {
 #ifdef GRADSMITH_HAS_LANES
   // The difference is a zero or NaN, and the first bit of its exponent tells which.
@@ -244,6 +357,8 @@ GRADSMITH_LANE_FUNCTION bool are_finite(Real values) {
 }  // namespace gradsmith
 
 #include "lane_math.h"
+// It needs those functions.
+#include "lane_floats.h"
 GRADSMITH_END_PRECISE
 
 #endif

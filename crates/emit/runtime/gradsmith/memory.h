@@ -252,6 +252,12 @@ class Arena {
 
   void* mark() const { return unused_.next; }
 
+  std::size_t bytes_in_use() const {
+    std::size_t bytes = 0;
+    for (std::size_t index = 0; index < used_chunks_; ++index) bytes += chunks_[index].room().bytes();
+    return bytes - unused_.bytes();
+  }
+
   void release_to(void* mark) {
     const auto place = [](const void* address) { return reinterpret_cast<std::uintptr_t>(address); };
     for (; used_chunks_ > 0; --used_chunks_) {

@@ -8,7 +8,6 @@
 #include <memory>
 
 #include "memory.h"
-#include "notes.h"
 
 namespace gradsmith {
 namespace memory {
@@ -21,7 +20,7 @@ struct KeyedBlock {
 };
 
 // What only the tapes of some derivatives hold: the tapes of a team's threads, memory of the GPU's, the
-// ranges that may overlap, the decisions at borders, or the graph of a matrix.
+// ranges that may overlap, the decisions at borders, checkpoints, or the graph of a matrix.
 class Extension {
  public:
   virtual ~Extension() = default;
@@ -38,7 +37,7 @@ class Workspace {
     blocks.clear();
     table.clear();
     lasting.clear();
-    notes.clear();
+    if (checkpoints) checkpoints->clear();
     keyed_blocks.clear();
     if (crew) crew->clear();
     if (on_gpu) on_gpu->clear();
@@ -68,14 +67,13 @@ class Workspace {
   AddressTable table;
   // What the table points to, which outlasts the blocks of an iteration that is run again.
   Arena lasting;
-  Notes notes;
   OwnedBlocks owned;
   // By the multiple of 2^48 that tells their arrays apart.
   List<KeyedBlock> keyed_blocks;
   // Take the derivatives of memory that holds nothing active. The reverse sweep must not spoil the zero that
   // an earlier sweep's tangent reads.
   alignas(long double) unsigned char discarded[2][sizeof(long double)] = {};
-  std::unique_ptr<Extension> crew, on_gpu, tracker, borders, graphs[2], search;
+  std::unique_ptr<Extension> crew, on_gpu, tracker, borders, checkpoints, graphs[2], search;
   // That of the call, whose table, graph and count of turns at the lock all threads use.
   Workspace* root = this;
   long turns = 0;
@@ -152,10 +150,13 @@ class Tape {
   void own(void* block, memory::OwnedBlocks::Release release) { workspace_->owned.add(block, release); }
   void disown(void* block) { workspace_->owned.remove(block); }
 
+  std::size_t bytes_in_use() const {
+    return workspace_->blocks.bytes_in_use() +
+           static_cast<std::size_t>(stack_.next - workspace_->stack.room().next);
+  }
+
   void* mark() const { return workspace_->blocks.mark(); }
   void release(void* mark) { workspace_->blocks.release_to(mark); }
-
-  memory::Notes& notes() { return workspace_->notes; }
 
   static std::size_t shadow_size(const void* block) {
     std::size_t bytes = 0;

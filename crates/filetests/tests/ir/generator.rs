@@ -262,7 +262,7 @@ impl Writer<'_> {
     /// With what follows it, up to the index.
     fn loop_word(&mut self, word: &str) -> String {
         let has_checkpoints = self.scope.loops == 0 && self.random.u8(..5) == 0;
-        format!("{word}{}", if has_checkpoints { "(checkpoints(asked))" } else { "" })
+        format!("{word}{}", if has_checkpoints { "(checkpoints)" } else { "" })
     }
 
     fn statements(&mut self, count: std::ops::Range<usize>) {

@@ -243,8 +243,7 @@ impl<'a> Lowerer<'a> {
         (self.exits, self.scoped) = outer;
         let exits = exits.without(broke);
         self.b.pos = self.pos(source.at);
-        let checkpoints = source.checkpoint.then_some(Checkpointing::Asked);
-        self.finish_loop(body, &exits, LoopHints { checkpoints, ..LoopHints::NONE });
+        self.finish_loop(body, &exits, LoopHints { checkpoints: source.checkpoint, ..LoopHints::NONE });
         Ok(exits)
     }
 

@@ -164,7 +164,13 @@ spellings! { Op, "an operation":
     "seed"(depth) [Op::StandIn(StandInOp::Seed { depth })],
     "probe"(depth) [Op::StandIn(StandInOp::Probe { depth })],
 
-    "notes.begin" [Op::Notes(NoteOp::Begin)],
+    "notes.start" [Op::Notes(NoteOp::Start)],
+    "notes.begins" [Op::Notes(NoteOp::Begins)],
+    "notes.touch_rows" [Op::Notes(NoteOp::TouchRows)],
+    "notes.stop" [Op::Notes(NoteOp::Stop)],
+    "notes.first" [Op::Notes(NoteOp::First)],
+    "notes.taped" [Op::Notes(NoteOp::Taped)],
+    "notes.end" [Op::Notes(NoteOp::End)],
     "notes.touch" [Op::Notes(NoteOp::Touch)],
     "notes.rewind" [Op::Notes(NoteOp::Rewind)],
     "notes.finish" [Op::Notes(NoteOp::Finish)],
@@ -177,6 +183,12 @@ spellings! { Op, "an operation":
     "lanes.are_finite" [Op::Lanes(LaneOp::AreFinite)],
     "lanes.fetch_earlier" [Op::Lanes(LaneOp::FetchEarlier)],
     "lanes.count" [Op::Lanes(LaneOp::Count)],
+    "lanes.count_of_floats" [Op::Lanes(LaneOp::CountOfFloats)],
+    "lanes.lane" [Op::Lanes(LaneOp::Lane)],
+    "lanes.with" [Op::Lanes(LaneOp::With)],
+    "lanes.live" [Op::Lanes(LaneOp::Live)],
+    "lanes.largest" [Op::Lanes(LaneOp::Largest)],
+    "lanes.as_float" [Op::Lanes(LaneOp::AsFloat)],
     "lanes.spread" [Op::Lanes(LaneOp::Spread)],
     "lanes.sum" [Op::Lanes(LaneOp::Sum)],
     "lanes.load"(step) [Op::Lanes(LaneOp::Load { step })],
@@ -210,11 +222,6 @@ spellings! { Op, "an operation":
     "redirect"(group) [Op::Redirect(group)],
     "runtime"(name) [Op::Runtime { name, takes_tape: false }],
     "runtime_with_tape"(name) [Op::Runtime { name, takes_tape: true }],
-}
-
-spellings! { Checkpointing, "a kind of checkpoints":
-    "asked" [Checkpointing::Asked],
-    "segments" [Checkpointing::Segments],
 }
 
 spellings! { FunctionKind, "a kind of function":
@@ -504,7 +511,7 @@ macro_rules! properties {
     };
 }
 
-properties!(LoopHints { checkpoints, keeps_order, one_by_one } but not {});
+properties!(LoopHints { checkpoints, keeps_order, is_separate, over_lanes } but not {});
 
 impl Syntax for LoopHints {
     fn print(&self, printer: &mut Printer) -> String {

@@ -2,7 +2,7 @@
 
 use crate::*;
 
-pub(super) const BUILT_IN_TYPES: [(&str, Ty); 12] = [
+pub(super) const BUILT_IN_TYPES: [(&str, Ty); 14] = [
     ("void", Ty::VOID),
     ("bool", Ty::BOOL),
     ("char", Ty::CHAR),
@@ -15,6 +15,8 @@ pub(super) const BUILT_IN_TYPES: [(&str, Ty); 12] = [
     ("lanes", Ty::LANES),
     ("lane_mask", Ty::LANE_MASK),
     ("range", Ty::RANGE),
+    ("float_lanes", Ty::FLOAT_LANES),
+    ("float_mask", Ty::FLOAT_MASK),
 ];
 
 /// The name that a label stands for.
@@ -73,7 +75,7 @@ impl Usual<'_> {
             | Op::Graft
             | Op::Index
             | Op::Redirect(_) => arg(0),
-            Op::Compare(_) => Some(if arg(0)? == Ty::LANES { Ty::LANE_MASK } else { Ty::BOOL }),
+            Op::Compare(_) => Some(arg(0)?.truth()),
             Op::Select | Op::ATOMIC_ADD | Op::TableSlot { .. } => arg(1),
             Op::Math(math) => arg(math.parameters().find('x')?),
             Op::Field(field) => {
@@ -83,12 +85,18 @@ impl Usual<'_> {
             Op::Decay => Some(arg(0)?.pointer_to_part(types.array(pointee(arg(0)?)?)?.0)),
             Op::Load | Op::Sync(SyncOp::LoadAdjoint | SyncOp::TakeAdjoint) => pointee(arg(0)?),
             Op::Allocate(_) | Op::Reallocate | Op::Regrow | Op::Mark => Some(Ty::VOID.pointer()),
+            Op::Notes(NoteOp::Begins | NoteOp::Finish) => Some(Ty::BOOL),
+            Op::Notes(NoteOp::Rewind | NoteOp::First | NoteOp::End) => Some(Ty::LONG),
             Op::BlockSize => Some(Ty::SIZE),
-            Op::Distance | Op::Lanes(LaneOp::Whole | LaneOp::Most | LaneOp::Count) => Some(Ty::LONG),
+            Op::Distance
+            | Op::Lanes(
+                LaneOp::Whole | LaneOp::Most | LaneOp::Count | LaneOp::CountOfFloats | LaneOp::Live,
+            ) => Some(Ty::LONG),
             Op::Guard | Op::Lanes(LaneOp::IsClear | LaneOp::AreFinite | LaneOp::Apart) | Op::SIDE => {
                 Some(Ty::BOOL)
             }
-            Op::Lanes(LaneOp::Sum) => Some(Ty::DOUBLE),
+            Op::Lanes(LaneOp::Sum | LaneOp::Lane | LaneOp::Largest) => arg(0)?.lane().or(Some(Ty::DOUBLE)),
+            Op::Lanes(LaneOp::With) => arg(0),
             Op::Lanes(_) => Some(Ty::LANES),
             Op::Sync(SyncOp::TeamSize | SyncOp::Thread | SyncOp::Threads) => Some(Ty::INT),
             Op::Call(callee) => {

@@ -33,9 +33,16 @@ impl Verifier<'_> {
         let pointee = if first.is_pointer() { first.pointee() } else { Ty::VOID };
         let (block, doubles) = (Is(Ty::VOID.pointer()), Is(Ty::DOUBLE.pointer()));
         // The first argument tells whether it works on scalars, or on a class of the runtime.
-        let or_lanes = |wanted| if first == Ty::LANES { LANES } else { wanted };
-        let truth = if matches!(first, Ty::LANES | Ty::LANE_MASK) { Is(Ty::LANE_MASK) } else { BOOL };
-        let integer = if matches!(first, Ty::RANGE | Ty::LANE_MASK) { Is(first) } else { Integer };
+        let or_lanes = |wanted| if first.lane().is_some() { Is(first) } else { wanted };
+        let truth = Is(first.truth());
+        let is_integers = matches!(first, Ty::RANGE | Ty::LANE_MASK | Ty::FLOAT_MASK);
+        let integer = if is_integers { Is(first) } else { Integer };
+        let lane = Is(first.lane().unwrap_or(Ty::VOID));
+        let mask = Is(if first == Ty::FLOAT_MASK { first } else { Ty::LANE_MASK });
+        let (numbers, in_memory) = match pointee {
+            Ty::FLOAT => (Is(Ty::FLOAT_LANES), Is(first)),
+            _ => (LANES, doubles),
+        };
         let number = or_lanes(if first.is_float() { Float } else { integer });
         let plain = |args: &[Wanted], results: &[Wanted]| {
             self.count("block", inst.blocks.len(), 0)?;
@@ -170,26 +177,44 @@ impl Verifier<'_> {
             Op::Batch(BatchOp::Unit) => plain(&[LONG], &[Float]),
             Op::Batch(BatchOp::Slope) => plain(&[Float, LONG, Optional(&LONG)], &[Float]),
             Op::Batch(BatchOp::Row | BatchOp::AddToRow) => plain(&[LONG, Float], &[]),
-            Op::Notes(NoteOp::Begin | NoteOp::Rewind | NoteOp::Finish)
-            | Op::Sync(SyncOp::Barrier | SyncOp::Lock { .. } | SyncOp::Unlock) => plain(&[], &[]),
+            Op::Notes(NoteOp::Start | NoteOp::Stop) => plain(&[LONG], &[]),
+            Op::Notes(NoteOp::Begins) => plain(&[LONG], &[BOOL]),
+            Op::Notes(NoteOp::TouchRows) => plain(&[Pointer, Pointer, LONG, LONG, BOOL], &[]),
+            Op::Notes(NoteOp::Rewind | NoteOp::First | NoteOp::End) => plain(&[], &[LONG]),
+            Op::Notes(NoteOp::Finish) => plain(&[], &[BOOL]),
+            Op::Notes(NoteOp::Taped) | Op::Sync(SyncOp::Barrier | SyncOp::Lock { .. } | SyncOp::Unlock) => {
+                plain(&[], &[])
+            }
 
             Op::Lanes(LaneOp::Whole | LaneOp::Most) => plain(&[LONG], &[LONG]),
             Op::Lanes(LaneOp::Blend) => plain(&[LANES, LANES, LONG], &[LANES]),
-            Op::Lanes(LaneOp::Numbers) => plain(&[], &[LANES]),
-            Op::Lanes(LaneOp::IsClear) => plain(&[Is(Ty::LANE_MASK)], &[BOOL]),
+            Op::Lanes(LaneOp::Numbers) => {
+                plain(&[], &[if result == result.truth() && result != Ty::BOOL { Is(result) } else { LANES }])
+            }
+            Op::Lanes(LaneOp::IsClear) => plain(&[mask], &[BOOL]),
             Op::Lanes(LaneOp::AreFinite) => plain(&[LANES], &[BOOL]),
             Op::Lanes(LaneOp::FetchEarlier) => plain(&[doubles], &[]),
-            Op::Lanes(LaneOp::Count) | Op::Sync(SyncOp::Ticket) => plain(&[], &[LONG]),
+            Op::Lanes(LaneOp::Count | LaneOp::CountOfFloats) | Op::Sync(SyncOp::Ticket) => {
+                plain(&[], &[LONG])
+            }
             Op::Lanes(LaneOp::Spread) if first == Ty::BOOL => plain(&[BOOL], &[Is(Ty::LANE_MASK)]),
-            Op::Lanes(LaneOp::Spread) => plain(&[Is(Ty::DOUBLE)], &[LANES]),
-            Op::Lanes(LaneOp::Sum) => plain(&[LANES], &[Is(Ty::DOUBLE)]),
-            Op::Lanes(LaneOp::Load { .. }) => plain(&[doubles, Optional(&LONG)], &[LANES]),
+            Op::Lanes(LaneOp::Spread) => match result.lane() {
+                Some(each) => plain(&[Is(each)], &[Is(result)]),
+                None => plain(&[Is(Ty::DOUBLE)], &[LANES]),
+            },
+            Op::Lanes(LaneOp::Sum) => plain(&[or_lanes(LANES)], &[lane]),
+            Op::Lanes(LaneOp::Lane) => plain(&[or_lanes(LANES), Integer], &[lane]),
+            Op::Lanes(LaneOp::With) => plain(&[or_lanes(LANES), Integer, lane], &[Is(first)]),
+            Op::Lanes(LaneOp::Live) => plain(&[mask, LONG], &[LONG]),
+            Op::Lanes(LaneOp::Largest) => plain(&[mask], &[lane]),
+            Op::Lanes(LaneOp::AsFloat) => plain(&[LANES], &[LANES]),
+            Op::Lanes(LaneOp::Load { .. }) => plain(&[in_memory, Optional(&LONG)], &[numbers]),
             Op::Lanes(LaneOp::Store { .. } | LaneOp::Accumulate { .. }) => {
-                plain(&[doubles, LANES, Optional(&LONG)], &[])
+                plain(&[in_memory, numbers, Optional(&LONG)], &[])
             }
             Op::Lanes(LaneOp::Shift { .. }) => plain(&[LANES, LANES], &[LANES]),
             Op::Lanes(LaneOp::AccumulateLast { .. }) => plain(&[doubles, LANES], &[]),
-            Op::Lanes(LaneOp::Apart) => plain(&[doubles; 4], &[BOOL]),
+            Op::Lanes(LaneOp::Apart) => plain(&[Pointer; 4], &[BOOL]),
 
             Op::Sync(SyncOp::TeamSize) => plain(&[Integer], &[Is(Ty::INT)]),
             Op::Sync(SyncOp::Thread | SyncOp::Threads) => plain(&[], &[Is(Ty::INT)]),

@@ -67,14 +67,17 @@ pub(super) fn is_short(inst: &Inst, values: &Values) -> bool {
     bounds.is_some_and(|(low, high)| high.wrapping_sub(low) < FEWEST_ITERATIONS)
 }
 
+fn is_of_gang(inst: &Inst, values: &Values) -> bool {
+    inst.args.iter().chain(&inst.results).any(|&value| values.ty(value).lane().is_some())
+}
+
 pub(super) fn analyse<'a>(inst: &'a Inst, aliasing: &Aliasing) -> Option<Shape<'a>> {
     let (definitions, Op::For { .. }) = (&aliasing.origins.definitions, inst.op) else { return None };
     let (body, values) = (&inst.blocks[0], definitions.values());
-    if inst.op.hints().one_by_one
-        || is_short(inst, values)
+    if is_short(inst, values)
         || body.insts.len() > LONGEST_BODY
-        || body.insts.iter().any(|inner| !inner.blocks.is_empty())
-        || !are_sums(inst, values)
+        || body.insts.iter().any(|inner| !inner.blocks.is_empty() || is_of_gang(inner, values))
+        || sums_of(inst, values, &[])?.iter().any(|&ty| ty != Ty::DOUBLE)
     {
         return None;
     }
@@ -196,41 +199,95 @@ fn closing_step(
 }
 
 /// The arguments that it needs in lanes. A test on its border is left to the plain loop, which has its key.
-pub(super) fn operands(inst: &Inst) -> &[Value] {
+fn operands(inst: &Inst) -> &[Value] {
     if inst.op == Op::SIDE { &inst.args[..2] } else { &inst.args }
 }
 
 pub(super) fn has_lane_form(inst: &Inst, values: &Values) -> bool {
-    use Math::*;
     let all_are = |ty: Ty| inst.args.iter().all(|&arg| values.ty(arg) == ty);
     match inst.op {
-        Op::Binary(BinaryOp::And | BinaryOp::Or) | Op::Not => all_are(Ty::BOOL),
-        Op::Binary(_) | Op::Negate | Op::Chain | Op::Detach | Op::Compare(_) => all_are(Ty::DOUBLE),
-        Op::Math(Sqrt | Fabs | Exp | Log | Tanh | TanhSlope | Sin | Cos | Fmin | Fmax) => all_are(Ty::DOUBLE),
         Op::SIDE => true,
         Op::Select => values.ty(inst.result()) == Ty::DOUBLE,
+        op => [Ty::DOUBLE, Ty::BOOL].into_iter().any(|ty| all_are(ty) && has_vector_form(op, ty)),
+    }
+}
+
+/// `ty` is that of the operands.
+pub(super) fn has_vector_form(op: Op, ty: Ty) -> bool {
+    use Math::*;
+    match op {
+        Op::Binary(BinaryOp::And | BinaryOp::Or) | Op::Not => ty == Ty::BOOL,
+        Op::Binary(_) | Op::Negate | Op::Chain | Op::Detach | Op::Compare(_) => ty.is_float(),
+        Op::Math(math) => matches!(
+            math,
+            Sqrt | Fabs
+                | Fmin
+                | Fmax
+                | Copysign
+                | Floor
+                | Exp
+                | Expm1
+                | Log
+                | Log1p
+                | Pow
+                | Tanh
+                | TanhSlope
+                | Sin
+                | Cos
+                | Asin
+                | Acos
+                | Atan
+                | Atan2
+        ),
         _ => false,
     }
 }
 
-/// Whether each carried value is only added to. A compensated sum reads its own total, and so is not.
-pub(super) fn are_sums(inst: &Inst, values: &Values) -> bool {
-    let body = &inst.blocks[0];
-    // For each running total, the carried value that it comes from.
-    let mut totals: FxHashMap<Value, Value> = inst.carried().iter().map(|&sum| (sum, sum)).collect();
-    for inner in body.insts.iter().filter(|_| !inst.results.is_empty()) {
-        let taken: Vec<Option<Value>> = inner.args.iter().map(|arg| totals.get(arg).copied()).collect();
-        match (inner.op, &taken[..]) {
+/// The types of the carried values, if each is only added to. A compensated sum reads its own total, and so is not.
+/// Those at the `other` positions are left aside, and must not be given a total.
+pub(super) fn sums_of(inst: &Inst, values: &Values, other: &[usize]) -> Option<Vec<Ty>> {
+    let (body, carried) = (&inst.blocks[0], inst.carried());
+    let sum = |position: usize| (!other.contains(&position)).then(|| carried[position]);
+    let sums: Vec<Value> = (0..carried.len()).filter_map(sum).collect();
+    let mut totals: Totals = sums.iter().map(|&sum| (sum, sum)).collect();
+    if !sums.is_empty() {
+        follow_totals(body, &mut totals)?;
+    }
+    let is_kept = |(position, next): (usize, &Value)| totals.get(next).copied() == sum(position);
+    body.yields.iter().enumerate().all(is_kept).then(|| sums.iter().map(|&sum| values.ty(sum)).collect())
+}
+
+/// For each running total, the carried value that it comes from.
+type Totals = FxHashMap<Value, Value>;
+
+/// None if a total has another use than to be added to and passed on.
+fn follow_totals(block: &Block, totals: &mut Totals) -> Option<()> {
+    for inst in &block.insts {
+        let taken: Vec<Option<Value>> = inst.args.iter().map(|arg| totals.get(arg).copied()).collect();
+        if inst.op == Op::If || inst.op.is_loop() {
+            let (own, initial) = taken.split_at(inst.carried_start().0);
+            own.iter().all(Option::is_none).then_some(())?;
+            let carried = if inst.op.is_loop() { inst.carried() } else { &[] };
+            totals.extend(carried.iter().zip(initial).filter_map(|(&own, &sum)| Some((own, sum?))));
+            inst.blocks.iter().try_for_each(|nested| follow_totals(nested, totals))?;
+            for (position, &result) in inst.results.iter().enumerate() {
+                let yielded =
+                    inst.blocks.iter().map(|nested| totals.get(&inst.yielded(nested)[position]).copied());
+                let sources: Vec<Option<Value>> = yielded.chain(initial.get(position).copied()).collect();
+                (sources[0] == sources[1]).then_some(())?;
+                totals.extend(sources[0].map(|sum| (result, sum)));
+            }
+            continue;
+        }
+        match (inst.op, &taken[..]) {
             _ if taken.iter().all(Option::is_none) => continue,
             (Op::Binary(BinaryOp::Add | BinaryOp::Sub), &[Some(sum), None])
-            | (Op::Binary(BinaryOp::Add), &[None, Some(sum)]) => totals.insert(inner.result(), sum),
+            | (Op::Binary(BinaryOp::Add), &[None, Some(sum)]) => totals.insert(inst.result(), sum),
             (Op::Select, &[None, Some(sum), Some(other)]) if sum == other => {
-                totals.insert(inner.result(), sum)
+                totals.insert(inst.result(), sum)
             }
-            _ => return false,
+            _ => return None,
         };
     }
-    let is_sum =
-        |(sum, next): (&Value, &Value)| values.ty(*sum) == Ty::DOUBLE && totals.get(next) == Some(sum);
-    inst.carried().iter().zip(&body.yields).all(is_sum)
+    Some(())
 }

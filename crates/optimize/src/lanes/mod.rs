@@ -5,16 +5,20 @@
 //! memory overlaps, that is all of them.
 
 mod analyse;
-mod batches;
+mod blocks;
 mod build;
+mod early;
 mod flatten;
+mod gangs;
+mod totals;
 mod witnesses;
 mod writes;
 
 use gradsmith_ir::*;
 use rustc_hash::FxHashSet;
 
-use crate::{checked, zero_adjoints};
+use crate::{checked, promote, zero_adjoints};
+use analyse::Shape;
 use gradsmith_analysis::Aliasing;
 
 pub(crate) fn use_lanes(module: &Module, functions: &mut Functions, entry: FuncId, on_gpu: &[FuncId]) {
@@ -26,7 +30,7 @@ pub(crate) fn use_lanes(module: &Module, functions: &mut Functions, entry: FuncI
             continue;
         }
         let is_entry = id == entry;
-        // Batches take room on the stack, of which a recursion may have little to spare.
+        // Gangs take room on the stack, of which a recursion may have little to spare.
         let has_room = !recursive.contains(&id);
         let mut key = Key::new(module, "lanes", &[function]);
         key.add((is_entry, has_room));
@@ -35,16 +39,28 @@ pub(crate) fn use_lanes(module: &Module, functions: &mut Functions, entry: FuncI
 }
 
 fn widen_loops(module: &Module, mut function: Function, is_entry: bool, has_room: bool) -> Function {
+    if let Some(changed) = blocks::take_blocks_early(module, &function) {
+        function = checked(module, "blocks", changed);
+    }
+    if let Some(changed) = totals::spell_additions(module, &function) {
+        function = checked(module, "additions", changed);
+    }
+    if let Some(changed) = totals::keep_totals(module, &Aliasing::in_derivative(module, &function, is_entry))
+    {
+        function = checked(module, "totals", promote::promote(module, &changed));
+    }
+    // Compilers see to those whose lanes would not pay.
+    let is_even = |shape: &Shape| shape.streams.iter().all(|stream| matches!(stream.step, 0 | 1));
+    let regular = regular_loops(module, &function, is_entry, |shape| shape.pays || is_even(shape));
+    let aliasing = Aliasing::in_derivative(module, &function, is_entry);
+    if let Some(changed) = gangs::form_gangs(module, &aliasing, &regular, has_room) {
+        function = checked(module, "gangs", changed);
+    }
     if let Some(changed) = zero_adjoints::test_ahead_of_loops(module, &function) {
         function = checked(module, "zero adjoints", changed);
     }
-    function = flatten_where_it_pays(module, function, is_entry, has_room);
-    if has_room
-        && let Some(changed) =
-            batches::work_in_batches(module, &Aliasing::in_derivative(module, &function, is_entry))
-    {
-        function = checked(module, "batches", changed);
-    }
+    let regular = regular_loops(module, &function, is_entry, |shape| shape.pays);
+    flatten::flatten_loops(module, &mut function, |index| regular.contains(&index));
     let aliasing = Aliasing::in_derivative(module, &function, is_entry);
     checked(
         module,
@@ -53,23 +69,21 @@ fn widen_loops(module: &Module, mut function: Function, is_entry: bool, has_room
     )
 }
 
-fn flatten_where_it_pays(
+/// The indices of the innermost loops that go through their arrays evenly, and pass the test.
+fn regular_loops(
     module: &Module,
-    mut function: Function,
+    function: &Function,
     is_entry: bool,
-    has_room: bool,
-) -> Function {
+    test: impl Fn(&Shape) -> bool,
+) -> FxHashSet<Value> {
     let mut trial = function.clone();
     flatten::flatten_loops(module, &mut trial, |_| true);
     let (aliasing, mut chosen) = (Aliasing::in_derivative(module, &trial, is_entry), FxHashSet::default());
     trial.body.walk(&mut |inst| {
-        let is_batched = || has_room && batches::divide(inst, &aliasing).is_some();
-        if analyse::analyse(inst, &aliasing).is_some_and(|shape| shape.pays) || is_batched() {
-            chosen.insert(inst.blocks[0].params[0]);
-        }
+        let passes = analyse::analyse(inst, &aliasing).is_some_and(|shape| test(&shape));
+        chosen.extend(passes.then(|| inst.blocks[0].params[0]));
     });
-    flatten::flatten_loops(module, &mut function, |index| chosen.contains(&index));
-    function
+    chosen
 }
 
 struct Widener<'a> {

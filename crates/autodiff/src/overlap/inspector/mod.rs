@@ -350,7 +350,7 @@ impl<'i, 'a> Inspector<'i, 'a> {
             }
             op => op == Op::VirtualBase,
         };
-        // The length of a checkpoint segment is a square root. Other arithmetic on floats might round differently.
+        // A length may be a square root. Other arithmetic on floats might round differently.
         if (ty.is_float() && !matches!(inst.op, Op::Convert | Op::Math(Math::Sqrt)))
             || (traps && self.may_trap())
         {
