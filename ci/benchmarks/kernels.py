@@ -9,8 +9,16 @@ from pathlib import Path
 from .toolchain import FIXTURES, FLAGS, Command, succeeds
 
 # Each group has its own table and mean. The first is the one that other tools were timed on.
-GROUPS = {"kernel": FIXTURES, "more kernels": FIXTURES / "more"}
+GROUPS = {
+    "kernel": FIXTURES,
+    "more kernels": FIXTURES / "more",
+    "loop nests": FIXTURES / "loops",
+    "other fields": FIXTURES / "fields",
+    "checkpoints": FIXTURES / "long",
+}
 SOURCES = {source.stem: source for folder in GROUPS.values() for source in sorted(folder.glob("*.cpp"))}
+# The other modes run these only if they are named.
+GRADIENTS_ONLY = {name for name, source in SOURCES.items() if source.parent not in list(GROUPS.values())[:2]}
 
 # None stands for a kernel that did not build.
 Programs = dict[str, Path | None]

@@ -22,13 +22,26 @@ fn the_example_converges() {
 
 #[test]
 fn the_benchmark_kernels_are_right() {
+    let first = "bundle gmm heat lse lstm mlp nbody ode cholesky contact elastic hmm sparse tree";
+    check_kernels(GCC, &Vec::from_iter(first.split(' ').chain(["kmeans", "raymarch", "burgers", "mixture"])));
+}
+
+#[test]
+#[ignore = "it takes minutes"]
+fn every_benchmark_kernel_is_right_with_both_compilers() {
+    check_kernels(GCC, &[]);
+    check_kernels(CLANG, &[]);
+}
+
+/// With no kernel named, it checks all.
+fn check_kernels(compiler: &str, kernels: &[&str]) {
     let table = run(Command::new(in_repository("ci/bench"))
         .env("GRADSMITH", GRADSMITH)
-        .env("CXX", GCC)
-        .args(["--scale", "0.05"]))
+        .env("CXX", compiler)
+        .args(["--scale", "0.05"])
+        .args(kernels))
     .unwrap_or_else(|failure| panic!("{failure}"));
-    let kernels = "bundle gmm heat lse lstm mlp nbody ode cholesky contact elastic hmm sparse tree";
-    for row in kernels.split(' ').chain(["geometric mean"]) {
+    for row in kernels.iter().chain(&["geometric mean"]) {
         assert!(table.lines().any(|line| line.starts_with(row)), "no row for {row} in\n{table}");
     }
 }
