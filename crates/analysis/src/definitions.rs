@@ -20,7 +20,7 @@ impl Displacement {
             Op::Field(index) => Displacement::Bytes(types.field(base.pointee(), index).offset as i64),
             Op::View(bytes) => Displacement::Bytes(bytes.into()),
             Op::Decay | Op::Convert => Displacement::Bytes(0),
-            Op::VirtualBase | Op::Redirect(_) => Displacement::Unknown,
+            Op::Displace | Op::Redirect(_) => Displacement::Unknown,
             _ => return None,
         })
     }

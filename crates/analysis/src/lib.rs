@@ -48,5 +48,5 @@ pub use facts::{Accesses, Facts, Operand, ShadowAccess};
 pub use linear::{Linear, LinearInIndices};
 pub use outcomes::Outcome;
 pub use program::instances::Instances;
-pub use program::obstacles::{Obstacle, Obstacles};
+pub use program::obstacles::{Obstacle, Obstacles, statics_of};
 pub use storage::checkpoints::{Checkpoints, find_checkpoints};

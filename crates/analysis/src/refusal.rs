@@ -2,6 +2,9 @@
 
 use gradsmith_ir::*;
 
+/// Where the exporter says that they are.
+const STAND_INS: &str = "/gradsmith/stand_ins/";
+
 pub struct Refusal {
     pos: Pos,
     /// Where in a callee with no IR the cause lies.
@@ -35,8 +38,14 @@ impl Refusal {
             spot = cause;
         }
         let name = |id: DeclId| &module.declarations[id].qualified_name;
-        let mut message = self.message;
+        let (mut message, mut in_library) = (self.message, None);
         if module.is_system(spot) {
+            // Our own stand-ins are no place for the user to look.
+            let places = calls.iter().map(|&(_, call)| call).chain([spot]);
+            in_library = places
+                .rev()
+                .take_while(|&own| module.is_system(own))
+                .find(|&own| !module.location(own).file.starts_with(STAND_INS));
             let user_call = calls.iter().rposition(|&(_, call)| !module.is_system(call));
             let (callee, call) = user_call.map_or((request.function, request.at), |at| calls[at]);
             calls.truncate(user_call.unwrap_or(0));
@@ -48,7 +57,9 @@ impl Refusal {
         let mut notes: Vec<Note> = user_calls
             .map(|&(callee, call)| note(call, format!("`{}` is called here", name(callee))))
             .collect();
-        notes.splice(0..0, self.note.map(|(at, message)| note(at, message.into())));
+        let first =
+            self.note.into_iter().chain(in_library.map(|at| (at, "the cause is here, in the library")));
+        notes.splice(0..0, first.map(|(at, message)| note(at, message.into())));
         if spot != request.at {
             notes.push(note(
                 request.at,
@@ -96,7 +107,7 @@ pub fn without_body(module: &Module, callee: DeclId, pos: Pos, is_virtual: bool)
             format!(
                 "cannot differentiate the virtual call of `{name}`, as no class that overrides it is known"
             ),
-            "give gradsmith the sources that define such classes, which must have no virtual base",
+            "give gradsmith the sources that define such classes",
         ),
         Err(Missing::UnusableRule { problem, help, at }) => {
             let note = at.map(|at| (at, "a rule of that name is declared here"));

@@ -1,6 +1,7 @@
 //! What an entry does ahead of its derivative. It is added after the last passes, which have no work there.
 
 use cranelift_entity::EntityRef;
+use gradsmith_analysis::statics_of;
 use gradsmith_ir::*;
 
 use crate::derivative::Derivative;
@@ -12,6 +13,13 @@ impl Derivative {
         self.add_scouts(module, request);
         self.add_pattern(module, request);
         self.prepend(module, request, |b, params| check_lengths(b, request, params));
+        let reached = callees_first(&self.functions, [self.entry]);
+        if reached.into_iter().any(|id| !statics_of(module, &self.functions[id]).is_empty()) {
+            let fence = Op::Runtime { name: "statics::fence", takes_tape: false };
+            self.prepend(module, request, |b, _| b.effect(fence, &[]));
+            let last = module.inst(fence, Vec::new(), Vec::new(), Pos::at(request.at));
+            self.functions[self.entry].body.insts.push(last);
+        }
     }
 
     /// Returns the new id of the last of them.

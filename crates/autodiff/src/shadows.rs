@@ -47,7 +47,7 @@ pub(crate) fn for_each_scalar(
         if is_wanted(ty) {
             return visit(b, parts[0], parts[1]);
         }
-        // A class with bit-fields or virtual bases arrives whole. A union is visited once for each offset.
+        // A class with virtual bases arrives whole. A union is visited once for each offset.
         let Some(record) = b.types().record(ty) else { return };
         for (index, field) in (0..).zip(&record.fields) {
             if b.types().contains(field.ty, &mut { is_wanted }) {

@@ -12,6 +12,14 @@ impl Speller<'_> {
         let (Op::CallOriginal(id) | Op::CallVirtual(id) | Op::CallIndirect(id)) = op else {
             unreachable!("it is a call")
         };
+        let call = self.plain_call(op, id, args);
+        if !self.module.declarations[id].catches {
+            return call;
+        }
+        Expr::atom(format!("gradsmith::throwing::attempt([&] {{ return {}; }})", call.text), call.ty)
+    }
+
+    fn plain_call(&self, op: Op, id: DeclId, args: &[Expr]) -> Expr {
         let callee = &self.module.declarations[id];
         if let CallSyntax::Linked { symbol, is_variadic } = &callee.syntax {
             return self.portable_call(&self.linked_function(id, symbol, *is_variadic), callee, args);

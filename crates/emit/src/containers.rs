@@ -75,6 +75,10 @@ fn containers_in(types: &Types, ty: Ty, offset: u64) -> Vec<Container> {
     }
     // A `Ref` to constants has room for a copy, which the `Ref` that is its adjoint lacks.
     let fields = record.fields.iter().filter(|field| record.name != "Ref" || field.name != "m_object");
+    // Where a base has its virtual bases is not where it would have them alone.
+    let is_misplaced =
+        |field: &Field| field.name.is_empty() && types.record(field.ty).is_some_and(|base| base.is_irregular);
+    let fields = fields.filter(|field| !is_misplaced(field));
     fields.flat_map(|field| containers_in(types, field.ty, offset + field.offset)).collect()
 }
 

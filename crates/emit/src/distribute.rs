@@ -135,10 +135,10 @@ impl<'a> Router<'a> {
                     "eigen_memory",
                 )
             }
-            Op::Throw { .. } | Op::VirtualBase if inst.args.len() == 1 => {
+            Op::Throw { .. } if inst.args.len() == 1 => {
                 let ty = self.map.old.values.ty(*inst.args.first()?);
                 let source = module.types.sources_naming(ty).min_by_key(|&source| source != self.source)?;
-                (source, if inst.op == Op::VirtualBase { "base" } else { "raise" })
+                (source, "raise")
             }
             _ => return None,
         };
@@ -152,12 +152,17 @@ impl<'a> Router<'a> {
             Const::Global(id)
                 if matches!(
                     module.globals[id].access,
-                    GlobalAccess::Named(_) | GlobalAccess::Vtable { is_internal: true, .. }
+                    GlobalAccess::Named(_)
+                        | GlobalAccess::Vtable { is_internal: true, .. }
+                        | GlobalAccess::Static { is_internal: true, .. }
                 ) =>
             {
                 (module.globals[id].source, &module.globals[id].name)
             }
-            Const::Function(id) if matches!(module.declarations[id].syntax, CallSyntax::Free(_)) => {
+            Const::Function(id)
+                if matches!(module.declarations[id].syntax, CallSyntax::Free(_))
+                    || module.declarations[id].member_pointer.is_some() =>
+            {
                 (module.declarations[id].source, &module.declarations[id].name)
             }
             _ => return None,

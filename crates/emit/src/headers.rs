@@ -21,6 +21,7 @@ pub(crate) enum Header {
     Overlap,
     Patterns,
     Primitives,
+    Statics,
     Team,
     Throwing,
     Watch,
@@ -45,6 +46,8 @@ impl Header {
             "primitive" | "routine" => Header::Primitives,
             "blas" => Header::Blas,
             "eigen" => Header::Eigen,
+            "statics" => Header::Statics,
+            "throwing" => Header::Throwing,
             "sparse" => Header::EigenSparse,
             _ => Header::Team,
         })
@@ -52,7 +55,7 @@ impl Header {
 
     /// For what a stand-in names in the runtime.
     fn of_name(name: &str) -> Option<Header> {
-        let (namespace, _) = name.strip_prefix("::gradsmith::")?.split_once("::")?;
+        let (namespace, _) = name.trim_start_matches(':').strip_prefix("gradsmith::")?.split_once("::")?;
         Header::of_namespace(namespace).filter(|&header| header != Header::Team)
     }
 
@@ -68,11 +71,12 @@ impl Header {
         needed.extend(matches!(function.kind, FunctionKind::PatternScout).then_some(Header::Patterns));
         needed.extend(hooks.finish.map(|_| Header::Watch));
         function.body.for_each_use(&mut |value| {
-            if let Some(&Const::Global(id)) = function.values.constant(value)
-                && let GlobalAccess::Named(name) = &module.globals[id].access
-            {
-                needed.extend(Header::of_name(name));
-            }
+            let Some(&Const::Global(id)) = function.values.constant(value) else { return };
+            needed.extend(match &module.globals[id].access {
+                GlobalAccess::Named(name) => Header::of_name(name),
+                GlobalAccess::Static { .. } => Some(Header::Statics),
+                _ => None,
+            });
         });
         function.body.walk(&mut |inst| {
             needed.extend(match inst.op {
@@ -88,7 +92,9 @@ impl Header {
                 Op::Runtime { name, .. } => Header::of_namespace(name.split("::").next().unwrap_or_default()),
                 Op::Call(callee) if functions[callee].is_kernel() => Some(Header::Cuda),
                 Op::CallOriginal(callee) => match &module.declarations[callee] {
-                    Declaration { part: Some(_), syntax: CallSyntax::Free(name), .. } => {
+                    Declaration { part, syntax: CallSyntax::Free(name), .. }
+                        if part.is_some() || name.starts_with("gradsmith::") =>
+                    {
                         Header::of_name(name)
                     }
                     _ => None,

@@ -29,7 +29,7 @@ impl Writer<'_> {
             | Op::Field(_)
             | Op::Decay
             | Op::View(_)
-            | Op::VirtualBase
+            | Op::Displace
             | Op::Distance
             | Op::Gpu(GpuOp::Coordinate(..) | GpuOp::Shared { .. }) => {
                 return Some(speller.pure(op, args, ty));

@@ -115,6 +115,7 @@ pub const RUNTIME_HEADERS: &[(&str, &str)] = headers![
     "gradsmith/scout_runs.h",
     "gradsmith/shapes.h",
     "gradsmith/sizes.h",
+    "gradsmith/statics.h",
     "gradsmith/tape.h",
     "gradsmith/team.h",
     "gradsmith/team_loop.h",

@@ -3,7 +3,8 @@
 use gradsmith_ir::*;
 
 use crate::expression::{Expr, Form, Precedence};
-use crate::spelling::Speller;
+use crate::items::Section;
+use crate::spelling::{Declared, Speller};
 
 impl Speller<'_> {
     pub fn constant(&self, constant: &Const, ty: Ty) -> Expr {
@@ -23,7 +24,12 @@ impl Speller<'_> {
 
     pub fn function_address(&self, id: DeclId, ty: Ty) -> Expr {
         let declaration = &self.module.declarations[id];
-        if let CallSyntax::Linked { symbol, is_variadic } = &declaration.syntax {
+        if let Some(pointer) = &declaration.member_pointer {
+            let write = |name: &str| format!("GRADSMITH_MEMBER({name}, {pointer});\n");
+            let name = self.declare_once(Declared::Member(id), Section::Linked, &declaration.name, write);
+            return Expr::atom(format!("gradsmith::code_of({name}())"), ty);
+        }
+        if let (CallSyntax::Linked { symbol, is_variadic }, None) = (&declaration.syntax, declaration.this) {
             let name = self.linked_function(id, symbol, *is_variadic);
             return Expr::atom(format!("gradsmith::function_cast<{}>(&{name})", self.ty(ty)), ty);
         }

@@ -62,7 +62,10 @@ impl Speller<'_> {
             Op::View(bytes) => self.within(&self.typed(args[0].clone()), bytes.into(), ty),
             Op::Detach => args[0].clone(),
             Op::Gpu(op) => self.gpu_variable(op, ty),
-            Op::VirtualBase => self.cast("static_cast", &args[0], args[0].ty.pointer_to_part(ty.pointee())),
+            Op::Displace => {
+                let (object, bytes) = (self.typed(args[0].clone()).text, args[1].bare());
+                Expr::atom(format!("gradsmith::at<{}>({object}, {bytes})", self.pointee(ty)), ty)
+            }
             _ => unreachable!("{op:?} is not pure"),
         }
     }

@@ -28,7 +28,7 @@ impl Relocate for Written {
             match declared {
                 Declared::Record(ty) => ty.relocate(new),
                 Declared::Global(id) | Declared::Shadow(id) => id.relocate(new),
-                Declared::Function(id) => id.relocate(new),
+                Declared::Function(id) | Declared::Member(id) => id.relocate(new),
             }
         }
     }

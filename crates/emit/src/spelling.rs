@@ -28,6 +28,7 @@ pub(crate) enum Declared {
     Record(Ty),
     Global(GlobalId),
     Function(DeclId),
+    Member(DeclId),
     Shadow(GlobalId),
 }
 
@@ -184,7 +185,19 @@ impl<'a> Speller<'a> {
                     |name: &str| format!("GRADSMITH_TABLE_ENTRY({name}, {table}, {});\n", offsets.join(", "));
                 format!("{}.function", self.declare_once(what, Section::Data, &global.name, write))
             }
-            GlobalAccess::Vtable { symbol, slot, .. } => {
+            GlobalAccess::Static { symbol, is_thread_local, may_be_absent, .. } => {
+                let kind = match (is_thread_local, may_be_absent) {
+                    (true, _) => "THREAD_LOCAL",
+                    (_, true) => "STATIC_IF_ANY",
+                    _ => "STATIC",
+                };
+                let write = |name: &str| {
+                    format!("GRADSMITH_{kind}({name}, {});\n", string_literal(symbol.as_bytes()))
+                };
+                let name = self.declare_once(what, Section::Linked, &global.name, write);
+                return self.at_offset(&format!("gradsmith::linked({name})"), 0, ty);
+            }
+            GlobalAccess::Vtable { symbol, slot, offsets, .. } => {
                 let write = |name: &str| {
                     format!("GRADSMITH_VTABLE({name}, {});\n", string_literal(symbol.as_bytes()))
                 };
@@ -193,8 +206,9 @@ impl<'a> Speller<'a> {
                     xxhash_rust::xxh3::Xxh3::new(),
                 );
                 global.vtable().hash(&mut hasher);
+                let offsets: String = offsets.iter().map(|offset| format!(", {offset}")).collect();
                 return Expr::atom(
-                    format!("gradsmith::vtable<{:#x}>(&{name}, {slot})", hasher.digest() >> 16),
+                    format!("gradsmith::vtable<{:#x}{offsets}>(&{name}, {slot})", hasher.digest() >> 16),
                     ty,
                 );
             }

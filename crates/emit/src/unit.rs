@@ -292,7 +292,10 @@ fn lookup_test(Answer { code, written, .. }: &Answer) -> String {
         },
     };
     let entry = crate::items::placeholder(code.entry);
-    format!("  if ({order}request.is(Mode::{mode}, {}, {list})) return requested::{entry}();\n", code.address)
+    // The static variables of an inline function exist only if the original is compiled too.
+    let uses_statics = code.items.iter().any(|item| item.headers.contains(&Header::Statics));
+    let address = if uses_statics { format!("kept({})", code.address) } else { code.address.clone() };
+    format!("  if ({order}request.is(Mode::{mode}, {address}, {list})) return requested::{entry}();\n")
 }
 
 /// GCC takes an included source for a header, where a class's use of an anonymous namespace is suspect.
@@ -300,6 +303,21 @@ const SOURCE_IS_NO_HEADER: &str = "#if defined(__GNUC__) && !defined(__clang__)
 #pragma GCC diagnostic ignored \"-Wsubobject-linkage\"
 #endif
 ";
+
+/// A compiler would drop or reshape a function's static variable, believing that nothing else can reach it.
+const KEEP_STATICS: [&str; 2] = [
+    "#ifdef __clang__
+#pragma clang diagnostic ignored \"-Wpragma-clang-attribute\"
+#pragma clang attribute push(__attribute__((annotate(\"kept\"))), apply_to = variable(is_global))
+#else
+#pragma GCC optimize(\"no-toplevel-reorder\")
+#endif
+",
+    "#ifdef __clang__
+#pragma clang attribute pop
+#endif
+",
+];
 
 const NULL_IS_NOT_USED: &str = "#ifdef __clang__
 #pragma clang diagnostic ignored \"-Wnull-pointer-arithmetic\"
@@ -317,7 +335,8 @@ fn heading(source: &UnitSource, generated: &str, has_requests: bool, headers: &B
         _ = writeln!(text, "// Compile this in place of \"{}\".", source.path);
         text += &source.checks_before;
         text += SOURCE_IS_NO_HEADER;
-        _ = writeln!(text, "#include \"{}\"", source.path);
+        let [before, after] = if headers.contains(&Header::Statics) { KEEP_STATICS } else { [""; 2] };
+        _ = write!(text, "{before}#include \"{}\"\n{after}", source.path);
     }
     text += &source.checks_after;
     text.push('\n');

@@ -67,6 +67,8 @@ using Spelling = std::optional<std::string>;
 Spelling spellType(QualType type, const ASTContext& context);
 Spelling spellName(const NamedDecl* decl);
 Spelling spellMemberName(const CXXMethodDecl* method);
+// The type of a pointer to the member function, and that pointer, whatever the function's access.
+Spelling spellMemberPointer(const CXXMethodDecl* method);
 Spelling spellConstant(const APValue& value, QualType type, const ASTContext& context);
 std::string spellFloat(const llvm::APFloat& value);
 
@@ -87,6 +89,51 @@ bool isNodeContainer(const RecordDecl* record);
 // Whether it takes or gives floating-point numbers, directly or not.
 bool isNumeric(const FunctionDecl* function);
 
+// The bytes that a bit-field lies in, or else the member's own type.
+QualType storageOf(const FieldDecl* field);
+// The first of a bit-field's bits in those bytes, and their number.
+Json bitsOf(const FieldDecl* field);
+// The argument for a `void*`, as it was before that conversion.
+const Expr* beforeCastToVoid(const Expr* pointer);
+// Along the path of a cast that passes no virtual base.
+CharUnits baseOffset(const CastExpr* cast, const CXXRecordDecl* derived);
+
+// An object of a class, at its offset in a whole object.
+struct Subobject {
+  const CXXRecordDecl* record;
+  CharUnits offset;
+};
+
+struct Part {
+  const CXXRecordDecl* record;
+  CharUnits offset;
+  // The virtual base that it is, or lies in, and its offset from that.
+  const CXXRecordDecl* root;
+  CharUnits inRoot;
+};
+// The subobject itself, and each of its bases.
+std::vector<Part> partsOf(const CXXRecordDecl* whole, const Subobject& subobject);
+inline std::vector<Part> partsOf(const CXXRecordDecl* whole) {
+  return partsOf(whole, {whole, CharUnits::Zero()});
+}
+// Where a virtual table has the base's offset, in bytes from its address point.
+int64_t slotOfVirtualBase(const CXXRecordDecl* derived, const CXXRecordDecl* base);
+// What the table at this offset starts with, while `built` is being made or is the whole object.
+Array virtualBaseOffsets(const CXXRecordDecl* whole, const Subobject& built, CharUnits offset);
+
+// One function may have several entries in the tree.
+enum class Version {
+  Usual,
+  // Its sealed stand-in is its body.
+  Sealed,
+  // A constructor or destructor, for a base that has virtual bases.
+  OfBase,
+  // It has no body, and gives the value that a stand-in needs.
+  Compiled,
+  // Its own body, through which no derivative passes.
+  Solver,
+};
+
 // The tables of one translation unit. Asking for an id adds the entity.
 class Tables {
  public:
@@ -96,16 +143,16 @@ class Tables {
   int64_t position(SourceLocation location);
   int64_t type(QualType type);
   int64_t global(const VarDecl* variable);
-  int64_t function(const FunctionDecl* function);
-  // A second entry for the function, in which `standIn` is its body. Nothing mentions it.
-  int64_t sealed(const FunctionDecl* function, const FunctionDecl* standIn);
+  // The global that says whether a static local has been made, if generated code can reach that.
+  std::optional<int64_t> guard(const VarDecl* variable);
+  int64_t function(const FunctionDecl* function, Version version = Version::Usual);
   int64_t fieldIndex(const FieldDecl* field) const;
-  std::optional<int64_t> baseIndex(const CXXRecordDecl* derived, const CXXRecordDecl* base) const;
+  int64_t baseIndex(const CXXRecordDecl* derived, const CXXRecordDecl* base) const;
   // What the linker knows it by, if other sources can refer to it.
-  Spelling symbol(const NamedDecl* decl);
+  Spelling symbol(const NamedDecl* decl, Version version = Version::Usual);
   std::string mangled(const NamedDecl* decl) { return symbols.getName(decl); }
-  // The global that stands for the virtual table of the part of a class at this offset.
-  int64_t vtable(const CXXRecordDecl* whole, const CXXRecordDecl* part, CharUnits offset);
+  // The global that stands for a part's virtual table, while `built` is being made or is the whole object.
+  int64_t vtable(const CXXRecordDecl* whole, const Subobject& built, const Part& part);
   // Equal in two sources if they mean the same type.
   Json typeKey(QualType type);
   int64_t typeInfo(const CXXRecordDecl* record);
@@ -125,6 +172,9 @@ class Tables {
 
   bool usesSourceLocation = false;
   llvm::SetVector<const CXXRecordDecl*> constructed;
+  // Each whole class with one of its bases that has virtual bases, and the offset of that.
+  llvm::SetVector<std::pair<const CXXRecordDecl*, std::pair<const CXXRecordDecl*, int64_t>>>
+      underConstruction;
   llvm::DenseSet<const Decl*> calledVirtually;
   Sema& sema;
   ASTContext& context;
@@ -133,10 +183,12 @@ class Tables {
   Json describeType(QualType type);
   Json describeRecord(const RecordDecl* record);
   Json describeComplex(QualType type);
+  Json describeMemberPointer(QualType type);
   Json describeEnum(const EnumDecl* decl);
+  Json staticAccess(const VarDecl* variable, bool isGuard);
   int64_t intern(QualType type);
-  int64_t classTable(const CXXRecordDecl* record, const char* suffix, const std::string& symbol,
-                     int64_t slot);
+  int64_t classTable(const CXXRecordDecl* record, const char* suffix, const std::string& symbol, int64_t slot,
+                     Array offsets = {});
   int64_t mention(llvm::StringRef kind, int64_t id);
 
   ASTNameGenerator symbols;
@@ -149,9 +201,10 @@ class Tables {
   llvm::DenseMap<FileID, int64_t> fileIds;
   llvm::DenseMap<SourceLocation, int64_t> positionIds;
   llvm::DenseMap<QualType, int64_t> typeIds;
-  llvm::DenseMap<const Decl*, int64_t> declIds;
+  llvm::DenseMap<const Decl*, int64_t> globalIds, guardIds;
+  llvm::DenseMap<std::pair<const Decl*, int>, int64_t> functionIds;
   std::vector<const FunctionDecl*> wanted;
-  llvm::DenseMap<size_t, const FunctionDecl*> sealedStandIns;
+  std::vector<Version> versions;
   llvm::DenseSet<QualType> calledIndirectly;
   llvm::StringMap<int64_t> vtableIds;
 };
@@ -191,13 +244,6 @@ bool isDerivativeOf(const FunctionDecl* derivative, const FunctionDecl* function
 // place.
 bool isBehindAnnotation(const Expr* place);
 
-// A class and each of its bases, with the path to it. There must be no virtual base.
-struct Part {
-  const CXXRecordDecl* record;
-  CharUnits offset;
-  int parent;
-};
-std::vector<Part> partsOf(const CXXRecordDecl* whole);
 // Fills `unexported` with the methods that have overrides here which nobody has asked for.
 Array exportOverrides(Tables& tables, const Survey& found, Array& unexported);
 
@@ -223,7 +269,7 @@ struct Privates {
 
 class FunctionExporter {
  public:
-  FunctionExporter(Tables& tables, const FunctionDecl* function, const FunctionDecl* sealedStandIn);
+  FunctionExporter(Tables& tables, const FunctionDecl* function, Version version);
   Json run();
 
  private:
@@ -240,8 +286,37 @@ class FunctionExporter {
   void memberDestructors(const CXXRecordDecl* record, Array& out);
   Array forwardedParameters();
   int64_t local(const VarDecl* variable);
-  Json destructorOf(QualType type);
-  void destroyAtExit(Json place, QualType type, llvm::StringRef when, Array& out);
+  int64_t madeUpLocal(llvm::StringRef name, QualType type);
+  Json destructorOf(QualType type, Version version = Version::Usual);
+  // With `baseTables`, it is a base that has virtual bases.
+  void destroyAtExit(Json place, QualType type, llvm::StringRef when, Array& out, Json baseTables = nullptr);
+
+  // virtual_bases.cpp
+  Json virtualBase(Json object, const CXXRecordDecl* derived, QualType base, SourceLocation at);
+  Json viewOf(Json object, CharUnits offset, QualType type);
+  Json ownBase(QualType type, bool isVirtual, SourceLocation at);
+  Json givenTables(int64_t first);
+  // What the constructor or the destructor of one of its own class's bases takes, or null.
+  Json tablesFor(const CXXRecordDecl* base, bool isVirtual);
+  void installVtables(const CXXRecordDecl* record, Array& out);
+  // The offsets and types of what value-initialisation clears.
+  Array zeroedParts(const CXXRecordDecl* record, bool isBase);
+
+  // member_pointers.cpp
+  std::optional<Json> onMemberPointer(const Expr* expr);
+  Json callOfMember(const CallExpr* expr, const BinaryOperator* access);
+
+  // static_locals.cpp
+  void makeOnce(const VarDecl* variable, Array& out);
+
+  // handlers.cpp
+  Json tryStatement(const CXXTryStmt* stmt);
+  Json handlersFrom(const CXXTryStmt* stmt, unsigned index);
+  Json handlerBody(const CXXCatchStmt* handler, const std::string& type);
+  Json caughtException(SourceLocation at);
+
+  // sorting.cpp
+  std::optional<Json> sorting(const CallExpr* expr);
 
   // statements.cpp
   Json statement(const Stmt* stmt);
@@ -249,7 +324,6 @@ class FunctionExporter {
   Json loop(const Stmt* declaration, const Expr* condition, const Expr* step, Json body, bool testFirst,
             const Stmt* stmt);
   Json switchStatement(const SwitchStmt* stmt);
-  Json tryStatement(const CXXTryStmt* stmt);
   Json statementExpression(const StmtExpr* expr);
   void declare(const VarDecl* variable, Array& out);
   Json unsupportedStatement(SourceLocation location, llvm::StringRef what);
@@ -299,6 +373,9 @@ class FunctionExporter {
   Json self(SourceLocation location);
   Json thisPointer(const Expr* expr);
   Json shared(const OpaqueValueExpr* value, Json body);
+  int64_t newSharedId();
+  // A call of the function with this name, below `gradsmith`, that the runtime has.
+  Json intrinsic(const std::string& name, QualType result, SourceLocation at, Array arguments);
 
   // variable_arrays.cpp
   std::optional<Json> onVariableArray(const Expr* expr);
@@ -308,6 +385,7 @@ class FunctionExporter {
 
   // objects.cpp
   Json call(const CallExpr* expr);
+  Json indirectCall(Json target, QualType type, Array passed, Order order);
   Array arguments(llvm::ArrayRef<const Expr*> args);
   Json atomic(const AtomicExpr* expr);
   Json threeWay(const BinaryOperator* expr);
@@ -315,23 +393,28 @@ class FunctionExporter {
   Json thrown(const Expr* value);
   Json typeInformation(const CXXTypeidExpr* expr);
   Json dynamicCast(const CastExpr* expr);
-  void installVtables(const CXXRecordDecl* record, Array& out);
   std::optional<Json> complex(const Expr* expr);
   Json detached(const Expr* place, Json value, QualType type);
   Json temporary(const Expr* init, bool extended);
   Json construct(const CXXConstructExpr* expr);
+  Object construction(const Expr* expr, const CXXConstructorDecl* constructor, Array passed);
   Json aggregate(const Expr* expr, llvm::ArrayRef<Expr*> inits, const Expr* filler,
                  const FieldDecl* unionField);
   Json closure(const LambdaExpr* expr);
+  bool hasPlainCookie(QualType element) const;
   Json allocation(const CXXNewExpr* expr);
   Json deallocation(const CXXDeleteExpr* expr);
 
   Tables& tables;
   ASTContext& context;
   const FunctionDecl* function;
+  Version version;
   // Null if the function's own body counts.
   const FunctionDecl* standIn;
-  bool isSealed;
+  // The locals that hold the tables of a version for a base, and the exception that a handler has caught.
+  std::optional<int64_t> tablesParameter, exceptionInHand;
+  // The initialiser of a base that has virtual bases, and the tables for that.
+  std::pair<const Expr*, Json> baseInitialiser{nullptr, nullptr};
   // The keys of the classes whose factors it reads or writes.
   llvm::SetVector<const CXXRecordDecl*> exposed;
   Array locals;

@@ -1,5 +1,6 @@
 // Names, casts and operators. A reference is written as a pointer that is loaded and followed.
 #include "clang/AST/RecordLayout.h"
+#include "clang/Basic/TargetInfo.h"
 #include "exporter.h"
 #include "packed.h"
 #include "stand_ins.h"
@@ -43,6 +44,19 @@ bool isWorthFolding(const Expr* expr) {
   return !isa<BinaryOperator, UnaryOperator, CastExpr, AbstractConditionalOperator, StmtExpr>(expr);
 }
 
+Json stringBytes(const StringLiteral* literal) {
+  if (!literal || !literal->isOrdinary()) return unsupported("a wide string literal");
+  Array bytes;
+  for (unsigned char byte : literal->getBytes()) bytes.push_back(byte);
+  return tagged("String", std::move(bytes));
+}
+
+bool passesVirtualBase(const CastExpr* cast) {
+  return llvm::any_of(cast->path(), [](const CXXBaseSpecifier* step) { return step->isVirtual(); });
+}
+
+}  // namespace
+
 CharUnits baseOffset(const CastExpr* cast, const CXXRecordDecl* derived) {
   CharUnits offset = CharUnits::Zero();
   for (const CXXBaseSpecifier* step : cast->path()) {
@@ -52,15 +66,6 @@ CharUnits baseOffset(const CastExpr* cast, const CXXRecordDecl* derived) {
   }
   return offset;
 }
-
-Json stringBytes(const StringLiteral* literal) {
-  if (!literal || !literal->isOrdinary()) return unsupported("a wide string literal");
-  Array bytes;
-  for (unsigned char byte : literal->getBytes()) bytes.push_back(byte);
-  return tagged("String", std::move(bytes));
-}
-
-}  // namespace
 
 Json FunctionExporter::expression(const Expr* expr) {
   const SourceLocation at = expr->getExprLoc();
@@ -133,6 +138,7 @@ Json FunctionExporter::kind(const Expr* expr) {
   if (std::optional<Json> coordinate = cudaCoordinate(expr)) return std::move(*coordinate);
   if (std::optional<Json> operation = complex(expr)) return std::move(*operation);
   if (std::optional<Json> operation = onVariableArray(expr)) return std::move(*operation);
+  if (std::optional<Json> operation = onMemberPointer(expr)) return std::move(*operation);
   if (const auto* e = dyn_cast<AtomicExpr>(expr)) return atomic(e);
   if (const auto* e = dyn_cast<CXXTypeidExpr>(expr)) return typeInformation(e);
   if (const auto* e = dyn_cast<DeclRefExpr>(expr)) return reference(e->getDecl(), e);
@@ -180,7 +186,9 @@ Json FunctionExporter::kind(const Expr* expr) {
   }
   if (const auto* e = dyn_cast<ArrayInitLoopExpr>(expr)) {
     sharedIds.try_emplace(e->getCommonExpr(), sharedIds.size());
-    Json fill = tagged("Elements", Object{{"listed", Array{}}, {"rest", expression(e->getSubExpr())}});
+    Json fill = tagged("Elements", Object{{"listed", Array{}},
+                                          {"rest", expression(e->getSubExpr())},
+                                          {"destructor", destructorOf(e->getType())}});
     return shared(e->getCommonExpr(), node(e->getType(), false, e->getExprLoc(), std::move(fill)));
   }
   if (const auto* e = dyn_cast<OpaqueValueExpr>(expr); e && sharedIds.count(e))
@@ -197,8 +205,9 @@ Json FunctionExporter::kind(const Expr* expr) {
   if (const auto* e = dyn_cast<CXXStdInitializerListExpr>(expr))
     return tagged("InitializerList", expression(e->getSubExpr()));
   if (const auto* e = dyn_cast<CXXInheritedCtorInitExpr>(expr))
-    return tagged("Construct", Object{{"constructor", tables.function(e->getConstructor())},
-                                      {"arguments", forwardedParameters()}});
+    return e->inheritedFromVBase() && !e->constructsVBase()
+               ? unsupported("a constructor that is inherited from a virtual base")
+               : tagged("Construct", construction(e, e->getConstructor(), forwardedParameters()));
   if (const auto* e = dyn_cast<StmtExpr>(expr)) return statementExpression(e);
   return unsupported(isa<VAArgExpr>(expr) ? "a C variable argument list" : "this kind of expression");
 }
@@ -207,6 +216,17 @@ Json FunctionExporter::shared(const OpaqueValueExpr* value, Json body) {
   return tagged("Share", Object{{"id", sharedIds.lookup(value)},
                                 {"value", expression(value->getSourceExpr())},
                                 {"body", std::move(body)}});
+}
+
+int64_t FunctionExporter::newSharedId() {
+  const auto* key = new (context) OpaqueValueExpr(function->getLocation(), context.IntTy, VK_PRValue);
+  return sharedIds.try_emplace(key, sharedIds.size()).first->second;
+}
+
+Json FunctionExporter::intrinsic(const std::string& name, QualType result, SourceLocation at, Array passed) {
+  return node(
+      result, false, at,
+      tagged("Intrinsic", Object{{"name", text("gradsmith::" + name)}, {"arguments", std::move(passed)}}));
 }
 
 Json FunctionExporter::reference(const ValueDecl* decl, const Expr* expr) {
@@ -221,15 +241,13 @@ Json FunctionExporter::reference(const ValueDecl* decl, const Expr* expr) {
   if (const auto* binding = dyn_cast<BindingDecl>(decl))
     return tagged("Same", expression(binding->getBinding()));
   if (const auto* named = dyn_cast<FunctionDecl>(decl)) {
-    const auto* method = dyn_cast<CXXMethodDecl>(named);
-    if (method && method->isInstance()) return unsupported("a pointer to a member");
     tables.noteAddressTaken(named);
     return tagged("Function", tables.function(named));
   }
   if (const auto* enumerator = dyn_cast<EnumConstantDecl>(decl))
     return tagged("Int", enumerator->getInitVal().extOrTrunc(64).getSExtValue());
   const auto* variable = dyn_cast<VarDecl>(decl);
-  if (!variable) return unsupported("a pointer to a member");
+  if (!variable) return unsupported("this kind of name");
   if (isStandard(variable) && variable->getName() == "signgam")
     return unsupported("`signgam` (`lgamma_r` works)");
   if (!actsAsLocal(variable)) return tagged("Global", tables.global(variable));
@@ -266,16 +284,27 @@ Json FunctionExporter::cast(const CastExpr* expr) {
     case CK_UncheckedDerivedToBase: {
       const CXXRecordDecl* derived =
           (onPointers ? operand->getType()->getPointeeType() : operand->getType())->getAsCXXRecordDecl();
-      if (onPointers && expr->getCastKind() == CK_DerivedToBase && derived->getNumVBases() == 0 &&
-          !baseOffset(expr, derived).isZero())
+      const bool mayBeNull = onPointers && expr->getCastKind() == CK_DerivedToBase;
+      if (mayBeNull && !passesVirtualBase(expr) && !baseOffset(expr, derived).isZero())
         return view(expr, derived, 1);
-      Json object = onPointers ? pointee(operand) : expression(operand);
-      QualType current = onPointers ? operand->getType()->getPointeeType() : operand->getType();
-      for (const CXXBaseSpecifier* step : expr->path()) {
-        object = base(std::move(object), current->getAsCXXRecordDecl(), step->getType(), at);
-        current = step->getType();
+      OpaqueValueExpr* pointer = nullptr;
+      if (mayBeNull && passesVirtualBase(expr)) {
+        pointer = new (context)
+            OpaqueValueExpr(at, operand->getType(), VK_PRValue, OK_Ordinary, const_cast<Expr*>(operand));
+        sharedIds.try_emplace(pointer, sharedIds.size());
       }
-      return tagged(onPointers ? "AddressOf" : "Same", std::move(object));
+      Json object = onPointers ? pointee(pointer ? pointer : operand) : expression(operand);
+      for (const CXXBaseSpecifier* step : expr->path()) {
+        object = step->isVirtual() ? virtualBase(std::move(object), derived, step->getType(), at)
+                                   : base(std::move(object), derived, step->getType(), at);
+        derived = step->getType()->getAsCXXRecordDecl();
+      }
+      Json part = tagged(onPointers ? "AddressOf" : "Same", std::move(object));
+      if (!pointer) return part;
+      const auto typed = [&](Json kind) { return node(expr->getType(), false, at, std::move(kind)); };
+      return shared(pointer, typed(tagged("Conditional", Object{{"condition", truth(pointer)},
+                                                                {"then", typed(std::move(part))},
+                                                                {"otherwise", typed("Zero")}})));
     }
     case CK_BaseToDerived:
       return view(
@@ -336,7 +365,6 @@ Json FunctionExporter::unary(const UnaryOperator* expr) {
 
 Json FunctionExporter::binary(const BinaryOperator* expr) {
   const BinaryOperatorKind op = expr->getOpcode();
-  if (expr->isPtrMemOp()) return unsupported("a pointer to a member");
   if (op == BO_Cmp) return threeWay(expr);
   auto operand = [&](const Expr* one) { return expr->isLogicalOp() ? truth(one) : expression(one); };
   Object operands{{"left", op == BO_Comma ? discarded(expr->getLHS()) : operand(expr->getLHS())},
@@ -374,7 +402,12 @@ Json FunctionExporter::member(const MemberExpr* expr) {
 // The storage of a field; for a reference, that of the pointer behind it.
 Json FunctionExporter::field(Json object, const FieldDecl* field, SourceLocation location) {
   Json kind = tagged("Field", Object{{"object", std::move(object)}, {"index", tables.fieldIndex(field)}});
-  if (field->isBitField()) kind = unsupported("a bit-field");
+  if (field->isBitField())
+    kind =
+        context.getTargetInfo().isBigEndian()
+            ? unsupported("a bit-field on a big-endian target")
+            : tagged("BitField", Object{{"storage", node(storageOf(field), true, location, std::move(kind))},
+                                        {"bits", bitsOf(field)}});
   if (exposesFactors(function, field))
     exposed.insert(sealedClass(llvm::cast<CXXRecordDecl>(field->getParent())));
   return node(field->getType(), true, location, std::move(kind));
@@ -382,10 +415,8 @@ Json FunctionExporter::field(Json object, const FieldDecl* field, SourceLocation
 
 Json FunctionExporter::base(Json object, const CXXRecordDecl* derived, QualType base,
                             SourceLocation location) {
-  const std::optional<int64_t> index = tables.baseIndex(derived, base->getAsCXXRecordDecl());
-  Json kind = index ? tagged("Field", Object{{"object", std::move(object)}, {"index", *index}})
-                    : tagged("VirtualBase", std::move(object));
-  return node(base, true, location, std::move(kind));
+  const int64_t index = tables.baseIndex(derived, base->getAsCXXRecordDecl());
+  return node(base, true, location, tagged("Field", Object{{"object", std::move(object)}, {"index", index}}));
 }
 
 Json FunctionExporter::pointee(const Expr* pointer) {

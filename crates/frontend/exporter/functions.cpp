@@ -55,16 +55,17 @@ bool neverThrows(const FunctionDecl* function) {
 const char* passing(QualType type) {
   if (type->isLValueReferenceType()) return "Reference";
   if (type->isRValueReferenceType()) return "RvalueReference";
-  return type->isRecordType() || type->isAnyComplexType() ? "Object" : "Value";
+  return type->isRecordType() || type->isAnyComplexType() || type->isMemberPointerType() ? "Object" : "Value";
 }
 
-FunctionExporter::FunctionExporter(Tables& tables, const FunctionDecl* declared,
-                                   const FunctionDecl* sealedStandIn)
+FunctionExporter::FunctionExporter(Tables& tables, const FunctionDecl* declared, Version version)
     : tables(tables),
       context(tables.context),
       function(declared->getDefinition() ? declared->getDefinition() : declared),
-      standIn(sealedStandIn ? sealedStandIn : findStandIn(tables.sema, function, /*isSealed=*/false)),
-      isSealed(sealedStandIn != nullptr),
+      version(version),
+      standIn(version == Version::Usual || version == Version::Sealed
+                  ? findStandIn(tables.sema, function, version == Version::Sealed)
+                  : nullptr),
       habits(function, tables.sema.getPreprocessor()) {
   const auto* method = dyn_cast<CXXMethodDecl>(function);
   if (method && method->getParent()->isLambda() && method->getOverloadedOperator() == OO_Call)
@@ -76,6 +77,10 @@ Json FunctionExporter::run() {
   Array parameters;
   for (const ParmVarDecl* parameter : function->parameters())
     parameters.push_back(Object{{"local", local(parameter)}, {"passing", passing(parameter->getType())}});
+  if (version == Version::OfBase) {
+    tablesParameter = madeUpLocal("tables", context.getPointerType(context.VoidPtrTy));
+    parameters.push_back(Object{{"local", *tablesParameter}, {"passing", "Value"}});
+  }
   const QualType result =
       function->getReturnType()->isUndeducedType() ? context.VoidTy : function->getReturnType();
   const auto overloads = function->getDeclContext()->getRedeclContext()->lookup(function->getDeclName());
@@ -101,12 +106,17 @@ Json FunctionExporter::run() {
       {"parameters", std::move(parameters)},
       {"result", tables.type(result)},
       {"result_passing", passing(result)},
-      {"symbol", isOfStandIns(function) ? nullptr : text(tables.symbol(function))},
+      {"symbol", isOfStandIns(function) ? nullptr : text(tables.symbol(function, version))},
+      {"member_pointer", method && method->isInstance() && isWorthSurveying(method)
+                             ? text(spellMemberPointer(method))
+                             : nullptr},
       {"signature", tables.signature(function->getType())},
       {"is_numeric", isNumeric(function)},
-      {"virtual_key", method && method->isVirtual() ? text(tables.mangled(method)) : nullptr},
+      {"virtual_key",
+       method && method->isVirtual() && !tablesParameter ? text(tables.mangled(method)) : nullptr},
       {"rule_stem", text(ruleStem(function))},
-      {"rule", exportRule(tables, function)},
+      {"rule",
+       version == Version::Usual || version == Version::Sealed ? exportRule(tables, function) : nullptr},
       {"has_no_address_of_its_own", isStandard(function) || (method && method->isLambdaStaticInvoker())},
       {"is_weak", function->hasAttr<WeakAttr>()},
       {"is_annotated", isNonDifferentiable(function) ||
@@ -125,10 +135,10 @@ Json FunctionExporter::run() {
 }
 
 Json FunctionExporter::seal() {
-  const FunctionDecl* found = isSealed ? nullptr : findStandIn(tables.sema, function, /*isSealed=*/true);
-  if (!found) return nullptr;
+  if (version != Version::Usual || !findStandIn(tables.sema, function, /*isSealed=*/true)) return nullptr;
   const CXXRecordDecl* record = sealedClass(llvm::cast<CXXMethodDecl>(function)->getParent());
-  return Object{{"class", tables.typeKey(typeOf(record))}, {"function", tables.sealed(function, found)}};
+  return Object{{"class", tables.typeKey(typeOf(record))},
+                {"function", tables.function(function, Version::Sealed)}};
 }
 
 // That of a member takes the object's address first, or null for a static one.
@@ -139,7 +149,7 @@ Json FunctionExporter::callOfStandIn() {
     const QualType self = standIn->getParamDecl(0)->getType();
     arguments.insert(arguments.begin(), node(self, false, at, method->isStatic() ? "Zero" : "This"));
     // An open decomposition gives its factors tangents of their own.
-    if (!isSealed && !method->isStatic()) exposed.insert(sealedClass(method->getParent()));
+    if (version != Version::Sealed && !method->isStatic()) exposed.insert(sealedClass(method->getParent()));
   }
   const QualType result = function->getReturnType();
   Json call = node(result.getNonReferenceType(), result->isReferenceType(), at,
@@ -150,7 +160,7 @@ Json FunctionExporter::callOfStandIn() {
 }
 
 Json FunctionExporter::callSyntax() const {
-  if (isKnownToExporterOnly(function)) return "Unreachable";
+  if (isKnownToExporterOnly(function) || tablesParameter || version == Version::Solver) return "Unreachable";
   const auto* method = dyn_cast<CXXMethodDecl>(function);
   const bool isFree = !method || method->isStatic();
   const Spelling name = isFree ? spellName(function) : spellMemberName(method);
@@ -173,10 +183,10 @@ Json FunctionExporter::symbolSyntax() const {
   const Spelling symbol = tables.symbol(function);
   const bool isEmitted =
       !function->isDefined() || context.GetGVALinkageForFunction(function) == GVA_StrongExternal;
-  const bool passesObject = function->getReturnType()->isRecordType() ||
-                            llvm::any_of(function->parameters(), [](const ParmVarDecl* parameter) {
-                              return parameter->getType()->isRecordType();
-                            });
+  const auto isObject = [](QualType type) { return type->isRecordType() || type->isMemberPointerType(); };
+  const bool passesObject =
+      isObject(function->getReturnType()) ||
+      llvm::any_of(function->parameters(), [&](const ParmVarDecl* own) { return isObject(own->getType()); });
   if (!options.isDetached || !symbol || !isEmitted || passesObject || isHiddenFromLinker(function) ||
       (method && (method->isVirtual() || method->getParent()->getNumVBases() > 0)))
     return "Unreachable";
@@ -253,7 +263,8 @@ Json FunctionExporter::body() {
     if (hasEffectInLength(parameter->getOriginalType(), context))
       return unsupportedStatement(parameter->getLocation(), kEffectInLength);
   if (isa<CXXConstructorDecl, CXXDestructorDecl>(function) && isa<CXXTryStmt>(function->getBody()))
-    return unsupportedStatement(function->getBody()->getBeginLoc(), "`try` and `catch`");
+    return unsupportedStatement(function->getBody()->getBeginLoc(),
+                                "a `try` around a whole constructor or destructor");
   Array statements;
   const auto* method = dyn_cast<CXXMethodDecl>(function);
   if (method && method->isLambdaStaticInvoker()) {
@@ -268,12 +279,11 @@ Json FunctionExporter::body() {
                                                        {"object", std::move(closure)},
                                                        {"arguments", forwardedParameters()}})));
   }
-  if (isa<CXXConstructorDecl, CXXDestructorDecl>(function) && method->getParent()->getNumVBases() > 0)
-    return unsupportedStatement(at, "an object with virtual bases");
   if (const auto* constructor = dyn_cast<CXXConstructorDecl>(function)) initialisers(constructor, statements);
   if (isa<CXXDestructorDecl>(function)) {
     // Only code of its own could notice that the object is now of this class.
-    if (!function->hasTrivialBody()) installVtables(method->getParent(), statements);
+    if (!function->hasTrivialBody() || method->getParent()->getNumVBases() > 0)
+      installVtables(method->getParent(), statements);
     memberDestructors(method->getParent(), statements);
   }
   statements.push_back(statement(function->getBody()));
@@ -282,15 +292,29 @@ Json FunctionExporter::body() {
 
 void FunctionExporter::initialisers(const CXXConstructorDecl* constructor, Array& out) {
   bool hasVtables = constructor->isDelegatingConstructor();
+  // Setting one reads those that share its bytes.
+  for (const FieldDecl* member : constructor->getParent()->fields())
+    if (const SourceLocation at = constructor->getLocation();
+        member->isBitField() && !constructor->isDelegatingConstructor()) {
+      Json bytes = tagged("Field", Object{{"object", self(at)}, {"index", tables.fieldIndex(member)}});
+      out.push_back(
+          tagged("Initialise", Object{{"place", node(storageOf(member), true, at, std::move(bytes))},
+                                      {"value", node(storageOf(member), false, at, "Zero")}}));
+    }
   for (const CXXCtorInitializer* initialiser : constructor->inits()) {
+    const bool isVirtual = initialiser->isBaseInitializer() && initialiser->isBaseVirtual();
+    if (isVirtual && tablesParameter) continue;
     if (!initialiser->isBaseInitializer() && !std::exchange(hasVtables, true))
       installVtables(constructor->getParent(), out);
     const SourceLocation at = initialiser->getSourceLocation().isValid() ? initialiser->getSourceLocation()
                                                                          : constructor->getLocation();
     Json target = self(at);
+    Json baseTables = nullptr;
     if (initialiser->isBaseInitializer()) {
-      target =
-          base(std::move(target), constructor->getParent(), QualType(initialiser->getBaseClass(), 0), at);
+      target = ownBase(QualType(initialiser->getBaseClass(), 0), isVirtual, at);
+      baseTables = tablesFor(initialiser->getBaseClass()->getAsCXXRecordDecl(), isVirtual);
+    } else if (initialiser->isDelegatingInitializer() && tablesParameter) {
+      baseTables = givenTables(0);
     } else if (initialiser->isMemberInitializer()) {
       target = field(std::move(target), initialiser->getMember(), at);
     } else if (initialiser->isIndirectMemberInitializer()) {
@@ -300,12 +324,13 @@ void FunctionExporter::initialisers(const CXXConstructorDecl* constructor, Array
     const Expr* init = initialiser->getInit();
     if (const auto* defaulted = dyn_cast<CXXDefaultInitExpr>(init->IgnoreImplicit()))
       init = defaulted->getExpr();
+    baseInitialiser = {init->IgnoreImplicit(), baseTables};
     out.push_back(tagged("Initialise", Object{{"place", target}, {"value", expression(init)}}));
     const QualType type = initialiser->isAnyMemberInitializer() ? initialiser->getAnyMember()->getType()
                                                                 : initialiser->getTypeSourceInfo()->getType();
     if (!neverThrows(constructor) && !constructor->getParent()->isUnion() &&
         !initialiser->isIndirectMemberInitializer())
-      destroyAtExit(std::move(target), type, "OnException", out);
+      destroyAtExit(std::move(target), type, "OnException", out, std::move(baseTables));
   }
   if (!hasVtables) installVtables(constructor->getParent(), out);
 }
@@ -313,8 +338,15 @@ void FunctionExporter::initialisers(const CXXConstructorDecl* constructor, Array
 void FunctionExporter::memberDestructors(const CXXRecordDecl* record, Array& out) {
   if (record->isUnion()) return;
   const SourceLocation at = function->getLocation();
+  const auto endBase = [&](QualType type, bool isVirtual) {
+    if (!type.isDestructedType()) return;
+    destroyAtExit(ownBase(type, isVirtual, at), type, "Always", out,
+                  tablesFor(type->getAsCXXRecordDecl(), isVirtual));
+  };
+  for (const CXXBaseSpecifier& specifier : record->vbases())
+    if (!tablesParameter) endBase(specifier.getType(), true);
   for (const CXXBaseSpecifier& specifier : record->bases())
-    destroyAtExit(base(self(at), record, specifier.getType(), at), specifier.getType(), "Always", out);
+    if (!specifier.isVirtual()) endBase(specifier.getType(), false);
   for (const FieldDecl* member : record->fields())
     if (!member->isAnonymousStructOrUnion())
       destroyAtExit(field(self(at), member, at), member->getType(), "Always", out);
@@ -347,19 +379,27 @@ int64_t FunctionExporter::local(const VarDecl* variable) {
   return entry->second;
 }
 
-void FunctionExporter::destroyAtExit(Json place, QualType type, llvm::StringRef when, Array& out) {
-  if (Json destructor = destructorOf(type); destructor != nullptr)
-    out.push_back(tagged(
-        "DestroyAtExit",
-        Object{{"place", std::move(place)}, {"destructor", std::move(destructor)}, {"when", when.str()}}));
+int64_t FunctionExporter::madeUpLocal(llvm::StringRef name, QualType type) {
+  locals.push_back(Object{{"name", text(name)}, {"ty", tables.type(type)}});
+  return locals.size() - 1;
 }
 
-Json FunctionExporter::destructorOf(QualType type) {
+void FunctionExporter::destroyAtExit(Json place, QualType type, llvm::StringRef when, Array& out,
+                                     Json baseTables) {
+  Json destructor = destructorOf(type, baseTables == nullptr ? Version::Usual : Version::OfBase);
+  if (destructor != nullptr)
+    out.push_back(tagged("DestroyAtExit", Object{{"place", std::move(place)},
+                                                 {"destructor", std::move(destructor)},
+                                                 {"tables", std::move(baseTables)},
+                                                 {"when", when.str()}}));
+}
+
+Json FunctionExporter::destructorOf(QualType type, Version wanted) {
   if (type->isReferenceType()) return nullptr;
   const CXXRecordDecl* record = type->getBaseElementTypeUnsafe()->getAsCXXRecordDecl();
   if (!record || !record->hasDefinition() || record->hasTrivialDestructor() || !record->getDestructor())
     return nullptr;
-  return tables.function(record->getDestructor());
+  return tables.function(record->getDestructor(), wanted);
 }
 
 }  // namespace gradsmith

@@ -68,13 +68,20 @@ Array exportDefinitions(Tables& tables, const Survey& found) {
   for (const FunctionDecl* function : found.definitions) {
     const char* kind = strength(function);
     if (!kind) continue;
-    const Spelling symbol = tables.symbol(function);
-    const bool isExported =
-        options.wanted.contains(*symbol) ||
-        (!options.wanted.empty() && isNumeric(function) && tables.exportPending() < kFunctionsOnSpeculation);
-    definitions.push_back(Object{{"symbol", text(symbol)},
-                                 {"strength", kind},
-                                 {"function", isExported ? Json(tables.function(function)) : nullptr}});
+    const auto add = [&](Version version) {
+      const Spelling symbol = tables.symbol(function, version);
+      const bool isExported =
+          options.wanted.contains(*symbol) || (!options.wanted.empty() && isNumeric(function) &&
+                                               tables.exportPending() < kFunctionsOnSpeculation);
+      definitions.push_back(
+          Object{{"symbol", text(symbol)},
+                 {"strength", kind},
+                 {"function", isExported ? Json(tables.function(function, version)) : nullptr}});
+    };
+    add(Version::Usual);
+    if (isa<CXXConstructorDecl, CXXDestructorDecl>(function) &&
+        cast<CXXMethodDecl>(function)->getParent()->getNumVBases() > 0)
+      add(Version::OfBase);
   }
   exportFunctionTables(tables, definitions);
   return definitions;
@@ -88,8 +95,10 @@ Array exportAddressTaken(Tables& tables, const Survey& found) {
   };
   Array taken;
   for (const FunctionDecl* function : found.addressTaken)
-    if (isShared(function) || tables.isCalledIndirectly(function->getType()))
+    if (isShared(function) || tables.isCalledIndirectly(function->getType())) {
+      tables.noteAddressTaken(function);
       taken.push_back(Object{{"function", tables.function(function)}, {"is_shared", isShared(function)}});
+    }
   return taken;
 }
 

@@ -11,22 +11,20 @@ Json FunctionExporter::call(const CallExpr* expr) {
     return tagged("Discard", expression(pseudo->getBase()));
   llvm::ArrayRef<const Expr*> args(expr->getArgs(), expr->getNumArgs());
   const FunctionDecl* callee = expr->getDirectCallee();
+  if (const auto* access = dyn_cast<BinaryOperator>(target); access && access->isPtrMemOp())
+    return callOfMember(expr, access);
   if (!callee) {
-    if (!target->getType()->isFunctionPointerType())
-      return unsupported("a call through a pointer to a member");
-    if (!target->getType()->getPointeeType()->isFunctionProtoType())
+    if (!target->getType()->isFunctionPointerType() ||
+        !target->getType()->getPointeeType()->isFunctionProtoType())
       return unsupported("a call through a pointer with no prototype");
-    tables.noteIndirectCall(target->getType()->getPointeeType());
-    Array parameters;
-    for (QualType parameter : target->getType()->getPointeeType()->castAs<FunctionProtoType>()->param_types())
-      parameters.push_back(Array{tables.type(parameter), passing(parameter)});
-    return tagged("CallIndirect", Object{{"target", expression(target)},
-                                         {"signature", tables.signature(target->getType()->getPointeeType())},
-                                         {"parameters", std::move(parameters)},
-                                         {"result_passing", passing(expr->getCallReturnType(context))},
-                                         {"arguments", arguments(args)},
-                                         {"order", nameOf(habits.of(expr).order)}});
+    return indirectCall(expression(target), target->getType()->getPointeeType(), arguments(args),
+                        habits.of(expr).order);
   }
+  if (std::optional<Json> sorted = sorting(expr)) return std::move(*sorted);
+  // The runtime knows nothing of the handler that generated code is in.
+  if (exceptionInHand && isStandard(callee) && callee->getIdentifier() &&
+      (callee->getName() == "current_exception" || callee->getName() == "throw_with_nested"))
+    return unsupported("`std::" + callee->getName().str() + "` in a handler");
 
   if (callee->isImplicit() && callee->getIdentifier() && callee->getName().substr(0, 5) == "CMPLX")
     return unsupported("`CMPLX`, which the C library hides from Clang (`x + y * I` works)");
@@ -45,7 +43,7 @@ Json FunctionExporter::call(const CallExpr* expr) {
     isVirtual = method->isVirtual();
   } else if (method && method->isInstance()) {
     const auto* access = dyn_cast<MemberExpr>(target);
-    if (!access) return unsupported("a call through a pointer to a member");
+    if (!access) return unsupported("this kind of call");
     object = access->isArrow() ? pointee(access->getBase()) : discarded(access->getBase());
     isVirtual = method->isVirtual() && !access->hasQualifier();
   } else if (const auto* access = dyn_cast<MemberExpr>(target->IgnoreParenImpCasts())) {
@@ -75,6 +73,20 @@ Json FunctionExporter::call(const CallExpr* expr) {
                                     {"order", nameOf(order)},
                                     {"is_object_an_operand", includesObject}});
   return after(unusedObject, expr, std::move(made));
+}
+
+Json FunctionExporter::indirectCall(Json target, QualType type, Array passed, Order order) {
+  const auto* prototype = type->castAs<FunctionProtoType>();
+  tables.noteIndirectCall(type);
+  Array parameters;
+  for (QualType parameter : prototype->param_types())
+    parameters.push_back(Array{tables.type(parameter), passing(parameter)});
+  return tagged("CallIndirect", Object{{"target", std::move(target)},
+                                       {"signature", tables.signature(type)},
+                                       {"parameters", std::move(parameters)},
+                                       {"result_passing", passing(prototype->getReturnType())},
+                                       {"arguments", std::move(passed)},
+                                       {"order", nameOf(order)}});
 }
 
 // An object passed by value is a temporary of the caller.
@@ -112,10 +124,20 @@ Json FunctionExporter::construct(const CXXConstructExpr* expr) {
     return expr->requiresZeroInitialization() ? "Zero" : "Uninitialised";
   if (constructor->isTrivial() && constructor->isCopyOrMoveConstructor())
     return tagged("Load", expression(expr->getArg(0)));
-  return tagged("Construct", Object{{"constructor", tables.function(constructor)},
-                                    {"arguments", arguments({expr->getArgs(), expr->getNumArgs()})},
-                                    {"zero_first", expr->requiresZeroInitialization()},
-                                    {"order", nameOf(habits.of(expr))}});
+  Object made = construction(expr, constructor, arguments({expr->getArgs(), expr->getNumArgs()}));
+  if (expr->requiresZeroInitialization())
+    made["zeroed"] = zeroedParts(constructor->getParent(), made["tables"] != nullptr);
+  made["order"] = nameOf(habits.of(expr));
+  if (expr->getType()->isArrayType()) made["destructor"] = destructorOf(expr->getType());
+  return tagged("Construct", std::move(made));
+}
+
+Object FunctionExporter::construction(const Expr* expr, const CXXConstructorDecl* constructor, Array passed) {
+  Json given = expr == baseInitialiser.first ? baseInitialiser.second : nullptr;
+  return Object{
+      {"constructor", tables.function(constructor, given == nullptr ? Version::Usual : Version::OfBase)},
+      {"arguments", std::move(passed)},
+      {"tables", std::move(given)}};
 }
 
 Json FunctionExporter::aggregate(const Expr* expr, llvm::ArrayRef<Expr*> inits, const Expr* filler,
@@ -135,14 +157,26 @@ Json FunctionExporter::aggregate(const Expr* expr, llvm::ArrayRef<Expr*> inits, 
   Array listed;
   if (isArray) {
     for (const Expr* init : inits) listed.push_back(part(init));
-    return tagged("Elements", Object{{"listed", std::move(listed)}, {"rest", optional(filler)}});
+    return tagged("Elements", Object{{"listed", std::move(listed)},
+                                     {"rest", optional(filler)},
+                                     {"destructor", destructorOf(expr->getType())}});
   }
   if (record->isUnion() && inits.empty()) return "Zero";
-  if (llvm::any_of(record->fields(), [](const FieldDecl* one) { return one->isBitField(); }))
-    return unsupported("a bit-field");
-  for (const auto& [index, init] : llvm::enumerate(inits))
+  const auto* derived = dyn_cast<CXXRecordDecl>(record);
+  const size_t bases = derived ? derived->getNumBases() : 0;
+  std::vector<const FieldDecl*> members;
+  for (const FieldDecl* member : record->fields())
+    if (record->isUnion() ? member == unionField : !(member->isBitField() && member->getName().empty()))
+      members.push_back(member);
+  for (const auto& [index, init] : llvm::enumerate(inits)) {
+    const FieldDecl* member = index < bases ? nullptr : members[index - bases];
+    Json value = part(init);
+    if (member && member->isBitField())
+      value = node(member->getType(), false, expr->getExprLoc(),
+                   tagged("IntoBits", Object{{"value", std::move(value)}, {"bits", bitsOf(member)}}));
     listed.push_back(
-        Array{record->isUnion() ? tables.fieldIndex(unionField) : static_cast<int64_t>(index), part(init)});
+        Array{member ? tables.fieldIndex(member) : static_cast<int64_t>(index), std::move(value)});
+  }
   return tagged("Fields", std::move(listed));
 }
 
@@ -155,15 +189,24 @@ Json FunctionExporter::closure(const LambdaExpr* expr) {
   return tagged("Fields", std::move(listed));
 }
 
+// Whether `new[]` puts nothing before the objects but their number.
+bool FunctionExporter::hasPlainCookie(QualType element) const {
+  const TargetCXXABI::Kind abi = context.getTargetInfo().getCXXABI().getKind();
+  return !element->isArrayType() &&
+         (abi == TargetCXXABI::GenericItanium || abi == TargetCXXABI::GenericAArch64);
+}
+
 Json FunctionExporter::allocation(const CXXNewExpr* expr) {
   const FunctionDecl* allocator = expr->getOperatorNew();
   const bool inPlace = allocator->isReservedGlobalPlacementOperator();
   if (!inPlace && (!allocator->isReplaceableGlobalAllocationFunction() || expr->passAlignment()))
     return unsupported("an over-aligned or class-specific `operator new`");
-  if (expr->isArray() && (!*expr->getArraySize() || destructorOf(expr->getAllocatedType()) != nullptr))
-    return unsupported("`new[]` of objects with destructors");
+  const bool isCounted = expr->isArray() && !inPlace && expr->getAllocatedType().isDestructedType();
+  if (expr->isArray() && (!*expr->getArraySize() || (isCounted && !hasPlainCookie(expr->getAllocatedType()))))
+    return unsupported("this `new[]`");
   return tagged("New", Object{{"address", inPlace ? expression(expr->getPlacementArg(0)) : nullptr},
                               {"length", expr->isArray() ? expression(*expr->getArraySize()) : nullptr},
+                              {"is_counted", isCounted},
                               {"value", optional(expr->getInitializer())}});
 }
 
@@ -177,8 +220,8 @@ Json FunctionExporter::deallocation(const CXXDeleteExpr* expr) {
       (!type->isIncompleteType() && context.getTypeAlign(type) > context.getTargetInfo().getNewAlign()))
     return unsupported("an over-aligned or class-specific `operator delete`");
   Json destructor = destructorOf(type);
-  if (expr->isArrayForm() && destructor != nullptr)
-    return unsupported("`delete[]` of objects with destructors");
+  if (expr->isArrayForm() && destructor != nullptr && !hasPlainCookie(type))
+    return unsupported("this `delete[]`");
   return tagged("Delete", Object{{"pointer", expression(expr->getArgument())},
                                  {"destructor", std::move(destructor)},
                                  {"is_virtual", isVirtual},

@@ -47,7 +47,7 @@ std::vector<const FunctionDecl*> requestedFunctions(const Expr* argument, const 
     return functions;
   }
   for (const FunctionDecl* target : found.addressTaken)
-    if (type->isFunctionPointerType() &&
+    if (type->isFunctionPointerType() && !target->isCXXInstanceMember() &&
         context.hasSameFunctionTypeIgnoringExceptionSpec(target->getType(), type->getPointeeType()))
       functions.push_back(target);
   return functions;

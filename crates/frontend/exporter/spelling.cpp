@@ -123,8 +123,13 @@ Spelling spellFunctionType(const FunctionProtoType* type, const ASTContext& cont
   }
   if (type->isVariadic()) parameters.push_back("...");
   const Spelling result = spellType(type->getReturnType(), context);
-  if (!result || type->getMethodQuals().hasQualifiers()) return std::nullopt;
+  if (!result) return std::nullopt;
+  const RefQualifierKind reference = type->getRefQualifier();
   return "gradsmith::Type<" + *result + "(" + llvm::join(parameters, ", ") + ")" +
+         (type->isConst() ? " const" : "") + (type->isVolatile() ? " volatile" : "") +
+         (reference == RQ_LValue   ? " &"
+          : reference == RQ_RValue ? " &&"
+                                   : "") +
          (type->isNothrow() ? " noexcept>" : ">");
 }
 
@@ -146,6 +151,11 @@ Spelling spellUnqualified(const Type* type, const ASTContext& context) {
   if (const auto* array = dyn_cast<IncompleteArrayType>(type))
     return around("gradsmith::Type<", array->getElementType(), "[]>");
   if (const auto* function = dyn_cast<FunctionProtoType>(type)) return spellFunctionType(function, context);
+  if (const auto* member = dyn_cast<MemberPointerType>(type)) {
+    const Spelling owner = spellName(member->getMostRecentCXXRecordDecl());
+    return owner ? around("gradsmith::MemberPointer<", member->getPointeeType(), ", " + *owner + ">")
+                 : std::nullopt;
+  }
   if (const TagDecl* tag = type->getAsTagDecl()) return spellName(tag);
   return std::nullopt;
 }
@@ -180,6 +190,17 @@ Spelling spellName(const NamedDecl* decl) {
                         return one->getFriendObjectKind() != Decl::FOK_None;
                       });
   return hidden || isBuiltin(decl) ? decl->getNameAsString() : *scope + *name;
+}
+
+Spelling spellMemberPointer(const CXXMethodDecl* method) {
+  if (isa<CXXConstructorDecl, CXXDestructorDecl, CXXConversionDecl>(method) ||
+      method->getReturnType()->isUndeducedType() ||
+      isUnresolvedExceptionSpec(method->getType()->castAs<FunctionProtoType>()->getExceptionSpecType()))
+    return std::nullopt;
+  const Spelling owner = spellName(method->getParent()), name = spellOwnName(method);
+  const Spelling type = spellType(method->getType(), method->getASTContext());
+  if (!owner || !name || !type) return std::nullopt;
+  return "gradsmith::MemberPointer<" + *type + ", " + *owner + ">, &" + *owner + "::" + *name;
 }
 
 Spelling spellMemberName(const CXXMethodDecl* method) {

@@ -25,10 +25,6 @@ bool holdsLabel(const Stmt* stmt) {
   return stmt && (isa<LabelStmt>(stmt) || llvm::any_of(stmt->children(), holdsLabel));
 }
 
-bool leavesEarly(const Stmt* stmt) {
-  return stmt && (isa<ReturnStmt, GotoStmt>(stmt) || llvm::any_of(stmt->children(), leavesEarly));
-}
-
 bool extendsDestructible(const Stmt* stmt) {
   const auto* temporary = llvm::dyn_cast_or_null<MaterializeTemporaryExpr>(stmt);
   return (temporary && temporary->getExtendingDecl() && temporary->getType().isDestructedType()) ||
@@ -217,19 +213,6 @@ Json FunctionExporter::switchStatement(const SwitchStmt* stmt) {
       tagged("Switch", Object{{"value", expression(stmt->getCond())}, {"sections", std::move(sections)}}));
 }
 
-// A handler that tidies up and throws again is as good as a destructor. Any other must never be reached.
-Json FunctionExporter::tryStatement(const CXXTryStmt* stmt) {
-  const CXXCatchStmt* handler = stmt->getHandler(0);
-  const auto* block = llvm::cast<CompoundStmt>(handler->getHandlerBlock());
-  const auto* again = dyn_cast_or_null<CXXThrowExpr>(block->body_back());
-  if (handler->getExceptionDecl() || !again || again->getSubExpr() || leavesEarly(block))
-    return tagged("Block", Array{tagged("Catch", tables.position(stmt->getBeginLoc())),
-                                 statement(stmt->getTryBlock())});
-  Array tidying;
-  for (const Stmt* part : llvm::drop_end(block->body())) tidying.push_back(statement(part));
-  return tagged("Block", Array{tagged("OnException", std::move(tidying)), statement(stmt->getTryBlock())});
-}
-
 // GNU's `({ ... })`, whose value is that of its last statement.
 Json FunctionExporter::statementExpression(const StmtExpr* expr) {
   const CompoundStmt* block = expr->getSubStmt();
@@ -248,9 +231,7 @@ void FunctionExporter::declare(const VarDecl* variable, Array& out) {
   const SourceLocation at = variable->getLocation();
   const QualType type = variable->getType();
   if (!actsAsLocal(variable)) {
-    if (context.getLangOpts().CPlusPlus && variable->isStaticLocal() && variable->hasInit() &&
-        !variable->hasConstantInitialization() && !variable->hasAttr<CUDASharedAttr>())
-      out.push_back(unsupportedStatement(at, "a static local variable with a run-time initialiser"));
+    if (isMadeAtRunTime(variable)) makeOnce(variable, out);
     return;
   }
   if (variable->hasAttr<CleanupAttr>())

@@ -18,6 +18,9 @@ bool isSilent(const FunctionDecl* member);
 // address.
 bool onlyHandsOutStatic(const FunctionDecl* function);
 
+// Whether a static local has a guard: its initialiser runs, or its destructor is registered, on first use.
+bool isMadeAtRunTime(const VarDecl* variable);
+
 // A variable of the user's that other sources can name, and that holds or leads to pointers to functions.
 bool isFunctionTable(const VarDecl* variable);
 // Adds those that this source defines to its definitions.

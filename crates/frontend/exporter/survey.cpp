@@ -77,7 +77,9 @@ class Surveyor : public RecursiveASTVisitor<Surveyor> {
     if (!inPattern && isRequest(callee) && call->getNumArgs() >= 2) {
       found.requests.insert(call);
       found.requesters.try_emplace(call, enclosing);
-      if (call->getArg(0)->IgnoreParenImpCasts()->getType()->isFunctionType())
+      const QualType requested = call->getArg(0)->IgnoreParenImpCasts()->getType();
+      if (requested->isFunctionType() ||
+          (requested->isMemberFunctionPointerType() && isa<DeclRefExpr>(origin(call->getArg(0), 0))))
         onlyNamed.insert(origin(call->getArg(0)));
     }
     return true;
@@ -85,8 +87,7 @@ class Surveyor : public RecursiveASTVisitor<Surveyor> {
 
   bool VisitDeclRefExpr(DeclRefExpr* name) {
     const auto* function = dyn_cast<FunctionDecl>(name->getDecl());
-    const auto* method = dyn_cast_or_null<CXXMethodDecl>(function);
-    if (function && !inPattern && !onlyNamed.contains(name) && (!method || method->isStatic()))
+    if (function && !inPattern && !onlyNamed.contains(name))
       found.addressTaken.insert(function->getCanonicalDecl());
     return true;
   }

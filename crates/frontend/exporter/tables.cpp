@@ -12,7 +12,26 @@ int64_t Tables::mention(llvm::StringRef kind, int64_t id) {
   return id;
 }
 
-Spelling Tables::symbol(const NamedDecl* decl) {
+QualType storageOf(const FieldDecl* field) {
+  if (!field->isBitField()) return field->getType();
+  const ASTContext& context = field->getASTContext();
+  const Array bits = *bitsOf(field).getAsArray();
+  const uint64_t bytes = (*bits[0].getAsInteger() + *bits[1].getAsInteger() + 7) / 8;
+  return context.getConstantArrayType(context.UnsignedCharTy, llvm::APInt(64, bytes), nullptr, {}, 0);
+}
+
+Json bitsOf(const FieldDecl* field) {
+  const ASTContext& context = field->getASTContext();
+  const uint64_t width = field->getBitWidth()->EvaluateKnownConstInt(context).getZExtValue();
+  return Array{static_cast<int64_t>(context.getFieldOffset(field) % 8),
+               static_cast<int64_t>(std::min(width, context.getTypeSize(field->getType())))};
+}
+
+Spelling Tables::symbol(const NamedDecl* decl, Version version) {
+  // No linker knows these.
+  if (version == Version::Compiled || version == Version::Solver) return std::nullopt;
+  if (const Spelling usual = version == Version::OfBase ? symbol(decl) : std::nullopt)
+    return *usual + ".base";
   const auto* variable = dyn_cast<VarDecl>(decl);
   const auto* owner = variable && variable->isStaticLocal()
                           ? dyn_cast_or_null<FunctionDecl>(variable->getParentFunctionOrMethod())
@@ -35,7 +54,11 @@ static QualType withoutExceptions(QualType function, const ASTContext& context) 
 
 Json Tables::signature(QualType function) { return intern(withoutExceptions(function, context)); }
 
-void Tables::noteAddressTaken(const FunctionDecl* target) { mention("Address", function(target)); }
+void Tables::noteAddressTaken(const FunctionDecl* target) {
+  mention("Address", function(target));
+  if (const auto* method = dyn_cast<CXXMethodDecl>(target); method && method->isVirtual())
+    calledVirtually.insert(method->getCanonicalDecl());
+}
 
 void Tables::noteIndirectCall(QualType function) {
   calledIndirectly.insert(withoutExceptions(function, context));
@@ -106,11 +129,11 @@ Json Tables::describeType(QualType described) {
                   Object{{"spelling", text(spellType(described, context))}, {"key", typeKey(described)}});
   if (const RecordDecl* record = described->getAsRecordDecl()) return describeRecord(record);
   if (described->isComplexType()) return describeComplex(described);
+  if (described->isMemberPointerType()) return describeMemberPointer(described);
   const bool isSized = !described->isIncompleteType() && described->isConstantSizeType();
-  return tagged(
-      "Other", Object{{"name", text(described.getAsString(context.getPrintingPolicy()))},
-                      {"bytes", isSized ? context.getTypeSize(described) / 8 : 1},
-                      {"may_hold_floats", !described->isMemberPointerType() && !described->isIntegerType()}});
+  return tagged("Other", Object{{"name", text(described.getAsString(context.getPrintingPolicy()))},
+                                {"bytes", isSized ? context.getTypeSize(described) / 8 : 1},
+                                {"may_hold_floats", !described->isIntegerType()}});
 }
 
 Json Tables::describeComplex(QualType type) {
@@ -164,16 +187,14 @@ Json Tables::describeRecord(const RecordDecl* declared) {
                             {"offset", offset.getQuantity()},
                             {"reachable", false}});
   }
-  bool hasBitFields = false;
   for (const FieldDecl* field : record->fields()) {
     const QualType declaredType = field->getType();
-    hasBitFields |= field->isBitField();
     const bool reachable = spelling && field->getAccess() == AS_public && !field->getName().empty() &&
-                           !declaredType->isReferenceType() &&
+                           !declaredType->isReferenceType() && !field->isBitField() &&
                            !context.getBaseElementType(declaredType).hasQualifiers() &&
                            spellType(declaredType, context);
     fields.push_back(Object{{"name", text(field->getName())},
-                            {"ty", intern(field->isBitField() ? context.UnsignedCharTy : declaredType)},
+                            {"ty", intern(storageOf(field))},
                             {"offset", layout.getFieldOffset(field->getFieldIndex()) / 8},
                             {"reachable", reachable}});
   }
@@ -190,7 +211,7 @@ Json Tables::describeRecord(const RecordDecl* declared) {
       hasFloatNodes ||
       (!isStandard(record) && ((cxx && cxx->isDynamicClass()) || llvm::any_of(record->fields(), isUntyped)));
   described["is_union"] = record->isUnion();
-  described["is_irregular"] = hasBitFields || (cxx && cxx->getNumVBases() > 0);
+  described["is_irregular"] = cxx && cxx->getNumVBases() > 0;
   described["has_mutable"] = cxx && cxx->hasMutableFields();
   described["is_dynamic"] = cxx && cxx->isDynamicClass();
   described["copies_bitwise"] = !cxx || cxx->isTriviallyCopyable();
@@ -207,21 +228,21 @@ int64_t Tables::fieldIndex(const FieldDecl* field) const {
   return (cxx ? cxx->getNumBases() : 0) + field->getFieldIndex();
 }
 
-std::optional<int64_t> Tables::baseIndex(const CXXRecordDecl* derived, const CXXRecordDecl* base) const {
-  for (const auto& [index, candidate] : llvm::enumerate(derived->bases()))
-    if (!candidate.isVirtual() && declaresSameEntity(candidate.getType()->getAsCXXRecordDecl(), base))
-      return index;
-  return std::nullopt;
+int64_t Tables::baseIndex(const CXXRecordDecl* derived, const CXXRecordDecl* base) const {
+  const auto isIt = [&](const CXXBaseSpecifier& candidate) {
+    return declaresSameEntity(candidate.getType()->getAsCXXRecordDecl(), base);
+  };
+  return llvm::find_if(derived->bases(), isIt) - derived->bases_begin();
 }
 
 int64_t Tables::global(const VarDecl* variable) {
-  const auto [entry, isNew] = declIds.try_emplace(variable->getCanonicalDecl(), globals.size());
+  const auto [entry, isNew] = globalIds.try_emplace(variable->getCanonicalDecl(), globals.size());
   if (!isNew) return mention("Global", entry->second);
   const QualType declared = variable->getType();
   const Spelling spelling = spellName(variable);
-  const std::optional<Copy> copy = spelling ? std::nullopt : spellCopy(variable);
-  const bool constant =
-      copy || (context.getBaseElementType(declared).isConstQualified() && keepsItsValue(variable));
+  const std::optional<Copy> copy = spelling || isMadeAtRunTime(variable) ? std::nullopt : spellCopy(variable);
+  const bool constant = copy || (context.getBaseElementType(declared).isConstQualified() &&
+                                 keepsItsValue(variable) && !isMadeAtRunTime(variable));
   const bool isLinkable = options.isDetached && !variable->isStaticLocal() && !declared->isReferenceType() &&
                           variable->getTLSKind() == VarDecl::TLS_None && symbol(variable) &&
                           !isHiddenFromLinker(variable);
@@ -229,7 +250,8 @@ int64_t Tables::global(const VarDecl* variable) {
                 : copy       ? tagged("Copied", Object{{"member", text(llvm::join(copy->members, "; "))},
                                                        {"initialiser", text(llvm::join(copy->initialisers, ", "))}})
                 : isLinkable ? tagged("Linked", text(symbol(variable)))
-                             : "Unreachable";
+                             : staticAccess(variable, false);
+  if (access == nullptr) access = "Unreachable";
   globals.push_back(Object{{"name", text(variable->getName())},
                            {"symbol", text(symbol(variable))},
                            {"access", std::move(access)},
@@ -240,16 +262,15 @@ int64_t Tables::global(const VarDecl* variable) {
   return mention("Global", globals.size() - 1);
 }
 
-int64_t Tables::function(const FunctionDecl* function) {
-  const auto [entry, isNew] = declIds.try_emplace(function->getCanonicalDecl(), wanted.size());
-  if (isNew) wanted.push_back(function);
-  return mention("Function", entry->second);
-}
-
-int64_t Tables::sealed(const FunctionDecl* function, const FunctionDecl* standIn) {
-  sealedStandIns[wanted.size()] = standIn;
-  wanted.push_back(function);
-  return wanted.size() - 1;
+int64_t Tables::function(const FunctionDecl* function, Version version) {
+  const auto [entry, isNew] =
+      functionIds.try_emplace({function->getCanonicalDecl(), static_cast<int>(version)}, wanted.size());
+  if (isNew) {
+    wanted.push_back(function);
+    versions.push_back(version);
+  }
+  // The linker puts that in the place of the usual one.
+  return version == Version::Sealed ? entry->second : mention("Function", entry->second);
 }
 
 Array Tables::takeMentions() {
@@ -260,8 +281,7 @@ Array Tables::takeMentions() {
 size_t Tables::exportPending() {
   while (functions.size() < wanted.size()) {
     takeMentions();
-    Json described =
-        FunctionExporter(*this, wanted[functions.size()], sealedStandIns.lookup(functions.size())).run();
+    Json described = FunctionExporter(*this, wanted[functions.size()], versions[functions.size()]).run();
     (*described.getAsObject())["mentions"] = takeMentions();
     functions.push_back(packed(described));
   }

@@ -72,7 +72,10 @@ const STANDARD: &[(Effect, &str)] = &[
     (Atomic { orders: true }, "
         __atomic_store_n __atomic_exchange_n __atomic_compare_exchange_n __atomic_test_and_set __atomic_clear"),
     (Waits, "__atomic_thread_fence __atomic_signal_fence __sync_synchronize"),
-    (Computes, "gradsmith::is_a gradsmith::type_of __atomic_is_lock_free __atomic_always_lock_free"),
+    (Computes, "
+        gradsmith::is_a gradsmith::distance_to gradsmith::type_of gradsmith::type_in_vtable
+        gradsmith::statics::is_unmade __atomic_is_lock_free __atomic_always_lock_free"),
+    (Draws, "gradsmith::statics::* gradsmith::throwing::*"),
 
     // C++
     (Computes, "

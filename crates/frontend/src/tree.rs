@@ -169,16 +169,40 @@ pub(crate) struct File {
 pub(crate) enum Type {
     Void,
     Bool,
-    Int { name: String, bytes: u64, signed: bool },
+    Int {
+        name: String,
+        bytes: u64,
+        signed: bool,
+    },
     Float,
     Double,
     LongDouble(u64),
-    Enum { spelling: String, key: Option<String>, underlying: TypeIndex },
-    Pointer { to: TypeIndex, constant: bool, volatile: bool },
-    Array { of: TypeIndex, length: u64 },
-    Function { spelling: Option<String>, key: Option<String> },
+    /// What a pointer to a data member holds.
+    MemberOffset,
+    Enum {
+        spelling: String,
+        key: Option<String>,
+        underlying: TypeIndex,
+    },
+    Pointer {
+        to: TypeIndex,
+        constant: bool,
+        volatile: bool,
+    },
+    Array {
+        of: TypeIndex,
+        length: u64,
+    },
+    Function {
+        spelling: Option<String>,
+        key: Option<String>,
+    },
     Record(Record),
-    Other { name: String, bytes: u64, may_hold_floats: bool },
+    Other {
+        name: String,
+        bytes: u64,
+        may_hold_floats: bool,
+    },
 }
 
 /// An incomplete class has only its names.
@@ -287,6 +311,8 @@ pub(crate) struct Function {
     pub library_name: Option<String>,
     pub syntax: CallSyntax,
     pub symbol: Option<String>,
+    /// As `Declaration::member_pointer`.
+    pub member_pointer: Option<String>,
     /// Its type, without `noexcept`.
     pub signature: TypeIndex,
     /// It takes or gives floating-point numbers, directly or not.
@@ -392,17 +418,24 @@ pub(crate) enum Stmt {
     DestroyAtExit {
         place: Expr,
         destructor: FunctionIndex,
+        /// For a base that has virtual bases.
+        tables: Option<Expr>,
         when: Destruction,
     },
-    /// The scope is a `try` block, whose handlers are left out.
-    Catch(PositionIndex),
+    /// The handlers find a number that stands for the exception in a local.
+    Try {
+        body: Box<Stmt>,
+        exception: LocalIndex,
+        handlers: Box<Stmt>,
+        at: PositionIndex,
+    },
+    /// The exception ends with the scope.
+    Caught {
+        exception: LocalIndex,
+        is_read: bool,
+    },
     /// It runs if an exception leaves the scope.
     OnException(Vec<Stmt>),
-    /// In `this`.
-    InstallVtable {
-        offset: i64,
-        vtable: usize,
-    },
     Evaluate(Expr),
     If {
         condition: Expr,
@@ -563,7 +596,38 @@ pub(crate) enum Kind {
         object: Expr,
         index: u32,
     },
-    VirtualBase(Expr),
+    /// The place of a bit-field, and the value that one of the `Fields` gives it.
+    BitField {
+        storage: Expr,
+        bits: Bits,
+    },
+    IntoBits {
+        value: Expr,
+        bits: Bits,
+    },
+    /// Its offset is so many bytes from the address point of the object's virtual table.
+    VirtualBase {
+        object: Expr,
+        slot: i64,
+    },
+    /// A global.
+    Vtable(usize),
+    /// A part of the object, at an offset that is known only at run time.
+    Displace {
+        object: Expr,
+        bytes: Expr,
+    },
+    /// Of two pointers to members. `shift` is as in `Receiver`.
+    MembersEqual {
+        left: Expr,
+        right: Expr,
+        shift: u8,
+    },
+    /// A pointer to a member, for a base or a derived class.
+    MoveMember {
+        pointer: Expr,
+        by: i64,
+    },
     /// Between a class and one of its bases. A null pointer stays null.
     View {
         object: Expr,
@@ -648,12 +712,15 @@ pub(crate) enum Kind {
     },
     CallIndirect {
         target: Expr,
+        /// If the target is a pointer to a member.
+        receiver: Option<Receiver>,
         signature: TypeIndex,
         parameters: Vec<(TypeIndex, Passing)>,
         result_passing: Passing,
         arguments: Vec<Expr>,
         order: Order,
     },
+    Sorting(Sorting),
     Construct(Construct),
     /// Lives to the end of the full expression, or of the scope if `extended`.
     Temporary {
@@ -670,6 +737,7 @@ pub(crate) enum Kind {
     Elements {
         listed: Vec<Expr>,
         rest: Option<Expr>,
+        destructor: Option<FunctionIndex>,
     },
     /// The index of the element that `rest` is initialising.
     ElementIndex,
@@ -677,10 +745,11 @@ pub(crate) enum Kind {
     MemberDefault(Expr),
     /// A `std::initializer_list` over this array.
     InitializerList(Expr),
-    /// `address` is that of a placement `new`.
+    /// `address` is that of a placement `new`. If it `is_counted`, the length is kept ahead of the elements.
     New {
         address: Option<Expr>,
         length: Option<Expr>,
+        is_counted: bool,
         value: Option<Expr>,
     },
     Delete {
@@ -690,6 +759,8 @@ pub(crate) enum Kind {
         is_array: bool,
     },
     Throw(Option<Expr>),
+    /// Of the exception that a handler has caught.
+    Rethrow(Expr),
     /// Of a class with no spelling. `type_info` is a global, and `is_standard` says that it is a `std::exception`.
     ThrowUnnamed {
         value: Expr,
@@ -719,8 +790,35 @@ pub(crate) struct Call {
 pub(crate) struct Construct {
     pub constructor: FunctionIndex,
     pub arguments: Vec<Expr>,
+    /// For a base that has virtual bases.
+    pub tables: Option<Expr>,
+    /// The offsets and types of what is cleared first.
     #[serde(default)]
-    pub zero_first: bool,
+    pub zeroed: Vec<(i64, TypeIndex)>,
+    /// Of the elements, if it makes an array.
+    pub destructor: Option<FunctionIndex>,
     #[serde(default)]
     pub order: Order,
+}
+
+/// The first of a bit-field's bits in its bytes, and their number.
+pub(crate) type Bits = (i64, i64);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Receiver {
+    pub object: Expr,
+    /// By so many bits the pointer's adjustment makes room for the mark of a virtual function.
+    pub shift: u8,
+}
+
+/// A call of `qsort`, `qsort_r` or `bsearch`. The array has the type of its elements.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Sorting {
+    pub searches: bool,
+    pub operands: Vec<Expr>,
+    pub order: Order,
+    /// By which `comparison` shares the operands, and the addresses of two elements.
+    pub ids: Vec<usize>,
+    pub compared: [usize; 2],
+    pub comparison: Expr,
 }

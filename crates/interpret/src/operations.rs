@@ -110,7 +110,7 @@ impl<'a> Interpreter<'a> {
                     _ => return Err(Trap::OutOfBounds.into()),
                 }
             }
-            Op::CallVirtual(_) | Op::VirtualBase => Trap::unsupported("what needs a virtual table")?,
+            Op::CallVirtual(_) | Op::Displace => Trap::unsupported("what needs a virtual table")?,
             // Nothing catches, so the destructors that an exception would run are left out.
             Op::Throw { .. } => return Err(Trap::Thrown.into()),
             Op::Guard => Datum::truth(false),

@@ -40,11 +40,19 @@ pub enum GlobalAccess {
         symbol: String,
         offsets: Vec<i64>,
     },
-    /// What an object's pointer to this virtual table holds.
+    /// What an object's pointer to this virtual table holds. The table starts with the offsets of virtual bases.
     Vtable {
         symbol: String,
         slot: u32,
         is_internal: bool,
+        offsets: Vec<i64>,
+    },
+    /// A function's static variable or its guard, by the assembler's name.
+    Static {
+        symbol: String,
+        is_internal: bool,
+        is_thread_local: bool,
+        may_be_absent: bool,
     },
     Unreachable,
 }
@@ -53,7 +61,7 @@ impl Global {
     /// What tells a virtual table apart from all others.
     pub fn vtable(&self) -> Option<(&str, u32, Option<SourceId>)> {
         match &self.access {
-            GlobalAccess::Vtable { symbol, slot, is_internal } => {
+            GlobalAccess::Vtable { symbol, slot, is_internal, .. } => {
                 Some((symbol, *slot, is_internal.then_some(self.source)))
             }
             _ => None,
@@ -198,6 +206,10 @@ pub struct Declaration {
     pub overloaded: bool,
     pub never_returns: bool,
     pub never_throws: bool,
+    /// A call of it leaves what it throws with the runtime, and goes on.
+    pub catches: bool,
+    /// For a member function: the type of a pointer to it and that pointer, as two template arguments.
+    pub member_pointer: Option<String>,
     /// A virtual call of it has been tested against all known classes, so what is left of it is for the others.
     pub has_known_overrides: bool,
     /// Only the library's own code holds its address, so where it has no name any unique address will do.
@@ -242,6 +254,8 @@ impl Declaration {
             overloaded: false,
             never_returns: false,
             never_throws: false,
+            catches: false,
+            member_pointer: None,
             has_known_overrides: false,
             has_no_address_of_its_own: false,
             pointer: Ty::VOID.pointer(),

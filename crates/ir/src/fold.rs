@@ -35,6 +35,10 @@ impl Builder<'_> {
                 _ => None,
             },
             Op::View(bytes) => self.fold_view(args[0], bytes, ty),
+            Op::Displace => {
+                let bytes = i32::try_from(self.values.as_int(args[1])?).ok()?;
+                Some(self.value(Op::View(bytes), &args[..1], ty))
+            }
             Op::Detach | Op::StandIn(StandInOp::Withheld) if self.values.is_constant(args[0]) => {
                 Some(args[0])
             }

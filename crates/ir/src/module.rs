@@ -110,10 +110,19 @@ impl Module {
 
     /// Whether it stands for the address of a function, and cannot be called.
     pub fn is_stand_in(&self, constant: &Const) -> bool {
-        matches!(*constant, Const::Function(id) if self.declarations[id].syntax == CallSyntax::Unreachable)
+        let Const::Function(id) = *constant else { return false };
+        match &self.declarations[id] {
+            Declaration { this: Some(_), member_pointer, .. } => member_pointer.is_none(),
+            Declaration { syntax, .. } => *syntax == CallSyntax::Unreachable,
+        }
     }
 
     pub fn never_continues(&self, op: Op) -> bool {
+        self.always_throws_or_stops(op)
+            && !matches!(op, Op::CallOriginal(id) if self.declarations[id].catches)
+    }
+
+    pub fn always_throws_or_stops(&self, op: Op) -> bool {
         matches!(op, Op::Throw { .. } | Op::Fail)
             || matches!(op, Op::CallOriginal(callee) if self.declarations[callee].never_returns)
     }
@@ -129,6 +138,11 @@ impl Module {
         match inst.op {
             Op::Throw { object: true } => object(&inst.args[0]).is_none_or(|class| !is_about_memory(class)),
             Op::Throw { .. } => true,
+            Op::CallOriginal(id) | Op::CallVirtual(id) | Op::CallIndirect(id)
+                if self.declarations[id].catches =>
+            {
+                false
+            }
             Op::CallOriginal(callee) => match &self.declarations[callee] {
                 Declaration { never_throws: true, .. }
                 | Declaration { effect: Effect::RunsOutOfMemory, .. } => false,

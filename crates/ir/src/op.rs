@@ -29,8 +29,8 @@ pub enum Op {
     Decay,
     /// pointer: so many bytes on, where an object of the result's type is.
     View(i32),
-    /// pointer to an object: the address of a virtual base.
-    VirtualBase,
+    /// pointer, bytes: the same, where those are known only at run time.
+    Displace,
     /// end, start: the number of elements between two pointers.
     Distance,
 
@@ -360,7 +360,7 @@ impl Op {
 
     /// The result points into the same object as the first argument.
     pub fn is_address(self) -> bool {
-        matches!(self, Op::Index | Op::Field(_) | Op::Decay | Op::View(_) | Op::VirtualBase)
+        matches!(self, Op::Index | Op::Field(_) | Op::Decay | Op::View(_) | Op::Displace)
     }
 
     /// Its block may run many times, and carries values. A team is a loop whose iterations run at once.

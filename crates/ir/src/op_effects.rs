@@ -112,7 +112,7 @@ impl Op {
             | Op::Field(_)
             | Op::Decay
             | Op::View(_)
-            | Op::VirtualBase
+            | Op::Displace
             | Op::Distance => PURE,
 
             Op::Local { .. } | Op::Array(_) => Effects { allocates: true, ..REMOVABLE },

@@ -176,7 +176,7 @@ pub struct Record {
     pub may_hide_floats: bool,
     pub is_standard: bool,
     pub is_union: bool,
-    /// Bit-fields or virtual bases: the fields do not account for every byte.
+    /// It has virtual bases, so the fields do not account for every byte.
     pub is_irregular: bool,
     /// It may be the base of something larger.
     pub is_dynamic: bool,

@@ -32,7 +32,7 @@ mod zero_adjoints;
 use std::hash::{BuildHasher, Hash, Hasher};
 
 pub use dead_code::{remove_dead_code, remove_dead_code_in};
-use gradsmith_analysis::{CallEffects, Obstacles};
+use gradsmith_analysis::{CallEffects, Obstacles, statics_of};
 use gradsmith_ir::*;
 pub use passes::{PASSES, Pass};
 pub use timing::{USUAL_LENGTH, time_of};
@@ -59,7 +59,8 @@ pub fn optimize_program(program: &mut Program) {
         });
         effects.summarise(module, id, &functions[id]);
         obstacles.examine(module, functions, id);
-        if obstacles.of(id).is_none() {
+        // Where no derivative passes, the original is the surer way to a static variable.
+        if obstacles.of(id).is_none() && statics_of(module, &functions[id]).is_empty() {
             inliner.consider(module, id, &functions[id]);
         }
     }

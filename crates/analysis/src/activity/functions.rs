@@ -4,26 +4,32 @@ use gradsmith_ir::*;
 use rustc_hash::FxHashSet;
 
 use crate::facts::Facts;
-use crate::program::obstacles::Obstacles;
+use crate::program::obstacles::{Obstacles, statics_of};
 use crate::program::scope::Scope;
 
 /// Spreads `derived` and `with_reverse_sweep` from instructions to their functions, and on to the callers.
 pub fn mark_functions(scope: &Scope, facts: &mut Facts) {
     let order = scope.instances.callees_first();
+    let statics: Vec<Vec<GlobalId>> =
+        order.iter().map(|&id| statics_of(scope.module, &scope.instances.functions[id])).collect();
+    // The compiler would not know that generated code and an original use the same variable.
+    let mut shared = FxHashSet::default();
     loop {
-        let before = facts.functions.derived.len() + facts.functions.with_reverse_sweep.len();
-        for &id in &order {
+        let before = facts.functions.derived.len() + facts.functions.with_reverse_sweep.len() + shared.len();
+        for (&id, statics) in order.iter().zip(&statics) {
             let function = &scope.instances.functions[id];
             let active = || function.values.all().filter(|&value| facts.is_active(id, value));
             let is_reversed = active().any(|value| function.values.ty(value).is_float())
                 || function.body.any(|inst| facts.is_reversed(id, &function.values, inst));
             let is_derived = is_reversed
                 || active().next().is_some()
-                || function.callees().iter().any(|&callee| facts.is_derived(callee));
+                || function.callees().iter().any(|&callee| facts.is_derived(callee))
+                || statics.iter().any(|own| shared.contains(own));
+            shared.extend(statics.iter().copied().filter(|_| is_derived));
             facts.functions.with_reverse_sweep.extend(is_reversed.then_some(id));
             facts.functions.derived.extend(is_derived.then_some(id));
         }
-        if before == facts.functions.derived.len() + facts.functions.with_reverse_sweep.len() {
+        if before == facts.functions.derived.len() + facts.functions.with_reverse_sweep.len() + shared.len() {
             return;
         }
     }

@@ -9,6 +9,7 @@ use crate::aliasing::memory::{ObjectId, Origin, Typing};
 use crate::aliasing::pointers::Pointers;
 use crate::escape::objects::ObjectEscape;
 use crate::facts::{Facts, ShadowAccess};
+use crate::program::obstacles::Obstacles;
 use crate::program::scope::{Scope, Site};
 
 pub fn find(
@@ -255,5 +256,12 @@ fn needing_generated_addresses(scope: &Scope) -> Vec<FuncId> {
         });
         found
     };
-    scope.instances.callees_first().into_iter().filter(needs_one).collect()
+    let order = scope.instances.callees_first();
+    let needing: Vec<FuncId> = order.iter().copied().filter(needs_one).collect();
+    if needing.is_empty() {
+        return needing;
+    }
+    // One that cannot be copied has to do with the real addresses.
+    let obstacles = Obstacles::find(scope.module, &scope.instances.functions, &order);
+    needing.into_iter().filter(|&id| obstacles.of(id).is_none()).collect()
 }

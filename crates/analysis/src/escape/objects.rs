@@ -155,7 +155,7 @@ fn given_away(scope: &Scope, pointers: &Pointers, site: Site) -> Vec<ObjectId> {
         objects.extend(footprint.reads.iter().map(|&cell| pointers.object_of(cell)));
     }
     // An exception may take them along.
-    if scope.module.never_continues(inst.op) {
+    if scope.module.always_throws_or_stops(inst.op) {
         objects.extend((0..inst.args.len()).flat_map(|index| pointers.objects(scope.arg(site, index))));
     }
     objects

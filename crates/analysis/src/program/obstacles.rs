@@ -14,6 +14,17 @@ pub struct Obstacle {
     pub undefined: Option<String>,
 }
 
+/// Those of functions that it can reach only by their symbols.
+pub fn statics_of(module: &Module, function: &Function) -> Vec<GlobalId> {
+    let mut found = Vec::new();
+    function.body.for_each_use(&mut |value| {
+        if let Some(&Const::Global(id)) = function.values.constant(value) {
+            found.extend(matches!(module.globals[id].access, GlobalAccess::Static { .. }).then_some(id));
+        }
+    });
+    found
+}
+
 #[derive(Default)]
 pub struct Obstacles(FxHashMap<FuncId, Obstacle>);
 
@@ -46,9 +57,10 @@ impl Obstacles {
         });
         function.body.walk(&mut |inst| {
             if found.is_none() {
-                found = self
-                    .in_inst(module, functions, &function.values, inst)
-                    .map(|(what, help)| Obstacle { pos: inst.pos.clone(), what, help, undefined: None });
+                found = self.in_hidden_callee(module, functions, inst).or_else(|| {
+                    let (what, help) = in_inst(module, &function.values, inst)?;
+                    Some(Obstacle { pos: inst.pos.clone(), what, help, undefined: None })
+                });
             }
         });
         let pos = Pos::at(module.declarations[function.origin].at);
@@ -59,64 +71,70 @@ impl Obstacles {
         }
     }
 
-    fn in_inst(
-        &self,
-        module: &Module,
-        functions: &Functions,
-        values: &Values,
-        inst: &Inst,
-    ) -> Option<(String, &'static str)> {
-        let is_hidden = |callee: DeclId| module.declarations[callee].syntax == CallSyntax::Unreachable;
-        let is_unnamed = |value: &Value| {
-            let ty = values.ty(*value);
-            ty.is_pointer()
-                && module.types.record(ty.pointee()).is_some_and(|record| record.spelling.is_none())
+    /// A callee that has no name must be copied too.
+    fn in_hidden_callee(&self, module: &Module, functions: &Functions, call: &Inst) -> Option<Obstacle> {
+        let id = match call.op {
+            Op::CallOriginal(callee) | Op::CallVirtual(callee) => callee,
+            Op::Call(callee) => functions[callee].origin,
+            _ => return None,
         };
-        let hidden_call = |callee: DeclId| {
-            let declaration = &module.declarations[callee];
-            let reason = match &declaration.body {
-                Err(Missing::Construct { what, .. }) => format!("uses {what}"),
-                _ => "cannot be copied".into(),
-            };
-            let what =
-                format!("`{}`, which {reason} and cannot be named from outside", declaration.qualified_name);
-            let help = match declaration.system {
-                true => {
-                    "move this use of the library out of the differentiated code; for threads, use OpenMP"
-                }
-                false => {
-                    "make that a public function with types that have names, or move the call out of the differentiated code"
-                }
-            };
-            Some((what, help))
+        let callee = Some(&module.declarations[id]).filter(|own| own.syntax == CallSyntax::Unreachable)?;
+        let inner = match (call.op, &callee.body) {
+            (Op::Call(callee), _) => self.of(callee)?.clone(),
+            (_, Err(Missing::Construct { what, at })) => {
+                let help = match callee.system {
+                    true => {
+                        "move this use of the library out of the differentiated code, or write a custom derivative for the function that calls it"
+                    }
+                    false => {
+                        "write the function without that, or make it a public one whose types have names"
+                    }
+                };
+                Obstacle { pos: Pos::at(*at), what: what.clone(), help, undefined: None }
+            }
+            _ => {
+                return Some(Obstacle {
+                    pos: call.pos.clone(),
+                    what: format!(
+                        "`{}`, which no source defines, and which is private or takes a type that has no name",
+                        callee.qualified_name
+                    ),
+                    help: "give gradsmith the source that defines it, or move the call out of the differentiated code",
+                    undefined: crate::refusal::undefined_symbol(callee),
+                });
+            }
         };
-        match inst.op {
-            Op::CallOriginal(callee) | Op::CallVirtual(callee) if is_hidden(callee) => hidden_call(callee),
-            Op::Call(callee) if is_hidden(functions[callee].origin) && self.of(callee).is_some() => {
-                hidden_call(functions[callee].origin)
-            }
-            Op::CallIndirect(signature) if passes_unnamed_object(module, &module.declarations[signature]) => {
-                Some((
-                    "a function pointer that takes or returns an unnamed class by value".into(),
-                    "pass the class by pointer",
-                ))
-            }
-            Op::Throw { object: true } | Op::VirtualBase
-                if inst.args.iter().chain(&inst.results).any(is_unnamed) =>
-            {
-                Some(("a local or private class".into(), "declare the class in a namespace"))
-            }
-            _ => inst
-                .args
-                .iter()
-                .chain(inst.blocks.iter().flat_map(|block| &block.yields))
-                .find_map(|&value| in_value(module, values, value)),
+        Some(Obstacle { pos: inner.pos.inlined_at(id, &call.pos), ..inner })
+    }
+}
+
+fn in_inst(module: &Module, values: &Values, inst: &Inst) -> Option<(String, &'static str)> {
+    let is_unnamed = |value: &Value| {
+        let ty = values.ty(*value);
+        ty.is_pointer() && module.types.record(ty.pointee()).is_some_and(|record| record.spelling.is_none())
+    };
+    match inst.op {
+        Op::CallIndirect(signature) if passes_unnamed_object(module, &module.declarations[signature]) => {
+            Some((
+                "a function pointer that takes or returns an unnamed class by value".into(),
+                "pass the class by pointer",
+            ))
         }
+        Op::Throw { object: true } if inst.args.iter().any(is_unnamed) => {
+            Some(("a local or private class".into(), "declare the class in a namespace"))
+        }
+        _ => inst
+            .args
+            .iter()
+            .chain(inst.blocks.iter().flat_map(|block| &block.yields))
+            .find_map(|&value| in_value(module, values, value)),
     }
 }
 
 fn passes_unnamed_object(module: &Module, signature: &Declaration) -> bool {
-    module.types.sources_naming(signature.pointer).all(|source| source != signature.source)
+    // A call of an unknown member is never made.
+    signature.pointer != Ty::VOID.pointer()
+        && module.types.sources_naming(signature.pointer).all(|source| source != signature.source)
         && signature.all_parameters().iter().any(|parameter| parameter.passing == Passing::Object)
 }
 

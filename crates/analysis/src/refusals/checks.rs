@@ -124,7 +124,7 @@ impl Checker<'_> {
                 }
                 refuse(
                     "cannot differentiate values that are copied or overwritten as raw bytes",
-                    "copy between objects of one type that holds no union or bit-field, clear them only to zero, or assign each value",
+                    "copy between objects of one type that holds no union, clear them only to zero, or assign each value",
                 )
             }
             Op::Math(math) if activity.is_active_float(scope.result(site)) => {

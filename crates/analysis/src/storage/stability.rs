@@ -13,6 +13,8 @@ use crate::program::scope::{Scope, Site};
 
 /// Stands for all the numbers that the survey of overlaps sets apart.
 const LONE: ObjectId = ObjectId::MAX;
+/// Stands for the request's own objects that others may have kept. No parameter can point to one.
+const KEPT: ObjectId = ObjectId::MAX - 1;
 
 /// An object, and in one of the request's own, which cell. So a member that is written spoils no other.
 type Place = (ObjectId, Option<CellId>);
@@ -88,7 +90,11 @@ struct Finder<'a> {
 impl Finder<'_> {
     /// Foreign objects may overlap each other, so they count as one.
     fn merged(&self, object: ObjectId) -> ObjectId {
-        if self.escape.is_foreign(object) { OUTSIDE } else { object }
+        match self.pointers.memory.origin(object) {
+            _ if !self.escape.is_foreign(object) => object,
+            Origin::Heap => KEPT,
+            _ => OUTSIDE,
+        }
     }
 
     fn has_cells(&self, object: ObjectId) -> bool {
@@ -183,9 +189,14 @@ impl Finder<'_> {
                     && overlaps.accesses.watched.contains_key(&inst.id)
                     && self.escape.is_callers(object)
                     && !overlaps.lone.contains(&object);
+                let is_given = matches!(memory.origin(object), Origin::Given { .. });
                 shared.all(|&other| spares_place((object, Some(other))))
-                    && spares(self.merged(object))
-                    && (self.merged(object) != OUTSIDE || is_surveyed || spares(LONE))
+                    && match self.escape.is_foreign(object) {
+                        true => {
+                            spares(OUTSIDE) && (is_given || spares(KEPT)) && (is_surveyed || spares(LONE))
+                        }
+                        false => spares(object),
+                    }
             })
     }
 }

@@ -112,7 +112,7 @@ impl<'a> Rewrite<'a> for Copier<'a> {
         let args = self.get_all(&inst.args);
         let ty = inst.results.first().map_or(Ty::VOID, |&result| self.map.old.values.ty(result));
         let result = match inst.op {
-            op if self.b.module.never_continues(op) => self.runtime("borders::thrown", &[], Ty::VOID),
+            op if self.b.module.always_throws_or_stops(op) => self.runtime("borders::thrown", &[], Ty::VOID),
             Op::SIDE => {
                 let exact = self.get(self.added.exactness[&inst.id]);
                 let key = self.b.value(Op::Border(BorderOp::Place), &args[BorderOp::PLACES..], Ty::SIZE);
@@ -127,9 +127,7 @@ impl<'a> Rewrite<'a> for Copier<'a> {
                 Some(self.b.value(inst.op, &args, ty))
             }
             Op::Math(math) if self.borders.steep.contains(&inst.id) => Some(self.steep(math, &args, ty)),
-            Op::Gpu(_) | Op::Allocate(Allocator::Cuda(_)) | Op::VirtualBase => {
-                self.give_up("it uses the GPU or a virtual base")
-            }
+            Op::Gpu(_) | Op::Allocate(Allocator::Cuda(_)) => self.give_up("it uses the GPU"),
             op if op.is_pure() => return self.copy(inst),
 
             Op::Local { .. } if self.is_history(inst.result()) => return self.copy(inst),

@@ -100,7 +100,7 @@ impl<'a> Lineariser<'a> {
             | Op::Field(_)
             | Op::Decay
             | Op::View(_)
-            | Op::VirtualBase
+            | Op::Displace
             | Op::Distance
             | Op::Border(BorderOp::Side | BorderOp::Place) => arithmetic::pure(duals, inst),
             Op::StandIn(op) => stand_ins::answer(duals, inst, op),

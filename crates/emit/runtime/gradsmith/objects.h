@@ -19,6 +19,24 @@ namespace gradsmith {
 template <class Named>
 using Type = Named;
 
+template <class Member, class Class>
+using MemberPointer = Member Class::*;
+
+// The first word of a pointer to a member function. An explicit instantiation may name a private one.
+template <class Tag, class Pointer, Pointer Member>
+struct NamedMember {
+  friend void* code_of(Tag) {
+    const Pointer member = Member;
+    void* code = nullptr;
+    std::memcpy(&code, &member, sizeof code);
+    return code;
+  }
+};
+#define GRADSMITH_MEMBER(name, ...) \
+  struct name {};                   \
+  inline void* code_of(name);       \
+  template struct NamedMember<name, __VA_ARGS__>
+
 // Stands for an enumeration that has no name here.
 template <class Underlying>
 using Enumerator = Underlying;
@@ -71,6 +89,13 @@ GRADSMITH_ANYWHERE inline void* linked(void* variable) {
   __asm__("" : "+r"(variable));
 #endif
   return variable;
+}
+
+// Makes the compiler write out the function that it leads to.
+template <class Address>
+Address kept(Address address) {
+  __asm__ volatile("" : : "m"(address));
+  return address;
 }
 
 // Room for an object whose lifetime the generated code starts and ends itself.
@@ -163,13 +188,14 @@ struct TableEntry {
 }
 
 // The compiler leaves out a virtual table that no call goes through. Generated code still tells classes apart
-// by it.
-template <unsigned long long Id>
+// by it, and finds virtual bases.
+template <unsigned long long Id, long... Offsets>
 void* vtable(char* table, int slot) {
   struct Substitute {
-    constexpr Substitute() : entries() {
+    constexpr Substitute() : offsets{0, Offsets...}, entries() {
       for (AnyFunction& entry : entries) entry = fail_without_vtable;
     }
+    long offsets[1 + sizeof...(Offsets)];
     AnyFunction entries[64];
   };
   static Substitute substitute;
@@ -183,20 +209,30 @@ const std::type_info* type_of() noexcept {
   return &typeid(Named);
 }
 
+inline const std::type_info* type_in_vtable(std::size_t table) {
+  AnyFunction entry = nullptr;
+  std::memcpy(&entry, reinterpret_cast<const AnyFunction*>(table) - 1, sizeof entry);
+  if (entry == fail_without_vtable)
+    fail("a `dynamic_cast` or a `typeid` met a class whose virtual table the compiler has left out");
+  return function_cast<const std::type_info*>(entry);
+}
+
 // Whether a `dynamic_cast` succeeds. That of a reference throws if it does not.
-template <class Derived, bool IsReference, class Base>
+template <class Derived, bool IsReference, bool IsDown, class Base>
 bool is_a(const Base* object) {
   if (!object) return false;
-  const AnyFunction* table = nullptr;
-  AnyFunction type_entry = nullptr;
-  std::memcpy(&table, static_cast<const void*>(object), sizeof table);
-  std::memcpy(&type_entry, table - 1, sizeof type_entry);
-  if (type_entry == fail_without_vtable)
-    fail("a `dynamic_cast` met a class whose virtual table the compiler has left out");
+  type_in_vtable(any_type(at<std::size_t>(object, 0))->value);
   const Derived* found = IsReference ? std::addressof(dynamic_cast<const Derived&>(*object))
                                      : dynamic_cast<const Derived*>(object);
-  if (found && found != object) fail("a `dynamic_cast` went across to another part of its object");
+  const std::conditional_t<IsDown, Base, Derived>* const part = found;
+  if (IsDown && found && static_cast<const void*>(part) != object)
+    fail("a `dynamic_cast` went across to another part of its object");
   return found != nullptr;
+}
+
+template <class Derived, class Base>
+long distance_to(const Base* object) {
+  return at<char>(dynamic_cast<const Derived*>(object), 0) - at<char>(object, 0);
 }
 #endif
 

@@ -84,7 +84,7 @@ impl Linked {
                 own.method == key && (!own.only_if_made || made.contains(&(source, own.vtable)))
             };
             for own in tree.overrides.iter().filter(counts) {
-                let GlobalAccess::Vtable { symbol, slot, is_internal } = &tree.globals[own.vtable].access
+                let GlobalAccess::Vtable { symbol, slot, is_internal, .. } = &tree.globals[own.vtable].access
                 else {
                     continue;
                 };
@@ -101,13 +101,14 @@ impl Linked {
         self.dispatches.insert(self.id(method), dispatches);
     }
 
+    /// Returns the virtual functions among them.
     pub(super) fn add_targets(
         &mut self,
         caller: usize,
         source: SourceId,
         signature: TypeIndex,
         addresses: &[FunctionRef],
-    ) {
+    ) -> Vec<FunctionRef> {
         let key = |source: SourceId, signature: TypeIndex| match &self.trees[source].types[signature] {
             Type::Function { key: Some(key), .. } => Ok(key),
             _ => Err((source, signature)),
@@ -120,9 +121,11 @@ impl Linked {
         // A pointer to a function with no name is recognised only if generated code made it, or a table has it.
         let has_address = |target: &FunctionRef| {
             let function = self.function(*target);
-            function.syntax != CallSyntax::Unreachable
-                || function.has_no_address_of_its_own
-                || addresses.contains(target)
+            let has_name = match function.this {
+                Some(_) => function.member_pointer.is_some(),
+                None => function.syntax != CallSyntax::Unreachable,
+            };
+            has_name || function.has_no_address_of_its_own || addresses.contains(target)
         };
         let found: Vec<(FunctionRef, bool)> = listed
             .filter(has_address)
@@ -133,6 +136,8 @@ impl Linked {
             .map(|target| (target, has_address(&target)))
             .collect();
         self.entities[caller].stays_with_requester |= found.iter().any(|&((other, _), _)| other != source);
+        let all = found.iter().map(|&(target, _)| target);
+        let methods = all.filter(|&target| self.function(target).virtual_key.is_some()).collect();
         let target = |(function, has_address)| Target {
             callee: DeclId::from_u32(self.add(function, Some(caller)) as u32),
             has_address,
@@ -140,5 +145,6 @@ impl Linked {
         };
         let targets = found.into_iter().map(target).collect();
         self.targets.insert((source, signature), targets);
+        methods
     }
 }

@@ -126,7 +126,9 @@ fn gather(
             std::mem::take(&mut uses.tables).into_iter().for_each(|table| linked.read_table(table, finder));
         }
         for &(caller, source, signature) in &uses.indirect_calls {
-            linked.add_targets(caller, source, signature, &uses.addresses);
+            for method in linked.add_targets(caller, source, signature, &uses.addresses) {
+                linked.add_overrides(Some(caller), method, &uses.vtables, finder);
+            }
         }
     }
     linked

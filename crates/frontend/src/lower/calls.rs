@@ -111,10 +111,10 @@ impl<'a> Lowerer<'a> {
     /// Returns its id, and the type of a call's result.
     pub(super) fn declare_made_up(&mut self, declaration: Declaration) -> (DeclId, Option<Ty>) {
         let declared = (
-            DeclId::from_u32((self.b.module.declarations.len() + self.signatures.len()) as u32),
+            DeclId::from_u32((self.b.module.declarations.len() + self.added.signatures.len()) as u32),
             declaration.returned(),
         );
-        self.signatures.push(declaration);
+        self.added.signatures.push(declaration);
         declared
     }
 

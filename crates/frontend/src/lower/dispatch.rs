@@ -4,7 +4,7 @@ use gradsmith_ir::*;
 
 use super::{Lowered, Lowerer, tables};
 use crate::link::{Dispatch, TableEntry, Target};
-use crate::tree::{Expr, Kind};
+use crate::tree::{self, Expr, Kind};
 
 impl<'a> Lowerer<'a> {
     /// `frees` says that it is a destructor's call for `delete`.
@@ -66,29 +66,45 @@ impl<'a> Lowerer<'a> {
     }
 
     pub(super) fn call_indirect(&mut self, expr: &'a Expr, result: Option<Value>) -> Lowered<Option<Value>> {
-        let Kind::CallIndirect { target, signature, parameters, result_passing, arguments, order } =
+        let Kind::CallIndirect { target, receiver, signature, parameters, result_passing, arguments, order } =
             &*expr.kind
         else {
             unreachable!("the caller has matched it")
         };
+        let object = receiver.as_ref().map(|receiver| self.value(&receiver.object)).transpose()?;
         let pointer = self.value(target)?;
-        let args: Vec<Value> = result.into_iter().chain(self.operands(arguments, *order)?).collect();
+        let words = if object.is_some() { self.words_of(pointer) } else { vec![pointer] };
+        let args: Vec<Value> =
+            result.into_iter().chain(object).chain(self.operands(arguments, *order)?).collect();
         let returned = if result.is_some() { self.types[expr.ty] } else { self.result_type(expr) };
         // What only a table holds is called through the same member, or else through a variable.
         let member = self.member_read_by(target);
         let is_in_reach = |entry: &TableEntry| member.is_none() || entry.member.as_deref() == member;
         let all = self.linked.targets(self.source_id, *signature).iter();
+        let alike =
+            all.filter(|own| self.b.module.declarations[own.callee].this.is_some() == object.is_some());
         let targets: Vec<&Target> =
-            all.filter(|own| own.has_address || own.entries.iter().any(is_in_reach)).collect();
+            alike.filter(|own| own.has_address || own.entries.iter().any(is_in_reach)).collect();
+        // Untyped, the object may hold anything, so a call of an unknown member stops the program.
+        let this = object.map(|_| tables::parameter("", Ty::VOID.pointer(), tree::Passing::Value));
         let parameters =
             parameters.iter().map(|&(ty, passing)| tables::parameter("", self.types[ty], passing));
-        let result = tables::parameter("result", returned, *result_passing);
+        let parameters = this.into_iter().chain(parameters).collect();
         let fallback = self.declare_made_up(Declaration {
-            pointer: self.b.ty(pointer),
+            pointer: self.b.ty(words[0]),
             body: Err(Missing::Target { any_known: !targets.is_empty() }),
-            ..self.made_up("a function pointer", parameters.collect(), result)
+            ..self.made_up(
+                "a function pointer",
+                parameters,
+                tables::parameter("result", returned, *result_passing),
+            )
         });
-        Ok(self.dispatch(pointer, &targets, &args, fallback)?.pop())
+        let Some(receiver) = receiver else {
+            return Ok(self.dispatch(pointer, &targets, &args, fallback)?.pop());
+        };
+        let (candidates, this) =
+            (self.candidates(self.types[receiver.object.ty], &targets), result.iter().len());
+        Ok(self.dispatch_member((&words, receiver.shift), &candidates, (&args, this), fallback)?.pop())
     }
 
     /// The name of the member, if the pointer is read from a constant struct.

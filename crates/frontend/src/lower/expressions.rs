@@ -2,6 +2,7 @@
 
 use gradsmith_ir::*;
 
+use super::bit_fields::bits_of;
 use super::calls::detach_at;
 use super::{Lowered, Lowerer};
 use crate::tree::{Expr, Kind, Order};
@@ -62,6 +63,8 @@ impl<'a> Lowerer<'a> {
                 self.launch(*kernel, configuration, arguments)?
             }
             Kind::CallIndirect { .. } => return self.call_indirect(expr, None),
+            Kind::Sorting(sorting) => return self.sorting(sorting),
+            Kind::Rethrow(exception) => self.rethrow(exception)?,
             Kind::Intrinsic { name, arguments } => return self.intrinsic(expr, name, arguments),
             &Kind::Delete { ref pointer, destructor, is_virtual, is_array } => {
                 self.delete(pointer, destructor, is_virtual, is_array)?
@@ -126,8 +129,7 @@ impl<'a> Lowerer<'a> {
             Kind::Shared(id) => self.shared[id],
             Kind::ElementIndex => self.element_index.expect("it stands in an array's initialiser"),
             Kind::Load(place) => self.minding_marks(place, |this, is_marked| {
-                let address = this.value(place)?;
-                let value = this.b.load(address);
+                let value = this.load(place)?;
                 Ok(this.detached_if(is_marked, value))
             })?,
             Kind::Convert(inner) | Kind::Deref(inner) | Kind::AddressOf(inner) => {
@@ -143,10 +145,23 @@ impl<'a> Lowerer<'a> {
                 let address = self.value(object)?;
                 self.b.field(address, *index)
             }
-            Kind::VirtualBase(object) => {
+            Kind::BitField { storage, .. } => self.value(storage)?,
+            Kind::Vtable(index) => self.vtable(self.source_id, *index),
+            Kind::VirtualBase { object, slot } => {
                 let address = self.value(object)?;
-                self.b.value(Op::VirtualBase, &[address], self.b.ty(address).pointer_to_part(ty))
+                let table = self.b.view(address, 0, Ty::VOID.pointer());
+                let table = self.b.load(table);
+                let entry = self.b.view(table, *slot, Ty::LONG);
+                let bytes = self.b.load(entry);
+                self.b.value(Op::Displace, &[address, bytes], self.b.ty(address).pointer_to_part(ty))
             }
+            Kind::Displace { object, bytes } => {
+                let (address, bytes) = self.both(object, bytes, Order::Forward)?;
+                let bytes = self.b.convert(bytes, Ty::LONG);
+                let ty = self.b.ty(address).pointer_to_part(result_type.pointee());
+                self.b.value(Op::Displace, &[address, bytes], ty)
+            }
+            Kind::MembersEqual { left, right, shift } => self.members_equal(left, right, *shift)?,
             Kind::View { object, bytes } => {
                 let address = self.value(object)?;
                 let moved = self.b.value(Op::View(*bytes as i32), &[address], result_type);
@@ -195,13 +210,13 @@ impl<'a> Lowerer<'a> {
                 if right.is_place {
                     self.copy(address, value)
                 } else {
-                    self.assign(address, value)
+                    self.write(left, address, value)
                 }
                 address
             }
             Kind::Update { op, left, right, order, computed_as } => {
                 let (address, operand) = self.sides(left, right, *order)?;
-                self.update(address, op, operand, self.types[*computed_as])?;
+                self.update((left, address), op, operand, self.types[*computed_as])?;
                 address
             }
             Kind::Step { place, by } => {
@@ -209,14 +224,15 @@ impl<'a> Lowerer<'a> {
                 let narrow = self.b.types().size(ty) < self.b.types().size(Ty::INT);
                 let computed_as = if narrow { Ty::INT } else { ty };
                 let one = self.b.number(if ty.is_pointer() { Ty::INT } else { computed_as }, 1);
-                let before = self.update(address, if *by > 0 { "+" } else { "-" }, one, computed_as)?;
+                let before =
+                    self.update((place, address), if *by > 0 { "+" } else { "-" }, one, computed_as)?;
                 if expr.is_place { address } else { before }
             }
             Kind::Temporary { value, destructor, extended } => {
                 self.temporary(value, *destructor, *extended)?
             }
-            Kind::New { address, length, value } => {
-                self.new_object(ty.pointee(), address.as_ref(), length.as_ref(), value.as_ref())?
+            Kind::New { address, length, is_counted, value } => {
+                self.new_object(ty.pointee(), address.as_ref(), length.as_ref(), *is_counted, value.as_ref())?
             }
             _ => return self.unsupported("this kind of expression"),
         })
@@ -242,11 +258,17 @@ impl<'a> Lowerer<'a> {
     }
 
     /// `*address op= operand`; returns the value before.
-    fn update(&mut self, address: Value, op: &str, operand: Value, computed_as: Ty) -> Lowered<Value> {
-        let before = self.b.load(address);
+    fn update(
+        &mut self,
+        (place, address): (&Expr, Value),
+        op: &str,
+        operand: Value,
+        computed_as: Ty,
+    ) -> Lowered<Value> {
+        let before = self.read(place, address);
         let widened = self.b.convert(before, computed_as);
         let after = self.arithmetic(op, widened, operand, computed_as)?;
-        self.assign(address, after);
+        self.write(place, address, after);
         Ok(before)
     }
 
@@ -330,6 +352,9 @@ impl<'a> Lowerer<'a> {
         otherwise: &'a Expr,
     ) -> Lowered<Option<Value>> {
         let ty = self.result_type(expr);
+        if bits_of(then).or(bits_of(otherwise)).is_some() {
+            return self.unsupported("this choice between bit-fields");
+        }
         let arm = |expr: &'a Expr| {
             move |this: &mut Self| {
                 Ok(match this.evaluate(expr)? {

@@ -14,6 +14,11 @@ pub(super) fn drop_needless_guards(module: &Module, request: &Request, functions
     let throwing = Trait::find(functions, order.iter().copied().filter(lets_out), |function, inst| {
         module.may_throw(inst, &function.values)
     });
+    let allocating = Trait::find(functions, order.iter().copied().filter(lets_out), |_, inst| {
+        matches!(inst.op, Op::Allocate(Allocator::New | Allocator::NewArray | Allocator::Eigen))
+            || matches!(inst.op, Op::Throw { .. })
+            || matches!(inst.op, Op::CallOriginal(id) if module.declarations[id].effect == Effect::RunsOutOfMemory)
+    });
     let busy = Trait::find(functions, order.iter().copied(), |function, inst| {
         does_more_than_free(module, function, inst)
     });
@@ -27,6 +32,10 @@ pub(super) fn drop_needless_guards(module: &Module, request: &Request, functions
         if !on_gpu.contains(&id) {
             find_passed(&function.body, &|inst| throwing.is_of(function, inst), &mut |guard| {
                 needed.extend(matters(guard).then(|| guard.result()))
+            });
+            // Every container may run out of memory, and to guard them all would be slow.
+            find_passed(&function.body, &|inst| allocating.is_of(function, inst), &mut |guard| {
+                needed.extend(busy.is_in(function, guard).then(|| guard.result()))
             });
         }
         remove_guards(&mut functions[id].body, &needed);
@@ -92,6 +101,10 @@ impl<Test: Fn(&Function, &Inst) -> bool> Trait<Test> {
     pub fn is_in(&self, function: &Function, inst: &Inst) -> bool {
         self.is_of(function, inst)
             || inst.blocks.iter().any(|block| block.any(|inner| self.is_of(function, inner)))
+    }
+
+    pub fn into_functions(self) -> FxHashSet<FuncId> {
+        self.functions
     }
 
     /// Leaves out its blocks.

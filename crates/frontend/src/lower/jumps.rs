@@ -39,6 +39,9 @@ impl<'a> Step<'a> {
             Stmt::If { then, otherwise, .. } => {
                 [then, otherwise].map(|arm| std::slice::from_ref(&**arm)).into()
             }
+            Stmt::Try { body, handlers, .. } => {
+                [body, handlers].map(|arm| std::slice::from_ref(&**arm)).into()
+            }
             Stmt::Loop(source) => vec![std::slice::from_ref(&source.body)],
             Stmt::Switch { sections, .. } => sections.iter().map(|section| &section.body[..]).collect(),
             _ => Vec::new(),

@@ -19,19 +19,25 @@ pub(super) struct Cleanup {
 struct Object {
     address: Value,
     destructor: DeclId,
+    /// What that takes after the address.
+    argument: Option<Value>,
     /// For one made in an arm of a conditional: whether it was.
     flag: Option<Value>,
 }
 
 impl Object {
     fn end(self, b: &mut Builder) {
-        let Some(flag) = self.flag else { return destroy(b, self.address, self.destructor) };
+        let call = |b: &mut Builder| match self.argument {
+            Some(argument) => b.effect(Op::CallOriginal(self.destructor), &[self.address, argument]),
+            None => destroy(b, self.address, self.destructor),
+        };
+        let Some(flag) = self.flag else { return call(b) };
         let made = b.load(flag);
-        b.when(made, |b| destroy(b, self.address, self.destructor));
+        b.when(made, call);
     }
 
     fn guard(self, b: &mut Builder) -> Cleanup {
-        let watched: Vec<Value> = [self.address].into_iter().chain(self.flag).collect();
+        let watched: Vec<Value> = [self.address].into_iter().chain(self.argument).chain(self.flag).collect();
         let destructor = b.block(|b| {
             self.end(b);
             Vec::new()
@@ -68,8 +74,19 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    pub(super) fn destroy_at_exit(&mut self, address: Value, destructor: FunctionIndex, when: Destruction) {
-        let object = Object { address, destructor: self.callee(destructor), flag: None };
+    pub(super) fn call_at_exit(&mut self, function: DeclId, address: Value, argument: Value) {
+        let object = Object { address, destructor: function, argument: Some(argument), flag: None };
+        self.scoped.push(object.guard(&mut self.b));
+    }
+
+    pub(super) fn destroy_at_exit(
+        &mut self,
+        address: Value,
+        destructor: FunctionIndex,
+        argument: Option<Value>,
+        when: Destruction,
+    ) {
+        let object = Object { address, destructor: self.callee(destructor), argument, flag: None };
         let object_at_exit = (when != Destruction::OnException).then_some(object);
         let unless = (when == Destruction::UnlessReturned).then_some(self.exits.returned);
         self.scoped.push(Cleanup { object: object_at_exit, unless, ..object.guard(&mut self.b) });
@@ -81,8 +98,35 @@ impl<'a> Lowerer<'a> {
             return self.initialise(address, part).map(|()| None);
         };
         self.initialise(address, value)?;
-        let object = Object { address, destructor: self.callee(*destructor), flag: None };
+        let object = Object { address, destructor: self.callee(*destructor), argument: None, flag: None };
         Ok(Some(Cleanup { object: None, ..object.guard(&mut self.b) }))
+    }
+
+    /// Makes the elements from `start` up to `end`. If that throws, all before the one in hand are destroyed.
+    pub(super) fn make_elements(
+        &mut self,
+        first: Value,
+        [start, end]: [Value; 2],
+        destructor: Option<FunctionIndex>,
+        make: impl FnOnce(&mut Self, Value) -> Lowered<()>,
+    ) -> Lowered<()> {
+        let Some(destructor) = destructor.map(|index| self.callee(index)) else {
+            return self.for_each_index(start, end, make);
+        };
+        let made = self.b.local(Ty::LONG, Some("made".into()));
+        self.b.store(made, start);
+        let undo = self.b.block(|b| {
+            let count = b.load(made);
+            destroy_elements(b, first, count, destructor);
+            Vec::new()
+        });
+        let guard = self.b.guard(&[first, made], undo);
+        self.for_each_index(start, end, |this, index| {
+            this.b.store(made, index);
+            make(this, index)
+        })?;
+        self.b.effect(Op::Dismiss, &[guard]);
+        Ok(())
     }
 
     pub(super) fn on_exception(&mut self, handler: &'a [Stmt]) -> Lowered<()> {
@@ -93,18 +137,9 @@ impl<'a> Lowerer<'a> {
         if !exits.is_empty() {
             return self.unsupported("a jump out of a handler");
         }
-        self.guard_scope(&in_scope, handler);
-        Ok(())
-    }
-
-    /// A guard that watches nothing marks a `try` block, for `catches`.
-    pub(super) fn catch(&mut self) {
-        self.guard_scope(&[], Block::default());
-    }
-
-    fn guard_scope(&mut self, watched: &[Value], handler: Block) {
-        let guard = self.b.guard(watched, handler);
+        let guard = self.b.guard(&in_scope, handler);
         self.scoped.push(Cleanup { object: None, unless: None, guard, pos: self.b.pos.clone() });
+        Ok(())
     }
 
     pub(super) fn temporary(
@@ -121,7 +156,7 @@ impl<'a> Lowerer<'a> {
         let [no, yes] = [false, true].map(|truth| self.b.bool(truth));
         let cleanup = self.b.at_depth(self.expression_depth, |b| {
             flag.inspect(|&flag| b.store(flag, no));
-            Object { address, destructor, flag }.guard(b)
+            Object { address, destructor, argument: None, flag }.guard(b)
         });
         flag.inspect(|&flag| self.b.store(flag, yes));
         if extended {
@@ -137,8 +172,13 @@ pub(super) fn destroy(b: &mut Builder, address: Value, destructor: DeclId) {
     let Some((_, length)) = b.types().array(b.ty(address).pointee()) else {
         return b.effect(Op::CallOriginal(destructor), &[address]);
     };
-    let (first, start, end) = (b.decay(address), b.int(Ty::LONG, 0), b.int(Ty::LONG, length as i64));
-    b.count(start, end, true, |b, index| {
+    let (first, count) = (b.decay(address), b.int(Ty::LONG, length as i64));
+    destroy_elements(b, first, count, destructor);
+}
+
+pub(super) fn destroy_elements(b: &mut Builder, first: Value, count: Value, destructor: DeclId) {
+    let start = b.int(Ty::LONG, 0);
+    b.count(start, count, true, |b, index| {
         let element = b.index(first, index);
         destroy(b, element, destructor);
     });

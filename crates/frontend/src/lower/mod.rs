@@ -1,12 +1,13 @@
 //! Lowers the exported tree to IR. References, constructors, destructors, lambdas, `switch` and early exits
 //! all end here.
 
+mod bit_fields;
 mod calls;
-mod catches;
 mod complex;
 mod conflicts;
 mod cuda;
 mod dispatch;
+mod exceptions;
 mod expressions;
 mod forms;
 mod given;
@@ -18,6 +19,7 @@ mod lengths;
 mod library;
 mod lifetimes;
 mod marks;
+mod member_pointers;
 mod numbers;
 mod objects;
 mod openmp;
@@ -27,6 +29,7 @@ mod root;
 mod rule_lengths;
 mod rules;
 mod solvers;
+mod sorting;
 mod stand_ins;
 mod state;
 mod statements;
@@ -71,13 +74,13 @@ pub fn lower(linked: &Linked, options: LowerOptions) -> Result<Program, Box<Diag
         };
         request.function = module.declarations.push(wrapper);
     }
-    let mut signatures = Vec::new();
+    let mut added = Added::default();
     let mut lower_body = |id: DeclId| match &module.declarations[id].body {
         _ if id != requested && id == request.function => {
-            Lowerer::new(linked, &module, &translations, recipe, requested, &mut signatures).wrapper(&request)
+            Lowerer::new(linked, &module, &translations, recipe, requested, &mut added).wrapper(&request)
         }
         Err(Missing::Definition | Missing::Replaced(_)) if (id.as_u32() as usize) < linked_count => {
-            Lowerer::new(linked, &module, &translations, recipe, id, &mut signatures).function()
+            Lowerer::new(linked, &module, &translations, recipe, id, &mut added).function()
         }
         replaced => Err(replaced.clone().expect_err("nothing has been lowered yet")),
     };
@@ -94,7 +97,7 @@ pub fn lower(linked: &Linked, options: LowerOptions) -> Result<Program, Box<Diag
             own => *own = body,
         }
     }
-    for signature in signatures {
+    for signature in added.signatures {
         module.declarations.push(signature);
     }
     for function in functions.values_mut() {
@@ -108,7 +111,7 @@ pub fn lower(linked: &Linked, options: LowerOptions) -> Result<Program, Box<Diag
     }
     examine_effects(&mut module, &request, &functions);
     functions.values_mut().for_each(|function| conflicts::remove_marks(&mut function.body));
-    catches::keep_catchers_compiled(&mut module, &mut functions);
+    exceptions::follow(&mut module, &mut functions, added.tries);
     solvers::detach_solvers(&mut module, &mut functions);
     solvers::rank_probes(&mut functions);
     guards::drop_needless_guards(&module, &request, &mut functions);
@@ -132,6 +135,14 @@ fn examine_effects(module: &mut Module, request: &Request, functions: &Functions
 
 type Lowered<T> = Result<T, Missing>;
 
+/// What lowering functions leaves beside their bodies.
+#[derive(Default)]
+struct Added {
+    /// Declarations made up for calls through pointers and of the runtime. They follow the module's own.
+    signatures: Vec<Declaration>,
+    tries: exceptions::Tries,
+}
+
 struct Lowerer<'a> {
     linked: &'a Linked,
     /// The source that holds the body.
@@ -145,8 +156,7 @@ struct Lowerer<'a> {
     is_exact: bool,
     source: &'a tree::Function,
     origin: DeclId,
-    /// Declarations made up for calls through pointers. They follow the module's own.
-    signatures: &'a mut Vec<Declaration>,
+    added: &'a mut Added,
     b: Builder<'a>,
     addresses: FxHashMap<tree::LocalIndex, Value>,
     this: Option<Value>,
@@ -177,7 +187,7 @@ impl<'a> Lowerer<'a> {
         translations: &'a [Translation],
         recipe: &'a Recipe,
         origin: DeclId,
-        signatures: &'a mut Vec<Declaration>,
+        added: &'a mut Added,
     ) -> Lowerer<'a> {
         let defined = linked.entity(origin).defined;
         let (source, translation) = (linked.function(defined), &translations[defined.0]);
@@ -196,7 +206,7 @@ impl<'a> Lowerer<'a> {
             is_exact: false,
             source,
             origin,
-            signatures,
+            added,
             b,
             addresses: FxHashMap::default(),
             this: None,

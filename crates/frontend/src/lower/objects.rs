@@ -2,7 +2,8 @@
 
 use gradsmith_ir::*;
 
-use super::lifetimes::destroy;
+use super::lifetimes::{destroy, destroy_elements};
+use super::member_pointers::{MEMBER_OFFSET, NO_MEMBER};
 use super::{Lowered, Lowerer};
 use crate::tree::{Construct, Expr, FunctionIndex, Kind};
 
@@ -65,16 +66,28 @@ impl<'a> Lowerer<'a> {
                 }
                 self.b.store(field, chosen);
             }
-            Kind::Throw(_) | Kind::ThrowUnnamed { .. } => drop(self.evaluate(expr)?),
+            Kind::Throw(_) | Kind::ThrowUnnamed { .. } | Kind::Rethrow(_) => drop(self.evaluate(expr)?),
+            Kind::MoveMember { pointer, by } => self.move_member(address, pointer, *by)?,
             Kind::Call(call) => drop(self.call(call, Some(address))?),
             Kind::CallIndirect { .. } => drop(self.call_indirect(expr, Some(address))?),
             Kind::Construct(construct) => self.construct(address, construct)?,
             Kind::Fields(fields) => {
                 let outer = self.aggregate.replace(address);
                 let mut finished = Vec::new();
+                // Setting a bit-field reads those that share its bytes.
+                for (index, _) in fields.iter().filter(|(_, own)| matches!(*own.kind, Kind::IntoBits { .. }))
+                {
+                    let storage = self.b.field(address, *index);
+                    self.zero(storage);
+                }
                 for (index, value) in fields {
                     let field = self.b.field(address, *index);
-                    finished.extend(self.initialise_part(field, value)?);
+                    if let Kind::IntoBits { value, bits } = &*value.kind {
+                        let value = self.value(value)?;
+                        self.write_bits(field, *bits, value);
+                    } else {
+                        finished.extend(self.initialise_part(field, value)?);
+                    }
                 }
                 self.clean_up(finished);
                 self.aggregate = outer;
@@ -96,11 +109,12 @@ impl<'a> Lowerer<'a> {
     }
 
     fn initialise_elements(&mut self, first: Value, length: Value, expr: &'a Expr) -> Lowered<()> {
-        let (listed, rest) = match &*expr.kind {
+        let (listed, rest, destructor) = match &*expr.kind {
             Kind::Same(inner) => return self.initialise_elements(first, length, inner),
             Kind::Uninitialised => return Ok(()),
-            Kind::Elements { listed, rest } => (listed.as_slice(), rest.as_ref()),
-            Kind::Zero | Kind::Construct(_) => (&[][..], Some(expr)),
+            Kind::Elements { listed, rest, destructor } => (listed.as_slice(), rest.as_ref(), *destructor),
+            Kind::Zero => (&[][..], Some(expr), None),
+            Kind::Construct(construct) => (&[][..], Some(expr), construct.destructor),
             _ => return self.unsupported("this kind of initialiser"),
         };
         let mut finished = Vec::new();
@@ -112,7 +126,7 @@ impl<'a> Lowerer<'a> {
         self.clean_up(finished);
         let Some(rest) = rest else { return Ok(()) };
         let start = self.b.int(Ty::LONG, listed.len() as i64);
-        self.for_each_index(start, length, |this, index| {
+        self.make_elements(first, [start, length], destructor, |this, index| {
             let element = this.b.index(first, index);
             let outer = this.element_index.replace(index);
             if matches!(*rest.kind, Kind::Zero) {
@@ -125,7 +139,7 @@ impl<'a> Lowerer<'a> {
         })
     }
 
-    fn for_each_index(
+    pub(super) fn for_each_index(
         &mut self,
         start: Value,
         end: Value,
@@ -143,14 +157,16 @@ impl<'a> Lowerer<'a> {
     fn construct(&mut self, address: Value, construct: &'a Construct) -> Lowered<()> {
         if self.b.types().array(self.b.ty(address).pointee()).is_some() {
             let ((first, length), start) = (self.elements_of(address), self.b.int(Ty::LONG, 0));
-            return self.for_each_index(start, length, |this, index| {
+            return self.make_elements(first, [start, length], construct.destructor, |this, index| {
                 let element = this.b.index(first, index);
                 this.full_expression(|this| this.construct(element, construct))
             });
         }
         let mut args = self.operands(&construct.arguments, construct.order)?;
-        if construct.zero_first {
-            self.zero(address);
+        args.extend(construct.tables.as_ref().map(|tables| self.value(tables)).transpose()?);
+        for &(offset, ty) in &construct.zeroed {
+            let part = self.b.view(address, offset, self.types[ty]);
+            self.zero(part);
         }
         args.insert(0, address);
         self.call_with(self.callee(construct.constructor), args).map(drop)
@@ -191,7 +207,16 @@ impl<'a> Lowerer<'a> {
     }
 
     fn zero(&mut self, address: Value) {
-        self.b.for_each_part(&[address], &mut |b, parts| b.zero_part(parts[0]));
+        self.b.for_each_part(&[address], &mut |b, parts| {
+            let ty = b.ty(parts[0]).pointee();
+            match b.types().def(ty) {
+                Some(TypeDef::Int { name, .. }) if name == MEMBER_OFFSET => {
+                    let null = b.int(ty, NO_MEMBER);
+                    b.store(parts[0], null)
+                }
+                _ => b.zero_part(parts[0]),
+            }
+        });
     }
 
     pub(super) fn allocate(&mut self, allocator: Allocator, element: Ty, length: Value) -> Value {
@@ -206,6 +231,7 @@ impl<'a> Lowerer<'a> {
         ty: Ty,
         address: Option<&'a Expr>,
         length: Option<&'a Expr>,
+        is_counted: bool,
         value: Option<&'a Expr>,
     ) -> Lowered<Value> {
         let length = length.map(|length| self.value(length)).transpose()?;
@@ -213,6 +239,16 @@ impl<'a> Lowerer<'a> {
             (Some(address), _) => {
                 let address = self.value(address)?;
                 self.b.convert(address, ty.pointer())
+            }
+            (None, Some(length)) if is_counted => {
+                let (ahead, b) = (room_for_count(self.b.types(), ty), &mut self.b);
+                let [length, size] = [Ty::LONG, Ty::SIZE].map(|ty| b.convert(length, ty));
+                let bytes = b.with_number(BinaryOp::Mul, size, b.types().size(ty) as i64);
+                let bytes = b.with_number(BinaryOp::Add, bytes, ahead);
+                let block = b.value(Op::Allocate(Allocator::NewArray), &[bytes], Ty::VOID.pointer());
+                let count = b.view(block, ahead - COUNT_BYTES, Ty::LONG);
+                b.store(count, length);
+                b.view(block, ahead, ty)
             }
             (None, Some(length)) => self.allocate(Allocator::NewArray, ty, length),
             (None, None) => {
@@ -244,9 +280,28 @@ impl<'a> Lowerer<'a> {
         }
         if let Some(destructor) = destructor.map(|index| self.callee(index)) {
             let exists = self.b.convert(pointer, Ty::BOOL);
+            if is_array {
+                self.b.when(exists, |b| delete_counted(b, pointer, destructor));
+                return Ok(());
+            }
             self.b.when(exists, |b| destroy(b, pointer, destructor));
         }
         self.b.effect(Op::Free(if is_array { Allocator::NewArray } else { Allocator::New }), &[pointer]);
         Ok(())
     }
+}
+
+/// `new[]` keeps the number of objects that have destructors right before the first.
+const COUNT_BYTES: i64 = 8;
+
+fn room_for_count(types: &Types, element: Ty) -> i64 {
+    COUNT_BYTES.max(types.align(element) as i64)
+}
+
+fn delete_counted(b: &mut Builder, first: Value, destructor: DeclId) {
+    let count = b.view(first, -COUNT_BYTES, Ty::LONG);
+    let count = b.load(count);
+    destroy_elements(b, first, count, destructor);
+    let block = b.view(first, -room_for_count(b.types(), b.ty(first).pointee()), Ty::CHAR);
+    b.effect(Op::Free(Allocator::NewArray), &[block]);
 }

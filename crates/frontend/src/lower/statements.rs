@@ -3,6 +3,7 @@
 
 use gradsmith_ir::*;
 
+use super::bit_fields::bits_of;
 use super::lifetimes::Cleanup;
 use super::{Lowered, Lowerer};
 use crate::tree::{self, Expr, Stmt};
@@ -147,23 +148,24 @@ impl<'a> Lowerer<'a> {
             }
             Stmt::Initialise { place, value } => self.full_expression(|this| {
                 let address = this.value(place)?;
-                this.initialise(address, value)
+                if bits_of(place).is_none() {
+                    return this.initialise(address, value);
+                }
+                let value = this.value(value)?;
+                this.write(place, address, value);
+                Ok(())
             })?,
-            Stmt::DestroyAtExit { place, destructor, when } => {
+            Stmt::DestroyAtExit { place, destructor, tables, when } => {
                 let address = self.value(place)?;
-                self.destroy_at_exit(address, *destructor, *when);
+                let tables = tables.as_ref().map(|tables| self.value(tables)).transpose()?;
+                self.destroy_at_exit(address, *destructor, tables, *when);
             }
-            Stmt::Catch(at) => {
+            Stmt::Try { body, exception, handlers, at } => {
                 self.b.pos = self.pos(*at);
-                self.catch();
+                return self.try_statement(body, *exception, handlers);
             }
+            Stmt::Caught { exception, is_read } => self.caught(*exception, *is_read)?,
             Stmt::OnException(handler) => self.on_exception(handler)?,
-            Stmt::InstallVtable { offset, vtable } => {
-                let slot =
-                    self.b.view(self.this.expect("it is a member function"), *offset, Ty::VOID.pointer());
-                let vtable = self.vtable(self.source_id, *vtable);
-                self.b.store(slot, vtable);
-            }
             Stmt::OpenMp { construct, at } => {
                 self.b.pos = self.pos(*at);
                 self.openmp(construct)?

@@ -144,6 +144,8 @@ fn declaration(linked: &Linked, entity: &Entity, translations: &[Translation]) -
         overloaded: function.overloaded,
         never_returns: function.never_returns,
         never_throws: function.never_throws,
+        catches: false,
+        member_pointer: function.member_pointer.clone(),
         has_known_overrides: false,
         has_no_address_of_its_own: function.has_no_address_of_its_own,
         pointer: types[function.pointer],

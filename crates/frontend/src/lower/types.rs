@@ -6,6 +6,7 @@ use std::sync::Arc;
 use gradsmith_ir::*;
 use rustc_hash::FxHashMap;
 
+use super::member_pointers::MEMBER_OFFSET;
 use crate::tree::{self, Tree, Type, TypeIndex};
 
 pub(super) struct TypeMerger<'a> {
@@ -50,6 +51,7 @@ impl<'a> TypeMerger<'a> {
                 self.table.redefine(Ty::LONG_DOUBLE, TypeDef::Float { name: "long double", bytes: *bytes });
                 Ty::LONG_DOUBLE
             }
+            Type::MemberOffset => self.table.named_integer(MEMBER_OFFSET, 8, true),
             Type::Int { name, bytes, signed } => {
                 let ty = self.table.named_integer(name, *bytes, *signed);
                 self.table.redefine(ty, TypeDef::Int { name: name.clone(), bytes: *bytes, signed: *signed });

@@ -109,7 +109,7 @@ impl Relocate for Op {
             Gpu(GpuOp::Shared { variable, is_shadow: _ }) => variable.relocate(new),
             Gpu(GpuOp::Coordinate(..) | GpuOp::Copy | GpuOp::Fill | GpuOp::AddOverThreads) => {}
             Binary(_) | Compare(_) | Negate | Not | Convert | Select | Math(_) | Chain | Detach | Graft => {}
-            Index | Field(_) | Decay | View(_) | VirtualBase | Distance => {}
+            Index | Field(_) | Decay | View(_) | Displace | Distance => {}
             Local { .. } | Array(_) | Allocate(_) | Free(_) | Own(_) | Disown | Reallocate => {}
             Load | Store | Accumulate | CopyBytes { .. } | FillBytes => {}
             Throw { .. } | Guard | Dismiss | Fail | If | For { .. } | Loop { .. } | Team | GivenTranspose => {
@@ -176,6 +176,8 @@ impl Relocate for Declaration {
             never_throws: _,
             has_known_overrides: _,
             has_no_address_of_its_own: _,
+            catches: _,
+            member_pointer: _,
         } = self;
         at.relocate(new);
         order_conflict.iter_mut().for_each(|conflict| conflict.at.relocate(new));

@@ -101,7 +101,7 @@ spellings! { Op, "an operation":
     "field"(index) [Op::Field(index)],
     "decay" [Op::Decay],
     "view"(bytes) [Op::View(bytes)],
-    "virtual_base" [Op::VirtualBase],
+    "displace" [Op::Displace],
     "distance" [Op::Distance],
 
     "local" [Op::Local { zeroed: false }],
@@ -305,7 +305,9 @@ spellings! { GlobalAccess, "a way to a global":
     "copied"(member, initialiser) [GlobalAccess::Copied { member, initialiser }],
     "linked"(symbol) [GlobalAccess::Linked(symbol)],
     "table_entry"(symbol, offsets) [GlobalAccess::TableEntry { symbol, offsets }],
-    "vtable"(symbol, slot, is_internal) [GlobalAccess::Vtable { symbol, slot, is_internal }],
+    "vtable"(symbol, slot, is_internal, offsets) [GlobalAccess::Vtable { symbol, slot, is_internal, offsets }],
+    "static"(symbol, is_internal, is_thread_local, may_be_absent)
+        [GlobalAccess::Static { symbol, is_internal, is_thread_local, may_be_absent }],
     "unreachable" [GlobalAccess::Unreachable],
 }
 
@@ -536,7 +538,7 @@ properties!(Record {
 properties!(Declaration {
     name, qualified_name, this, system, standard, effect, keeps_state, order_conflict, symbol, source, home, is_pinned,
     syntax, overloaded, never_returns, never_throws, has_known_overrides, has_no_address_of_its_own, pointer, body,
-    replaced_body, lengths, part
+    replaced_body, lengths, part, catches, member_pointer
 } but not { at, parameters, result });
 
 spellings! { Part, "a part of a stand-in":

@@ -88,7 +88,8 @@ impl Verifier<'_> {
                 Some((element, _)) => plain(&[Pointer], &[Is(element.pointer())]),
                 None => Err("its argument points to no array".into()),
             },
-            Op::View(_) | Op::VirtualBase => plain(&[Pointer], &[Pointer]),
+            Op::View(_) => plain(&[Pointer], &[Pointer]),
+            Op::Displace => plain(&[Pointer, Integer], &[Pointer]),
             Op::Distance => plain(&[Pointer, Is(first)], &[Integer]),
 
             Op::Local { .. } | Op::Array(_) | Op::Gpu(GpuOp::Shared { .. }) => plain(&[], &[Pointer]),

@@ -20,7 +20,7 @@ pub(super) fn is_known_early(
             Op::Binary(op) => matches!(op, BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul),
             Op::Convert | Op::Compare(_) => !old.values().ty(args[0]).is_float(),
             Op::Select => !old.values().ty(args[1]).is_float(),
-            op => op.is_address() && op != Op::VirtualBase,
+            op => op.is_address() && op != Op::Displace,
         };
         *steps += 1;
         is_given(value)

@@ -93,7 +93,7 @@ impl Marker<'_> {
                 let is_kept_in_sight = match inst.op {
                     Op::Convert | Op::Compare(_) | Op::Distance => true,
                     Op::Call(callee) => self.unused.get(&callee).is_some_and(|unused| unused[position]),
-                    op => op.is_address() && op != Op::VirtualBase,
+                    op => op.is_address() && op != Op::Displace,
                 };
                 if inst.op.effects().scalar_address() == Some(position) {
                     self.check(arg, &inst.pos, &mut insts, &mut shared);

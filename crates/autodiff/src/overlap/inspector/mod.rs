@@ -226,7 +226,10 @@ impl<'i, 'a> Inspector<'i, 'a> {
             Const::Global(id)
                 if matches!(
                     module.globals[id].access,
-                    GlobalAccess::Named(_) | GlobalAccess::Linked(_) | GlobalAccess::Copied { .. }
+                    GlobalAccess::Named(_)
+                        | GlobalAccess::Linked(_)
+                        | GlobalAccess::Copied { .. }
+                        | GlobalAccess::Static { .. }
                 ) =>
             {
                 let is_requests = std::ptr::eq(frame.instances, self.context.instances);
@@ -348,7 +351,7 @@ impl<'i, 'a> Inspector<'i, 'a> {
             Op::Binary(BinaryOp::Div | BinaryOp::Rem) => {
                 self.b.values.as_int(values[1]).is_none_or(|divisor| divisor <= 0)
             }
-            op => op == Op::VirtualBase,
+            _ => false,
         };
         // A length may be a square root. Other arithmetic on floats might round differently.
         if (ty.is_float() && !matches!(inst.op, Op::Convert | Op::Math(Math::Sqrt)))
