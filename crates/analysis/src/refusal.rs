@@ -125,6 +125,10 @@ pub fn without_body(module: &Module, callee: DeclId, pos: Pos, is_virtual: bool)
             format!("`{name}` is defined in more than one source: {}", sources.join(", ")),
             "name only the sources of one program, or give each program a folder of its own",
         ),
+        _ if name.starts_with("MPI_") => (
+            format!("no derivative is known for this call of `{name}`, which may move differentiated values"),
+            "docs/mpi.md lists the calls that have one; their buffers must be pointers to `float` or `double` where the call is written, and the source must be C++",
+        ),
         _ if declaration.standard => (
             format!("no derivative is known for `{name}`, which may read or write differentiated values"),
             "compute this with other functions, or keep differentiated values out of its reach",

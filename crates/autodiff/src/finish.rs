@@ -1,4 +1,4 @@
-//! What an entry does ahead of its derivative. It is added after the last passes, which have no work there.
+//! What an entry does around its derivative. It is added after the last passes, which have no work there.
 
 use cranelift_entity::EntityRef;
 use gradsmith_analysis::statics_of;
@@ -14,12 +14,33 @@ impl Derivative {
         self.add_pattern(module, request);
         self.prepend(module, request, |b, params| check_lengths(b, request, params));
         let reached = callees_first(&self.functions, [self.entry]);
-        if reached.into_iter().any(|id| !statics_of(module, &self.functions[id]).is_empty()) {
+        let has_statics = reached.iter().any(|&id| !statics_of(module, &self.functions[id]).is_empty());
+        let mut steps = Vec::new();
+        for &id in &reached {
+            self.functions[id].body.walk(&mut |inst| steps.extend(module.message_step(inst.op)));
+        }
+        let mut at_end = Vec::new();
+        if !steps.is_empty() {
+            let (spec, has_pairs) = (
+                request.recipe.spec,
+                steps.iter().any(|own| matches!(own, MessageStep::Send | MessageStep::Receive)),
+            );
+            self.prepend(module, request, |b, _| {
+                let args = [b.int(Ty::INT, 1 << spec.order), b.bool(spec.is_reversed), b.bool(has_pairs)];
+                b.runtime("messages::begin", true, &args, Ty::VOID);
+            });
+            at_end.push(Op::Runtime { name: "messages::end", takes_tape: false });
+        }
+        if has_statics {
             let fence = Op::Runtime { name: "statics::fence", takes_tape: false };
             self.prepend(module, request, |b, _| b.effect(fence, &[]));
-            let last = module.inst(fence, Vec::new(), Vec::new(), Pos::at(request.at));
-            self.functions[self.entry].body.insts.push(last);
+            at_end.push(fence);
         }
+        at_end.extend(
+            module.starts_threads.then_some(Op::Runtime { name: "team::require_joined", takes_tape: true }),
+        );
+        let last = at_end.into_iter().map(|op| module.inst(op, Vec::new(), Vec::new(), Pos::at(request.at)));
+        self.functions[self.entry].body.insts.extend(last);
     }
 
     /// Returns the new id of the last of them.

@@ -17,19 +17,25 @@ pub(crate) enum Header {
     Graph,
     Lanes,
     Lengths,
+    Messages,
     Numbers,
     Overlap,
     Patterns,
     Primitives,
     Statics,
     Team,
+    TeamThreads,
     Throwing,
     Watch,
 }
 
 impl Header {
     pub fn stem(self) -> String {
-        if self == Header::EigenSparse { "eigen_sparse".into() } else { format!("{self:?}").to_lowercase() }
+        match self {
+            Header::EigenSparse => "eigen_sparse".into(),
+            Header::TeamThreads => "team_threads".into(),
+            _ => format!("{self:?}").to_lowercase(),
+        }
     }
 
     /// None for what each unit has, or each that is checked.
@@ -40,6 +46,7 @@ impl Header {
             "cuda" => Header::Cuda,
             "graph" | "long_graph" => Header::Graph,
             "lengths" => Header::Lengths,
+            "messages" => Header::Messages,
             "numbers" => Header::Numbers,
             "overlap" => Header::Overlap,
             "patterns" => Header::Patterns,
@@ -69,6 +76,7 @@ impl Header {
         let hooks = &request.recipe.hooks;
         let mut needed = BTreeSet::from_iter(is_on_gpu.then_some(Header::Cuda));
         needed.extend(matches!(function.kind, FunctionKind::PatternScout).then_some(Header::Patterns));
+        needed.extend(module.starts_threads.then_some(Header::TeamThreads));
         needed.extend(hooks.finish.map(|_| Header::Watch));
         function.body.for_each_use(&mut |value| {
             let Some(&Const::Global(id)) = function.values.constant(value) else { return };

@@ -98,6 +98,10 @@ pub const RUNTIME_HEADERS: &[(&str, &str)] = headers![
     "gradsmith/matrix_view.h",
     "gradsmith/members.h",
     "gradsmith/memory.h",
+    "gradsmith/message_channel.h",
+    "gradsmith/message_collectives.h",
+    "gradsmith/message_layout.h",
+    "gradsmith/messages.h",
     "gradsmith/notes.h",
     "gradsmith/numbers.h",
     "gradsmith/nvcc_host.h",
@@ -120,6 +124,7 @@ pub const RUNTIME_HEADERS: &[(&str, &str)] = headers![
     "gradsmith/team.h",
     "gradsmith/team_loop.h",
     "gradsmith/team_range.h",
+    "gradsmith/team_threads.h",
     "gradsmith/throwing.h",
     "gradsmith/watch.h",
 ];

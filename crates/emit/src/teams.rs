@@ -15,13 +15,26 @@ impl Writer<'_> {
             [] => String::new(),
             _ => format!(" {head}{})", names.join(", ")),
         };
-        let clauses = clause("firstprivate(", &self.scalars_given_to(inst)) + &clause("reduction(+ : ", sums);
-        self.lines.extend([
-            "{".into(),
-            format!("team::Region {region}({}, {threads});", self.tape),
-            format!("GRADSMITH_OMP(parallel num_threads({threads}){clauses}) {{"),
-            format!("Tape {tape}({region}.enter());"),
-        ]);
+        let mut end = Vec::new();
+        self.lines.push("{".into());
+        if self.speller.module.starts_threads {
+            let totals: Vec<String> = sums.iter().map(|_| self.names.declare(Some("total"))).collect();
+            let pairs = || totals.iter().zip(sums);
+            self.lines.extend(pairs().map(|(total, sum)| format!("auto* const {total} = &{sum};")));
+            self.lines.push(format!("team::run({}, {threads}, [&](Tape& {tape}) {{", self.tape));
+            self.lines.extend(pairs().map(|(total, sum)| format!("auto {sum} = decltype(+*{total})();")));
+            end.extend(pairs().map(|(total, sum)| format!("team::add_atomically({total}, {sum});")));
+            end.push("});".into());
+        } else {
+            let clauses =
+                clause("firstprivate(", &self.scalars_given_to(inst)) + &clause("reduction(+ : ", sums);
+            self.lines.extend([
+                format!("team::Region {region}({}, {threads});", self.tape),
+                format!("GRADSMITH_OMP(parallel num_threads({threads}){clauses}) {{"),
+                format!("Tape {tape}({region}.enter());"),
+            ]);
+            end.push("}".into());
+        }
         if self.uses[thread] > 0 {
             let name = self.new_name(thread);
             let named = self.bind(name, &Expr::atom(format!("team::thread({tape})"), Ty::INT));
@@ -30,7 +43,7 @@ impl Writer<'_> {
         let outer = std::mem::replace(&mut self.tape, tape);
         write_body(self);
         self.tape = outer;
-        self.lines.extend(["}".into(), "}".into()]);
+        self.lines.extend(end.into_iter().chain(["}".into()]));
     }
 
     /// With copies of these, the compiler knows that no store changes them.

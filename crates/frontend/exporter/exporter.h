@@ -315,6 +315,13 @@ class FunctionExporter {
   Json handlerBody(const CXXCatchStmt* handler, const std::string& type);
   Json caughtException(SourceLocation at);
 
+  // boost.cpp
+  std::optional<Json> bodyForBoost();
+  Json callOf(const FunctionDecl* callee, Version wanted, Array passed);
+
+  // messages.cpp
+  std::optional<Json> message(const CallExpr* expr);
+
   // sorting.cpp
   std::optional<Json> sorting(const CallExpr* expr);
 

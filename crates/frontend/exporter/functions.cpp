@@ -98,7 +98,7 @@ Json FunctionExporter::run() {
       {"overloaded",
        (!overloads.empty() && !overloads.isSingleResult()) || function->getPrimaryTemplate() != nullptr},
       {"ignores_varargs", ignoresVarargs(function)},
-      {"never_returns", function->isNoReturn()},
+      {"never_returns", function->isNoReturn() || raisesBoostError(function)},
       {"never_throws", neverThrows(function)},
       {"pointer", tables.type(method && method->isInstance() ? context.VoidPtrTy
                                                              : context.getPointerType(function->getType()))},
@@ -127,7 +127,9 @@ Json FunctionExporter::run() {
   for (const CXXRecordDecl* record : exposed) keys.push_back(tables.typeKey(typeOf(record)));
   described["exposes"] = std::move(keys);
   described["seal"] = seal();
-  described["part"] = partOf(function);
+  described["part"] = version == Version::Compiled ? tagged("Routine", Object{{"owns", false}})
+                      : version == Version::Solver ? "Solver"
+                                                   : partOf(function);
   described["threading"] = threading();
   described["local_alignment"] = localAlignment;
   described["locals"] = std::move(locals);
@@ -149,7 +151,7 @@ Json FunctionExporter::callOfStandIn() {
     const QualType self = standIn->getParamDecl(0)->getType();
     arguments.insert(arguments.begin(), node(self, false, at, method->isStatic() ? "Zero" : "This"));
     // An open decomposition gives its factors tangents of their own.
-    if (version != Version::Sealed && !method->isStatic()) exposed.insert(sealedClass(method->getParent()));
+    if (version != Version::Sealed && !method->isStatic() && !isStandard(method)) exposed.insert(sealedClass(method->getParent()));
   }
   const QualType result = function->getReturnType();
   Json call = node(result.getNonReferenceType(), result->isReferenceType(), at,
@@ -247,6 +249,8 @@ bool FunctionExporter::staysCompiled() const {
 
 Json FunctionExporter::body() {
   if (standIn) return callOfStandIn();
+  if (version == Version::Compiled) return nullptr;
+  if (std::optional<Json> ruled = bodyForBoost()) return std::move(*ruled);
   if (!function->doesThisDeclarationHaveABody() || !function->getBody() || staysCompiled()) return nullptr;
   if (const auto excess = excessOf(function)) return unsupportedStatement(excess->at, excess->what);
   // A stand-in that did not compile may have left it behind.

@@ -33,6 +33,13 @@ constexpr std::pair<llvm::StringLiteral, llvm::StringLiteral> kSequels[] = {
     {"Eigen/SVD", "eigen_svd.h"},
     {"Eigen/SparseCore", "eigen_sparse.h"},
     {"gradsmith/implicit.h", "implicit.h"},
+    {"boost/math/special_functions/math_fwd.hpp", "boost_functions.h"},
+    {"boost/math/tools/roots.hpp", "boost_roots.h"},
+    {"boost/math/tools/toms748_solve.hpp", "boost_roots.h"},
+    {"boost/math/tools/minima.hpp", "boost_roots.h"},
+    {"bits/std_thread.h", "threads.h"},
+    {"/future", "futures.h"},
+    {"/mpi.h", "messages.h"},
 };
 
 }  // namespace
@@ -52,7 +59,7 @@ void adaptHeader(llvm::StringRef path, std::string& contents) {
     if (path.take_back(file.size()) != file) continue;
     // Inside its guard, since a module may be included again before it is complete. Ours ends with others.
     const size_t end =
-        contents.rfind(file.take_front(6) == "Eigen/" ? "\n#endif" : "\n#endif  // GRADSMITH_");
+        contents.rfind(file.starts_with("gradsmith/") ? "\n#endif  // GRADSMITH_" : "\n#endif");
     if (end != std::string::npos)
       contents.insert(end, "\n#include \"" GRADSMITH_STAND_INS "/" + sequel.str() + "\"");
   }

@@ -1,6 +1,6 @@
 // Calls, and the making and ending of objects.
 #include "clang/Basic/TargetInfo.h"
-#include "exporter.h"
+#include "stand_ins.h"
 
 namespace gradsmith {
 
@@ -21,6 +21,7 @@ Json FunctionExporter::call(const CallExpr* expr) {
                         habits.of(expr).order);
   }
   if (std::optional<Json> sorted = sorting(expr)) return std::move(*sorted);
+  if (std::optional<Json> passed = message(expr)) return std::move(*passed);
   // The runtime knows nothing of the handler that generated code is in.
   if (exceptionInHand && isStandard(callee) && callee->getIdentifier() &&
       (callee->getName() == "current_exception" || callee->getName() == "throw_with_nested"))
@@ -66,7 +67,7 @@ Json FunctionExporter::call(const CallExpr* expr) {
     if (isVirtual) tables.noteVirtualCall(method);
   }
   const auto [order, includesObject] = habits.of(expr);
-  Json made = tagged("Call", Object{{"function", tables.function(callee)},
+  Json made = tagged("Call", Object{{"function", tables.function(callee, versionOfCallee(tables.sema, callee, function, version))},
                                     {"object", std::move(object)},
                                     {"arguments", arguments(args)},
                                     {"is_virtual", isVirtual},

@@ -73,12 +73,13 @@ class Trial {
   bool checksAccess;
 };
 
-FunctionDecl* resolve(Sema& sema, DeclContextLookupResult named, llvm::ArrayRef<QualType> types) {
+// One that `forwards` takes rvalues as such.
+FunctionDecl* resolve(Sema& sema, DeclContextLookupResult named, llvm::ArrayRef<QualType> types, bool forwards) {
   ASTContext& context = sema.getASTContext();
   const SourceLocation at = named.front()->getLocation();
   std::vector<Expr*> arguments;
   for (QualType type : types)
-    arguments.push_back(new (context) OpaqueValueExpr(at, type.getNonReferenceType(), VK_LValue));
+    arguments.push_back(new (context) OpaqueValueExpr(at, type.getNonReferenceType(), type->isRValueReferenceType() && forwards ? VK_XValue : VK_LValue));
   OverloadCandidateSet set(at, OverloadCandidateSet::CSK_Normal);
   for (NamedDecl* decl : named)
     if (auto* pattern = dyn_cast<FunctionTemplateDecl>(decl))
@@ -147,37 +148,54 @@ Json partOf(const FunctionDecl* function) {
   const auto [outer, inner] = namespacesOf(function);
   if (function->isExternC()) return tagged("Routine", Object{{"owns", false}});
   if (outer != "gradsmith") return nullptr;
-  if (inner == "stand_in") return "StandIn";
+  const std::string name = function->getNameAsString();
+  if (inner == "stand_in") return name == "run_solver" ? "Solver" : "StandIn";
+  if (inner == "messages") return tagged("Message", isAmong(name, "put pass take send receive") ? name : "other");
   if (inner == "primitive") return tagged("Primitive", text(function->getName()));
   const auto* mark = function->getAttr<AnnotateAttr>();
   return tagged("Routine", Object{{"owns", mark && mark->getAnnotation() == "owns"}});
 }
 
+const FunctionDecl* findOwn(Sema& sema, llvm::ArrayRef<llvm::StringRef> scope, llvm::StringRef name,
+                            llvm::ArrayRef<QualType> types) {
+  ASTContext& context = sema.getASTContext();
+  const NamespaceDecl* space = ownNamespace(context, scope);
+  if (!space) return nullptr;
+  const DeclContextLookupResult named = space->lookup(&context.Idents.get(name));
+  if (named.empty()) return nullptr;
+  const Trial trial(sema);
+  FunctionDecl* found = resolve(sema, named, types, scope.back() == "threads");
+  if (!found || isIntrinsic(found)) return found;
+  if (!found->isDefined()) sema.InstantiateFunctionDefinition(found->getLocation(), found, /*Recursive=*/true);
+  return found->isDefined() && !found->isInvalidDecl() && !trial.hasFailed() ? found : nullptr;
+}
+
 const FunctionDecl* findStandIn(Sema& sema, const FunctionDecl* function, bool isSealed) {
   const llvm::StringRef library = namespacesOf(function).first;
-  if ((library != "Eigen" && library != "gradsmith") || !function->getIdentifier() || isOfStandIns(function))
-    return nullptr;
-  ASTContext& context = sema.getASTContext();
-  const NamespaceDecl* scope = ownNamespace(context, {"stand_in", isSealed ? "sealed" : "open"});
   const auto* method = dyn_cast<CXXMethodDecl>(function);
+  ASTContext& context = sema.getASTContext();
+  const bool isOfStd = library == "std" && !isSealed;
   // The exporter reads CUDA as device code too, where there is no library.
-  if (!scope || (isSealed && !method) || (library == "Eigen" && context.getLangOpts().CUDA)) return nullptr;
+  const bool isOfEigen = library == "Eigen" && !context.getLangOpts().CUDA;
+  if ((!isOfStd && !isOfEigen && library != "gradsmith") || (isSealed && !method) || isOfStandIns(function))
+    return nullptr;
   // Two underscores in a row are reserved.
-  const std::string name =
-      (method ? method->getParent()->getName().str() + "_" : "") + function->getName().ltrim('_').str();
-  const DeclContextLookupResult named = scope->lookup(&context.Idents.get(name));
-  if (named.empty()) return nullptr;
+  std::string name = method ? method->getParent()->getName().ltrim('_').str() + "_" : "";
+  if (function->getIdentifier())
+    name += function->getName().ltrim('_');
+  else if (isa<CXXDestructorDecl>(function))
+    name += "destructor";
+  else if (isa<CXXConstructorDecl>(function) && function->getPrimaryTemplate())
+    name += "constructor";
+  else
+    return nullptr;
 
   std::vector<QualType> types;
   if (method)
     types.push_back(method->isStatic() ? context.getPointerType(typeOf(method->getParent()))
                                        : method->getThisType());
   for (const ParmVarDecl* parameter : function->parameters()) types.push_back(parameter->getType());
-  const Trial trial(sema);
-  FunctionDecl* found = resolve(sema, named, types);
-  if (found && !found->isDefined())
-    sema.InstantiateFunctionDefinition(found->getLocation(), found, /*Recursive=*/true);
-  return found && found->isDefined() && !found->isInvalidDecl() && !trial.hasFailed() ? found : nullptr;
+  return findOwn(sema, {"stand_in", isOfStd ? "threads" : isSealed ? "sealed" : "open"}, name, types);
 }
 
 const CXXRecordDecl* sealedClass(const CXXRecordDecl* record) {

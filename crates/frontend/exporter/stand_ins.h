@@ -21,12 +21,21 @@ bool isIntrinsic(const FunctionDecl* function);
 // As `gradsmith_ir::Part` has it.
 Json partOf(const FunctionDecl* function);
 
+// The function with this name, in a namespace below `gradsmith`, that takes just these types.
+const FunctionDecl* findOwn(Sema& sema, llvm::ArrayRef<llvm::StringRef> scope, llvm::StringRef name,
+                            llvm::ArrayRef<QualType> types);
 // A sealed one is right only as long as nothing exposes the factors of the function's class.
 const FunctionDecl* findStandIn(Sema& sema, const FunctionDecl* function, bool isSealed);
 // For one of Eigen's bases, the class that derives from it.
 const CXXRecordDecl* sealedClass(const CXXRecordDecl* record);
 // Whether a function that names this member may see what a sealed stand-in keeps in its tangents.
 bool exposesFactors(const FunctionDecl* function, const FieldDecl* field);
+
+// boost.cpp
+// The version that a call from this function reaches.
+Version versionOfCallee(Sema& sema, const FunctionDecl* callee, const FunctionDecl* caller, Version version);
+// It formats a message, and throws.
+bool raisesBoostError(const FunctionDecl* function);
 
 // Those for BLAS and LAPACK, as definitions of the routines' symbols.
 Array exportLibraryStandIns(Tables& tables);

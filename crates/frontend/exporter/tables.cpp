@@ -173,6 +173,8 @@ Json Tables::describeRecord(const RecordDecl* declared) {
                    {"spelling", text(spelling)},
                    {"key", typeKey(typeOf(declared))},
                    {"is_standard", isStandard(declared)}};
+  // Open MPI's handles lead to these, which hold none of the user's numbers.
+  if (!record && declared->getName().starts_with("ompi_")) described["align"] = 1;
   if (!record || record->isInvalidDecl()) return tagged("Record", std::move(described));
 
   const ASTRecordLayout& layout = context.getASTRecordLayout(record);

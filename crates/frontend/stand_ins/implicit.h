@@ -1,5 +1,6 @@
 // The rule of `gradsmith::implicit`. Newton's step with the residual's Jacobian at the solution, taken on the
 // tangents alone, gains one order each time.
+#include "roots.h"
 #include "views.h"
 
 namespace gradsmith {
@@ -18,7 +19,7 @@ bool factor_lu(Real* matrix, long size, int* swaps) noexcept;
 
 namespace stand_in {
 
-// Lowering knows it by name, and lets no derivative into it.
+// The exporter knows it by name, and lowering lets no derivative into it.
 template <class Real, class Solver>
 void run_solver(Real* y, Solver& solver) {
   solver(y);
@@ -27,12 +28,6 @@ void run_solver(Real* y, Solver& solver) {
 template <class Real, class Solver>
 void run_solver(Real& y, Solver& solver) {
   y = solver();
-}
-
-// It has no tangent yet, but the residual's tests of it are borders all the same.
-template <class Real>
-Real as_unknown(Real y) {
-  return seed(detach(y), Real(0));
 }
 
 template <class Real, class Residual>
@@ -47,23 +42,6 @@ void find_jacobian(View<Real> jacobian, const Real* y, Residual& residual) {
     residual(static_cast<const Real*>(seeded.data), probed.data);
     for (Index i = 0; i < size; ++i) jacobian(i, j) = detach(probe(probed(i)));
   }
-}
-
-template <class Real, class Residual>
-Real slope_at(Real y, Residual& residual) {
-  return detach(probe(Real(residual(seed(y, Real(1))))));
-}
-
-[[noreturn]] inline void stop_as_singular() {
-  stop("gradsmith::implicit has no derivative here, as the Jacobian of its residual is singular");
-}
-
-// Newton's step estimates how far the solver's result is from a root. Without a scale, only a gross miss can
-// be told.
-template <class Real>
-void require_root(Real step, Real size) {
-  if (magnitude(detach(step)) > Real(1e-2) * magnitude(detach(size)) + Real(1e-4))
-    stop("the solver of gradsmith::implicit has not found a root of its residual");
 }
 
 template <class Real>
@@ -108,15 +86,7 @@ void solve_implicitly(Real* y, Index size, Residual& residual, Solver& solver) {
 template <class Real, class Residual, class Solver>
 void solve_implicitly(Real* y, Residual& residual, Solver& solver) {
   run_solver(*y, solver);
-  Real moved = as_unknown(*y);
-  const Real slope = slope_at(moved, residual);
-  for (int round = 0; round < order(); ++round) {
-    const Real left = residual(moved);
-    if (is_active(left) && !(magnitude(slope) > 0)) stop_as_singular();
-    if (is_active(left)) require_root(left / slope, moved);
-    moved = graft(moved, moved - left / slope);
-  }
-  *y = moved;
+  *y = with_slopes_of_root(*y, residual);
 }
 
 }  // namespace open

@@ -32,6 +32,28 @@ Real probe(Real value) noexcept;
 
 [[noreturn]] void stop(const char* message) noexcept;
 
+// Calls `function(argument, thread)` on each of so many threads.
+template <class Argument>
+void in_team(int threads, void (*function)(Argument, int), Argument argument) noexcept;
+
+// The IR's own, in any precision.
+#define OF_ONE(name)    \
+  template <class Real> \
+  Real name(Real) noexcept;
+#define OF_TWO(name)    \
+  template <class Real> \
+  Real name(Real, Real) noexcept;
+// clang-format off
+OF_ONE(sqrt) OF_ONE(cbrt) OF_ONE(exp) OF_ONE(expm1) OF_ONE(log) OF_ONE(log1p) OF_ONE(rint)
+OF_ONE(sin) OF_ONE(cos) OF_ONE(sinh) OF_ONE(cosh) OF_ONE(asinh) OF_ONE(acosh) OF_ONE(atanh)
+OF_ONE(erf) OF_ONE(erfc) OF_ONE(tgamma) OF_ONE(lgamma) OF_ONE(digamma)
+OF_TWO(pow) OF_TWO(hypot) OF_TWO(cyl_bessel_j) OF_TWO(cyl_bessel_i) OF_TWO(cyl_neumann)
+// clang-format on
+#undef OF_ONE
+#undef OF_TWO
+template <class Real>
+Real polygamma(int order, Real) noexcept;
+
 }  // namespace intrinsic
 
 namespace stand_in {

@@ -2,7 +2,9 @@
 
 use cranelift_entity::entity_impl;
 
-use crate::{ArrayLength, Effect, Formula, FuncId, Part, Primitive, Record, SourceId, SpotId, Ty, Types};
+use crate::{
+    ArrayLength, Effect, Formula, FuncId, MessageStep, Part, Primitive, Record, SourceId, SpotId, Ty, Types,
+};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct DeclId(u32);
@@ -289,7 +291,14 @@ impl Declaration {
     pub fn primitive(&self) -> Option<Primitive> {
         match self.part? {
             Part::Primitive(primitive) => Some(primitive),
-            Part::StandIn | Part::Routine { .. } => None,
+            _ => None,
+        }
+    }
+
+    pub fn message_step(&self) -> Option<MessageStep> {
+        match self.part? {
+            Part::Message(step) => Some(step),
+            _ => None,
         }
     }
 

@@ -12,6 +12,7 @@ impl Program {
         (
             module.tuning,
             module.local_alignment,
+            module.starts_threads,
             &module.types,
             &module.globals,
             &module.declarations,

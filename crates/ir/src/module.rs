@@ -43,6 +43,8 @@ pub struct Module {
     pub tuning: Tuning,
     /// The most that any local asks for with `alignas`, or 0. All get it, as the passes do not keep them apart.
     pub local_alignment: u64,
+    /// Its teams stand for `std::thread` and `std::async`, and not for OpenMP's regions.
+    pub starts_threads: bool,
     pub types: Types,
     pub files: Vec<SourceFile>,
     pub spots: PrimaryMap<SpotId, Spot>,
@@ -73,6 +75,7 @@ impl Module {
     pub fn seen_from(&self, source: SourceId) -> Module {
         Module {
             local_alignment: self.local_alignment,
+            starts_threads: self.starts_threads,
             types: self.types.seen_from(source),
             globals: self.globals.clone(),
             declarations: self.declarations.clone(),
@@ -90,6 +93,11 @@ impl Module {
     pub fn file_and_line(&self, spot: SpotId) -> (&str, u32) {
         let Spot { file, line, .. } = self.spots[spot];
         (self.files[file].path.rsplit('/').next().unwrap_or_default(), line)
+    }
+
+    pub fn message_step(&self, op: Op) -> Option<crate::MessageStep> {
+        let Op::CallOriginal(callee) = op else { return None };
+        self.declarations[callee].message_step()
     }
 
     pub fn rule(&self, op: Op) -> Option<Rule> {

@@ -10,6 +10,25 @@ pub enum Part {
     /// It has no body, changes values, and leaves their tangents as they are. One that `owns` may allocate and free the
     /// memory behind its arguments. The others only borrow it.
     Routine { owns: bool },
+    /// No derivative passes through it, or through what it calls.
+    Solver,
+    /// A function of the runtime's for MPI. It may run again, from a checkpoint.
+    Message(MessageStep),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MessageStep {
+    /// These two make a message between two ranks.
+    Send,
+    Receive,
+    /// message, slot, index, number. Each forward sweep doubles the slots.
+    Put,
+    /// message
+    Pass,
+    /// message, slot, index: a number.
+    Take,
+    Other,
 }
 
 /// Each takes a `Flow` first. Its first array is its target, and the others are factors.

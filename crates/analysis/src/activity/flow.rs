@@ -119,6 +119,12 @@ pub fn solve(scope: &Scope, pointers: &Pointers, escape: &ObjectEscape) -> Activ
                 inputs.push(scope.result(site))
             }
             Op::StandIn(StandInOp::Probe { .. }) => outputs.push(scope.arg(site, 0)),
+            // Nothing is known of the other ranks.
+            op if scope.request.recipe.probing().is_none() => match scope.module.message_step(op) {
+                Some(MessageStep::Put) => outputs.push(scope.arg(site, 3)),
+                Some(MessageStep::Take) => inputs.push(scope.result(site)),
+                _ => {}
+            },
             _ => {}
         }
     }

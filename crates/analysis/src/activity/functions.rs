@@ -20,8 +20,15 @@ pub fn mark_functions(scope: &Scope, facts: &mut Facts) {
             let function = &scope.instances.functions[id];
             let active = || function.values.all().filter(|&value| facts.is_active(id, value));
             let is_reversed = active().any(|value| function.values.ty(value).is_float())
-                || function.body.any(|inst| facts.is_reversed(id, &function.values, inst));
+                || function.body.any(|inst| {
+                    facts.is_reversed(id, &function.values, inst)
+                        || scope.module.message_step(inst.op).is_some()
+                });
+            // An original would not know of the tasks that wait.
+            let has_tasks = scope.module.starts_threads
+                && function.body.any(|inst| matches!(inst.op, Op::StandIn(StandInOp::Annex(_))));
             let is_derived = is_reversed
+                || has_tasks
                 || active().next().is_some()
                 || function.callees().iter().any(|&callee| facts.is_derived(callee))
                 || statics.iter().any(|own| shared.contains(own));

@@ -148,7 +148,10 @@ impl Pointers {
             }
             arguments.push((near, far));
         }
-        footprint.writes.retain(|&cell| self.memory.origin(self.object_of(cell)) != Origin::Constant);
+        // The handles that a message takes lead to nothing of the user's.
+        footprint.writes.retain(|&cell| {
+            self.memory.origin(self.object_of(cell)) != Origin::Constant && callee.message_step().is_none()
+        });
         let reached: Vec<Target> = match scope.module.rule(site.inst.op) {
             Some(Rule::Constant) => vec![Target::anywhere_in(OUTSIDE)],
             _ => footprint.reads.iter().map(|&cell| Target::anywhere_in(self.object_of(cell))).collect(),

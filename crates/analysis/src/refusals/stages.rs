@@ -26,6 +26,10 @@ pub fn check(
     let stage = recipe.stage?;
     let refuse = |message: String, help: &str| Some(Refusal::new(inst.pos.clone(), message, help));
     match inst.op {
+        op if recipe.spec.matrix().is_some() && scope.module.message_step(op) == Some(MessageStep::Pass) => refuse(
+            "a whole Jacobian or Hessian cannot pass through MPI, as the ranks would have to agree on its columns".into(),
+            "use `gradsmith::jacobian_vector_product` or `gradsmith::hessian_vector_product`",
+        ),
         Op::Reallocate if !stage.is_last && activity.is_shadowed(scope.result(site)) => {
             refuse("cannot take a second derivative through `realloc`".into(), "use a `std::vector`")
         }

@@ -102,6 +102,7 @@ fn noted_accesses<'a>(
         let effects = inst.op.effects();
         let touches_only_own = || effects.addresses().all(|position| is_own(inst.args[position]));
         let reason = match inst.op {
+            op if module.message_step(op).is_some() => return,
             _ if effects.frees && !facts.is_on_tape(inst) && !is_own(inst.args[0]) => {
                 "memory that it may read is freed here"
             }

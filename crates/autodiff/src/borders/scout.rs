@@ -180,6 +180,9 @@ impl<'a> Rewrite<'a> for Copier<'a> {
             Op::Runtime { name, .. } if name.starts_with("cuda::") => self.give_up("it uses the GPU"),
             Op::Runtime { name, .. } if name.starts_with("overlap::") => None,
             Op::Runtime { .. } | Op::TableSlot { .. } => return self.copy(inst),
+            Op::StandIn(StandInOp::Annex(_)) if self.b.module.starts_threads => {
+                self.give_up("it starts threads")
+            }
             Op::StandIn(StandInOp::Annex(_)) => self.give_up("it uses a sparse solver"),
             Op::Regrow => self.give_up("it calls `realloc`"),
             _ => None,
@@ -306,6 +309,7 @@ impl<'a> Copier<'a> {
         let is_string = callee.qualified_name.contains("string") || callee.makes_object();
         let may_write = parameters.iter().any(|own| own.ty.is_pointer() && !own.ty.points_to_const());
         let is_repeatable = match rule {
+            Some(_) if callee.message_step().is_some() => return self.give_up("it uses MPI"),
             Some(_) if callee.borrows() => true,
             Some(_) => takes_numbers && !callee.keeps_state,
             None if is_string => callee.effect == Effect::Computes && !may_write && !is_unused,

@@ -6,6 +6,7 @@ mod arithmetic;
 mod bends;
 mod blocks;
 mod calls;
+mod messages;
 mod parallel;
 mod primitives;
 mod relative;
@@ -84,6 +85,9 @@ impl<'a> Lineariser<'a> {
 
     fn apply_rule(&mut self, inst: &'a Inst) {
         let duals = &mut self.duals;
+        if let Some(step) = duals.context.module.message_step(inst.op) {
+            return messages::step(duals, inst, step);
+        }
         match inst.op {
             Op::If | Op::For { .. } | Op::Loop { .. } | Op::Team | Op::Guard => self.region(inst),
             Op::Binary(_)

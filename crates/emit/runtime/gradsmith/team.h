@@ -41,7 +41,26 @@ class Crew : public memory::Extension {
   std::vector<std::unique_ptr<Member>> members;
   Loop loop;
   int size = 0;
+  // The barrier of threads that are not OpenMP's, and how many arrivals it has seen.
+  void (*meet)(Crew&) = nullptr;
+  long arrivals = 0;
 };
+
+  inline Crew& crew_of(memory::Workspace& outer, int threads, void (*meet)(Crew&) = nullptr) {
+    if (!outer.crew) outer.crew.reset(new Crew);
+    Crew& crew = static_cast<Crew&>(*outer.crew);
+    for (int thread = static_cast<int>(crew.members.size()); thread < threads; ++thread) {
+      crew.members.emplace_back(new Member);
+      Member& member = *crew.members.back();
+      member.root = outer.root;
+      member.team = &crew;
+      member.thread = thread;
+    }
+    crew.size = threads;
+    crew.meet = meet;
+    crew.loop.resize(threads);
+    return crew;
+  }
 
 // Units with and without OpenMP may be linked together.
 namespace {
@@ -85,21 +104,6 @@ class Region {
   }
 
  private:
-  static Crew& crew_of(memory::Workspace& outer, int threads) {
-    if (!outer.crew) outer.crew.reset(new Crew);
-    Crew& crew = static_cast<Crew&>(*outer.crew);
-    for (int thread = static_cast<int>(crew.members.size()); thread < threads; ++thread) {
-      crew.members.emplace_back(new Member);
-      Member& member = *crew.members.back();
-      member.root = outer.root;
-      member.team = &crew;
-      member.thread = thread;
-    }
-    crew.size = threads;
-    crew.loop.resize(threads);
-    return crew;
-  }
-
   Crew& crew_;
   bool was_dynamic_;
 };
@@ -120,9 +124,10 @@ inline int thread(Tape& tape) { return member(tape) ? member(tape)->thread : 0; 
 inline int threads(Tape& tape) { return member(tape) ? member(tape)->team->size : 1; }
 
 inline void barrier(Tape& tape) {
-  if (threads(tape) > 1) {
-    GRADSMITH_OMP(barrier)
-  }
+  if (threads(tape) == 1) return;
+  Crew& crew = *member(tape)->team;
+  if (crew.meet) return crew.meet(crew);
+  GRADSMITH_OMP(barrier)
 }
 
 // The steps of a `Loop`, in the order in which each thread takes them.

@@ -113,6 +113,7 @@ pub fn lower(linked: &Linked, options: LowerOptions) -> Result<Program, Box<Diag
     functions.values_mut().for_each(|function| conflicts::remove_marks(&mut function.body));
     exceptions::follow(&mut module, &mut functions, added.tries);
     solvers::detach_solvers(&mut module, &mut functions);
+    solvers::refuse_residuals_with_messages(&mut module, &mut functions);
     solvers::rank_probes(&mut functions);
     guards::drop_needless_guards(&module, &request, &mut functions);
     Ok(Program { module, functions, request })

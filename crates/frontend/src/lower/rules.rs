@@ -68,7 +68,7 @@ impl Chooser<'_> {
         let (entity, declaration) = (self.linked.entity(self.id), &self.module.declarations[self.id]);
         let views = [entity.declared, entity.defined];
         if let Some(part) = declaration.part {
-            return Ok(matches!(part, Part::Routine { .. }).then_some(Rule::Constant));
+            return Ok(matches!(part, Part::Routine { .. } | Part::Message(_)).then_some(Rule::Constant));
         }
         if self.linked.is_annotated(self.id) {
             return Ok((declaration.syntax != CallSyntax::Unreachable).then_some(Rule::Constant));

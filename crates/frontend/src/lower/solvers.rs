@@ -5,12 +5,9 @@ use gradsmith_analysis::Obstacles;
 use gradsmith_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// The function of `stand_ins/implicit.h` that calls the user's solver.
-const RUNS_SOLVER: &str = "gradsmith::stand_in::run_solver";
-
 /// Gives each solver copies of all that it calls, in which no number has a derivative.
 pub(super) fn detach_solvers(module: &mut Module, functions: &mut Functions) {
-    let runs_solver = |id: &FuncId| module.declarations[functions[*id].origin].qualified_name == RUNS_SOLVER;
+    let runs_solver = |id: &FuncId| module.declarations[functions[*id].origin].part == Some(Part::Solver);
     let roots: Vec<FuncId> = functions.keys().filter(runs_solver).collect();
     if roots.is_empty() {
         return;
@@ -69,7 +66,8 @@ impl Detacher<'_> {
             Op::Call(callee) => Op::Call(self.copy(callee)),
             Op::CallOriginal(callee) => {
                 let own = &self.module.declarations[callee];
-                let is_harmless = own.never_returns || (own.standard && own.effect.is_confined());
+                let is_harmless =
+                    own.never_returns || own.part.is_some() || (own.standard && own.effect.is_confined());
                 if is_harmless || own.syntax == CallSyntax::Unreachable {
                     op
                 } else {
@@ -117,10 +115,37 @@ impl<'a> Rewrite<'a> for WithDetachedLoads<'a> {
     }
 }
 
+/// Each rank would seed its own unknowns at once, and so mix up the columns of the Jacobian.
+pub(super) fn refuse_residuals_with_messages(module: &mut Module, functions: &mut Functions) {
+    let has_messages = |own: &FuncId| functions[*own].body.any(|inst| module.message_step(inst.op).is_some());
+    let is_refused =
+        |&id: &FuncId| probes(&functions[id]) && callees_first(functions, [id]).iter().any(has_messages);
+    let refused: FxHashMap<FuncId, DeclId> =
+        functions.keys().filter(is_refused).map(|id| (id, functions[id].origin)).collect();
+    for &origin in refused.values() {
+        let own = &mut module.declarations[origin];
+        own.body = Err(Missing::Construct {
+            what: "an implicit function whose residual uses MPI".into(),
+            at: own.at,
+        });
+    }
+    for function in functions.values_mut().filter(|_| !refused.is_empty()) {
+        function.body.walk_mut(&mut |inst| {
+            if let Op::Call(callee) = inst.op
+                && let Some(&origin) = refused.get(&callee)
+            {
+                inst.op = Op::CallOriginal(origin);
+            }
+        });
+    }
+}
+
+fn probes(function: &Function) -> bool {
+    function.body.any(|inst| matches!(inst.op, Op::StandIn(StandInOp::Probe { .. })))
+}
+
 /// Gives the seeds and probes of each function a depth: one more than that of any which it reaches.
 pub(super) fn rank_probes(functions: &mut Functions) {
-    let probes =
-        |own: &Function| own.body.any(|inst| matches!(inst.op, Op::StandIn(StandInOp::Probe { .. })));
     let probing: Vec<FuncId> = functions.keys().filter(|&id| probes(&functions[id])).collect();
     let mut depths = FxHashMap::<FuncId, u8>::default();
     for id in callees_first(functions, probing.iter().copied()).into_iter().filter(|id| probing.contains(id))

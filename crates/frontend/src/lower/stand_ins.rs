@@ -30,13 +30,17 @@ impl Lowerer<'_> {
                 self.b.effect(Op::Fail, args);
                 return Some(None);
             }
+            "in_team" => {
+                self.in_team(args[0], args[1], args[2]);
+                return Some(None);
+            }
             "detach" => Op::Detach,
             "graft" => Op::Graft,
             "is_active" => Op::StandIn(StandInOp::IsActive),
             "annex" => Op::StandIn(StandInOp::Annex(0)),
             "seed" => Op::StandIn(StandInOp::Seed { depth: 0 }),
             "probe" => Op::StandIn(StandInOp::Probe { depth: 0 }),
-            _ => return None,
+            _ => return Some(Some(self.math(Math::named(name, args.len())?, args, ty))),
         };
         Some(Some(self.b.value(op, args, ty)))
     }

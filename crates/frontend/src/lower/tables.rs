@@ -3,6 +3,7 @@
 use gradsmith_ir::*;
 use rustc_hash::FxHashMap;
 
+use super::threads;
 use super::types::TypeMerger;
 use crate::effects;
 use crate::link::{Entity, Linked};
@@ -83,6 +84,7 @@ pub(super) fn module(linked: &Linked) -> (Module, Vec<Translation>) {
     translations.iter_mut().zip(merged).for_each(|(translation, types)| translation.types = types);
     module.declarations =
         linked.entities.iter().map(|entity| declaration(linked, entity, &translations)).collect();
+    threads::note_own_threads(&mut module);
     for (&method, dispatches) in &linked.dispatches {
         let declaration = &mut module.declarations[method];
         declaration.has_known_overrides = !dispatches.is_empty() || declaration.standard;
@@ -121,6 +123,7 @@ fn declaration(linked: &Linked, entity: &Entity, translations: &[Translation]) -
         // An attribute may stand on the caller's declaration alone.
         effect: match effects::of(defined) {
             _ if matches!(defined.part, Some(Part::Routine { .. })) => Effect::Computes,
+            _ if matches!(defined.part, Some(Part::Message(_))) => Effect::Draws,
             Effect::Unknown if defined.standard_name.is_some() == function.standard_name.is_some() => {
                 effects::of(function)
             }

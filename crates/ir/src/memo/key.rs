@@ -97,6 +97,7 @@ impl Description<'_> {
         let Module {
             tuning,
             local_alignment,
+            starts_threads,
             types,
             files: _,
             spots: _,
@@ -105,7 +106,7 @@ impl Description<'_> {
             next_inst: _,
             memo: _,
         } = self.module;
-        (tuning, local_alignment, types.signed_overflow_wraps, types.any_types_may_alias)
+        (tuning, local_alignment, starts_threads, types.signed_overflow_wraps, types.any_types_may_alias)
             .hash(&mut self.words);
     }
 

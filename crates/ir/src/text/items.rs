@@ -67,9 +67,13 @@ impl Syntax for Parameter {
 impl Printer<'_> {
     pub(super) fn settings(&mut self) -> Option<String> {
         let Module {
-            local_alignment, types: Types { signed_overflow_wraps, any_types_may_alias, .. }, ..
+            local_alignment,
+            starts_threads,
+            types: Types { signed_overflow_wraps, any_types_may_alias, .. },
+            ..
         } = *self.module;
-        let settings = Settings { local_alignment, signed_overflow_wraps, any_types_may_alias };
+        let settings =
+            Settings { local_alignment, starts_threads, signed_overflow_wraps, any_types_may_alias };
         let text = settings.print_properties(&Settings::default(), self);
         (!text.is_empty()).then(|| format!("module{text}\n"))
     }
@@ -145,6 +149,7 @@ impl<'t> Parser<'t> {
         let mut settings = Settings::default();
         settings.parse_properties(self)?;
         self.module.local_alignment = settings.local_alignment;
+        self.module.starts_threads = settings.starts_threads;
         self.module.types.signed_overflow_wraps = settings.signed_overflow_wraps;
         self.module.types.any_types_may_alias = settings.any_types_may_alias;
         Ok(())

@@ -546,6 +546,13 @@ spellings! { Part, "a part of a stand-in":
     "primitive"(kind) [Part::Primitive(kind)],
     "routine" [Part::Routine { owns: false }],
     "owning_routine" [Part::Routine { owns: true }],
+    "solver" [Part::Solver],
+    "send" [Part::Message(MessageStep::Send)],
+    "receive" [Part::Message(MessageStep::Receive)],
+    "put" [Part::Message(MessageStep::Put)],
+    "pass" [Part::Message(MessageStep::Pass)],
+    "take" [Part::Message(MessageStep::Take)],
+    "message" [Part::Message(MessageStep::Other)],
 }
 
 spellings! { Primitive, "a primitive":
@@ -563,8 +570,9 @@ spellings! { Primitive, "a primitive":
 #[derive(Default)]
 pub(super) struct Settings {
     pub local_alignment: u64,
+    pub starts_threads: bool,
     pub signed_overflow_wraps: bool,
     pub any_types_may_alias: bool,
 }
 
-properties!(Settings { local_alignment, signed_overflow_wraps, any_types_may_alias } but not {});
+properties!(Settings { local_alignment, starts_threads, signed_overflow_wraps, any_types_may_alias } but not {});
