@@ -15,7 +15,20 @@ use cases::run_cases;
 use support::{CLANG, GCC, in_repository, run};
 
 /// Their containers and libraries take g++ too long to optimise in every run.
-const HEAVY_GROUPS: [&str; 6] = ["classes", "library", "custom", "modes", "edges", "jacobians"];
+const HEAVY_GROUPS: [&str; 10] = ["classes", "library", "custom", "modes", "edges", "jacobians", "language", "boost", "threads", "mpi"];
+
+/// Of the groups that only `ci/test --all` runs whole.
+const SAMPLE: [&str; 9] = [
+    "boost/boost_gamma_at_whole_number.cpp",
+    "language/callback_member_set_by_caller.cpp",
+    "language/diamond_of_virtual_bases.cpp",
+    "language/force_from_potential_gradient.cpp",
+    "language/penalty_in_catch_block.cpp",
+    "language/pointers_to_members.cpp",
+    "language/static_scratch_and_lazy_table.cpp",
+    "language/trajectory_appended_to_output.cpp",
+    "mpi/nonblocking_ring_of_charges.cpp",
+];
 
 /// One test for each group, compiler and level. The attributes go on each group's tests with GCC and Clang.
 macro_rules! groups {
@@ -54,7 +67,11 @@ mod acceptance {
     groups!(
         #[ignore = "`ci/test --all` runs it"]
         #[ignore = "`ci/test --all` runs it"]
-        library
+        library,
+        language,
+        boost,
+        threads,
+        mpi
     );
     groups!(
         #[cfg(test)]
@@ -79,6 +96,13 @@ mod acceptance {
     #[ignore = "`ci/test --all` runs it"]
     fn eigen_at_special_matrices() {
         super::check_group("special_matrices", super::GCC, "-O0", false);
+    }
+
+    #[test]
+    fn a_sample_of_real_libraries_and_the_rest_of_the_language() {
+        let mut command = super::runner(super::GCC, "-O0", true);
+        command.args(super::SAMPLE.map(|case| super::in_repository("fixtures/cases").join(case)));
+        super::run(&mut command).unwrap_or_else(|failure| panic!("{failure}"));
     }
 
     #[test]

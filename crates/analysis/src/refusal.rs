@@ -5,6 +5,9 @@ use gradsmith_ir::*;
 /// Where the exporter says that they are.
 const STAND_INS: &str = "/gradsmith/stand_ins/";
 
+pub const RESIZES_PARAMETER: &str =
+    "cannot differentiate a change to the pointers inside a parameter, such as resizing a container";
+
 pub struct Refusal {
     pos: Pos,
     /// Where in a callee with no IR the cause lies.
@@ -115,7 +118,7 @@ pub fn without_body(module: &Module, callee: DeclId, pos: Pos, is_virtual: bool)
         }
         Err(Missing::Target { .. }) if module.is_standard(declaration.at) => (
             "cannot differentiate through a callable that was stored outside the differentiated code".into(),
-            "make the function a template over the callable, or build the `std::function` inside it",
+            "fill it in the source that makes the request, with a function, an object of a named class, or a lambda of a function's own; or make the function a template over the callable",
         ),
         Err(Missing::Target { .. }) => (
             "cannot differentiate this call, as no function that it may lead to is known".into(),
@@ -124,6 +127,10 @@ pub fn without_body(module: &Module, callee: DeclId, pos: Pos, is_virtual: bool)
         Err(Missing::Choice(sources)) => (
             format!("`{name}` is defined in more than one source: {}", sources.join(", ")),
             "name only the sources of one program, or give each program a folder of its own",
+        ),
+        _ if name.starts_with("clad::CladFunction") => (
+            "cannot differentiate this nested request".into(),
+            "take its containers by reference, and list no map, list or deque",
         ),
         _ if name.starts_with("MPI_") => (
             format!("no derivative is known for this call of `{name}`, which may move differentiated values"),

@@ -40,7 +40,7 @@ impl Context<'_> {
 
     /// Whether its result is not differentiated again.
     pub fn is_last_sweep(&self) -> bool {
-        self.request.recipe.stage.is_none_or(|stage| stage.is_last)
+        !self.request.recipe.is_nested && self.request.recipe.stage.is_none_or(|stage| stage.is_last)
     }
 
     /// Whether the slopes of its slopes are needed, by itself or by the next.

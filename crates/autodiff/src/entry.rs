@@ -69,11 +69,26 @@ impl Entry<'_> {
         let Context { module, request, .. } = self.context;
         let declared = module.declarations[request.function].all_parameters();
         let (mut shadows, mut numbers, mut copies) = (vec![None; declared.len()], Vec::new(), Vec::new());
+        let mut tabled = Vec::new();
         for (index, declared) in declared.iter().enumerate() {
             let adjoint = request
                 .parameters
                 .contains(&index)
                 .then(|| self.new_param(adjoint_type(declared, &module.types), index));
+            if let Some((container, adjoint)) = request.recipe.tabled(index).zip(adjoint) {
+                let (number, finder) =
+                    (self.b.int(Ty::INT, index as i64), Op::CallOriginal(container.finder));
+                let finder = self.b.value(finder, &[], Ty::VOID.pointer());
+                self.b.runtime(
+                    "keyed::open",
+                    true,
+                    &[number, finder, self.arguments[index], adjoint],
+                    Ty::VOID,
+                );
+                shadows[index] = self.is_active(self.old.body.params[index]).then_some(self.arguments[index]);
+                tabled.push(number);
+                continue;
+            }
             match adjoint {
                 _ if !self.is_active(self.old.body.params[index]) => {}
                 Some(adjoint) if declared.ty.is_float() => numbers.push(adjoint),
@@ -95,6 +110,7 @@ impl Entry<'_> {
             .zip(gradients)
             .for_each(|(adjoint, gradient)| self.b.effect(add, &[adjoint, gradient]));
         copies.into_iter().for_each(|(adjoint, shadow)| add_floats(&mut self.b, add, adjoint, shadow));
+        tabled.into_iter().for_each(|number| _ = self.b.runtime("keyed::close", true, &[number], Ty::VOID));
         request.recipe.hooks.finish.into_iter().for_each(|hook| self.b.effect(Op::CallOriginal(hook), &[]));
         results
     }
@@ -113,7 +129,8 @@ impl Entry<'_> {
     }
 
     fn run_core(&mut self, duals: &[Option<Value>], seeds: &[Value]) -> Vec<Value> {
-        let given = duals.iter().map(|dual| dual.filter(|dual| self.params.contains(dual)));
+        let given =
+            duals.iter().map(|dual| dual.filter(|dual| self.params[self.arguments.len()..].contains(dual)));
         check_pointers(self.context, &mut self.b, &self.arguments, &given.collect::<Vec<_>>());
         let args: Vec<Value> =
             self.arguments.iter().chain(duals.iter().flatten()).chain(seeds).copied().collect();

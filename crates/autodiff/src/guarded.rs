@@ -3,19 +3,21 @@
 
 use cranelift_entity::{EntityRef, EntitySet};
 use gradsmith_analysis::CallEffects;
+use gradsmith_analysis::refusal::RESIZES_PARAMETER;
 use gradsmith_ir::*;
 use gradsmith_optimize::optimize;
 
 use crate::derivative::Derivative;
 use crate::editing::{declare_like, inline};
 use crate::sweep::Options;
-use crate::{borders, composed, probes};
+use crate::{borders, composed, nested, probes};
 
 /// Adds the declarations that the derivative needs to the program's module.
 pub fn differentiate(program: &mut Program) -> Result<Derivative, Vec<Diagnostic>> {
+    nested::resolve(program);
     let scouts = borders::take_sides(program);
     probes::resolve(program)?;
-    let mut plain = Derivative { scouts, ..composed::differentiate(program, Options::default())? };
+    let mut plain = Derivative { scouts, ..with_resized_containers(program)? };
     let Some(survey) = plain.survey.take() else { return Ok(plain) };
     let mut monitored = composed::differentiate(program, Options { is_monitored: true, stop_after: None })?;
     let (Program { module, request, .. }, first) = (program, plain.functions.len());
@@ -36,20 +38,46 @@ pub fn differentiate(program: &mut Program) -> Result<Derivative, Vec<Diagnostic
         plain.functions.push(function);
         plain.roles[moved(id)] = monitored.roles[id];
     }
-    let entry = choose(module, request, &plain.functions[plain.entry], &survey, moved(monitored.entry));
+    let entry = choose(module, request, &plain.functions[plain.entry], &survey, Some(moved(monitored.entry)));
     debug_verify(module, &entry, "after the survey");
     plain.functions[plain.entry] = entry;
     crate::merge::merge_equal_functions(&mut plain.functions, plain.entry);
     Ok(plain)
 }
 
-/// The entry that calls `monitored` if the survey asks for it, and else does what `plain` does.
-fn choose(
+/// A shadow is much faster than the table, so a container loses its own only if some container is resized.
+fn with_resized_containers(program: &mut Program) -> Result<Derivative, Vec<Diagnostic>> {
+    let errors = match composed::differentiate(program, Options::default()) {
+        Err(errors) if errors.iter().any(|own| own.message.ends_with(RESIZES_PARAMETER)) => errors,
+        outcome => return outcome,
+    };
+    let declared = program.module.declarations[program.request.function].all_parameters();
+    let may_change = |own: &&mut Container| {
+        let Parameter { ty, passing, .. } = declared[own.parameter];
+        let is_mutable = |part| program.module.types.record(part).is_some_and(|record| record.has_mutable);
+        !own.is_tabled && passing != Passing::Object && (!ty.points_to_const() || is_mutable(ty.pointee()))
+    };
+    match program
+        .request
+        .recipe
+        .containers
+        .iter_mut()
+        .filter(may_change)
+        .map(|own| own.is_tabled = true)
+        .count()
+    {
+        0 => Err(errors),
+        _ => composed::differentiate(program, Options::default()),
+    }
+}
+
+/// The entry that calls `monitored` if the survey asks for it, and else does what `plain` does. With none, it stops.
+pub(crate) fn choose(
     module: &Module,
     request: &Request,
     plain: &Function,
     survey: &Function,
-    monitored: FuncId,
+    monitored: Option<FuncId>,
 ) -> Function {
     let mut b = Builder::new(module);
     b.pos = Pos::at(request.at);
@@ -74,7 +102,9 @@ fn choose(
         args.push(argument);
         for start in starts {
             let zero = b.int(Ty::SIZE, 0);
-            let shadow = start.zip(position).filter(|_| b.ty(argument).is_pointer());
+            let shadow = start
+                .zip(position)
+                .filter(|_| b.ty(argument).is_pointer() && request.recipe.tabled(index).is_none());
             args.push(shadow.map_or(zero, |(start, position)| {
                 let [from, to] =
                     [argument, passed[start + position]].map(|pointer| b.convert(pointer, Ty::SIZE));
@@ -85,7 +115,13 @@ fn choose(
     }
     let overlaps = inline(&mut b, survey, &args)[0];
     let types: Vec<Ty> = plain.body.yields.iter().map(|&result| plain.values.ty(result)).collect();
-    let then = b.block(|b| b.inst(Op::Call(monitored), &passed, &types, Vec::new()));
+    let then = b.block(|b| match monitored {
+        Some(monitored) => b.inst(Op::Call(monitored), &passed, &types, Vec::new()),
+        None => {
+            b.fail("a nested derivative is given arrays that overlap; pass separate ones");
+            types.iter().map(|&ty| b.undefined(ty)).collect()
+        }
+    });
     let otherwise = b.block(|b| inline(b, plain, &params));
     let results = b.branch(overlaps, then, otherwise);
     let mut entry = b.finish_like(plain, params, results);

@@ -19,6 +19,7 @@ mod instances;
 mod linearise;
 mod linearised;
 mod merge;
+mod nested;
 mod overlap;
 mod parallel;
 mod plan;

@@ -41,6 +41,9 @@ fn add_request(key: &mut Key, request: &Request) {
         hooks,
         is_checked,
         stage,
+        is_nested,
+        containers: _,
+        nested: _,
         inputs: _,
         outputs: _,
         given: _,
@@ -48,6 +51,6 @@ fn add_request(key: &mut Key, request: &Request) {
         names_integer: _,
     } = &request.recipe;
     let Hooks { rounded, touch, finish } = hooks.clone();
-    key.add((request.mode, spec, venue, keyed, is_checked, stage));
+    key.add((request.mode, spec, venue, keyed, is_checked, stage, is_nested));
     key.add_entities([((rounded, touch), finish)]);
 }

@@ -9,12 +9,14 @@ use serde::{Deserialize, Serialize};
 pub(crate) enum Header {
     Blas,
     Borders,
+    Callables,
     Checkpoints,
     Cuda,
     Eigen,
     EigenSparse,
     Endless,
     Graph,
+    KeyedContainers,
     Lanes,
     Lengths,
     Messages,
@@ -33,6 +35,7 @@ impl Header {
     pub fn stem(self) -> String {
         match self {
             Header::EigenSparse => "eigen_sparse".into(),
+            Header::KeyedContainers => "keyed_containers".into(),
             Header::TeamThreads => "team_threads".into(),
             _ => format!("{self:?}").to_lowercase(),
         }
@@ -43,6 +46,8 @@ impl Header {
         Some(match namespace {
             "gradsmith" | "check" => return None,
             "borders" => Header::Borders,
+            "callables" => Header::Callables,
+            "keyed" => Header::KeyedContainers,
             "cuda" => Header::Cuda,
             "graph" | "long_graph" => Header::Graph,
             "lengths" => Header::Lengths,

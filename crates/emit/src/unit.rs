@@ -346,7 +346,10 @@ fn heading(source: &UnitSource, generated: &str, has_requests: bool, headers: &B
         // With no request, the standard headers that we need may follow the user's macros too.
         let is_in_the_way =
             used.contains(name.as_str()) || (!has_requests && name.contains(char::is_lowercase));
-        if is_in_the_way && !["GRADSMITH_", "CLAD_", "_"].iter().any(|prefix| name.starts_with(prefix)) {
+        // `mpicxx` does not mark MPI's headers as the system's.
+        if is_in_the_way
+            && !["GRADSMITH_", "CLAD_", "MPI_", "_"].iter().any(|prefix| name.starts_with(prefix))
+        {
             _ = writeln!(text, "#undef {name}");
         }
     }

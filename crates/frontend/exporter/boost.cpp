@@ -1,5 +1,5 @@
-// Boost.Math. A special function is its compiled value with the derivatives of a rule, and a root finder is an
-// implicit function.
+// Boost.Math. A special function is its compiled value with the derivatives of a rule, and a root finder is
+// an implicit function.
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Path.h"
 #include "stand_ins.h"
@@ -72,7 +72,8 @@ Version versionOfCallee(Sema& sema, const FunctionDecl* callee, const FunctionDe
   if (!isApproximation(callee->getDefinition() ? callee->getDefinition() : callee))
     return raisesBoostError(callee) ? Version::Compiled : Version::Usual;
   const auto hasNumbers = [](const ParmVarDecl* own) { return isNumeric(own->getType()); };
-  const bool isConstant = callee->getReturnType()->isArithmeticType() && llvm::none_of(callee->parameters(), hasNumbers);
+  const bool isConstant =
+      callee->getReturnType()->isArithmeticType() && llvm::none_of(callee->parameters(), hasNumbers);
   return isConstant || isOfStandIns(caller) ? Version::Compiled : Version::Usual;
 }
 
@@ -95,9 +96,10 @@ std::optional<Json> FunctionExporter::bodyForBoost() {
                 tagged("Deref", node(type, false, at, tagged("Load", std::move(own)))));
   };
   if (const FunctionDecl* rule = rootRule(tables.sema, function)) {
-    Json found = tagged("Temporary", Object{{"value", callOf(function, Version::Solver, forwardedParameters())},
-                                            {"destructor", destructorOf(result)},
-                                            {"extended", false}});
+    Json found =
+        tagged("Temporary", Object{{"value", callOf(function, Version::Solver, forwardedParameters())},
+                                   {"destructor", destructorOf(result)},
+                                   {"extended", false}});
     Array passed{node(result, true, at, std::move(found)), place(function->getParamDecl(0))};
     return tagged("Return", callOf(rule, Version::Usual, std::move(passed)));
   }
@@ -116,12 +118,14 @@ std::optional<Json> FunctionExporter::bodyForBoost() {
     passed.push_back(type->isPointerType() ? loaded : node(result, false, at, tagged("Convert", loaded)));
   }
   const FunctionDecl* graft = findOwn(tables.sema, {"intrinsic"}, "graft", {result, result});
-  Json grafted = callOf(graft, Version::Usual, Array{value(), callOf(rule, Version::Usual, std::move(passed))});
-  return tagged("Return",
-                node(result, false, at,
-                     tagged("Share", Object{{"id", id},
-                                            {"value", callOf(function, Version::Compiled, forwardedParameters())},
-                                            {"body", std::move(grafted)}})));
+  Json grafted =
+      callOf(graft, Version::Usual, Array{value(), callOf(rule, Version::Usual, std::move(passed))});
+  return tagged(
+      "Return",
+      node(result, false, at,
+           tagged("Share", Object{{"id", id},
+                                  {"value", callOf(function, Version::Compiled, forwardedParameters())},
+                                  {"body", std::move(grafted)}})));
 }
 
 }  // namespace gradsmith

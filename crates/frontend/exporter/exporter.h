@@ -128,10 +128,14 @@ enum class Version {
   Sealed,
   // A constructor or destructor, for a base that has virtual bases.
   OfBase,
-  // It has no body, and gives the value that a stand-in needs.
+  // It has no body, and passes on no derivative.
   Compiled,
   // Its own body, through which no derivative passes.
   Solver,
+  // It has no body, and stands for a request's derivative.
+  Execution,
+  // It counts as marked `non_differentiable`.
+  Annotated,
 };
 
 // The tables of one translation unit. Asking for an id adds the entity.
@@ -146,6 +150,8 @@ class Tables {
   // The global that says whether a static local has been made, if generated code can reach that.
   std::optional<int64_t> guard(const VarDecl* variable);
   int64_t function(const FunctionDecl* function, Version version = Version::Usual);
+  // A version of `execute` for one request.
+  int64_t execution(const FunctionDecl* execute, const CallExpr* request);
   int64_t fieldIndex(const FieldDecl* field) const;
   int64_t baseIndex(const CXXRecordDecl* derived, const CXXRecordDecl* base) const;
   // What the linker knows it by, if other sources can refer to it.
@@ -205,6 +211,8 @@ class Tables {
   llvm::DenseMap<std::pair<const Decl*, int>, int64_t> functionIds;
   std::vector<const FunctionDecl*> wanted;
   std::vector<Version> versions;
+  llvm::DenseMap<std::pair<const Decl*, const CallExpr*>, int64_t> executionIds;
+  llvm::DenseMap<int64_t, const CallExpr*> executed;
   llvm::DenseSet<QualType> calledIndirectly;
   llvm::StringMap<int64_t> vtableIds;
 };
@@ -230,6 +238,14 @@ const Expr* origin(const Expr* expr, int variablesLeft = 8);
 Array exportRequests(Tables& tables, const Survey& found);
 Array exportDefinitions(Tables& tables, const Survey& found);
 Array exportAddressTaken(Tables& tables, const Survey& found);
+Array exportStoredCallables(Tables& tables);
+// The indices of the parameters that hold containers, counting `this`, each with the runtime's way through
+// it.
+Array describeContainers(const FunctionDecl* function);
+bool isRequest(const FunctionDecl* callee);
+// Null unless it is a call of `execute`, for one known request on a free function.
+const CallExpr* requestExecutedBy(const CallExpr* call);
+Json describeRequest(const CallExpr* call, bool forDevice, Tables& tables, const Survey& found);
 // Those that other sources can refer to without seeing the mark.
 Array exportAnnotations(Tables& tables, const Survey& found);
 Array ruleNames(const ASTContext& context);

@@ -119,7 +119,7 @@ Json FunctionExporter::run() {
        version == Version::Usual || version == Version::Sealed ? exportRule(tables, function) : nullptr},
       {"has_no_address_of_its_own", isStandard(function) || (method && method->isLambdaStaticInvoker())},
       {"is_weak", function->hasAttr<WeakAttr>()},
-      {"is_annotated", isNonDifferentiable(function) ||
+      {"is_annotated", version == Version::Annotated || isNonDifferentiable(function) ||
                            (method && isNonDifferentiable(method->getParent())) ||
                            onlyHandsOutStatic(function)},
       {"body", packed(body())}};
@@ -151,7 +151,8 @@ Json FunctionExporter::callOfStandIn() {
     const QualType self = standIn->getParamDecl(0)->getType();
     arguments.insert(arguments.begin(), node(self, false, at, method->isStatic() ? "Zero" : "This"));
     // An open decomposition gives its factors tangents of their own.
-    if (version != Version::Sealed && !method->isStatic() && !isStandard(method)) exposed.insert(sealedClass(method->getParent()));
+    if (version != Version::Sealed && !method->isStatic() && !isStandard(method))
+      exposed.insert(sealedClass(method->getParent()));
   }
   const QualType result = function->getReturnType();
   Json call = node(result.getNonReferenceType(), result->isReferenceType(), at,
@@ -249,7 +250,7 @@ bool FunctionExporter::staysCompiled() const {
 
 Json FunctionExporter::body() {
   if (standIn) return callOfStandIn();
-  if (version == Version::Compiled) return nullptr;
+  if (version == Version::Compiled || version == Version::Execution) return nullptr;
   if (std::optional<Json> ruled = bodyForBoost()) return std::move(*ruled);
   if (!function->doesThisDeclarationHaveABody() || !function->getBody() || staysCompiled()) return nullptr;
   if (const auto excess = excessOf(function)) return unsupportedStatement(excess->at, excess->what);

@@ -63,7 +63,7 @@ class Consumer : public ASTConsumer {
     const Survey found = options.onlySignatures ? Survey() : survey(context);
     Array requests = exportRequests(tables, found), definitions = exportDefinitions(tables, found);
     for (Json& library : exportLibraryStandIns(tables)) definitions.push_back(std::move(library));
-    Array addressTaken, overrides, unexported;
+    Array storedCallables = exportStoredCallables(tables), addressTaken, overrides, unexported;
     // Each may bring functions that make further calls through pointers, or virtual ones.
     for (size_t before = -1; before != tables.exportPending();) {
       before = tables.exportPending();
@@ -79,6 +79,7 @@ class Consumer : public ASTConsumer {
     tree["signatures"] = std::move(signatures.described);
     tree["definitions"] = std::move(definitions);
     tree["address_taken"] = std::move(addressTaken);
+    tree["stored_callables"] = std::move(storedCallables);
     tree["overrides"] = std::move(overrides);
     tree["unexported_methods"] = std::move(unexported);
     tree["signed_overflow_wraps"] = context.getLangOpts().isSignedOverflowDefined();

@@ -7,7 +7,8 @@ namespace {
 // Whether all the scalars in it are of one floating-point type, which is `real` if that is known.
 bool isMadeOf(QualType type, QualType& real, const ASTContext& context) {
   type = context.getBaseElementType(type).getCanonicalType().getUnqualifiedType();
-  if (const auto* complex = type->getAs<ComplexType>()) return isMadeOf(complex->getElementType(), real, context);
+  if (const auto* complex = type->getAs<ComplexType>())
+    return isMadeOf(complex->getElementType(), real, context);
   if (const CXXRecordDecl* record = type->getAsCXXRecordDecl()) {
     const auto isSo = [&](QualType part) { return isMadeOf(part, real, context); };
     return record->hasDefinition() && !record->isDynamicClass() && !record->isUnion() &&
@@ -18,6 +19,35 @@ bool isMadeOf(QualType type, QualType& real, const ASTContext& context) {
   return type == real;
 }
 
+// One of Open MPI's own types, which cannot lead from an integer to the numbers beside it.
+bool isIntegerType(const Expr* datatype) {
+  const auto* name = dyn_cast<DeclRefExpr>(origin(datatype, 0));
+  llvm::StringRef own = name ? name->getDecl()->getName() : "";
+  return own.consume_front("ompi_mpi_") && !own.contains("double") && !own.contains("float") &&
+         (own.contains("int") || own.contains("long") || own.contains("unsigned") || own.contains("short") ||
+          own.contains("bool"));
+}
+
+// It moves only integers, or describes a type.
+bool isFreeOfNumbers(const CallExpr* call) {
+  bool hasBuffer = false, hasType = false, areIntegers = true;
+  for (const auto& [parameter, argument] :
+       llvm::zip(call->getDirectCallee()->parameters(), call->arguments())) {
+    const std::string type = parameter->getType().getAsString();
+    if (parameter->getType()->isVoidPointerType()) {
+      const QualType pointee = beforeCastToVoid(argument)->getType()->getPointeeType();
+      hasBuffer = true;
+      areIntegers &= !isNumeric(pointee);
+    } else if (llvm::StringRef(type).contains("MPI_Datatype")) {
+      hasType = true;
+      areIntegers &= isIntegerType(argument);
+    }
+  }
+  return hasType && (hasBuffer ? areIntegers
+                               : call->getDirectCallee()->getName().starts_with("MPI_Type_") ||
+                                     call->getDirectCallee()->getName() == "MPI_Get_count");
+}
+
 }  // namespace
 
 std::optional<Json> FunctionExporter::message(const CallExpr* expr) {
@@ -25,6 +55,15 @@ std::optional<Json> FunctionExporter::message(const CallExpr* expr) {
   llvm::StringRef name = callee->getIdentifier() ? callee->getName() : "";
   if (!name.consume_front("MPI_") || !callee->isExternC() || callee->getNumParams() != expr->getNumArgs())
     return std::nullopt;
+  const auto callOf = [&](int64_t id, Array passed) {
+    return tagged("Call", Object{{"function", id},
+                                 {"object", nullptr},
+                                 {"arguments", std::move(passed)},
+                                 {"order", nameOf(habits.of(expr).order)}});
+  };
+  if (isFreeOfNumbers(expr))
+    return callOf(tables.function(callee, Version::Annotated),
+                  arguments({expr->getArgs(), expr->getNumArgs()}));
   const auto isBuffer = [](const Expr* argument) { return argument->getType()->isVoidPointerType(); };
   QualType real;
   for (const Expr* argument : expr->arguments()) {
@@ -45,15 +84,13 @@ std::optional<Json> FunctionExporter::message(const CallExpr* expr) {
   for (const auto& [argument, type] : llvm::zip(expr->arguments(), types)) {
     // `MPI_IN_PLACE` is an integer.
     const bool isAbsent = isBuffer(argument) && argument->IgnoreParenCasts()->isIntegerConstantExpr(context);
-    passed.push_back(!isBuffer(argument)
-                         ? expression(argument)
-                         : node(type, false, argument->getExprLoc(),
-                                isAbsent ? "Zero" : tagged("Convert", expression(beforeCastToVoid(argument)))));
+    passed.push_back(
+        !isBuffer(argument)
+            ? expression(argument)
+            : node(type, false, argument->getExprLoc(),
+                   isAbsent ? "Zero" : tagged("Convert", expression(beforeCastToVoid(argument)))));
   }
-  return tagged("Call", Object{{"function", tables.function(own)},
-                               {"object", nullptr},
-                               {"arguments", std::move(passed)},
-                               {"order", nameOf(habits.of(expr).order)}});
+  return callOf(tables.function(own), std::move(passed));
 }
 
 }  // namespace gradsmith

@@ -66,8 +66,15 @@ Json FunctionExporter::call(const CallExpr* expr) {
     isVirtual = known != method;
     if (isVirtual) tables.noteVirtualCall(method);
   }
+  const CallExpr* request = requestExecutedBy(expr);
+  // A request on a function only looks its derivative up.
+  const bool looksUp = isRequest(callee) && expr->getArg(0)->getType()->isFunctionPointerType();
+  const int64_t id =
+      request ? tables.execution(callee, request)
+              : tables.function(callee, looksUp ? Version::Compiled
+                                                : versionOfCallee(tables.sema, callee, function, version));
   const auto [order, includesObject] = habits.of(expr);
-  Json made = tagged("Call", Object{{"function", tables.function(callee, versionOfCallee(tables.sema, callee, function, version))},
+  Json made = tagged("Call", Object{{"function", id},
                                     {"object", std::move(object)},
                                     {"arguments", arguments(args)},
                                     {"is_virtual", isVirtual},

@@ -132,6 +132,7 @@ Json target(const FunctionDecl* function, const CallExpr* call, Tables& tables, 
                    {"member", hasObject ? memberIdentity(method, call, tables) : nullptr},
                    {"is_lambda", hasObject && method->getParent()->isLambda()},
                    {"copies", describeCopies(function, tables)},
+                   {"containers", describeContainers(function)},
                    {"named", namedDerivatives(function, found)}};
   if (hasObject && method->isVirtual()) tables.noteVirtualCall(method);
   Array rules;
@@ -192,6 +193,20 @@ int64_t optionBits(const CallExpr* request, Tables& tables) {
 
 }  // namespace
 
+Json describeRequest(const CallExpr* call, bool forDevice, Tables& tables, const Survey& found) {
+  Array targets;
+  const Json lists = argumentLists(call, tables.context);
+  for (const FunctionDecl* function : requestedFunctions(call->getArg(0), found, tables.context)) {
+    targets.push_back(target(function, call, tables, found));
+    (*targets.back().getAsObject())["constants"] =
+        listConstants(textOf(lists).value_or(""), function, call->getBeginLoc(),
+                      found.requesters.lookup(call), tables.sema);
+  }
+  return Object{{"mode", text(modeOf(call))},    {"options", optionBits(call, tables)},
+                {"targets", std::move(targets)}, {"arguments", lists},
+                {"is_on_device", forDevice},     {"at", tables.position(call->getBeginLoc())}};
+}
+
 Array exportRequests(Tables& tables, const Survey& found) {
   Array requests;
   for (const CallExpr* call : found.requests) {
@@ -202,19 +217,7 @@ Array exportRequests(Tables& tables, const Survey& found) {
     // A function for both the host and the GPU makes its request in each.
     for (const bool forDevice : {false, true}) {
       if (forDevice ? !isOnDevice : isOnDevice && !around->hasAttr<CUDAHostAttr>()) continue;
-      Array targets;
-      const Json lists = argumentLists(call, tables.context);
-      for (const FunctionDecl* function : requestedFunctions(call->getArg(0), found, tables.context)) {
-        targets.push_back(target(function, call, tables, found));
-        (*targets.back().getAsObject())["constants"] =
-            listConstants(textOf(lists).value_or(""), function, call->getBeginLoc(), around, tables.sema);
-      }
-      requests.push_back(Object{{"mode", text(modeOf(call))},
-                                {"options", optionBits(call, tables)},
-                                {"targets", std::move(targets)},
-                                {"arguments", lists},
-                                {"is_on_device", forDevice},
-                                {"at", tables.position(call->getBeginLoc())}});
+      requests.push_back(describeRequest(call, forDevice, tables, found));
     }
   }
   return requests;

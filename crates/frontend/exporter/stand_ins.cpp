@@ -74,12 +74,14 @@ class Trial {
 };
 
 // One that `forwards` takes rvalues as such.
-FunctionDecl* resolve(Sema& sema, DeclContextLookupResult named, llvm::ArrayRef<QualType> types, bool forwards) {
+FunctionDecl* resolve(Sema& sema, DeclContextLookupResult named, llvm::ArrayRef<QualType> types,
+                      bool forwards) {
   ASTContext& context = sema.getASTContext();
   const SourceLocation at = named.front()->getLocation();
   std::vector<Expr*> arguments;
   for (QualType type : types)
-    arguments.push_back(new (context) OpaqueValueExpr(at, type.getNonReferenceType(), type->isRValueReferenceType() && forwards ? VK_XValue : VK_LValue));
+    arguments.push_back(new (context) OpaqueValueExpr(
+        at, type.getNonReferenceType(), type->isRValueReferenceType() && forwards ? VK_XValue : VK_LValue));
   OverloadCandidateSet set(at, OverloadCandidateSet::CSK_Normal);
   for (NamedDecl* decl : named)
     if (auto* pattern = dyn_cast<FunctionTemplateDecl>(decl))
@@ -150,7 +152,8 @@ Json partOf(const FunctionDecl* function) {
   if (outer != "gradsmith") return nullptr;
   const std::string name = function->getNameAsString();
   if (inner == "stand_in") return name == "run_solver" ? "Solver" : "StandIn";
-  if (inner == "messages") return tagged("Message", isAmong(name, "put pass take send receive") ? name : "other");
+  if (inner == "messages")
+    return tagged("Message", isAmong(name, "put pass take send receive") ? name : "other");
   if (inner == "primitive") return tagged("Primitive", text(function->getName()));
   const auto* mark = function->getAttr<AnnotateAttr>();
   return tagged("Routine", Object{{"owns", mark && mark->getAnnotation() == "owns"}});
@@ -166,7 +169,8 @@ const FunctionDecl* findOwn(Sema& sema, llvm::ArrayRef<llvm::StringRef> scope, l
   const Trial trial(sema);
   FunctionDecl* found = resolve(sema, named, types, scope.back() == "threads");
   if (!found || isIntrinsic(found)) return found;
-  if (!found->isDefined()) sema.InstantiateFunctionDefinition(found->getLocation(), found, /*Recursive=*/true);
+  if (!found->isDefined())
+    sema.InstantiateFunctionDefinition(found->getLocation(), found, /*Recursive=*/true);
   return found->isDefined() && !found->isInvalidDecl() && !trial.hasFailed() ? found : nullptr;
 }
 

@@ -4,7 +4,6 @@
 #include "llvm/Support/Regex.h"
 
 namespace gradsmith {
-namespace {
 
 bool isRequest(const FunctionDecl* callee) {
   const auto* space = dyn_cast<NamespaceDecl>(callee->getDeclContext());
@@ -23,6 +22,8 @@ bool isRequest(const FunctionDecl* callee) {
                                                                    "jacobian", "estimate_error"},
                             callee->getName());
 }
+
+namespace {
 
 bool isNamedAsDerivative(const FunctionDecl* function) {
   static const llvm::Regex suffix("_(grad|d[0-9]*arg|dvec|hessian|jac)");

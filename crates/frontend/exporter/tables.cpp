@@ -29,7 +29,8 @@ Json bitsOf(const FieldDecl* field) {
 
 Spelling Tables::symbol(const NamedDecl* decl, Version version) {
   // No linker knows these.
-  if (version == Version::Compiled || version == Version::Solver) return std::nullopt;
+  if (version != Version::Usual && version != Version::Sealed && version != Version::OfBase)
+    return std::nullopt;
   if (const Spelling usual = version == Version::OfBase ? symbol(decl) : std::nullopt)
     return *usual + ".base";
   const auto* variable = dyn_cast<VarDecl>(decl);
@@ -174,7 +175,7 @@ Json Tables::describeRecord(const RecordDecl* declared) {
                    {"key", typeKey(typeOf(declared))},
                    {"is_standard", isStandard(declared)}};
   // Open MPI's handles lead to these, which hold none of the user's numbers.
-  if (!record && declared->getName().starts_with("ompi_")) described["align"] = 1;
+  if (!record && declared->getName().starts_with("ompi_")) described["is_standard"] = true;
   if (!record || record->isInvalidDecl()) return tagged("Record", std::move(described));
 
   const ASTRecordLayout& layout = context.getASTRecordLayout(record);
@@ -275,6 +276,16 @@ int64_t Tables::function(const FunctionDecl* function, Version version) {
   return version == Version::Sealed ? entry->second : mention("Function", entry->second);
 }
 
+int64_t Tables::execution(const FunctionDecl* execute, const CallExpr* request) {
+  const auto [entry, isNew] = executionIds.try_emplace({execute, request}, wanted.size());
+  if (isNew) {
+    executed[entry->second] = request;
+    wanted.push_back(execute);
+    versions.push_back(Version::Execution);
+  }
+  return mention("Function", entry->second);
+}
+
 Array Tables::takeMentions() {
   mentioned.clear();
   return std::exchange(mentions, Array());
@@ -282,8 +293,12 @@ Array Tables::takeMentions() {
 
 size_t Tables::exportPending() {
   while (functions.size() < wanted.size()) {
+    const CallExpr* call = executed.lookup(functions.size());
+    Json request = call ? describeRequest(call, false, *this, Survey()) : nullptr;
     takeMentions();
+    if (call) function(cast<FunctionDecl>(cast<DeclRefExpr>(origin(call->getArg(0)))->getDecl()));
     Json described = FunctionExporter(*this, wanted[functions.size()], versions[functions.size()]).run();
+    (*described.getAsObject())["executes"] = std::move(request);
     (*described.getAsObject())["mentions"] = takeMentions();
     functions.push_back(packed(described));
   }

@@ -157,14 +157,12 @@ const STANDARD: &[(Effect, &str)] = &[
 const OTHERS: &[(Effect, &str)] = &[
     (Computes, "
         Eigen::manage_caching_sizes Eigen::manage_multi_threading
-        MPI_Comm_rank MPI_Comm_size MPI_Initialized MPI_Get_processor_name MPI_Wtick MPI_Get_count
-        MPI_Type_size MPI_Cart_coords MPI_Cart_rank MPI_Cart_shift MPI_Cart_get MPI_Dims_create"),
+        MPI_Comm_rank MPI_Comm_size MPI_Initialized MPI_Get_processor_name MPI_Wtick
+        MPI_Cart_coords MPI_Cart_rank MPI_Cart_shift MPI_Cart_get MPI_Dims_create"),
     (Writes, "
         google::LogMessage::* google::LogMessageFatal::* google::base::CheckOpMessageBuilder::*
         google::logging::internal::CheckOpMessageBuilder::*"),
-    (Draws, "
-        MPI_Wtime MPI_Barrier MPI_Abort MPI_Probe MPI_Iprobe MPI_Type_contiguous MPI_Type_vector MPI_Type_indexed
-        MPI_Type_create_subarray MPI_Type_create_resized MPI_Type_commit MPI_Type_free"),
+    (Draws, "MPI_Wtime MPI_Barrier MPI_Abort MPI_Probe MPI_Iprobe"),
     (Hides, "
         MPI_Send MPI_Bsend MPI_Rsend MPI_Ssend MPI_Isend MPI_Ibsend MPI_Irsend MPI_Issend MPI_Send_init MPI_Sendrecv
         MPI_Recv MPI_Irecv MPI_Recv_init MPI_Mrecv MPI_Imrecv MPI_Get MPI_Rget MPI_Unpack

@@ -180,6 +180,7 @@ impl Tree {
             mode: mode.to_owned(),
             options: 0,
             targets: vec![Target {
+                containers: Vec::new(),
                 function,
                 member: None,
                 is_lambda: false,

@@ -21,6 +21,7 @@ pub struct Tree {
     pub(crate) functions: Vec<Function>,
     pub(crate) definitions: Vec<Definition>,
     pub(crate) address_taken: Vec<AddressTaken>,
+    pub(crate) stored_callables: Vec<StoredCallable>,
     pub(crate) overrides: Vec<Override>,
     /// The virtual functions whose overrides are not among those.
     pub(crate) unexported_methods: Vec<String>,
@@ -92,6 +93,15 @@ pub(crate) struct AddressTaken {
     pub function: FunctionIndex,
     /// It is exported whatever this source calls, so calls in other sources may count on it.
     pub is_shared: bool,
+}
+
+/// What a `std::function` may hold.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct StoredCallable {
+    pub invoker: FunctionIndex,
+    /// A function of `callables.h`. It takes the manager's address, and then these names.
+    pub test: String,
+    pub names: Vec<String>,
 }
 
 /// What a virtual call reaches in one class.
@@ -277,6 +287,9 @@ pub(crate) struct Target {
     pub is_lambda: bool,
     /// The parameters that own memory, each with its copy constructor and its destructor.
     pub copies: Vec<(usize, FunctionIndex, FunctionIndex)>,
+    /// The parameters that hold containers, counting `this`, each with a type of `keyed_containers.h`.
+    #[serde(default)]
+    pub containers: Vec<(usize, String)>,
     pub named: Vec<NamedDerivative>,
     /// The integers that the lengths in the request's list name.
     pub constants: Vec<(String, i64)>,
@@ -339,6 +352,8 @@ pub(crate) struct Function {
     /// As `non_differentiable`.
     pub is_annotated: bool,
     pub part: Option<Part>,
+    /// For a version of `execute`: the request that it answers.
+    pub executes: Option<Request>,
     pub seal: Option<Seal>,
     /// The keys of the decompositions whose factors it reads or writes.
     pub exposes: Vec<Option<String>>,

@@ -211,11 +211,11 @@ INVERSES(ibeta_inva, ibetac_inva, beta_share, LIST(x, b, z), Real b, Real z)
 INVERSES(ibeta_invb, ibetac_invb, beta_share, LIST(a, x, z), Real a, Real z)
 
 // These give what the result lacks to 1 too.
-#define WITH_REST(name)                                   \
-  RULE(name, Real a, Real b, Real share, Real* rest) {    \
-    const Real x = special::name(value, a, b, share);     \
-    if (rest) *rest = graft(detach(*rest), -x);           \
-    return x;                                             \
+#define WITH_REST(name)                                \
+  RULE(name, Real a, Real b, Real share, Real* rest) { \
+    const Real x = special::name(value, a, b, share);  \
+    if (rest) *rest = graft(detach(*rest), -x);        \
+    return x;                                          \
   }
 WITH_REST(ibeta_inv)
 WITH_REST(ibetac_inv)

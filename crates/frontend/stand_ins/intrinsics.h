@@ -51,8 +51,8 @@ OF_TWO(pow) OF_TWO(hypot) OF_TWO(cyl_bessel_j) OF_TWO(cyl_bessel_i) OF_TWO(cyl_n
 // clang-format on
 #undef OF_ONE
 #undef OF_TWO
-template <class Real>
-Real polygamma(int order, Real) noexcept;
+            template <class Real>
+            Real polygamma(int order, Real) noexcept;
 
 }  // namespace intrinsic
 

@@ -62,7 +62,11 @@ constexpr int kEveryRank = -1;
 inline long next() { return Log<>::position++; }
 
 // `MPI_IN_PLACE` and `MPI_STATUS_IGNORE` are at or next to null.
-inline bool is_absent(const void* address) { return reinterpret_cast<unsigned long>(address) + 1 < 3; }
+template <class Object>
+bool is_absent(const Object* address) {
+  return !address || address == reinterpret_cast<const Object*>(1) ||
+         address == reinterpret_cast<const Object*>(-1);
+}
 
 template <class Real>
 void deliver(long message, Real* to) {

@@ -64,12 +64,14 @@ struct TaskOf : Outcome<Result> {
   template <class... Given>
   explicit TaskOf(Given&&... given) : invoker{{static_cast<Given&&>(given)...}} {
     this->run = [](Task* task) {
-      TaskOf* const own = static_cast<TaskOf*>(task);
+      TaskOf* const own = *annex<TaskOf>(task);
       own->keep([own]() -> decltype(auto) { return own->invoker(); });
       own->invoker.~Invoker();
       own->is_done = true;
     };
     this->is_done = false;
+    // After a downcast, the analyses would take it for any task of the list.
+    *annex<TaskOf>(static_cast<Task*>(this)) = this;
   }
 
   Invoker invoker;

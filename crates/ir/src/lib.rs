@@ -52,7 +52,7 @@ pub use op::{Allocator, BinaryOp, Comparison, LaneOp, LoopHints, NoteOp, Op};
 pub use op_effects::{Effects, Purity, Touched};
 pub use parallel::{Coordinate, GpuOp, LAUNCH_ARGUMENTS, Space, SyncOp, Venue, on_gpu};
 pub use position::{InlinedCall, Pos, SourceFile, Spot, SpotId};
-pub use recipe::{Hooks, Input, Length, Recipe, Stage, Step};
+pub use recipe::*;
 pub use request::{ArgumentList, MemberIdentity, Request, Role};
 pub use rewrite::{Rewrite, ValueMap};
 pub use spec::{Accepts, DerivativeSpec, Directions, Interface, Matrix, Mode};

@@ -115,8 +115,33 @@ pub struct Recipe {
     pub is_checked: bool,
     /// A gradient has a list, and an integer is in it.
     pub names_integer: bool,
+    /// The listed parameters that hold containers, if the request can keep their adjoints in the table.
+    pub containers: Vec<Container>,
+    /// The requests that the differentiated code executes.
+    pub nested: Vec<Nested>,
+    /// It is one of those, so its derivative is differentiated again.
+    pub is_nested: bool,
     /// Set for one of the sweeps that a driver calls.
     pub stage: Option<Stage>,
+}
+
+#[derive(Clone, Copy, Debug, Hash)]
+pub struct Container {
+    pub parameter: usize,
+    /// It gives the runtime's way to pair the parameter's numbers with their adjoints.
+    pub finder: DeclId,
+    /// It has no shadow, as it is made of nodes or is resized.
+    pub is_tabled: bool,
+}
+
+#[derive(Clone, Debug, Hash)]
+pub struct Nested {
+    /// A version of `execute` with no body.
+    pub execute: DeclId,
+    pub function: DeclId,
+    pub parameters: Vec<usize>,
+    pub name: String,
+    pub recipe: Recipe,
 }
 
 #[derive(Clone, Copy, Debug, Hash)]
@@ -129,6 +154,10 @@ pub struct Stage {
 }
 
 impl Recipe {
+    pub fn tabled(&self, parameter: usize) -> Option<&Container> {
+        self.containers.iter().find(|own| own.is_tabled && own.parameter == parameter)
+    }
+
     pub fn level(&self) -> u8 {
         self.stage.map_or(0, |stage| stage.level)
     }

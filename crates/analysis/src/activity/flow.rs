@@ -93,16 +93,19 @@ pub fn solve(scope: &Scope, pointers: &Pointers, escape: &ObjectEscape) -> Activ
             outputs.extend(is_output.then(|| activity.written(cell)));
         }
     }
+    let mut containers = pointers.tabled.clone();
+    containers.retain(|&object| memory.origin(object) == Origin::Given { is_output: true });
     if scope.request.recipe.returns_container(&scope.module.declarations[scope.request.function]) {
-        for object in memory.reachable(pointers.objects(scope.parameter(0))) {
-            for &cell in memory.objects[object]
-                .cells
-                .iter()
-                .filter(|&&cell| memory.cells[cell].kinds.overlaps(Access::FLOATS))
-            {
-                outputs.push(activity.written(cell));
-                activity.is_read_actively[cell] = true;
-            }
+        containers.extend(pointers.objects(scope.parameter(0)));
+    }
+    for object in memory.reachable(containers) {
+        for &cell in memory.objects[object]
+            .cells
+            .iter()
+            .filter(|&&cell| memory.cells[cell].kinds.overlaps(Access::FLOATS))
+        {
+            outputs.push(activity.written(cell));
+            activity.is_read_actively[cell] = true;
         }
     }
     // Even a constant is rounded.

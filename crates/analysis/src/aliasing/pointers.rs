@@ -35,6 +35,8 @@ pub struct Pointers {
     pub inputs: Vec<ObjectId>,
     /// Those of them whose derivatives are in the table.
     pub keyed: Vec<ObjectId>,
+    /// The listed containers that have no shadow.
+    pub tabled: Vec<ObjectId>,
     /// The entries of the table that earlier sweeps use.
     pub(super) table: Option<ObjectId>,
     /// The objects whose pointers the compiled library sets, which it cannot do for their shadows.

@@ -116,6 +116,10 @@ impl Pointers {
                 let mut listed = recipe.inputs.iter().chain(&recipe.outputs);
                 let is_picked = listed.any(|own| own.parameter == index && own.lies_behind());
                 self.keyed.extend(is_picked.then_some(behind));
+                if recipe.tabled(index).is_some() {
+                    self.keyed.extend([given, behind]);
+                    self.tabled.push(given);
+                }
                 Target::start_of(given)
             } else if is_copy {
                 let copy = self.memory.object(Origin::Local(root), element);

@@ -19,6 +19,8 @@ enum Holder {
     Outside,
     /// The listed parameters.
     Inputs,
+    /// Those of them that are containers with no shadow.
+    Tabled,
     /// The compiled library, which links the nodes of lists and trees.
     Links,
     /// Code that we cannot see, or an exception.
@@ -54,6 +56,7 @@ impl ObjectEscape {
         };
         escape.give(Holder::Outside, pointers, [OUTSIDE]);
         escape.give(Holder::Inputs, pointers, pointers.inputs.iter().copied());
+        escape.give(Holder::Tabled, pointers, pointers.tabled.iter().copied());
         escape.give(Holder::Links, pointers, pointers.linked_by_library.iter().copied());
         let (counting, others): (Vec<Site>, _) = scope.sites().partition(|&site| only_counts(scope, site));
         for (holder, sites) in [(Holder::Counter, counting), (Holder::Callee, others)] {
@@ -81,6 +84,7 @@ impl ObjectEscape {
     pub fn is_bare(&self, object: ObjectId) -> bool {
         match self.origins[object] {
             Origin::Constant | Origin::Static => true,
+            _ if self.is_held(object, &[Holder::Tabled]) => true,
             Origin::Given { .. } | Origin::BehindGiven { .. } => false,
             _ => self.is_held(object, &[Holder::Outside, Holder::Links]),
         }

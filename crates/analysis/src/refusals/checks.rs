@@ -298,13 +298,16 @@ impl Checker<'_> {
                 "keep it in a local, or use a named, public function",
             ));
         }
-        let is_callers = origins()
-            .any(|origin| matches!(origin, Origin::Given { is_output: true } | Origin::BehindGiven { .. }));
+        let is_callers = pointers.objects(address).any(|object| {
+            let origin = pointers.memory.origin(object);
+            !escape.is_bare(object)
+                && matches!(origin, Origin::Given { is_output: true } | Origin::BehindGiven { .. })
+        });
         let stores_varied =
             pointers.objects(scope.arg(site, 1)).any(|object| activity.object_holds_varied(pointers, object));
         (is_callers && (facts.shadow_access(inst).is_some() || stores_varied)).then_some((
-            "cannot differentiate a change to the pointers inside a parameter, such as resizing a container",
-            "size the container and its adjoint before the call, and only assign its elements",
+            refusal::RESIZES_PARAMETER,
+            "size the container and its adjoint before the call, and only assign its elements; or ask for a gradient, and pass a standard container or one of Eigen's by reference",
         ))
     }
 }

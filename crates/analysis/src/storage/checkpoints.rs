@@ -36,7 +36,10 @@ pub fn find_checkpoints(
 ) -> Checkpoints {
     let context = Context { module, request, instances, facts };
     let (function, mut found) = (&context.instances.functions[id], Checkpoints::default());
-    if context.request.mode != Mode::Reverse || !function.body.any(|inst| inst.op.has_checkpoints()) {
+    if request.mode != Mode::Reverse
+        || request.recipe.is_nested
+        || !function.body.any(|inst| inst.op.has_checkpoints())
+    {
         return found;
     }
     let origins = Origins::new(context.module, function);

@@ -183,7 +183,7 @@ impl<'a> Rewrite<'a> for Copier<'a> {
             Op::StandIn(StandInOp::Annex(_)) if self.b.module.starts_threads => {
                 self.give_up("it starts threads")
             }
-            Op::StandIn(StandInOp::Annex(_)) => self.give_up("it uses a sparse solver"),
+            Op::StandIn(StandInOp::Annex(_)) => self.give_up("it uses a sparse solver or a nested gradient"),
             Op::Regrow => self.give_up("it calls `realloc`"),
             _ => None,
         };

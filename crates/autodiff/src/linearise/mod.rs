@@ -39,6 +39,17 @@ pub(crate) fn linearise<'a>(
     lineariser.observe(|observer, duals| observer.finish(duals));
 
     let mut duals = lineariser.duals;
+    // The adjoint of a container that is passed by value is no seed.
+    let is_seeded = |own: &&Container| {
+        let all = context.module.declarations[context.request.function].all_parameters();
+        id == context.instances.root && own.is_tabled && all[own.parameter].passing != Passing::Object
+    };
+    for container in context.request.recipe.containers.iter().filter(is_seeded) {
+        duals.give_transposed_effect(|b| {
+            let number = b.int(Ty::INT, container.parameter as i64);
+            b.runtime("keyed::seed", true, &[number], Ty::VOID);
+        });
+    }
     for result in active(&old.body.yields) {
         duals.linear.results.extend(old.values.ty(result).is_float().then_some(results.len()));
         results.push(duals.dual(result));

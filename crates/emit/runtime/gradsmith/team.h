@@ -46,21 +46,21 @@ class Crew : public memory::Extension {
   long arrivals = 0;
 };
 
-  inline Crew& crew_of(memory::Workspace& outer, int threads, void (*meet)(Crew&) = nullptr) {
-    if (!outer.crew) outer.crew.reset(new Crew);
-    Crew& crew = static_cast<Crew&>(*outer.crew);
-    for (int thread = static_cast<int>(crew.members.size()); thread < threads; ++thread) {
-      crew.members.emplace_back(new Member);
-      Member& member = *crew.members.back();
-      member.root = outer.root;
-      member.team = &crew;
-      member.thread = thread;
-    }
-    crew.size = threads;
-    crew.meet = meet;
-    crew.loop.resize(threads);
-    return crew;
+inline Crew& crew_of(memory::Workspace& outer, int threads, void (*meet)(Crew&) = nullptr) {
+  if (!outer.crew) outer.crew.reset(new Crew);
+  Crew& crew = static_cast<Crew&>(*outer.crew);
+  for (int thread = static_cast<int>(crew.members.size()); thread < threads; ++thread) {
+    crew.members.emplace_back(new Member);
+    Member& member = *crew.members.back();
+    member.root = outer.root;
+    member.team = &crew;
+    member.thread = thread;
   }
+  crew.size = threads;
+  crew.meet = meet;
+  crew.loop.resize(threads);
+  return crew;
+}
 
 // Units with and without OpenMP may be linked together.
 namespace {

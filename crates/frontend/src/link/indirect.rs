@@ -135,6 +135,20 @@ impl Linked {
             .filter(|&target| seen.insert(self.function(target).symbol.as_ref().ok_or(target)))
             .map(|target| (target, has_address(&target)))
             .collect();
+        let callables = self.trees.iter().enumerate().flat_map(|(other, tree)| {
+            tree.stored_callables
+                .iter()
+                .enumerate()
+                .map(move |(place, own)| ((other, place), (other, own.invoker)))
+        });
+        let (stored, invokers): (Vec<_>, Vec<FunctionRef>) = callables
+            .filter(|&(_, own)| {
+                found.is_empty() && key(own.0, self.function(own).signature) == key(source, signature)
+            })
+            .unzip();
+        self.entities[caller].stays_with_requester |= !stored.is_empty();
+        invokers.into_iter().for_each(|invoker| _ = self.add(invoker, Some(caller)));
+        self.stored.insert((source, signature), stored);
         self.entities[caller].stays_with_requester |= found.iter().any(|&((other, _), _)| other != source);
         let all = found.iter().map(|&(target, _)| target);
         let methods = all.filter(|&target| self.function(target).virtual_key.is_some()).collect();

@@ -61,6 +61,8 @@ pub struct Linked {
     ids: FxHashMap<FunctionRef, usize>,
     /// For each source and signature, what a call through a pointer may reach.
     targets: FxHashMap<(SourceId, TypeIndex), Vec<Target>>,
+    /// Where there is no such target: what a `std::function` may hold, by its source and its place in that one's list.
+    pub(crate) stored: FxHashMap<(SourceId, TypeIndex), Vec<(SourceId, usize)>>,
     pub(crate) table_entries: Vec<TableEntry>,
     pub(crate) dispatches: BTreeMap<DeclId, Vec<Dispatch>>,
     /// The decompositions whose factors the request reads.
@@ -97,6 +99,7 @@ fn gather(
         entities: Vec::new(),
         ids: FxHashMap::default(),
         targets: FxHashMap::default(),
+        stored: FxHashMap::default(),
         table_entries: Vec::new(),
         dispatches: BTreeMap::new(),
         exposed,

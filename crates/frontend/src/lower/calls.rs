@@ -44,6 +44,9 @@ impl<'a> Lowerer<'a> {
         {
             return Ok(result);
         }
+        if let Some(status) = self.use_of_mutex(function, &args) {
+            return Ok(status);
+        }
         if let Some(&stand_in) = self.linked.stand_ins.get(&function)
             && matches!(self.b.module.declarations[function].body, Err(Missing::Definition))
         {

@@ -90,6 +90,7 @@ impl<'a> Lowerer<'a> {
         let parameters =
             parameters.iter().map(|&(ty, passing)| tables::parameter("", self.types[ty], passing));
         let parameters = this.into_iter().chain(parameters).collect();
+        let stored = &self.linked.stored[&(self.source_id, *signature)];
         let fallback = self.declare_made_up(Declaration {
             pointer: self.b.ty(words[0]),
             body: Err(Missing::Target { any_known: !targets.is_empty() }),
@@ -99,6 +100,9 @@ impl<'a> Lowerer<'a> {
                 tables::parameter("result", returned, *result_passing),
             )
         });
+        if !stored.is_empty() {
+            return Ok(self.dispatch_stored(stored, &args, result.iter().len(), fallback.1)?.pop());
+        }
         let Some(receiver) = receiver else {
             return Ok(self.dispatch(pointer, &targets, &args, fallback)?.pop());
         };

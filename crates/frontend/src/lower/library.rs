@@ -49,9 +49,6 @@ impl Lowerer<'_> {
             return None;
         }
         let name = super::cuda::plain_name(name);
-        if let Some(status) = self.use_of_mutex(function, args) {
-            return Some(status);
-        }
         let known = self.thread_query(name, ty).or_else(|| self.cuda_call(name, args, ty));
         known.or_else(|| self.memory_call(name, args, ty)).or_else(|| {
             let unsuffixed = name.strip_suffix(['f', 'l']);

@@ -2,9 +2,11 @@
 //! all end here.
 
 mod bit_fields;
+mod callables;
 mod calls;
 mod complex;
 mod conflicts;
+mod containers;
 mod cuda;
 mod dispatch;
 mod exceptions;
@@ -20,6 +22,7 @@ mod library;
 mod lifetimes;
 mod marks;
 mod member_pointers;
+mod nested;
 mod numbers;
 mod objects;
 mod openmp;
@@ -59,11 +62,15 @@ pub struct LowerOptions<'a> {
 pub fn lower(linked: &Linked, options: LowerOptions) -> Result<Program, Box<Diagnostic>> {
     let (mut module, translations) = tables::module(linked);
     module.tuning = options.tuning;
-    let mut request = requests::resolve(linked, &module, &translations[REQUESTER])?;
     let linked_count = module.declarations.len();
-    rules::apply(linked, &mut module, &translations, request.recipe.spec, options.numerical);
+    let mut request = requests::resolve(linked, &module, &translations[REQUESTER])?;
+    request.recipe.nested = nested::find(linked, &module, &translations);
+    rules::apply(linked, &mut module, &translations, nested::deepest(&request.recipe), options.numerical);
     rule_lengths::apply(linked, &mut module, &translations)?;
     request.recipe.hooks = hooks::declare(&mut module, &request);
+    request.recipe.containers =
+        containers::declare(linked.target().expect("it was read"), &mut module, &request)
+            .map_err(|fault| requests::diagnostic(&module, request.at, fault))?;
     let recipe = &request.recipe;
     let requested = request.function;
     if root::is_needed(linked, &module, &request) {
@@ -153,6 +160,8 @@ struct Lowerer<'a> {
     types: &'a [Ty],
     hooks: &'a Hooks,
     spec: DerivativeSpec,
+    /// By this request, or by one that it executes.
+    is_reversed: bool,
     /// What is being stored is a copy of a variable for the caller, and so adds no rounding error.
     is_exact: bool,
     source: &'a tree::Function,
@@ -203,7 +212,9 @@ impl<'a> Lowerer<'a> {
             translations,
             types: &translation.types,
             hooks: &recipe.hooks,
-            spec: recipe.spec,
+            spec: nested::deepest(recipe),
+            is_reversed: recipe.spec.is_reversed
+                || recipe.nested.iter().any(|own| own.recipe.spec.is_reversed),
             is_exact: false,
             source,
             origin,

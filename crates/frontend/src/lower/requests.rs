@@ -16,18 +16,24 @@ pub(super) fn resolve(
 ) -> Result<Request, Box<Diagnostic>> {
     let source = &linked.trees[REQUESTER].requests[linked.request.index];
     let at = translation.spot(source.at);
-    read(source, linked, module, at).map_err(|(message, help)| {
-        Box::new(Diagnostic {
-            location: module.location(at),
-            message,
-            notes: Vec::new(),
-            help,
-            undefined: None,
-        })
-    })
+    let mut request = read(source, linked.target(), DeclId::from_u32(0), linked, module, at)
+        .map_err(|fault| diagnostic(module, at, fault))?;
+    given::find(linked, module, &mut request).map_err(|fault| diagnostic(module, at, fault))?;
+    Ok(request)
 }
 
-fn read(source: &tree::Request, linked: &Linked, module: &Module, at: SpotId) -> Result<Request, Fault> {
+pub(super) fn diagnostic(module: &Module, at: SpotId, (message, help): Fault) -> Box<Diagnostic> {
+    Box::new(Diagnostic { location: module.location(at), message, notes: Vec::new(), help, undefined: None })
+}
+
+pub(super) fn read(
+    source: &tree::Request,
+    target: Option<&tree::Target>,
+    function: DeclId,
+    linked: &Linked,
+    module: &Module,
+    at: SpotId,
+) -> Result<Request, Fault> {
     if source.options & tree::Request::SWITCHED_OFF != 0 {
         return Err((
             "this request is not served, as `#pragma clad OFF` is in force".into(),
@@ -35,7 +41,7 @@ fn read(source: &tree::Request, linked: &Linked, module: &Module, at: SpotId) ->
         ));
     }
     let spec = forms::spec(&source.mode, source.options)?;
-    let Some(target) = linked.target() else {
+    let Some(target) = target else {
         return Err((
             "this is not one function that is known at compile time".into(),
             "name a function, a member function, or an object with one `operator()` that is no template, and cast it to no other signature"
@@ -53,7 +59,6 @@ fn read(source: &tree::Request, linked: &Linked, module: &Module, at: SpotId) ->
             ));
         }
     };
-    let function = DeclId::from_u32(0);
     let declaration = &module.declarations[function];
     if target.member.is_none() && declaration.syntax == CallSyntax::Unreachable && !source.is_by_build {
         let message =
@@ -102,25 +107,13 @@ fn read(source: &tree::Request, linked: &Linked, module: &Module, at: SpotId) ->
         && spec.interface == Interface::Adjoints
         && inputs.iter().any(|input| types.is_signed(declaration.all_parameters()[input.parameter].ty));
     let name = declared.rule_stem.clone() + &forms::suffix(spec, &inputs, declaration, types);
-    let all = declaration.all_parameters();
-    let has_nodes =
-        |ty: Ty| types.reaches(ty, |part| types.record(part).is_some_and(|record| record.has_float_nodes));
-    if let Some(&index) = parameters.iter().find(|&&index| has_nodes(all[index].ty)) {
-        return Err((
-            format!(
-                "cannot differentiate in `{}`, as the adjoint of a list, deque, set or map may be laid out in another order",
-                all[index].name
-            ),
-            "pass the values in a vector or an array, or list only the other parameters".into(),
-        ));
-    }
     let declared = target
         .named
         .iter()
         .filter(|named| named.name == name && !(spec.returns_value && spec.matrix().is_some()))
         .map(|named| (named.head.clone(), named.parameters))
         .collect();
-    let mut request = Request {
+    Ok(Request {
         mode: spec.sweeps()[0],
         recipe,
         function,
@@ -131,9 +124,7 @@ fn read(source: &tree::Request, linked: &Linked, module: &Module, at: SpotId) ->
         declared,
         at,
         is_by_build: source.is_by_build,
-    };
-    given::find(linked, module, &mut request)?;
-    Ok(request)
+    })
 }
 
 fn venue(

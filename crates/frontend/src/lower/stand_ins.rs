@@ -25,7 +25,7 @@ impl Lowerer<'_> {
     pub(super) fn of_stand_in(&mut self, name: &str, args: &[Value], ty: Ty) -> Option<Option<Value>> {
         let op = match name {
             "order" => return Some(Some(self.b.int(ty, self.spec.degree() as i64))),
-            "is_reversed" => return Some(Some(self.b.bool(self.spec.is_reversed))),
+            "is_reversed" => return Some(Some(self.b.bool(self.is_reversed))),
             "stop" => {
                 self.b.effect(Op::Fail, args);
                 return Some(None);

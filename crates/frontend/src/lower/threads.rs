@@ -23,7 +23,9 @@ pub(super) fn note_own_threads(module: &mut Module) {
     module.starts_threads =
         module.declarations.values().any(|own| own.qualified_name == "gradsmith::team::this_thread");
     for function in module.declarations.values_mut().filter(|_| module.starts_threads) {
-        mutex_step(function).into_iter().for_each(|_| function.effect = Effect::Draws);
+        if mutex_step(function).is_some() {
+            (function.effect, function.part) = (Effect::Draws, Some(Part::Routine { owns: false }));
+        }
     }
 }
 
