@@ -15,7 +15,8 @@ use cases::run_cases;
 use support::{CLANG, GCC, in_repository, run};
 
 /// Their containers and libraries take g++ too long to optimise in every run.
-const HEAVY_GROUPS: [&str; 10] = ["classes", "library", "custom", "modes", "edges", "jacobians", "language", "boost", "threads", "mpi"];
+const HEAVY_GROUPS: [&str; 10] =
+    ["classes", "library", "custom", "modes", "edges", "jacobians", "language", "boost", "threads", "mpi"];
 
 /// Of the groups that only `ci/test --all` runs whole.
 const SAMPLE: [&str; 9] = [

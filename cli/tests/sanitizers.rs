@@ -51,7 +51,9 @@ fn all_cases_are_clean() {
     let entries = fs::read_dir(in_repository("fixtures/cases")).unwrap().map(|entry| entry.unwrap().path());
     let mut command = runner(GCC, &format!("-O1 {ADDRESSES}"));
     command.args(
-        entries.filter(|group| group.is_dir() && !["cuda", "openmp", "mpi"].iter().any(|own| group.ends_with(own))),
+        entries.filter(|group| {
+            group.is_dir() && !["cuda", "openmp", "mpi"].iter().any(|own| group.ends_with(own))
+        }),
     );
     command
         .env("GRADSMITH_PRECOMPILED", Path::new(env!("CARGO_TARGET_TMPDIR")).join("precompiled-sanitized"));

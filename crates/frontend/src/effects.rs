@@ -160,6 +160,7 @@ const OTHERS: &[(Effect, &str)] = &[
         MPI_Comm_rank MPI_Comm_size MPI_Initialized MPI_Get_processor_name MPI_Wtick
         MPI_Cart_coords MPI_Cart_rank MPI_Cart_shift MPI_Cart_get MPI_Dims_create"),
     (Writes, "
+        _ZN5boost16assertion_failedEPKcS1_S1_l _ZN5boost20assertion_failed_msgEPKcS1_S1_S1_l
         google::LogMessage::* google::LogMessageFatal::* google::base::CheckOpMessageBuilder::*
         google::logging::internal::CheckOpMessageBuilder::*"),
     (Draws, "MPI_Wtime MPI_Barrier MPI_Abort MPI_Probe MPI_Iprobe"),

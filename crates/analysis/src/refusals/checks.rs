@@ -2,6 +2,7 @@
 
 use gradsmith_ir::*;
 use gradsmith_partials as partials;
+use rustc_hash::FxHashSet;
 
 use crate::access::Access;
 use crate::activity::flow::Activity;
@@ -26,8 +27,11 @@ pub fn refusals(
 ) -> Vec<Diagnostic> {
     let Scope { module, instances, .. } = scope;
     let checker = Checker { scope, pointers, escape, activity, facts };
+    let mut doomed = FxHashSet::default();
+    instances.functions.values().for_each(|function| find_doomed(module, &function.body, &mut doomed));
+    let sites = scope.sites().filter(|site| !doomed.contains(&site.inst.id));
     let mut found: Vec<(FuncId, Refusal)> =
-        scope.sites().filter_map(|site| Some((site.function, checker.check(site)?))).collect();
+        sites.filter_map(|site| Some((site.function, checker.check(site)?))).collect();
     found.extend(super::threads::refusals(scope, escape, facts, threads));
     found.extend(super::side_channels::tests_of_error_flags(scope, facts));
     found.extend(super::side_channels::changes_of_rounding(scope));
@@ -50,6 +54,20 @@ pub fn refusals(
             && (a.message == b.message || a.location == b.location)
     });
     errors
+}
+
+/// The calls of undefined functions after which the derivative is sure to throw or stop, as those that make an exception.
+fn find_doomed(module: &Module, block: &Block, doomed: &mut FxHashSet<InstId>) {
+    if !block.insts.iter().any(|inst| module.always_throws_or_stops(inst.op)) {
+        return block
+            .insts
+            .iter()
+            .flat_map(|inst| &inst.blocks)
+            .for_each(|own| find_doomed(module, own, doomed));
+    }
+    let is_undefined =
+        |op| matches!(op, Op::CallOriginal(id) if module.declarations[id].body == Err(Missing::Definition));
+    block.walk(&mut |inst| doomed.extend(is_undefined(inst.op).then_some(inst.id)));
 }
 
 struct Checker<'a> {
