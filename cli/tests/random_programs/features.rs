@@ -15,7 +15,7 @@ impl Feature {
     }
 }
 
-pub const FEATURES: [Feature; 16] = [
+pub const FEATURES: [Feature; 19] = [
     Feature { name: "float", is_in: |program| program.is_float },
     Feature { name: "two-sources", is_in: |program| placement::uses_other_source(&program.text) },
     Feature { name: "system-callee", is_in: |program| placement::uses_system_header(&program.text) },
@@ -23,6 +23,12 @@ pub const FEATURES: [Feature; 16] = [
     Feature { name: "bulk-copy", is_in: |program| copies(program, "mesh") },
     Feature { name: "bulk-copy-of-member", is_in: |program| copies(program, ".now") },
     Feature { name: "bulk-copy-of-global", is_in: |program| copies(program, "global_mesh") },
+    Feature { name: "try", is_in: |program| program.text.contains("throw early") },
+    Feature { name: "member-pointer", is_in: |program| program.text.contains("Pair::*") },
+    Feature {
+        name: "static-local",
+        is_in: |program| ["static real", "thread_local real"].iter().any(|own| program.text.contains(own)),
+    },
     Feature { name: "container", is_in: has_container },
     Feature { name: "container-parameter", is_in: has_container_parameter },
     Feature { name: "hessian-product", is_in: |program| program.requests.second == Some(Second::Product) },

@@ -1,4 +1,5 @@
 // A call of MPI's on floating-point numbers goes to the stand-in for the type that its buffers had.
+#include "llvm/Support/Regex.h"
 #include "stand_ins.h"
 
 namespace gradsmith {
@@ -28,7 +29,7 @@ bool isIntegerType(const Expr* datatype) {
           own.contains("bool"));
 }
 
-// It moves only integers, or describes a type.
+// It moves only integers, or describes a type or a communicator.
 bool isFreeOfNumbers(const CallExpr* call) {
   bool hasBuffer = false, hasType = false, areIntegers = true;
   for (const auto& [parameter, argument] :
@@ -43,9 +44,9 @@ bool isFreeOfNumbers(const CallExpr* call) {
       areIntegers &= isIntegerType(argument);
     }
   }
-  return hasType && (hasBuffer ? areIntegers
-                               : call->getDirectCallee()->getName().starts_with("MPI_Type_") ||
-                                     call->getDirectCallee()->getName() == "MPI_Get_count");
+  static const llvm::Regex describes(
+      "^MPI_(Type_|Group_|Get_count|Comm_(split|dup|create|group)|Cart_(create|sub))");
+  return hasBuffer ? hasType && areIntegers : describes.match(call->getDirectCallee()->getName());
 }
 
 }  // namespace

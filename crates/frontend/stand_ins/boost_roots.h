@@ -46,7 +46,8 @@ template <class Pair, class Function>
 Pair brent_find_minima(const Pair& least, Function& function) {
   using Real = decltype(least.first);
   auto slope = [&](Real x) { return probe(Real(function(seed(x, Real(1))))); };
-  const Real place = with_slopes_of_root(detach(least.first), slope);
+  // At a kink the slope is not 0, however well the search has done.
+  const Real place = with_slopes_of_root(detach(least.first), slope, Real(1e-4));
   return {place, graft(detach(least.second), Real(function(place)))};
 }
 

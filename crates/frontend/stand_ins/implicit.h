@@ -80,6 +80,10 @@ void solve_implicitly(Real* y, Index size, Residual& residual, Solver& solver) {
     add(kTangents, total, 1, moved);
   }
   add(kTangents, by_columns(y, size, 1, size), 1, total);
+  // What it leaves in its captures must have the derivatives of the root too.
+  const Scratch<Real> unused(size, 1);
+  for (Index i = 0; i < size; ++i) unused(i) = 0;
+  residual(static_cast<const Real*>(y), unused.data);
 }
 
 // For one unknown nothing needs memory.

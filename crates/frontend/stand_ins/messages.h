@@ -24,6 +24,7 @@ long exchange(long, int, int out_count, const int* out_counts, const int* out_st
               int in_count, const int* in_counts, const int* in_starts, MPI_Datatype, MPI_Comm) noexcept;
 long complete(long, int kind, bool waits, int count, const MPI_Request*) noexcept;
 long complete_one(long, long message) noexcept;
+void free_at_end(MPI_Comm) noexcept;
 
 void put(long message, int slot, long index, double value) noexcept;
 void pass(long message) noexcept;
@@ -223,6 +224,13 @@ CALL(Waitsome, int count, MPI_Request* handles, int* found, int* indices, MPI_St
 }
 CALL(Testsome, int count, MPI_Request* handles, int* found, int* indices, MPI_Status* statuses) {
   return test_some(false, count, handles, found, indices, statuses);
+}
+
+// The reverse sweep needs it.
+CALL(Comm_free, MPI_Comm* group) {
+  free_at_end(*group);
+  *group = MPI_COMM_NULL;
+  return 0;
 }
 
 CALL(Bcast, BUFFER(both), int root, MPI_Comm group) {

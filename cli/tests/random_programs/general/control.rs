@@ -1,11 +1,16 @@
 //! Branches, jumps and loops. No loop runs more than `SIZE` times.
 
 use super::writer::{SIZE, Writer};
+use crate::requests::Second;
 
 impl Writer<'_> {
     pub fn branch(&mut self) {
         if self.random.one_in(4) {
             return self.switch();
+        }
+        // A pattern is not found past an exception.
+        if self.random.one_in(4) && self.style.plan.second != Some(Second::SparseHessian) {
+            return self.try_block();
         }
         self.block(format!("if ({})", self.condition()), Self::few_statements);
         if self.random.one_in(4) {
@@ -16,10 +21,13 @@ impl Writer<'_> {
         }
     }
 
-    /// A conditional `break`, `continue` or `return`, which first releases the heap blocks it leaves.
+    /// A conditional `break`, `continue`, `throw` or `return`, which first releases the heap blocks it leaves.
     pub fn jump(&mut self) {
         let (kept, jump) = match (self.random.below(5), self.scope.kept_by_break, self.scope.kept_by_continue)
         {
+            _ if self.scope.kept_by_throw.is_some() && !self.random.one_in(3) => {
+                (self.scope.kept_by_throw.unwrap(), "throw early;")
+            }
             (0 | 1, Some(kept), _) => (kept, "break;"),
             (2 | 3, _, Some(kept)) => (kept, "continue;"),
             _ if self.returns_value => (0, "return early;"),
@@ -27,7 +35,7 @@ impl Writer<'_> {
         };
         self.line(format!("if ({}) {{", self.rare_condition()));
         self.scope.block_depth += 1;
-        if jump == "return early;" {
+        if jump.ends_with("early;") {
             self.line(format!("const real early = {} + {} * {};", self.value(), self.read(), self.read()));
         }
         self.release_all_but(kept);
@@ -80,6 +88,20 @@ impl Writer<'_> {
 
     fn few_statements(&mut self) {
         self.statements(self.random.between(1, 3));
+    }
+
+    fn try_block(&mut self) {
+        self.block("try", |writer| {
+            writer.scope.kept_by_throw = Some(writer.scope.releases.len());
+            writer.few_statements();
+            writer.jump();
+            writer.statement();
+        });
+        let caught = self.fresh("caught");
+        self.block(format!("catch (real{} {caught})", self.random.pick(&["", "&"])), |writer| {
+            writer.scope.scalars.push(caught.clone());
+            writer.statement();
+        });
     }
 
     fn switch(&mut self) {

@@ -18,8 +18,17 @@ impl Writer<'_> {
             15 => self.grid(),
             16 => self.pointer_to_scalar(),
             17 if self.random.one_in(2) => self.linked_list(),
+            17 => self.static_variable(),
             _ => self.scalar_variable(self.value()),
         }
+    }
+
+    /// It is set anew, so that no run depends on the one before.
+    fn static_variable(&mut self) {
+        let name = self.fresh("kept");
+        self.line(format!("{} real {name};", self.random.pick(&["static", "thread_local"])));
+        self.line(format!("{name} = {};", self.value()));
+        self.scope.scalars.push(name);
     }
 
     pub fn scalar_variable(&mut self, initial: String) {

@@ -31,6 +31,11 @@ impl Writer<'_> {
         let name = self.fresh("pair");
         self.line(format!("Pair {name}{{{}, {}}};", self.value(), self.read()));
         self.scope.scalars.extend([format!("{name}.first"), format!("{name}.second")]);
+        if self.random.one_in(2) {
+            let member = self.fresh("member");
+            self.line(format!("real Pair::*{member} = {} ? &Pair::first : &Pair::second;", self.condition()));
+            self.scope.scalars.push(format!("({name}.*{member})"));
+        }
         self.scope.pairs.push(name);
         self.pair_assignment();
     }

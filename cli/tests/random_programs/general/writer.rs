@@ -86,6 +86,8 @@ pub struct Scope {
     pub kept_by_break: Option<usize>,
     /// How many of `releases` outlive a `continue`, where one is allowed.
     pub kept_by_continue: Option<usize>,
+    /// The same for a `throw`.
+    pub kept_by_throw: Option<usize>,
     pub loop_depth: usize,
     pub block_depth: usize,
 }

@@ -40,7 +40,7 @@ pub fn refusals(scope: &Scope, pointers: &Pointers, activity: &Activity) -> Vec<
         culprits.extend(args.filter(|_| is_needed).find_map(|node| solved.get(&node).copied()));
     }
     let refusal = |site: &Site| {
-        let message = "the result depends on a number that the solver of `gradsmith::implicit` computes here, besides the unknowns";
+        let message = "the result depends on a number that the solver of an implicit function computes here, besides the unknowns";
         let help = "compute it from the unknowns after the call, or use `gradsmith::detach` on it if it needs no derivative";
         (site.function, Refusal::new(site.inst.pos.clone(), message, help))
     };

@@ -58,7 +58,7 @@ pub fn refusals(
 
 /// The calls of undefined functions after which the derivative is sure to throw or stop, as those that make an exception.
 fn find_doomed(module: &Module, block: &Block, doomed: &mut FxHashSet<InstId>) {
-    if !block.insts.iter().any(|inst| module.always_throws_or_stops(inst.op)) {
+    if !block.insts.iter().any(|inst| module.never_continues(inst.op)) {
         return block
             .insts
             .iter()
@@ -230,6 +230,7 @@ impl Checker<'_> {
                 let other = &memory.cells[other_id];
                 let typing = cell.target.typing.max(other.target.typing);
                 let is_callers = matches!(object.origin, Origin::Given { .. })
+                    && !self.escape.is_bare(cell.target.object)
                     && cell.kinds.with(other.kinds).overlaps(Access::POINTER);
                 let conflicts = (typing == Typing::Cast || (typing == Typing::Reused && is_callers))
                     && !cell.kinds.overlaps(other.kinds)

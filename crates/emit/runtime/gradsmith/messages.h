@@ -75,9 +75,10 @@ class Call {
   Call(const Call&) = delete;
   ~Call() { current() = nullptr; }
 
-  void end() const {
+  void end() {
     if (!under_way.empty()) fail("a derivative must wait for each nonblocking message that it starts");
     if (channel) channel->end_call();
+    for (MPI_Comm& own : to_free) require(MPI_Comm_free(&own));
   }
 
   // `make` fills it, unless the log has it.
@@ -115,6 +116,7 @@ class Call {
   const std::size_t slots;
   Channel* const channel;
   std::map<MPI_Request, Message*> under_way;
+  std::vector<MPI_Comm> to_free;
   // In the order in which they were posted.
   std::vector<Message*> unlabelled;
   // Its adjoints are needed until the next message is reversed.
@@ -144,6 +146,11 @@ inline void begin(Tape& tape, int slots, bool is_reversed, bool has_pairs) {
   tape.own(new Call(slots, is_reversed, has_pairs), [](void* own) { delete static_cast<Call*>(own); });
 }
 inline void end() { call().end(); }
+
+inline void free_at_end(MPI_Comm group) {
+  std::vector<MPI_Comm>& all = call().to_free;
+  if (!std::count(all.begin(), all.end(), group)) all.push_back(group);
+}
 
 // Messages between two ranks
 
