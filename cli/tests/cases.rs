@@ -107,6 +107,12 @@ mod acceptance {
     }
 
     #[test]
+    #[ignore = "`ci/test --all` runs it"]
+    fn the_heat_problem_is_inverted_on_three_ranks() {
+        super::check_heat_inversion();
+    }
+
+    #[test]
     fn openmp_cases_need_no_openmp() {
         super::check_without_openmp();
     }
@@ -139,6 +145,20 @@ fn check_both_directions() {
         run(cases_of(group, GCC, "-O0").arg(format!("--flags={flags}")))
             .unwrap_or_else(|failure| panic!("{failure}"));
     }
+}
+
+/// The example fails if its misfit does not fall.
+fn check_heat_inversion() {
+    let folder = tempfile::tempdir().unwrap();
+    let (source, program) =
+        (in_repository("examples/heat_inversion/heat_inversion.cpp"), folder.path().join("heat"));
+    let mut build = Command::new(support::GRADSMITH);
+    build.current_dir(&folder).env("CXX", "mpicxx").arg("build").arg(source).arg("-o").arg(&program);
+    run(build.args(["--", "-std=c++17", "-O1"])).unwrap_or_else(|failure| panic!("{failure}"));
+    let flags = "--oversubscribe --allow-run-as-root --mca btl self,vader --mca oob_tcp_if_include lo -n 3";
+    let output = run(Command::new("mpirun").args(flags.split(' ')).arg(program))
+        .unwrap_or_else(|failure| panic!("{failure}"));
+    assert!(output.contains("The misfit fell from 0.236041"), "{output}");
 }
 
 fn check_without_openmp() {
