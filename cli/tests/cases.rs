@@ -19,13 +19,14 @@ const HEAVY_GROUPS: [&str; 10] =
     ["classes", "library", "custom", "modes", "edges", "jacobians", "language", "boost", "threads", "mpi"];
 
 /// Of the groups that only `ci/test --all` runs whole.
-const SAMPLE: [&str; 9] = [
+const SAMPLE: [&str; 10] = [
     "boost/boost_gamma_at_whole_number.cpp",
     "language/callback_member_set_by_caller.cpp",
     "language/diamond_of_virtual_bases.cpp",
     "language/force_from_potential_gradient.cpp",
     "language/penalty_in_catch_block.cpp",
     "language/pointers_to_members.cpp",
+    "language/slopes_at_compile_time.cpp",
     "language/static_scratch_and_lazy_table.cpp",
     "language/trajectory_appended_to_output.cpp",
     "mpi/nonblocking_ring_of_charges.cpp",
@@ -61,8 +62,6 @@ mod acceptance {
         #[cfg(test)]
         #[cfg(test)]
         scalar,
-        control,
-        memory,
         openmp
     );
     groups!(
@@ -77,6 +76,8 @@ mod acceptance {
     groups!(
         #[cfg(test)]
         #[ignore = "`ci/test --all` runs it"]
+        control,
+        memory,
         forward,
         project,
         speed,

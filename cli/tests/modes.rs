@@ -84,7 +84,7 @@ fn bad_requests_are_refused_at_their_lines() {
         ("gradsmith::jacobian(g, \"s[:n]\", \"r[:1]\")", "is no pointer, and so takes no length"),
         ("gradsmith::jacobian(g, \"s\", \"a[:n]\")", "cannot be an output"),
         ("gradsmith::sparse_jacobian(g, \"a[:n]\")", "no outputs are listed"),
-        ("clad::differentiate<clad::immediate_mode>(f, 1)", "`immediate_mode` is not supported"),
+        ("clad::differentiate<clad::immediate_mode>(f, 1)", "on a free function that takes numbers by value"),
     ];
     let lines: String = requests.iter().map(|(request, _)| format!("  {request};\n")).collect();
     let source = format!(

@@ -15,6 +15,9 @@ use crate::{borders, composed, nested, probes};
 /// Adds the declarations that the derivative needs to the program's module.
 pub fn differentiate(program: &mut Program) -> Result<Derivative, Vec<Diagnostic>> {
     nested::resolve(program);
+    if program.request.recipe.is_immediate {
+        return crate::immediate::differentiate(program);
+    }
     let scouts = borders::take_sides(program);
     probes::resolve(program)?;
     let mut plain = Derivative { scouts, ..with_resized_containers(program)? };

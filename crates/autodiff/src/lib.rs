@@ -15,6 +15,7 @@ mod editing;
 mod entry;
 mod finish;
 mod guarded;
+mod immediate;
 mod instances;
 mod linearise;
 mod linearised;

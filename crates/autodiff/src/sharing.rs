@@ -44,6 +44,7 @@ fn add_request(key: &mut Key, request: &Request) {
         is_nested,
         containers: _,
         nested: _,
+        is_immediate: _,
         inputs: _,
         outputs: _,
         given: _,

@@ -27,6 +27,8 @@ pub struct Code {
     /// If the request states one.
     pub(crate) order: Option<u8>,
     pub(crate) venue: Venue,
+    /// For `immediate_mode`: the first and the last line of the request.
+    pub(crate) immediate_lines: Option<[u32; 2]>,
     /// What tells the requested function from others.
     pub(crate) address: String,
     /// It has a run-time check, whose message names a line.
@@ -113,7 +115,11 @@ pub fn write_code(
     let linkage = Linkage::new(module, &functions, roles, &order, request.recipe.venue);
     let outline = |&id: &FuncId| Item {
         source: places[id].source,
-        section: if places[id].is_shared { Section::Shared } else { Section::Function },
+        section: match places[id].is_shared {
+            _ if request.recipe.is_immediate => Section::Immediate,
+            true => Section::Shared,
+            false => Section::Function,
+        },
         stem: identifier(&functions[id].name),
         declaration: String::new(),
         definition: String::new(),
@@ -132,7 +138,7 @@ pub fn write_code(
             } else {
                 write_callee(module, &speller, &linkage, id)
             };
-            if id == entry && !request.is_by_build {
+            if id == entry && !request.is_by_build && !request.recipe.is_immediate {
                 let mut registered = registration(&speller, &linkage, id, request, &text);
                 if request.recipe.is_checked {
                     registered = crate::places::with_places(module, request, registered);
@@ -154,6 +160,12 @@ pub fn write_code(
         mode: request.recipe.spec.name.into(),
         order: (request.recipe.spec.directions == Directions::Picked).then_some(request.recipe.spec.order),
         venue: request.recipe.venue,
+        immediate_lines: match request.member {
+            Some(MemberIdentity::Lines { first, last, .. }) if request.recipe.is_immediate => {
+                Some([first, last])
+            }
+            _ => None,
+        },
         address,
         names_lines,
     }

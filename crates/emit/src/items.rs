@@ -18,6 +18,8 @@ const MARK: char = '\u{1}';
 /// In the order in which a unit has them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Section {
+    /// It stands ahead of the source.
+    Immediate,
     /// Something of the user's, declared by the linker's name.
     Linked,
     /// A type, an assertion about one, or a copy of a constant.

@@ -12,6 +12,7 @@ mod function;
 mod gpu;
 mod guards;
 mod headers;
+mod immediate;
 mod instructions;
 mod items;
 mod literals;
@@ -28,6 +29,7 @@ mod teams;
 mod unit;
 
 pub use code::{Code, write_code};
+pub use immediate::immediate_definitions;
 pub use items::About;
 pub use names::is_keyword;
 pub use unit::{Answer, Assembly, Node, UnitSource, Wrapper, assemble, is_connected};
@@ -85,6 +87,7 @@ pub const RUNTIME_HEADERS: &[(&str, &str)] = headers![
     "gradsmith/graph_gradients.h",
     "gradsmith/graph_record.h",
     "gradsmith/graph_sparse.h",
+    "gradsmith/immediate.h",
     "gradsmith/implicit.h",
     "gradsmith/keyed_containers.h",
     "gradsmith/lane_floats.h",

@@ -7,6 +7,7 @@ use gradsmith_ir::{ArgumentList, REQUESTER, Venue};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::headers::Header;
+use crate::immediate::immediate_definitions;
 use crate::items::{About, Item, Section, components, filled, identities, plain_parts, references};
 use crate::literals::string_literal;
 use crate::names::{Names, is_identifier_character};
@@ -140,7 +141,7 @@ pub fn assemble(answers: &[Answer], sources: &BTreeMap<usize, UnitSource>) -> As
             for [before, after] in definitions {
                 _ = write!(wrappers, "\n{before}gradsmith::{}{after}", names[&entry.identity()]);
             }
-        } else {
+        } else if answer.code.immediate_lines.is_none() {
             let is_on_device = answer.code.venue == Venue::Device;
             let text = entry.fill(&lookup_test(answer), &names);
             tests.entry(answer.units[REQUESTER]).or_default().push(Test { is_on_device, text });
@@ -176,7 +177,12 @@ pub fn assemble(answers: &[Answer], sources: &BTreeMap<usize, UnitSource>) -> As
                 finders(&[])
             );
         }
-        let text = format!("{}\n{generated}", heading(&sources[&key], &generated, has_requests, &headers));
+        let own = answers.iter().filter(|answer| answer.units[REQUESTER] == key);
+        let immediates = immediate_definitions(own.map(|answer| (answer.code, answer.written)));
+        let text = format!(
+            "{}\n{generated}",
+            heading(&sources[&key], [&immediates, &generated], has_requests, &headers)
+        );
         assembly.units.insert(key, text);
     }
     assembly
@@ -276,12 +282,8 @@ fn finders(tests: &[Test], is_cuda: bool) -> String {
     finder(false, "Derivative find_in_generated_unit") + &on_device.unwrap_or_default()
 }
 
-fn lookup_test(Answer { code, written, .. }: &Answer) -> String {
-    let (mode, order) = (
-        &code.mode,
-        code.order.map_or(String::new(), |order| format!("request.arguments.order == {order} && ")),
-    );
-    let list = match written {
+pub(crate) fn spelled_list(written: &ArgumentList) -> String {
+    match written {
         ArgumentList::All => "{}".into(),
         ArgumentList::Index(index) => index.to_string(),
         ArgumentList::Text(text) => match text.rsplit_once(ArgumentList::ARROW) {
@@ -290,7 +292,15 @@ fn lookup_test(Answer { code, written, .. }: &Answer) -> String {
             }
             None => string_literal(text.as_bytes()),
         },
-    };
+    }
+}
+
+fn lookup_test(Answer { code, written, .. }: &Answer) -> String {
+    let (mode, order) = (
+        &code.mode,
+        code.order.map_or(String::new(), |order| format!("request.arguments.order == {order} && ")),
+    );
+    let list = spelled_list(written);
     let entry = crate::items::placeholder(code.entry);
     // The static variables of an inline function exist only if the original is compiled too.
     let uses_statics = code.items.iter().any(|item| item.headers.contains(&Header::Statics));
@@ -326,7 +336,12 @@ const NULL_IS_NOT_USED: &str = "#ifdef __clang__
 ";
 
 /// The second line names the source, in quotes.
-fn heading(source: &UnitSource, generated: &str, has_requests: bool, headers: &BTreeSet<Header>) -> String {
+fn heading(
+    source: &UnitSource,
+    [immediates, generated]: [&str; 2],
+    has_requests: bool,
+    headers: &BTreeSet<Header>,
+) -> String {
     let mut text = String::from(UNIT_MARKER);
     if source.is_detached {
         _ = writeln!(text, "// Compile this beside \"{}\".", source.path);
@@ -335,6 +350,7 @@ fn heading(source: &UnitSource, generated: &str, has_requests: bool, headers: &B
         _ = writeln!(text, "// Compile this in place of \"{}\".", source.path);
         text += &source.checks_before;
         text += SOURCE_IS_NO_HEADER;
+        text += immediates;
         let [before, after] = if headers.contains(&Header::Statics) { KEEP_STATICS } else { [""; 2] };
         _ = write!(text, "{before}#include \"{}\"\n{after}", source.path);
     }

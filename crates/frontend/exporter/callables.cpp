@@ -103,7 +103,7 @@ Array exportStoredCallables(Tables& tables) {
           ? library->lookup(&context.Idents.get("_Function_handler")).find_first<ClassTemplateDecl>()
           : nullptr;
   Array described;
-  if (!handler || options.onlySignatures) return described;
+  if (!handler || options.onlySignatures || options.onlyImmediates) return described;
   const std::vector<ClassTemplateSpecializationDecl*> instances(handler->spec_begin(), handler->spec_end());
   const auto argument = [](const auto* instance, int index) {
     return instance->getTemplateArgs()[index].getAsType();

@@ -74,6 +74,11 @@ class RecordingPrinter : public TextDiagnosticPrinter {
 
   void HandleDiagnostic(DiagnosticsEngine::Level level, const Diagnostic& diagnostic) override {
     TextDiagnosticPrinter::HandleDiagnostic(level, diagnostic);
+    if (level == DiagnosticsEngine::Note && !errors.empty() && diagnostic.getLocation().isValid() &&
+        diagnostic.getSourceManager()
+            .getFilename(diagnostic.getLocation())
+            .ends_with("gradsmith/immediate.h"))
+      (*errors.back().getAsObject())["lacks_immediate"] = true;
     if (level < DiagnosticsEngine::Error) return;
     errors.push_back(Object{{"location", locationOf(diagnostic)},
                             {"is_fatal", level == DiagnosticsEngine::Fatal},

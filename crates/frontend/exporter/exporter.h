@@ -42,6 +42,10 @@ struct Options {
   std::vector<std::string> sought;
   // Bodies are skipped, and so are errors that do not touch those functions.
   bool onlySignatures = false;
+  // Errors are skipped, and only the requests with `immediate_mode` are exported.
+  bool onlyImmediates = false;
+  // The derivatives for those.
+  std::string immediates;
   // Generated code will not include the source, so it can name only what system headers declare.
   bool isDetached = false;
   // Generated code will be outside the source's shared library, so it cannot link to what that hides.
@@ -243,6 +247,7 @@ Array exportStoredCallables(Tables& tables);
 // it.
 Array describeContainers(const FunctionDecl* function);
 bool isRequest(const FunctionDecl* callee);
+bool isImmediate(const CallExpr* request);
 // Null unless it is a call of `execute`, for one known request on a free function.
 const CallExpr* requestExecutedBy(const CallExpr* call);
 Json describeRequest(const CallExpr* call, bool forDevice, Tables& tables, const Survey& found);

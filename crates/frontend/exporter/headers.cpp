@@ -55,6 +55,9 @@ void adaptHeader(llvm::StringRef path, std::string& contents) {
     for (size_t at = 0;
          path.take_back(file.size()) == file && (at = contents.find(before, at)) != std::string::npos;)
       contents.replace(at, before.size(), after.str());
+  if (const size_t end = contents.rfind("#endif  // GRADSMITH_IMMEDIATE_H");
+      path.ends_with("gradsmith/immediate.h") && end != std::string::npos)
+    contents.insert(end, options.immediates);
   for (const auto& [file, sequel] : kSequels) {
     if (path.take_back(file.size()) != file) continue;
     // Inside its guard, since a module may be included again before it is complete. Ours ends with others.

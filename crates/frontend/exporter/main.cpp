@@ -52,15 +52,23 @@ class Consumer : public ASTConsumer {
 
   void HandleTranslationUnit(ASTContext& context) override {
     const DiagnosticsEngine& diagnostics = context.getDiagnostics();
-    if (options.onlySignatures ? diagnostics.hasFatalErrorOccurred() : diagnostics.hasErrorOccurred()) return;
+    if (options.onlySignatures || options.onlyImmediates ? diagnostics.hasFatalErrorOccurred()
+                                                         : diagnostics.hasErrorOccurred())
+      return;
     PrintingPolicy withoutPositions = context.getPrintingPolicy();
     withoutPositions.AnonymousTagLocations = false;
     context.setPrintingPolicy(withoutPositions);
 
     Tables tables(compiler.getSema());
     Signatures signatures = exportSignatures(tables);
-    if (diagnostics.hasErrorOccurred() && !signatures.areUsable) return;
-    const Survey found = options.onlySignatures ? Survey() : survey(context);
+    if (diagnostics.hasErrorOccurred() && !signatures.areUsable && !options.onlyImmediates) return;
+    Survey found = options.onlySignatures ? Survey() : survey(context);
+    if (options.onlyImmediates) {
+      Survey immediates;
+      for (const CallExpr* request : found.requests)
+        if (isImmediate(request)) immediates.requests.insert(request);
+      found = std::move(immediates);
+    }
     Array requests = exportRequests(tables, found), definitions = exportDefinitions(tables, found);
     for (Json& library : exportLibraryStandIns(tables)) definitions.push_back(std::move(library));
     Array storedCallables = exportStoredCallables(tables), addressTaken, overrides, unexported;
@@ -178,13 +186,14 @@ bool exportSource(const std::string& source, llvm::ArrayRef<char*> flags) {
       findings.view.isShown = false;
     else
       command.push_back(flag.str());
+  if (options.onlyImmediates) command.push_back("-ferror-limit=0");
   command.push_back(precompiles ? findings.files->preamblePath() : source);
   std::unique_ptr<FrontendAction> action = std::make_unique<Export>(findings);
   if (precompiles) action = std::make_unique<Precompile>(findings);
   llvm::IntrusiveRefCntPtr<FileManager> files(new FileManager(FileSystemOptions(), findings.files));
   Array errors;
   if (!runRecordingErrors(command, std::move(action), *files, errors) &&
-      !(options.onlySignatures && findings.tree != nullptr)) {
+      !((options.onlySignatures || options.onlyImmediates) && findings.tree != nullptr)) {
     writeJson(llvm::outs(), std::move(errors));
     return false;
   }
@@ -210,6 +219,8 @@ bool readOption(llvm::StringRef word) {
   if (word.consume_front("--preamble-bytes=")) return !word.getAsInteger(10, options.preambleBytes);
   if (word.consume_front("--precompile-to=")) return options.preambleOutput = word.str(), true;
   if (word.consume_front("--stand-ins=")) return options.standIns = word.str(), true;
+  if (word == "--only-immediates") return options.onlyImmediates = true;
+  if (word.consume_front("--immediates=")) return options.immediates = word.str(), true;
   if (word == "--shared-library") return options.isSharedLibrary = true;
   return word == "--detached" && (options.isDetached = true);
 }

@@ -68,7 +68,8 @@ Json FunctionExporter::call(const CallExpr* expr) {
   }
   const CallExpr* request = requestExecutedBy(expr);
   // A request on a function only looks its derivative up.
-  const bool looksUp = isRequest(callee) && expr->getArg(0)->getType()->isFunctionPointerType();
+  const bool looksUp =
+      isRequest(callee) && !isImmediate(expr) && expr->getArg(0)->getType()->isFunctionPointerType();
   const int64_t id =
       request ? tables.execution(callee, request)
               : tables.function(callee, looksUp ? Version::Compiled

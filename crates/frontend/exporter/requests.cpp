@@ -70,6 +70,16 @@ Spelling spellParameters(const FunctionDecl* function, bool withNames) {
                                    : "");
 }
 
+Json linesOf(const CallExpr* call, int64_t size, const std::string& signature, Tables& tables) {
+  tables.usesSourceLocation = true;
+  const SourceManager& sources = tables.context.getSourceManager();
+  const CharSourceRange range = sources.getExpansionRange(call->getSourceRange());
+  return tagged("Lines", Object{{"first", sources.getPresumedLineNumber(range.getBegin())},
+                                {"last", sources.getPresumedLineNumber(range.getEnd())},
+                                {"size", size},
+                                {"signature", text(signature)}});
+}
+
 // How the unit recognises a request on a member function: by its address, or else by its line and its
 // object's size.
 Json memberIdentity(const CXXMethodDecl* method, const CallExpr* call, Tables& tables) {
@@ -81,14 +91,8 @@ Json memberIdentity(const CXXMethodDecl* method, const CallExpr* call, Tables& t
   if (owner && name)
     return tagged("Address", text("static_cast<" + *result + " (" + *owner + "::*)" + *parameters + ">(&" +
                                   *name + ")"));
-  tables.usesSourceLocation = true;
-  const SourceManager& sources = context.getSourceManager();
-  const CharSourceRange range = sources.getExpansionRange(call->getSourceRange());
-  return tagged("Lines",
-                Object{{"first", sources.getPresumedLineNumber(range.getBegin())},
-                       {"last", sources.getPresumedLineNumber(range.getEnd())},
-                       {"size", context.getTypeSize(typeOf(method->getParent())) / 8},
-                       {"signature", text(*result + parameters->substr(0, parameters->rfind(')') + 1))}});
+  return linesOf(call, context.getTypeSize(typeOf(method->getParent())) / 8,
+                 *result + parameters->substr(0, parameters->rfind(')') + 1), tables);
 }
 
 std::string openingOf(const DeclContext* scope) {
@@ -128,12 +132,16 @@ Json target(const FunctionDecl* function, const CallExpr* call, Tables& tables, 
   tables.takeMentions();
   const auto* method = dyn_cast<CXXMethodDecl>(function);
   const bool hasObject = method && method->isInstance();
-  Object described{{"function", tables.function(function)},
-                   {"member", hasObject ? memberIdentity(method, call, tables) : nullptr},
-                   {"is_lambda", hasObject && method->getParent()->isLambda()},
-                   {"copies", describeCopies(function, tables)},
-                   {"containers", describeContainers(function)},
-                   {"named", namedDerivatives(function, found)}};
+  Object described{
+      {"function", tables.function(function)},
+      {"member", hasObject ? memberIdentity(method, call, tables)
+                 : isImmediate(call)
+                     ? linesOf(call, 0, function->getType().getCanonicalType().getAsString(), tables)
+                     : nullptr},
+      {"is_lambda", hasObject && method->getParent()->isLambda()},
+      {"copies", describeCopies(function, tables)},
+      {"containers", describeContainers(function)},
+      {"named", namedDerivatives(function, found)}};
   if (hasObject && method->isVirtual()) tables.noteVirtualCall(method);
   Array rules;
   for (const FunctionDecl* rule : wholeRules(function))
@@ -181,17 +189,23 @@ std::string modeOf(const CallExpr* request) {
   return name == "jacobian" && listsOutputs(request) ? "block_jacobian" : name;
 }
 
-int64_t optionBits(const CallExpr* request, Tables& tables) {
+int64_t writtenOptions(const CallExpr* request) {
   int64_t bits = 0;
   const TemplateArgument& first = request->getDirectCallee()->getTemplateSpecializationArgs()->get(0);
   if (first.getKind() == TemplateArgument::Pack)
     for (const TemplateArgument& option : first.pack_elements()) bits |= option.getAsIntegral().getExtValue();
+  return bits;
+}
+
+int64_t optionBits(const CallExpr* request, Tables& tables) {
   Preprocessor& preprocessor = tables.sema.getPreprocessor();
-  return bits | int64_t{preprocessor.isMacroDefined("GRADSMITH_CHECK")} << 32 |
+  return writtenOptions(request) | int64_t{preprocessor.isMacroDefined("GRADSMITH_CHECK")} << 32 |
          int64_t{isSwitchedOff(request, preprocessor)} << 33;
 }
 
 }  // namespace
+
+bool isImmediate(const CallExpr* request) { return writtenOptions(request) >> 15 & 1; }
 
 Json describeRequest(const CallExpr* call, bool forDevice, Tables& tables, const Survey& found) {
   Array targets;

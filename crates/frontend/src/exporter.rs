@@ -52,6 +52,10 @@ pub struct Order<'a> {
     pub sought: &'a [String],
     /// Bodies are skipped, and so are errors that do not touch those functions.
     pub only_signatures: bool,
+    /// Errors are skipped, and only the requests with `immediate_mode` are exported.
+    pub only_immediates: bool,
+    /// The derivatives for those, as C++.
+    pub immediates: &'a str,
     /// Generated code will not include the source.
     pub is_detached: bool,
     /// Generated code will be outside the shared library that holds the source.
@@ -141,6 +145,8 @@ impl Exporter {
         command.args(order.wanted.iter().map(|symbol| format!("--want={symbol}")));
         command.args(order.sought.iter().map(|name| format!("--seek={name}")));
         command.args(order.only_signatures.then_some("--only-signatures"));
+        command.args(order.only_immediates.then_some("--only-immediates"));
+        command.args((!order.immediates.is_empty()).then(|| format!("--immediates={}", order.immediates)));
         command.args(order.is_detached.then_some("--detached"));
         command.args(order.is_shared_library.then_some("--shared-library"));
         if let Preamble::Write { bytes, .. } | Preamble::Read { bytes, .. } = order.preamble {

@@ -274,6 +274,7 @@ pub(crate) struct Request {
 }
 
 impl Request {
+    pub const IMMEDIATE: u64 = 1 << 15;
     /// `gradsmith check` builds the program.
     pub const CHECKED: u64 = 1 << 32;
     /// By `#pragma clad OFF`.

@@ -121,6 +121,8 @@ pub struct Recipe {
     pub nested: Vec<Nested>,
     /// It is one of those, so its derivative is differentiated again.
     pub is_nested: bool,
+    /// Its derivative may be used in constant expressions.
+    pub is_immediate: bool,
     /// Set for one of the sweeps that a driver calls.
     pub stage: Option<Stage>,
 }

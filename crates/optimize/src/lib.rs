@@ -115,6 +115,9 @@ fn prepare_for_differentiation(
 pub fn prepare_for_compiler(module: &Module, functions: &mut Functions, entry: FuncId, recipe: &Recipe) {
     let venue = recipe.venue;
     check_calls(module, "in the derivative", functions, Some(entry));
+    if recipe.is_immediate {
+        return;
+    }
     if module.tuning.recursion {
         unused::trim_recursive_functions(functions, entry);
     }

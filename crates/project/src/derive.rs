@@ -166,7 +166,7 @@ fn undefined_with_pointers(program: &Program) -> BTreeSet<String> {
     program.module.declarations.values().filter(is_suspect).filter_map(|own| own.symbol.clone()).collect()
 }
 
-fn derive(mut program: Program, lines: Digest) -> Result<Derivation, Vec<Diagnostic>> {
+pub(crate) fn derive(mut program: Program, lines: Digest) -> Result<Derivation, Vec<Diagnostic>> {
     optimize_program(&mut program);
     let mut derivative = differentiate(&mut program)?;
     prepare_for_compiler(

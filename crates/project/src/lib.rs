@@ -12,6 +12,7 @@ mod generate;
 mod generation;
 mod guard;
 mod history;
+mod immediates;
 mod listing;
 mod macro_checks;
 mod options;

@@ -153,6 +153,14 @@ impl Pass<'_> {
             })
             .flatten()
             .map_or_else(|| self.project.scratch.export(&source.path, order), Ok);
+        let export = match export {
+            Err(ExportError::Rejected(rejection))
+                if rejection.errors.iter().any(|own| own.lacks_immediate) =>
+            {
+                self.export_with_immediates(&source.path, order)
+            }
+            export => export,
+        };
         // The source may hold code for its compiler alone. That does no harm if no derivative depends on it.
         let (export, rejection) = match export {
             Err(ExportError::Rejected(rejection))

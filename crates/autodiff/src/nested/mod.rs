@@ -1,6 +1,6 @@
 //! A call of `execute` in the differentiated code becomes a call of that request's derivative, in plain IR.
 
-mod plain;
+pub(crate) mod plain;
 
 use cranelift_entity::EntityRef;
 use gradsmith_ir::*;

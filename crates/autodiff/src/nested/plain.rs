@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 const LINK: i64 = 16;
 
 /// Each type has a stack of its own, in each nested request.
-pub(super) struct Stacks {
+pub(crate) struct Stacks {
     pub execute: DeclId,
     pub types: Vec<Ty>,
 }
@@ -22,7 +22,7 @@ impl Stacks {
 }
 
 /// Or else what stands in the way.
-pub(super) fn rewrite(
+pub(crate) fn rewrite(
     module: &Module,
     function: &Function,
     stacks: &mut Stacks,
@@ -121,10 +121,11 @@ impl<'a> Rewrite<'a> for Rewriter<'a> {
             // The outer request's scouts move these tests off their borders, if its own inputs lead to them.
             Op::SIDE => {
                 self.b.when(args[1], |b| {
-                    b.fail("a nested derivative is at a tie or a shortcut, where it cannot choose a side")
+                    b.fail("a nested or immediate derivative is at a tie or a shortcut, where it cannot choose a side")
                 });
                 args[0]
             }
+            Op::Border(BorderOp::Place) => self.b.int(Ty::SIZE, 0),
             Op::Mark => self.b.int(Ty::VOID.pointer(), 0),
             // The outer reverse sweep needs these blocks, and the outer request has checks of its own.
             Op::Release | Op::Own(_) | Op::Disown | Op::Border(BorderOp::Insist | BorderOp::Keep) => return,

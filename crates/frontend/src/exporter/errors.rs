@@ -31,6 +31,9 @@ pub struct Rejection {
 #[derive(Debug, Deserialize)]
 pub struct ClangError {
     location: Option<Location>,
+    /// A constant expression has reached a request with `immediate_mode`.
+    #[serde(default)]
+    pub lacks_immediate: bool,
     is_fatal: bool,
     message: String,
     pub unknown_flag: Option<UnknownFlag>,

@@ -22,12 +22,6 @@ pub(super) fn spec(name: &str, options: u64) -> Result<DerivativeSpec, Fault> {
                 "remove one of the two".into(),
             ));
         }
-        _ if has(15) => {
-            return Err((
-                "`immediate_mode` is not supported".into(),
-                "remove it, and execute the derivative at run time".into(),
-            ));
-        }
         _ if is_diagonal && name != "hessian" => {
             return conflict("`diagonal_only` is an option of `clad::hessian`");
         }

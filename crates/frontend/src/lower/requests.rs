@@ -72,7 +72,7 @@ pub(super) fn read(
     let rivals = linked.trees[REQUESTER].requests.iter().flat_map(|other| &other.targets);
     if rivals.filter(|other| other.function != target.function).any(|other| look_alike(other, target)) {
         return Err((
-            "two lambdas or unnamed functions of one signature are requested on this line".into(),
+            "two lambdas, unnamed functions or immediate derivatives of one signature are requested on this line".into(),
             "request each on a line of its own, and outside any template".into(),
         ));
     }
@@ -102,7 +102,17 @@ pub(super) fn read(
     forms::check_result(spec, &inputs, declaration, types)?;
     let (parameters, mut recipe) = forms::recipe(spec, lists, declaration, target.is_lambda, types)?;
     recipe.venue = venue(source, declared, target, spec)?;
-    recipe.is_checked = source.options & tree::Request::CHECKED != 0;
+    recipe.is_immediate = source.options & tree::Request::IMMEDIATE != 0;
+    recipe.is_checked = source.options & tree::Request::CHECKED != 0 && !recipe.is_immediate;
+    let takes_numbers = declaration.all_parameters().iter().all(|own| !own.ty.is_pointer());
+    let is_plain =
+        matches!(spec.interface, Interface::Arguments | Interface::Adjoints) && recipe.venue == Venue::Host;
+    if recipe.is_immediate && !(takes_numbers && is_plain) {
+        return Err((
+            "`immediate_mode` is for `differentiate` and `gradient`, on a free function that takes numbers by value".into(),
+            "remove it, and execute the derivative at run time".into(),
+        ));
+    }
     recipe.names_integer = written != ArgumentList::All
         && spec.interface == Interface::Adjoints
         && inputs.iter().any(|input| types.is_signed(declaration.all_parameters()[input.parameter].ty));

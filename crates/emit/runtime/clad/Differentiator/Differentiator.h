@@ -26,6 +26,7 @@
 #endif
 
 #include "../../gradsmith/request.h"
+#include "../../gradsmith/immediate.h"
 #include "../../gradsmith/members.h"
 #include "ArrayRef.h"
 #include "BuiltinDerivatives.h"
@@ -117,6 +118,9 @@ GRADSMITH_ANYWHERE constexpr unsigned joined(unsigned first, Others... others) {
   return first | joined(others...);
 }
 
+template <unsigned Options, bool IsWanted>
+using IfImmediate = std::enable_if_t<((Options & immediate_mode) != 0) == IsWanted>;
+
 GRADSMITH_ANYWHERE constexpr gradsmith::Mode with_options(gradsmith::Mode mode, unsigned options) {
   if (mode == gradsmith::Mode::differentiate && (options & vector_mode)) return gradsmith::Mode::vector;
   return mode == gradsmith::Mode::hessian && (options & diagonal_only) ? gradsmith::Mode::hessian_diagonal
@@ -135,7 +139,15 @@ GRADSMITH_ANYWHERE constexpr gradsmith::ArgumentList with_options(gradsmith::Arg
 // A request on a function; on a member function, a function object or a lambda; and on anything else, which
 // is declared so that gradsmith can refuse it at its line.
 #define GRADSMITH_REQUEST(name)                                                                              \
-  template <unsigned... Options, class Result, class... Parameters, class Source = gradsmith::ThisSource>    \
+  template <unsigned... Options, class Result, class... Parameters, class Source = gradsmith::ThisSource,    \
+            clad::detail::IfImmediate<clad::detail::joined(Options...), true>* = nullptr>                    \
+  constexpr auto name(Result (*)(Parameters...), gradsmith::ArgumentList arguments = {},                     \
+                      int line = __builtin_LINE()) {                                                         \
+    return gradsmith::ImmediateFunction<gradsmith::Mode::name, Source, Result, Parameters...>(               \
+        clad::detail::with_options(arguments, clad::detail::joined(Options...)), line);                      \
+  }                                                                                                          \
+  template <unsigned... Options, class Result, class... Parameters, class Source = gradsmith::ThisSource,    \
+            clad::detail::IfImmediate<clad::detail::joined(Options...), false>* = nullptr>                   \
   GRADSMITH_ANYWHERE auto name(Result (*function)(Parameters...), gradsmith::ArgumentList arguments = {},    \
                                int line = __builtin_LINE(), const char* file = GRADSMITH_FILE) {             \
     constexpr unsigned options = clad::detail::joined(Options...);                                           \
