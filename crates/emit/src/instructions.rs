@@ -120,7 +120,7 @@ impl Writer<'_> {
             }
             // Only code that carries no derivative still has these.
             Op::StandIn(StandInOp::IsActive) => "false".into(),
-            Op::StandIn(StandInOp::Probe { .. }) => format!("{}()", speller.ty(ty)),
+            Op::StandIn(StandInOp::Probe { .. }) => format!("static_cast<{}>(0)", speller.ty(ty)),
             Op::StandIn(StandInOp::Annex(number)) => {
                 format!("static_cast<{}>({tape}.annex({}, {number}))", speller.ty(ty), block(0))
             }

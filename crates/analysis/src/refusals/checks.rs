@@ -34,6 +34,7 @@ pub fn refusals(
         sites.filter_map(|site| Some((site.function, checker.check(site)?))).collect();
     found.extend(super::threads::refusals(scope, escape, facts, threads));
     found.extend(super::side_channels::tests_of_error_flags(scope, facts));
+    found.extend(super::side_channels::counts_of_exceptions(scope));
     found.extend(super::side_channels::changes_of_rounding(scope));
     found.extend(super::side_channels::bytes_read_back(scope, pointers, activity));
     found.extend(super::by_products::refusals(scope, pointers, activity));

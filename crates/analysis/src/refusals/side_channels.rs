@@ -1,5 +1,5 @@
-//! Refuses the ways around the data flow by which a number can affect the result: `errno`, the rounding mode, and
-//! raw bytes that the library keeps.
+//! Refuses the ways around the data flow by which a number can affect the result: `errno`, the rounding mode, the count of
+//! exceptions, and raw bytes that the library keeps.
 
 use gradsmith_ir::*;
 use rustc_hash::FxHashSet;
@@ -49,6 +49,23 @@ pub fn tests_of_error_flags(scope: &Scope, facts: &Facts) -> Vec<(FuncId, Refusa
         (read.function, Refusal::new(read.inst.pos.clone(), message, help))
     };
     reads.iter().filter(is_tested).map(refusal).collect()
+}
+
+/// A derivative has caught an exception by the time that its destructors run for a handler.
+pub fn counts_of_exceptions(scope: &Scope) -> Vec<(FuncId, Refusal)> {
+    let counts = |&site: &Site| {
+        library_call(scope, site).is_some_and(|own| own.name.starts_with("uncaught_exception"))
+    };
+    let refusal = |site: Site| {
+        let message =
+            "cannot differentiate code that both catches exceptions and asks whether one is under way";
+        (
+            site.function,
+            Refusal::new(site.inst.pos.clone(), message, "have the guard's owner dismiss it by a flag"),
+        )
+    };
+    let catches = scope.module.declarations.values().any(|own| own.catches);
+    scope.sites().filter(|site| catches && counts(site)).map(refusal).collect()
 }
 
 /// A derivative moves arithmetic past calls, and does some of it again later.

@@ -82,14 +82,15 @@ struct ByKey {
   }
 };
 
-// Eigen's, in the order of their storage.
+// Eigen's, by row and column.
 template <class Matrix, class Element>
 struct Dense {
   static void pair(const void* object, void* adjoint, Pairs& pairs) {
     const Matrix& matrix = *static_cast<const Matrix*>(object);
     Matrix& adjoints = *static_cast<Matrix*>(adjoint);
-    for (long index = 0; index < matrix.size() && index < adjoints.size(); ++index)
-      Element::pair(matrix.data() + index, adjoints.data() + index, pairs);
+    for (long column = 0; column < matrix.cols() && column < adjoints.cols(); ++column)
+      for (long row = 0; row < matrix.rows() && row < adjoints.rows(); ++row)
+        Element::pair(&matrix.coeffRef(row, column), &adjoints.coeffRef(row, column), pairs);
   }
 };
 
