@@ -36,9 +36,11 @@ bool isFreeOfNumbers(const CallExpr* call) {
        llvm::zip(call->getDirectCallee()->parameters(), call->arguments())) {
     const std::string type = parameter->getType().getAsString();
     if (parameter->getType()->isVoidPointerType()) {
-      const QualType pointee = beforeCastToVoid(argument)->getType()->getPointeeType();
+      // Numbers may be sent as integers of their size.
+      const QualType written = argument->IgnoreParenCasts()->getType();
       hasBuffer = true;
-      areIntegers &= !isNumeric(pointee);
+      areIntegers &= !isNumeric(beforeCastToVoid(argument)->getType()) && !isNumeric(written) &&
+                     !written->isVoidPointerType();
     } else if (llvm::StringRef(type).contains("MPI_Datatype")) {
       hasType = true;
       areIntegers &= isIntegerType(argument);
