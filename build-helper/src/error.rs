@@ -2,8 +2,9 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::process::Output;
 
-use gradsmith_project::Generation;
+use crate::program::VERSION;
 
 #[derive(thiserror::Error)]
 #[non_exhaustive]
@@ -11,8 +12,6 @@ pub enum Error {
     /// Errors in the sources or the requests, as a compiler prints them.
     #[error("{0}")]
     Diagnostics(String),
-    #[error(transparent)]
-    Project(#[from] gradsmith_diagnostics::Error),
     #[error(transparent)]
     Cc(#[from] cc::Error),
     #[error("cannot {action} {}: {cause}", path.display())]
@@ -27,24 +26,24 @@ pub enum Error {
     LibraryName(String),
     #[error("the compiler's command has a word that is not UTF-8: {0:?}")]
     NotText(std::ffi::OsString),
+    #[error("GRADSMITH_EXECUTABLE names {}, which is not gradsmith {VERSION}", .0.display())]
+    OtherVersion(PathBuf),
+    #[error("gradsmith {VERSION} is not on PATH\nhelp: install it, or name it in GRADSMITH_EXECUTABLE")]
+    NotInstalled,
+    #[error(
+        "{0}\ngradsmith {VERSION} is not on PATH, and could not be built\nhelp: install it, or name it in GRADSMITH_EXECUTABLE"
+    )]
+    NotBuilt(String),
 }
 
 impl Error {
-    /// The generation, if nothing went wrong in it. Its warnings go to Cargo.
-    pub(crate) fn check(mut generation: Generation) -> Result<Generation, Self> {
-        generation.warnings.iter().for_each(|warning| crate::cargo::warn(&warning.to_string()));
-        match generation.error.take() {
-            None if generation.problems.is_empty() => Ok(generation),
-            Some(error) if generation.problems.is_empty() => Err(error.into()),
-            error => {
-                let problems = generation.problems.into_iter().chain(error.map(Into::into));
-                Err(Self::Diagnostics(Vec::from_iter(problems.map(|problem| problem.to_string())).join("\n")))
-            }
-        }
-    }
-
     pub(crate) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::Io { action, path: path.to_owned(), cause }
+    }
+
+    pub(crate) fn failure_of(program: &Path, output: &Output) -> Self {
+        let said = String::from_utf8_lossy(&output.stderr);
+        Self::Diagnostics(format!("{} gave no answer ({})\n{said}", program.display(), output.status))
     }
 }
 

@@ -8,14 +8,12 @@
 //! The crate then declares `model_grad(x: f64, y: f64, d_x: *mut f64)` with
 //! `include!(concat!(env!("OUT_DIR"), "/model.rs"));`.
 
-mod bindings;
 mod build;
 mod cargo;
 mod cmake_crate;
 mod compilers;
 mod error;
-mod jobs;
-mod library;
+mod program;
 
 pub use build::Build;
 pub use cmake_crate::build_with_cmake;

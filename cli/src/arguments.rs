@@ -82,6 +82,12 @@ pub enum Command {
         #[arg(long)]
         watch: bool,
     },
+    /// What gradsmith-build runs, with a task on stdin
+    #[command(hide = true)]
+    CargoTask,
+    /// What add_gradients() runs in a project that a build script builds
+    #[command(hide = true)]
+    CargoCmakeStep { manifest: PathBuf, out_dir: PathBuf },
     /// Print a script with which a shell completes gradsmith's commands and options
     Completions { shell: clap_complete::Shell },
 }

@@ -3,9 +3,9 @@
 use std::env;
 use std::path::{self, Path, PathBuf};
 
-use gradsmith_cmake::{Step, usual_package_folder, write_package};
+use gradsmith_cmake::{INSTALLED_FOLDER, Step, usual_package_folder, write_package};
 use gradsmith_diagnostics::Error;
-use gradsmith_project::{Generation, Options, Project, Snapshot};
+use gradsmith_project::{Generation, Options, Project, Snapshot, installation};
 
 use crate::generate::report;
 use crate::interrupt::open_project;
@@ -16,6 +16,11 @@ use crate::watch_loop::{Watched, keep_generating};
 pub fn cmake_dir(out: Option<PathBuf>) -> Result<Report, Error> {
     let executable = env::current_exe().map_err(Error::io("find", "gradsmith's own executable".as_ref()))?;
     let mut report = Report::default();
+    let installed = installation().map(|prefix| prefix.join(INSTALLED_FOLDER));
+    if let Some(folder) = installed.filter(|folder| out.is_none() && folder.is_dir()) {
+        report.say(folder.display());
+        return Ok(report);
+    }
     match out.or_else(|| usual_package_folder(&executable)).and_then(|folder| path::absolute(folder).ok()) {
         Some(folder) => {
             write_package(&folder, &executable)?;

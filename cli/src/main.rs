@@ -1,6 +1,7 @@
 //! The `gradsmith` command: arguments in, text and an exit status out.
 
 mod arguments;
+mod cargo;
 mod check;
 mod cmake;
 mod completions;
@@ -41,6 +42,8 @@ fn main() -> ExitCode {
         Command::CmakeStep { manifest, watch } => {
             cmake::cmake_step(&manifest, watch).unwrap_or_else(Report::from)
         }
+        Command::CargoTask => cargo::task().unwrap_or_else(Report::from),
+        Command::CargoCmakeStep { manifest, out_dir } => cargo::cmake_step(&manifest, &out_dir),
         Command::Completions { shell } => completions::completions(shell),
         Command::Doctor => doctor::doctor().unwrap_or_else(Report::from),
     };

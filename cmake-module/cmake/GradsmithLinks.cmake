@@ -17,8 +17,8 @@ function(_gradsmith_direct_links target)
     get_property(value TARGET ${target} PROPERTY ${property})
     list(APPEND items "${value}")
   endforeach()
-  # These are known only where the link line is made, and do not choose between definitions.
-  string(REGEX REPLACE "\\$<(LINK_ONLY:|HOST_LINK:|LINK_(LIBRARY|GROUP):[^,]*,)" "$<1:" items "${items}")
+  # These are known only among the items of a real link, and do not choose between definitions.
+  string(REGEX REPLACE "\\$<(LINK_ONLY:|COMPILE_ONLY:|HOST_LINK:|LINK_(LIBRARY|GROUP):[^,]*,)" "$<1:" items "${items}")
   string(REGEX REPLACE "\\$<(LINK_LANG[A-Z_]*|[A-Z]+_COMPILER_LINKER[A-Z_]*):[^<>]*>" "1" items "${items}")
   foreach(property SOURCES INTERFACE_SOURCES)
     get_property(sources TARGET ${target} PROPERTY ${property})

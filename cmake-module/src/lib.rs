@@ -1,7 +1,7 @@
 //! CMake's `add_gradients()`: the package in `cmake/`, and the step that a build runs for a target.
 //!
-//! The package runs `EXECUTABLE cmake-step MANIFEST`. Any program that answers that with [`Step::run`] will do, so
-//! this crate prints nothing, and must not know Cargo or the command line.
+//! The package runs `EXECUTABLE cmake-step MANIFEST`, which must be answered with [`Step::run`]. This crate
+//! prints nothing, and must not know Cargo or the command line.
 
 mod files;
 mod manifest;
@@ -9,5 +9,5 @@ mod package;
 mod sources;
 mod step;
 
-pub use package::{usual_package_folder, write_package};
+pub use package::{INSTALLED_FOLDER, usual_package_folder, write_package};
 pub use step::Step;

@@ -21,7 +21,7 @@ pub(crate) fn sources_of(manifest: &Manifest) -> Result<Sources, Error> {
         let originals: HashMap<&Path, &PathBuf> =
             target.swapped.iter().map(|(source, unit)| (unit.as_path(), source)).collect();
         let mut compilers = HashMap::new();
-        for object in target.objects.iter().filter(|object| object.extension() == Some("o".as_ref())) {
+        for object in &target.objects {
             // Languages that CMake exports no commands for are not ours.
             let Some((file, entry)) = commands.get(object.as_path()) else { continue };
             let Some(source) =

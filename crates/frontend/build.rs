@@ -10,6 +10,7 @@ const TESTED_VERSION: u32 = 19;
 const OLDEST_VERSION: u32 = 16;
 /// Where the search for `llvm-config-N` starts; well ahead of LLVM's releases.
 const NEWEST_VERSION: u32 = 40;
+const IS_PACKAGED: bool = cfg!(feature = "packaged");
 
 fn main() -> ExitCode {
     println!("cargo::rerun-if-changed=exporter");
@@ -171,6 +172,8 @@ fn prepare_stand_ins(exporter: &Path, clang: &Clang) -> Result<(), Box<dyn Error
 }
 
 fn build_exporter(clang: &Clang) -> PathBuf {
+    // For another compiler, CMake would drop its cache itself, and the definitions below with it.
+    _ = fs::remove_file(Path::new(&env::var_os("OUT_DIR").unwrap_or_default()).join("build/CMakeCache.txt"));
     cmake::Config::new("exporter")
         .profile("Release")
         .define("LLVM_INCLUDE_DIR", &clang.include_dir)
@@ -179,6 +182,7 @@ fn build_exporter(clang: &Clang) -> PathBuf {
         .define("LLVM_HAS_RTTI", &clang.has_rtti)
         .define("LLVM_HAS_ASSERTIONS", &clang.has_assertions)
         .define("CLANG_LIBRARY", &clang.clang_library)
+        .define("SELF_CONTAINED", IS_PACKAGED.to_string())
         .build()
         .join("bin/gradsmith-exporter")
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use gradsmith_diagnostics::Error;
 
 /// It keeps its time if it has this text already, so that nothing is built again.
-pub fn write_generated(path: &Path, text: &str) -> Result<(), Error> {
+pub(crate) fn write_generated(path: &Path, text: &str) -> Result<(), Error> {
     if fs::read(path).is_ok_and(|old| old == text.as_bytes()) {
         return Ok(());
     }

@@ -9,7 +9,7 @@ use gradsmith_toolchain::is_header;
 use crate::generated::write_generated;
 
 /// Each file once, and for each header a source in `folder`.
-pub fn as_sources(files: &[PathBuf], folder: &Path) -> Result<Vec<PathBuf>, Error> {
+pub(crate) fn as_sources(files: &[PathBuf], folder: &Path) -> Result<Vec<PathBuf>, Error> {
     let (mut sources, mut seen) = (Vec::new(), Vec::new());
     for file in files {
         let real = file.canonicalize().map_err(Error::cannot("read", file))?;

@@ -1,11 +1,19 @@
-//! What a Cargo package asks of gradsmith in its manifest, for its build script and for the `gradsmith` command.
+//! The command's work for Cargo packages: their tables, the tasks of their build scripts, and the bindings for Rust.
 //!
-//! It prints nothing, and must not know `cc` or the variables and directives of a build script.
+//! It prints nothing, and must not know `cc`.
 
+mod bindings;
+mod cmake_crate;
+mod directives;
 mod generated;
 mod headers;
+mod jobs;
+mod library;
 mod manifest;
+mod mirrors;
+mod objects;
+mod tasks;
 
-pub use generated::write_generated;
-pub use headers::as_sources;
-pub use manifest::{Package, Table, Workspace};
+pub use cmake_crate::run_cmake_step;
+pub use manifest::{Package, Workspace};
+pub use tasks::reply_to;

@@ -4,28 +4,12 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use gradsmith_cargo_task::Table;
 use gradsmith_diagnostics::Error;
 use gradsmith_project::{Options, Tuning};
 use serde::Deserialize;
 
 use crate::headers::as_sources;
-
-/// Paths start at the package's folder.
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Table {
-    pub files: Vec<PathBuf>,
-    pub includes: Vec<PathBuf>,
-    /// `NAME` or `NAME=VALUE`.
-    pub defines: Vec<String>,
-    pub flags: Vec<String>,
-    pub cuda_flags: Vec<String>,
-    pub std: Option<String>,
-    pub gradients: Vec<String>,
-    pub header: Option<String>,
-    pub exact_order: bool,
-    pub numerical_fallback: bool,
-}
 
 /// A Cargo workspace.
 // The crate `cargo_metadata` would bring in `cargo-platform`, which asks every user for a very recent Rust.
@@ -63,12 +47,19 @@ impl Workspace {
     }
 }
 
+/// That of the package with this name.
+pub(crate) fn read_table(manifest: &Path, name: &str) -> Result<Table, Error> {
+    let packages = Workspace::of(manifest)?.packages;
+    let package = packages.iter().find(|package| package.name == name);
+    package.ok_or_else(|| Error::new(format!("{} has no package `{name}`", manifest.display())))?.table()
+}
+
 impl Package {
     pub fn uses_gradsmith(&self) -> bool {
         self.metadata.get("gradsmith").is_some()
     }
 
-    pub fn table(&self) -> Result<Table, Error> {
+    fn table(&self) -> Result<Table, Error> {
         let table = self.metadata.get("gradsmith").filter(|table| table.is_object());
         Table::deserialize(table.ok_or_else(|| self.fault("there is no such table"))?)
             .map_err(|cause| self.fault(&cause.to_string()))

@@ -107,7 +107,11 @@ pub(crate) fn write_function(
         false => "",
     };
     let space = match (function.is_kernel(), speller.is_on_gpu.get()) {
-        (true, _) => "__global__ ",
+        // A derivative needs more registers, so the original's least number of blocks is no aim for it.
+        (true, _) => match speller.module.declarations[function.origin].most_threads {
+            Some(threads) => &format!("__global__ __launch_bounds__({threads}) "),
+            None => "__global__ ",
+        },
         (false, true) => "__device__ ",
         (false, false) => "",
     };

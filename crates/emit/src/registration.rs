@@ -148,7 +148,7 @@ pub(crate) fn named_definitions(
         let result =
             if function.body.yields.is_empty() { Ty::VOID } else { declaration.result.ty.innermost() };
         format!(
-            "return ::clad::CladFunction<gradsmith::Mode::{}, {}({})>(gradsmith::requested::{entry}()).execute({passed});",
+            "return ::clad::detail::Requested<gradsmith::Mode::{}, {}({})>(gradsmith::requested::{entry}()).execute({passed});",
             spec.name,
             speller.ty(result),
             types.join(", "),

@@ -241,7 +241,7 @@ fn namespace(items: &[Placed], names: &FxHashMap<u128, String>, finders: String)
     let shared =
         items.iter().flat_map(|placed| placed.uses()).filter(|used| used.item().section == Section::Shared);
     let shared = shared.filter(|used| declared.insert(used.identity())).map(declare).collect::<String>();
-    let mut outer = vec![of(Section::Linked).map(define).collect::<String>()];
+    let mut outer = vec![by_symbol(&of(Section::Linked).map(define).collect::<String>())];
     outer.extend((!shared.is_empty()).then(|| format!("{SHARED_HEADING}{shared}")));
 
     let mut inner = vec![of(Section::Data).map(define).collect::<String>()];
@@ -267,6 +267,15 @@ fn namespace(items: &[Placed], names: &FxHashMap<u128, String>, finders: String)
     outer.retain(|part| !part.is_empty());
     let named: String = of(Section::Named).map(define).collect();
     format!("namespace gradsmith {{\n\n{}\n}}  // namespace gradsmith\n{named}", outer.join("\n"))
+}
+
+/// The header expands them, and says why.
+fn by_symbol(declarations: &str) -> String {
+    let lines: String = declarations.lines().map(|line| format!(" \\\n  {line}")).collect();
+    match lines.is_empty() {
+        true => lines,
+        false => format!("#define GRADSMITH_BY_SYMBOL{lines}\n#include \"gradsmith/by_symbol.h\"\n"),
+    }
 }
 
 fn finders(tests: &[Test], is_cuda: bool) -> String {

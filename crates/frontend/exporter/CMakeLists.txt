@@ -13,10 +13,19 @@ set_target_properties(gradsmith-exporter PROPERTIES
   CXX_EXTENSIONS OFF
   # One translation unit, so that Clang's headers are parsed once.
   UNITY_BUILD ON
-  UNITY_BUILD_BATCH_SIZE 0
-  INSTALL_RPATH "${LLVM_LIBRARY_DIR}")
+  UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(gradsmith-exporter SYSTEM PRIVATE "${LLVM_INCLUDE_DIR}")
-target_link_libraries(gradsmith-exporter PRIVATE "${CLANG_LIBRARY}" "${LLVM_LIBRARY}")
+
+if(SELF_CONTAINED)
+  # The linker takes from the archives only what is used. It then needs nothing of the system's but the C library.
+  file(GLOB archives "${LLVM_LIBRARY_DIR}/libclang[A-Z]*.a" "${LLVM_LIBRARY_DIR}/libLLVM[A-Z]*.a")
+  target_link_libraries(gradsmith-exporter PRIVATE -Wl,--start-group ${archives} -Wl,--end-group
+    "${LLVM_LIBRARY_DIR}/libz.a" "${LLVM_LIBRARY_DIR}/libzstd.a" pthread dl rt)
+  target_link_options(gradsmith-exporter PRIVATE -static-libstdc++ -static-libgcc -no-pie -s -Wl,--gc-sections)
+else()
+  target_link_libraries(gradsmith-exporter PRIVATE "${CLANG_LIBRARY}" "${LLVM_LIBRARY}")
+  set_target_properties(gradsmith-exporter PROPERTIES INSTALL_RPATH "${LLVM_LIBRARY_DIR}")
+endif()
 
 # Inline code from LLVM's headers must be compiled as the libraries were.
 if(NOT LLVM_HAS_RTTI)

@@ -1,5 +1,5 @@
-// Eigen's code is SIMD intrinsics and cache-blocked kernels. We read its stand-ins, and where there is none,
-// its plain loops, which compute the same.
+// The changes to libraries' headers as the exporter reads them. Eigen's code is SIMD intrinsics and cache-blocked
+// kernels. We read its stand-ins, and where there is none, its plain loops, which compute the same.
 #include "exporter.h"
 #include "stand_ins.h"
 
@@ -21,6 +21,10 @@ constexpr Adaptation kAdaptations[] = {
     {"Eigen/src/Core/GeneralProduct.h", "selector::ret", "GRADSMITH_PRODUCT_TYPE(int(selector :: ret))"},
     {"Eigen/src/Core/GeneralProduct.h", "#define EIGEN_GENERAL_PRODUCT_H",
      "#define  EIGEN_GENERAL_PRODUCT_H\n#include \"" GRADSMITH_STAND_INS "/eigen_version.h\""},
+    // CUDA 13 has dropped a header that Clang's way into it includes, and uses a macro that this way skips.
+    {"__clang_cuda_runtime_wrapper.h", "#include \"texture_fetch_functions.h\"",
+     "#if CUDA_VERSION < 13000\n#include  \"texture_fetch_functions.h\"\n#endif"},
+    {"crt/math_functions.hpp", "_NV_RSQRT_SPECIFIER", ""},
 };
 
 // Each of these files ends by including stand-ins.
@@ -39,6 +43,7 @@ constexpr std::pair<llvm::StringLiteral, llvm::StringLiteral> kSequels[] = {
     {"boost/math/tools/minima.hpp", "boost_roots.h"},
     {"bits/std_thread.h", "threads.h"},
     {"/future", "futures.h"},
+    {"__algorithm/sort.h", "libcxx_sort.h"},
     {"/mpi.h", "messages.h"},
 };
 

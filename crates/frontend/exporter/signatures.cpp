@@ -144,7 +144,7 @@ Json describeSignature(const FunctionDecl* function, Tables& tables, bool& haveC
   described["mentions"] = tables.takeMentions();
   // What is sought and starts with a bracket is a length.
   std::string lengths;
-  for (const std::string& sought : options.sought) lengths += isExported && sought[0] == '[' ? sought : "";
+  for (const std::string& sought : options.sought) lengths += isUsable && sought[0] == '[' ? sought : "";
   described["constants"] = listConstants(lengths, function, function->getBeginLoc(), nullptr, tables.sema);
 
   // The header is for sources that can name the user's types, even if this one's unit cannot.

@@ -167,7 +167,7 @@ const FunctionDecl* findOwn(Sema& sema, llvm::ArrayRef<llvm::StringRef> scope, l
   const DeclContextLookupResult named = space->lookup(&context.Idents.get(name));
   if (named.empty()) return nullptr;
   const Trial trial(sema);
-  FunctionDecl* found = resolve(sema, named, types, scope.back() == "threads");
+  FunctionDecl* found = resolve(sema, named, types, scope.back() == "standard");
   if (!found || isIntrinsic(found)) return found;
   if (!found->isDefined())
     sema.InstantiateFunctionDefinition(found->getLocation(), found, /*Recursive=*/true);
@@ -199,7 +199,7 @@ const FunctionDecl* findStandIn(Sema& sema, const FunctionDecl* function, bool i
     types.push_back(method->isStatic() ? context.getPointerType(typeOf(method->getParent()))
                                        : method->getThisType());
   for (const ParmVarDecl* parameter : function->parameters()) types.push_back(parameter->getType());
-  return findOwn(sema, {"stand_in", isOfStd ? "threads" : isSealed ? "sealed" : "open"}, name, types);
+  return findOwn(sema, {"stand_in", isOfStd ? "standard" : isSealed ? "sealed" : "open"}, name, types);
 }
 
 const CXXRecordDecl* sealedClass(const CXXRecordDecl* record) {

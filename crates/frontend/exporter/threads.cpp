@@ -39,6 +39,9 @@ std::optional<Json> cudaCoordinate(const Expr* expr) {
 
 Json FunctionExporter::threading() {
   Object described{{"is_kernel", function->hasAttr<CUDAGlobalAttr>()}};
+  if (const auto* bounds = function->getAttr<CUDALaunchBoundsAttr>();
+      bounds && !bounds->getMaxThreads()->isValueDependent())
+    described["most_threads"] = bounds->getMaxThreads()->EvaluateKnownConstInt(context).getExtValue();
   const Stmt* body = function->getBody();
   if (!body || staysCompiled()) return described;
   if (const Stmt* use = firstThreadLocal(body))

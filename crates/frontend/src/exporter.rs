@@ -1,11 +1,10 @@
-//! Runs the embedded C++ exporter as a child process, so that a crash in Clang becomes a message.
+//! Runs the C++ exporter as a child process, so that a crash in Clang becomes a message.
 
 mod errors;
+mod files;
 
 use std::ffi::OsString;
-use std::fs::{self, OpenOptions};
-use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
@@ -14,16 +13,12 @@ use gradsmith_ir::Location;
 use serde::{Deserialize, Serialize};
 
 pub use self::errors::{ClangError, ExportError, Rejection, UnknownFlag};
+pub use self::files::{clang_builtin_headers, installation};
 use crate::tree::File;
 use crate::{Linked, Tree};
 
 /// The version of the Clang that the exporter is linked to, such as `19.1.7`.
 pub const CLANG_VERSION: &str = env!("GRADSMITH_CLANG_VERSION");
-
-const RESOURCE_DIR: &str = env!("GRADSMITH_CLANG_RESOURCE_DIR");
-const EXECUTABLE: &[u8] = include_bytes!(env!("GRADSMITH_EXPORTER"));
-/// Each header's name and text.
-const STAND_INS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/stand_ins.rs"));
 
 /// How the dynamic loader exits when a shared library is missing.
 const LOADER_FAILED: i32 = 127;
@@ -119,21 +114,14 @@ pub struct ExportInputs {
 }
 
 impl Exporter {
-    /// Writes the executable and its stand-ins into `folder`, which must outlive the result. It may be tried again after a failure.
+    /// Writes what it needs into `folder`, which must outlive the result. It may be tried again after a failure.
     pub fn install(folder: &Path) -> Result<Self, ExportError> {
         let headers = clang_builtin_headers();
         if !headers.is_dir() {
             return Err(ExportError::ClangMissing(format!("{} does not exist", headers.display())));
         }
-        let executable = folder.join("gradsmith-exporter");
-        let file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o700).open(&executable);
-        let stand_ins = folder.join("stand_ins");
-        let written = file.and_then(|mut file| {
-            file.write_all(EXECUTABLE)?;
-            fs::create_dir_all(&stand_ins)?;
-            STAND_INS.iter().try_for_each(|(name, text)| fs::write(stand_ins.join(name), text))
-        });
-        match written {
+        let (executable, stand_ins) = (files::executable(folder), folder.join("stand_ins"));
+        match files::write(&executable, &stand_ins) {
             Ok(()) => Ok(Self { executable, stand_ins }),
             Err(cause) => Err(ExportError::CannotRun { executable, cause }),
         }
@@ -155,7 +143,8 @@ impl Exporter {
         if let Preamble::Write { file, .. } = order.preamble {
             command.arg(OsString::from_iter(["--precompile-to=".as_ref(), file.as_os_str()]));
         }
-        command.arg("--").arg(source).args(["-resource-dir", RESOURCE_DIR, "-w"]).args(order.flags);
+        command.arg("--").arg(source).arg("-resource-dir").arg(files::resource_dir());
+        command.arg("-w").args(order.flags);
         command.args(order.keeps_clangs_macros.then_some("--keep-clangs-macros"));
         // Errors in Eigen belong at the line that calls it, however it is on the include path.
         command.args(
@@ -236,11 +225,6 @@ impl Linked {
 /// The first number of [`CLANG_VERSION`], by which packages and programs are named.
 pub fn clang_major_version() -> &'static str {
     CLANG_VERSION.split_once('.').map_or(CLANG_VERSION, |(major, _)| major)
-}
-
-/// The folder of `stddef.h` and the intrinsics headers that suit the exporter's Clang.
-pub fn clang_builtin_headers() -> PathBuf {
-    Path::new(RESOURCE_DIR).join("include")
 }
 
 pub(crate) fn read_export(json: &[u8]) -> serde_json::Result<Export> {

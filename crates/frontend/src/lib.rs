@@ -3,6 +3,7 @@
 mod effects;
 mod exporter;
 mod graph_limits;
+mod lengths;
 mod link;
 mod lower;
 mod parameter_names;

@@ -1,8 +1,10 @@
 //! The functions that the build asks for by name: what the exporter says of each, and the request for one.
 
-use gradsmith_ir::Location;
+use gradsmith_ir::{Formula, Location};
 use serde::{Deserialize, Serialize};
 
+use crate::lengths::{self, Names, Owner};
+use crate::parameter_names::Fault;
 use crate::tree::{Arguments, FunctionIndex, Mention, PositionIndex, Request, Target, Tree};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -85,6 +87,11 @@ impl Declared {
         Declared { cxx: Pattern(text.into()), c: Pattern(text.into()), shape }
     }
 
+    /// As written, and so no reference.
+    pub fn is_pointer(&self) -> bool {
+        matches!(self.shape, Shape::Pointer { .. }) && !self.cxx.0.contains("&@")
+    }
+
     pub fn pointer(name: &str, to: Shape, constant: bool) -> Declared {
         let text = format!("{}{name} *@", if constant { "const " } else { "" });
         Declared::named(&text, Shape::Pointer { to: Box::new(to), constant })
@@ -158,6 +165,28 @@ pub struct Layout {
 pub struct FieldShape {
     pub name: String,
     pub shape: Shape,
+}
+
+impl Signature {
+    /// Reads a length such as `[:2 * n]`. The formula counts the parameters that are declared.
+    pub fn length(&self, stated: &str) -> Result<Formula, Fault> {
+        let read = |is_named: fn(&SignatureParameter, &str) -> bool| {
+            let parameter = |word: &str, _| {
+                let index = self.parameters.iter().position(|one| is_named(one, word))?;
+                let own = &self.parameters[index].own;
+                let value = match &own.shape {
+                    Shape::Pointer { to, .. } if !own.is_pointer() => to,
+                    shape => shape,
+                };
+                Some(lengths::integer(index, word, matches!(value, Shape::Int { .. })))
+            };
+            let names = Names { function: &self.name, parameter: &parameter, constants: &self.constants };
+            names.read(lengths::stated_length(stated).unwrap_or(stated), Owner::Request)
+        };
+        read(|one, word| one.name == word).or_else(|fault| {
+            read(|one, word| one.other_names.iter().any(|name| name == word)).map_err(|_| fault)
+        })
+    }
 }
 
 impl Tree {

@@ -385,6 +385,8 @@ pub(crate) enum Purity {
 #[serde(default)]
 pub(crate) struct Threading {
     pub is_kernel: bool,
+    /// From `__launch_bounds__`.
+    pub most_threads: Option<u32>,
     /// The globals that it uses which are `__shared__`.
     pub block_shared: Vec<usize>,
     /// Where it first uses a variable that is `thread_local` or `threadprivate`.

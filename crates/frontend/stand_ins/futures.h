@@ -21,7 +21,7 @@ Task* finished_task_of(const Future* future) {
   return task;
 }
 
-namespace threads {
+namespace standard {
 
 template <class Policy, class Function, class... Arguments,
           class = std::enable_if_t<std::is_same<Policy, std::launch>::value>>
@@ -55,7 +55,7 @@ std::future_status basic_future_wait_for(const Future* self, const Time&) {
 
 template <class Future, class Time>
 std::future_status basic_future_wait_until(const Future* self, const Time& time) {
-  return threads::basic_future_wait_for(self, time);
+  return standard::basic_future_wait_for(self, time);
 }
 
 template <class Result>
@@ -73,7 +73,7 @@ void future_destructor(std::future<Result>* self) {
   self->_M_state.~State();
 }
 
-}  // namespace threads
+}  // namespace standard
 }  // namespace stand_in
 }  // namespace gradsmith
 #endif

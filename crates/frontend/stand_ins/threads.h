@@ -108,7 +108,7 @@ inline void run_waiting_tasks() {
 // No real thread has it.
 constexpr int kTaskId = 1;
 
-namespace threads {
+namespace standard {
 
 template <class Thread, class Function, class... Arguments>
 void thread_constructor(Thread* self, Function&& function, Arguments&&... arguments) {
@@ -128,7 +128,7 @@ void thread_detach(Thread*) {
   stop("a derivative cannot detach a thread; join it");
 }
 
-}  // namespace threads
+}  // namespace standard
 }  // namespace stand_in
 }  // namespace gradsmith
 #endif

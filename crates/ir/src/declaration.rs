@@ -208,6 +208,8 @@ pub struct Declaration {
     pub overloaded: bool,
     pub never_returns: bool,
     pub never_throws: bool,
+    /// For a kernel: the largest block that it promises to be launched with.
+    pub most_threads: Option<u32>,
     /// A call of it leaves what it throws with the runtime, and goes on.
     pub catches: bool,
     /// For a member function: the type of a pointer to it and that pointer, as two template arguments.
@@ -256,6 +258,7 @@ impl Declaration {
             overloaded: false,
             never_returns: false,
             never_throws: false,
+            most_threads: None,
             catches: false,
             member_pointer: None,
             has_known_overrides: false,

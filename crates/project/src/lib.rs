@@ -38,6 +38,7 @@ pub use doctor::{Check, Finding, check_installation};
 pub use file_checks::SOURCES_ARE_CURRENT;
 pub use generate::MOST_PASSES;
 pub use generation::Generation;
+pub use gradsmith_frontend::installation;
 pub use gradsmith_ir::{Location, Role, Tuning};
 pub use listing::IrStage;
 pub use options::Options;

@@ -37,6 +37,8 @@ pub struct Options {
     pub tuning: Tuning,
     /// A plan holds the IR of each request after this stage.
     pub listed_stage: Option<IrStage>,
+    /// Each plain function gets a twin that no exception leaves.
+    pub is_for_rust: bool,
     /// There will be many passes, so parsed headers are worth keeping.
     pub is_watched: bool,
 }

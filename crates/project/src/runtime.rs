@@ -17,6 +17,8 @@ const HIDE: &str = "gradsmith/hide_macros.h";
 const RESTORE: &str = "gradsmith/restore_macros.h";
 /// It is defined while one of the headers is being read, so that only the outermost does the work.
 const INSIDE: &str = "GRADSMITH_MACROS_ARE_HIDDEN";
+/// Without it, they are system headers, whose warnings are not the user's. The exporter and our own tests define it.
+const SHOWS_WARNINGS: &str = "GRADSMITH_SHOW_WARNINGS";
 
 /// The libraries and the compiler may define these, and the runtime then means their macros.
 const LIBRARY_MACROS: &[&str] = &[
@@ -55,7 +57,9 @@ pub(crate) static RUNTIME_FILES: LazyLock<Vec<(&str, String)>> = LazyLock::new(|
     }
     names.retain(|name| !own_macros.contains(name) && may_be_the_users(name));
     let for_each = |line: fn(&String) -> String| names.iter().map(line).collect::<String>();
-    files.push((HIDE, for_each(|name| format!("#pragma push_macro(\"{name}\")\n#undef {name}\n"))));
+    // With `-MMD` a depfile leaves out what a system header includes, so this file changes along with those.
+    let stamp = format!("// For the runtime {:032x}.\n", digest(&RUNTIME_HEADERS));
+    files.push((HIDE, stamp + &for_each(|name| format!("#pragma push_macro(\"{name}\")\n#undef {name}\n"))));
     files.push((RESTORE, for_each(|name| format!("#pragma pop_macro(\"{name}\")\n"))));
     files.into_iter().map(|(path, text)| (path, format!("{HEADER_MARKER}{text}"))).collect()
 });
@@ -72,6 +76,7 @@ fn shielded(path: &str, text: &str) -> String {
     let up = "../".repeat(path.matches('/').count());
     format!(
         "#ifndef {INSIDE}\n#include \"{up}{HIDE}\"\n#endif\n\
+         #ifndef {SHOWS_WARNINGS}\n#pragma GCC system_header\n#endif\n\
          #pragma push_macro(\"{INSIDE}\")\n#undef {INSIDE}\n#define {INSIDE}\n\n\
          {text}\n\
          #pragma pop_macro(\"{INSIDE}\")\n\

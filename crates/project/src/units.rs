@@ -98,7 +98,7 @@ impl Pass<'_> {
             code: &answer.derivation.code,
             written: &answer.written,
             units,
-            wrapper: self.plain.wrapper(id, &outcome.trees[&id.0].tree),
+            wrapper: self.plain.wrapper(id, &outcome.trees[&id.0].tree, self.project.options.is_for_rust),
         });
         Ok(assemble(&answers.collect::<Vec<_>>(), &sources))
     }

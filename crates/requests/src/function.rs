@@ -21,7 +21,7 @@ pub struct PlainFunction {
     /// Of the original.
     pub signature: Signature,
     pub(crate) kind: DerivativeSpec,
-    lists: Lists,
+    pub(crate) lists: Lists,
     is_detached: bool,
 }
 
@@ -29,19 +29,20 @@ pub struct PlainFunction {
 pub struct PlainParameter {
     pub name: String,
     pub declared: Declared,
-    pub(crate) role: Role,
+    pub role: Role,
 }
 
 /// With the index of the original's parameter.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Role {
+pub enum Role {
     Argument(usize),
     Direction(usize),
-    Adjoint,
+    Adjoint(usize),
     /// Takes a Hessian's product, beside the gradient.
-    Product,
+    Product(usize),
     Weight,
-    Entries,
+    /// Of the whole matrix, or of that parameter's block.
+    Entries(Option<usize>),
     Pattern,
 }
 
@@ -74,9 +75,11 @@ impl PlainFunction {
                 (kind.directions == Directions::Given)
                     .then(|| (format!("v_{name}"), own.clone(), Role::Direction(index))),
             );
-            adjoints.extend(kind.is_reversed.then(|| (format!("d_{name}"), adjoint.clone(), Role::Adjoint)));
+            adjoints.extend(
+                kind.is_reversed.then(|| (format!("d_{name}"), adjoint.clone(), Role::Adjoint(index))),
+            );
             products.extend(
-                kind.gives_all_orders().then(|| (format!("h_{name}"), adjoint.clone(), Role::Product)),
+                kind.gives_all_orders().then(|| (format!("h_{name}"), adjoint.clone(), Role::Product(index))),
             );
         }
         all.extend(adjoints.into_iter().chain(products));
@@ -120,7 +123,7 @@ impl PlainFunction {
         all
     }
 
-    /// The exporter must describe its original, and the constants in its lengths.
+    /// As its request has them.
     pub fn sought(&self) -> impl Iterator<Item = String> {
         [&self.signature.name].into_iter().chain(self.lists.lengths()).cloned()
     }
@@ -131,17 +134,52 @@ impl PlainFunction {
     }
 
     pub(crate) fn head(&self, in_language: fn(&Declared) -> &Pattern) -> String {
-        self.head_with(|parameter| in_language(&parameter.declared).with(&parameter.name))
+        let declared = self.parameters.iter().map(|one| in_language(&one.declared).with(&one.name));
+        self.head_of(&self.name, &Vec::from_iter(declared))
     }
 
-    fn head_with(&self, declare: impl FnMut(&PlainParameter) -> String) -> String {
-        let declarator =
-            format!("{}({})", self.name, self.parameters.iter().map(declare).collect::<Vec<_>>().join(", "));
+    fn head_of(&self, name: &str, parameters: &[String]) -> String {
+        let declarator = format!("{name}({})", parameters.join(", "));
         self.result.as_ref().map_or(format!("void {declarator}"), |result| result.cxx.with(&declarator))
     }
 
-    pub(crate) fn wrapper(&self) -> Wrapper {
-        Wrapper(self.with_companion().iter().map(PlainFunction::definition).collect())
+    pub(crate) fn wrapper(&self, is_for_rust: bool) -> Wrapper {
+        let define = |function: &PlainFunction| {
+            let [before, after] = function.definition();
+            [before, if is_for_rust { after + &function.catching_twin() } else { after }]
+        };
+        Wrapper(self.with_companion().iter().map(define).collect())
+    }
+
+    /// The twin takes one more argument: where to put the message of an exception.
+    pub fn name_of_catching_twin(&self) -> String {
+        format!("gradsmith_catching_{}", self.name)
+    }
+
+    fn catching_twin(&self) -> String {
+        let mut declared = Vec::from_iter(self.parameters.iter().map(|one| self.declared_in_unit(one)));
+        declared.push("const char** gradsmith_thrown".into());
+        let head = self.head_of(&self.name_of_catching_twin(), &declared);
+        let passed = self.parameters.iter().map(|one| format!("static_cast<decltype({0})&&>({0})", one.name));
+        format!(
+            "#include \"gradsmith/catching.h\"\nextern \"C\" {head};\nextern \"C\" {head} {{\n  \
+             return gradsmith::catching(gradsmith_thrown, &::{}, {});\n}}\n",
+            self.name,
+            Vec::from_iter(passed).join(", ")
+        )
+    }
+
+    /// A detached unit cannot name the user's types.
+    fn declared_in_unit(&self, PlainParameter { name, declared, .. }: &PlainParameter) -> String {
+        match declared.shape {
+            _ if !self.is_detached => declared.cxx.with(name),
+            Shape::Record(_) => format!("{} {name}", self.name_of_mirror(name)),
+            _ => self.mirror(&declared.shape, name),
+        }
+    }
+
+    fn name_of_mirror(&self, parameter: &str) -> String {
+        format!("gradsmith_{}_{parameter}", self.name)
     }
 
     /// The text before the derivative's name, and that after it.
@@ -159,21 +197,21 @@ impl PlainFunction {
             }
         };
         let (passed, mut before) = (passed.join(", "), String::new());
+        let head = self.head_of(
+            &self.name,
+            &Vec::from_iter(self.parameters.iter().map(|one| self.declared_in_unit(one))),
+        );
         // The declaration is for those who compile with -Wmissing-declarations.
-        let opening = |head: String| format!("extern \"C\" {head};\nextern \"C\" {head} {{\n  {start}");
+        let opening = format!("extern \"C\" {head};\nextern \"C\" {head} {{\n  {start}");
         if !self.is_detached {
-            return [opening(self.head(|declared| &declared.cxx)), format!("({passed}){end};\n}}\n")];
+            return [opening, format!("({passed}){end};\n}}\n")];
         }
         before += "#include \"gradsmith/plain.h\"\n";
-        let head = self.head_with(|PlainParameter { name, declared, .. }| match declared.shape {
-            Shape::Record(_) => {
-                let mirror = format!("gradsmith_{}_{name}", self.name);
-                before += &format!("typedef {};\n", self.mirror(&declared.shape, &mirror));
-                format!("{mirror} {name}")
-            }
-            _ => self.mirror(&declared.shape, name),
-        });
-        [before + &opening(head) + "gradsmith::call_with_same_bytes(", format!(", {passed}){end};\n}}\n")]
+        for one in self.parameters.iter().filter(|one| matches!(one.declared.shape, Shape::Record(_))) {
+            before +=
+                &format!("typedef {};\n", self.mirror(&one.declared.shape, &self.name_of_mirror(&one.name)));
+        }
+        [before + &opening + "gradsmith::call_with_same_bytes(", format!(", {passed}){end};\n}}\n")]
     }
 
     /// The derivative takes all but the original's arguments by address.

@@ -31,7 +31,7 @@ impl PlainFunctions {
         self.of(source).get((number + self.of(source).len()).checked_sub(tree.requests().len())?)
     }
 
-    pub fn wrapper(&self, request: (usize, usize), tree: &Tree) -> Option<Wrapper> {
-        self.answering(request, tree).map(PlainFunction::wrapper)
+    pub fn wrapper(&self, request: (usize, usize), tree: &Tree, is_for_rust: bool) -> Option<Wrapper> {
+        self.answering(request, tree).map(|function| function.wrapper(is_for_rust))
     }
 }

@@ -4,6 +4,7 @@
 //! It is given trees, and returns text. It must not know how sources are found or parsed, nor which build system asks.
 
 mod candidates;
+mod extents;
 mod function;
 mod functions;
 mod header;
@@ -13,7 +14,8 @@ mod request;
 mod summary;
 
 pub use candidates::Candidates;
-pub use function::{PlainFunction, PlainParameter};
+pub use extents::Extent;
+pub use function::{PlainFunction, PlainParameter, Role};
 pub use functions::PlainFunctions;
 pub use gradsmith_frontend::{FieldShape, RecordShape, Shape};
 pub use header::{DEFAULT_HEADER, PLAIN_HEADER_MARKER, check_header_name, header_text};

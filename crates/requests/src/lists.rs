@@ -9,7 +9,8 @@ use crate::request::{BuildRequest, Item};
 #[derive(Clone, Debug)]
 pub(crate) struct Lists {
     pub inputs: Vec<(usize, String)>,
-    outputs: Vec<(usize, String)>,
+    pub outputs: Vec<(usize, String)>,
+    constants: Vec<(usize, String)>,
 }
 
 impl Lists {
@@ -30,7 +31,31 @@ impl Lists {
                 "only floating-point numbers, and what holds or points to them, have one".into(),
             ));
         }
-        Ok(Lists { inputs, outputs: find(&request.outputs)? })
+        let lists = Lists { inputs, outputs: find(&request.outputs)?, constants: find(&request.constants)? };
+        for (index, length) in &lists.constants {
+            let (name, help) = (&parameters[*index].name, format!("take it out of `{}`", request.written));
+            if lists.inputs.iter().chain(&lists.outputs).any(|(other, _)| other == index) {
+                return Err((format!("`{name}` is listed both with `const` and without"), help));
+            } else if !parameters[*index].own.is_pointer() {
+                return Err((
+                    format!("`{name}` is no pointer, and so takes no length such as `{length}`"),
+                    help,
+                ));
+            }
+            signature.length(length)?;
+        }
+        Ok(lists)
+    }
+
+    fn all(&self) -> impl Iterator<Item = &(usize, String)> {
+        self.inputs.iter().chain(&self.outputs).chain(&self.constants)
+    }
+
+    /// An array that is both an input and an output may have two.
+    pub fn lengths_of(&self, parameter: usize) -> impl Iterator<Item = &String> {
+        self.all()
+            .filter(move |(index, length)| *index == parameter && !length.is_empty())
+            .map(|(_, length)| length)
     }
 
     /// As a request in a source would have them.
@@ -43,7 +68,7 @@ impl Lists {
     }
 
     pub fn lengths(&self) -> impl Iterator<Item = &String> {
-        self.inputs.iter().chain(&self.outputs).map(|(_, length)| length).filter(|length| !length.is_empty())
+        self.all().map(|(_, length)| length).filter(|length| !length.is_empty())
     }
 }
 

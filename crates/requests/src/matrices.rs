@@ -18,12 +18,12 @@ pub(crate) fn parameters(
         number_in(&signature.parameters[index].own.shape, &signature.records, signature.records.len())
             .unwrap_or("double")
     };
-    let entries = |name: String, number: &str| {
-        (name, Declared::pointer(number, Shape::Float(number.into()), false), Role::Entries)
+    let entries = |name: String, number: &str, block: Option<usize>| {
+        (name, Declared::pointer(number, Shape::Float(number.into()), false), Role::Entries(block))
     };
     match (matrix, &signature.result) {
         (Matrix::Hessian { .. }, Returned::Number(Declared { shape: Shape::Float(number), .. })) => {
-            vec![entries("hessian".into(), number)]
+            vec![entries("hessian".into(), number, None)]
         }
         _ if matrix.is_sparse() => {
             let widest = inputs
@@ -31,11 +31,14 @@ pub(crate) fn parameters(
                 .map(|own| number_of(own.1))
                 .max_by_key(|number| number.len())
                 .expect("it has an input");
-            let values = entries("values".into(), widest);
+            let values = entries("values".into(), widest, None);
             signature.records.push(pattern_record());
             vec![("pattern".into(), pattern(signature, true), Role::Pattern), values]
         }
-        _ => inputs.iter().map(|(name, index)| entries(format!("d_{name}"), number_of(*index))).collect(),
+        _ => inputs
+            .iter()
+            .map(|(name, index)| entries(format!("d_{name}"), number_of(*index), Some(*index)))
+            .collect(),
     }
 }
 

@@ -19,6 +19,8 @@ pub struct BuildRequest {
     pub(crate) listed: Option<Vec<Item>>,
     /// Of a Jacobian.
     pub(crate) outputs: Vec<Item>,
+    /// Those after `const`, which only state a length.
+    pub(crate) constants: Vec<Item>,
     pub written: String,
 }
 
@@ -36,8 +38,15 @@ impl BuildRequest {
         last_name(&self.original)
     }
 
+    /// The exporter must describe its original, and the constants in its lengths.
+    pub fn sought(&self) -> impl Iterator<Item = String> {
+        let items = self.listed.iter().flatten().chain(&self.outputs).chain(&self.constants);
+        let lengths = items.map(|item| &item.length).filter(|length| !length.is_empty());
+        [&self.original].into_iter().chain(lengths).cloned()
+    }
+
     fn asks_for(&self) -> impl PartialEq {
-        (self.kind, &self.original, &self.listed, &self.outputs)
+        (self.kind, &self.original, &self.listed, &self.outputs, &self.constants)
     }
 }
 
@@ -90,6 +99,8 @@ fn read(written: &str) -> Result<BuildRequest, String> {
     let list = list
         .map(|list| list.trim_end().strip_suffix(')').ok_or("it does not end with the `)` of its list"))
         .transpose()?;
+    let mut constants = Vec::new();
+    let mut read_list = |list| read_list(list, &mut constants);
     let (listed, outputs) = match list.and_then(|list| list.split_once(ArgumentList::ARROW)) {
         Some((inputs, outputs)) if kind.matrix().is_some_and(Matrix::lists_outputs) => {
             (Some(read_list(inputs)?), read_list(outputs)?)
@@ -97,7 +108,7 @@ fn read(written: &str) -> Result<BuildRequest, String> {
         Some(_) => return Err("only a Jacobian has a list of outputs".into()),
         None => (list.map(read_list).transpose()?, Vec::new()),
     };
-    Ok(BuildRequest { kind, name, original, listed, outputs, written: written.to_owned() })
+    Ok(BuildRequest { kind, name, original, listed, outputs, constants, written: written.to_owned() })
 }
 
 /// Also returns the rest.
@@ -123,7 +134,8 @@ fn first_word(text: &str) -> Option<(&str, &str)> {
     text.split_once(char::is_whitespace).map(|(word, rest)| (word, rest.trim_start()))
 }
 
-fn read_list(list: &str) -> Result<Vec<Item>, String> {
+/// The items that start with `const` go to `constants`.
+fn read_list(list: &str, constants: &mut Vec<Item>) -> Result<Vec<Item>, String> {
     let item = |item: &str| {
         let (parameter, length) = item.split_at(item.find('[').unwrap_or(item.len()));
         let is_length =
@@ -141,7 +153,14 @@ fn read_list(list: &str) -> Result<Vec<Item>, String> {
             )),
         }
     };
-    list.split(',').map(str::trim).map(item).collect()
+    let mut listed = Vec::new();
+    for text in list.split(',').map(str::trim) {
+        match first_word(text) {
+            Some(("const", rest)) if rest.contains('[') => constants.push(item(rest)?),
+            _ => listed.push(item(text)?),
+        }
+    }
+    Ok(listed)
 }
 
 fn is_identifier(text: &str) -> bool {
@@ -217,6 +236,7 @@ mod tests {
             ("f(x", "does not end"),
             ("f(x) const", "does not end"),
             ("f()", "is empty"),
+            ("f(x, const y)", "`const y` is not"),
             ("f(x,)", "empty item"),
             ("f(double x)", "`double x` is not"),
             ("a::b=f", "cannot be the name"),

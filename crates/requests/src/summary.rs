@@ -13,10 +13,10 @@ impl PlainFunction {
         };
         let (original, directions) = (&self.signature.name, names(|role| matches!(role, Role::Direction(_))));
         let (adjoints, weight) =
-            (names(|role| matches!(role, Role::Adjoint)), names(|role| matches!(role, Role::Weight)));
+            (names(|role| matches!(role, Role::Adjoint(_))), names(|role| matches!(role, Role::Weight)));
         if let Some(matrix) = self.kind.matrix() {
             let (entries, pattern) =
-                (names(|role| matches!(role, Role::Entries)), names(|role| matches!(role, Role::Pattern)));
+                (names(|role| matches!(role, Role::Entries(_))), names(|role| matches!(role, Role::Pattern)));
             let whole =
                 format!("the {} of `{original}`", if matrix.is_hessian() { "Hessian" } else { "Jacobian" });
             return match matrix {
@@ -43,7 +43,7 @@ impl PlainFunction {
                 )
             }
             (DerivativeSpec { order: 1.., returns_value: true, .. }, _) => {
-                let products = names(|role| matches!(role, Role::Product));
+                let products = names(|role| matches!(role, Role::Product(_)));
                 format!(
                     "Adds the gradient of `{original}` to {adjoints} and its Hessian times {directions} to {products}, and returns its value."
                 )

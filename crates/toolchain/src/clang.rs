@@ -107,20 +107,15 @@ fn clang_arguments(profile: &Profile, language: Language, user_flags: &[&str]) -
         format!("--target={}", profile.target).into(),
         format!("-std={}", profile.standard).into(),
         "-ferror-limit=0".into(),
+        // Some warnings are errors by default, as for narrowing. The compiler and the user's flags decide on those.
+        "-Wno-everything".into(),
+        // To the exporter, the runtime's headers are not the system's.
+        "-DGRADSMITH_SHOW_WARNINGS".into(),
         format!("-x{}", if language == Language::Cuda { "cuda" } else { language.name() }).into(),
     ];
     if !profile.is_clang {
         // GCC's `omp.h` names a deallocator in this attribute, where Clang takes no arguments.
         arguments.push("-D__malloc__(...)=__malloc__".into());
-        // GCC lets these pass in C.
-        let lenient = [
-            "implicit-function-declaration",
-            "implicit-int",
-            "int-conversion",
-            "incompatible-pointer-types",
-            "incompatible-function-pointer-types",
-        ];
-        arguments.extend(lenient.map(|warning| format!("-Wno-{warning}").into()));
     }
     for &flag in user_flags {
         match flag {

@@ -4,12 +4,16 @@ use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
-/// The prerequisites of the one rule in a depfile.
+/// The prerequisites of the first rule in a depfile. With `-MP`, an empty one follows for each header.
 pub fn read_depfile(rule: &[u8]) -> Vec<OsString> {
     let (mut words, mut word, mut rest) = (Vec::new(), Vec::new(), rule);
     while !rest.is_empty() {
         let (backslashes, after) = rest.split_at(rest.iter().take_while(|&&byte| byte == b'\\').count());
         let count = backslashes.len();
+        if count == 0 && (after.starts_with(b"\n") || after.starts_with(b"\r\n")) {
+            words.push(word);
+            break;
+        }
         // How many of them stand for themselves, and the byte that follows unless the word ends.
         let (kept, byte, after) = match after {
             [blank @ (b' ' | b'\t'), after @ ..] => (count / 2, (count % 2 == 1).then_some(*blank), after),
@@ -24,13 +28,9 @@ pub fn read_depfile(rule: &[u8]) -> Vec<OsString> {
         }
         rest = after;
     }
-    // nvcc sets the colon apart.
-    words
-        .into_iter()
-        .filter(|word| !word.is_empty() && word != b":")
-        .skip(1)
-        .map(OsString::from_vec)
-        .collect()
+    // Each `-MT` adds a target, and nvcc sets the colon apart.
+    let prerequisites = words.into_iter().skip_while(|word| !word.ends_with(b":")).skip(1);
+    prerequisites.filter(|word| !word.is_empty()).map(OsString::from_vec).collect()
 }
 
 pub fn depfile_text(target: &Path, prerequisites: impl IntoIterator<Item: AsRef<Path>>) -> Vec<u8> {
@@ -68,6 +68,12 @@ mod tests {
     fn escapes_are_undone() {
         assert_eq!(read_depfile(b"object: my\\ a.cpp \\\n /usr/b\\#$$.h\n"), ["my a.cpp", "/usr/b#$.h"]);
         assert_eq!(read_depfile(b"object : a\\\\\\ b \\\r\n\tc\\d\\\te\r\n"), ["a\\ b", "c\\d\te"]);
+    }
+
+    #[test]
+    fn only_the_first_rules_prerequisites_count() {
+        assert_eq!(read_depfile(b"own object: a.cpp \\\n a.h\n\na.h:\n"), ["a.cpp", "a.h"]);
+        assert_eq!(read_depfile(b"object: a.h\r\na.h:\r\n"), ["a.h"]);
     }
 
     #[test]

@@ -8,7 +8,7 @@ use gradsmith_diagnostics::{Error, Problem};
 use gradsmith_ir::Location;
 use serde::{Deserialize, Serialize};
 
-use super::{CLANG_VERSION, clang_major_version};
+use super::{CLANG_VERSION, clang_major_version, installation};
 
 #[derive(Debug)]
 pub enum ExportError {
@@ -82,6 +82,10 @@ impl From<ExportError> for Error {
             }
             ExportError::Malformed(cause) => {
                 Self::new(format!("the exporter's output cannot be read: {cause}"))
+            }
+            ExportError::ClangMissing(cause) if installation().is_some() => {
+                Self::new(format!("a part of gradsmith is missing: {cause}"))
+                    .help("install it again; to run it from another folder, make a link to it and no copy")
             }
             ExportError::ClangMissing(cause) => Self::new(format!(
                 "gradsmith was built with Clang {CLANG_VERSION}, which is missing: {cause}"

@@ -2,8 +2,8 @@
 
 use gradsmith_ir::*;
 
-use super::lengths::{self, Owner, stated_length};
 use super::numbers;
+use crate::lengths::{self, Owner, stated_length};
 use crate::parameter_names::{Fault, ParameterNames};
 
 /// A Hessian of more would not fit in memory.

@@ -17,7 +17,6 @@ mod guards;
 mod hooks;
 mod inputs;
 mod jumps;
-mod lengths;
 mod library;
 mod lifetimes;
 mod marks;

@@ -2,8 +2,8 @@
 
 use gradsmith_ir::*;
 
-use super::lengths::{self, Owner, stated_length};
 use super::tables::Translation;
+use crate::lengths::{self, Owner, stated_length};
 use crate::link::Linked;
 use crate::parameter_names::{Fault, ParameterNames};
 use crate::tree::RuleLengths;

@@ -147,6 +147,7 @@ fn declaration(linked: &Linked, entity: &Entity, translations: &[Translation]) -
         overloaded: function.overloaded,
         never_returns: function.never_returns,
         never_throws: function.never_throws,
+        most_threads: defined.threading.most_threads,
         catches: false,
         member_pointer: function.member_pointer.clone(),
         has_known_overrides: false,

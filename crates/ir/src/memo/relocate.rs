@@ -174,6 +174,7 @@ impl Relocate for Declaration {
             overloaded: _,
             never_returns: _,
             never_throws: _,
+            most_threads: _,
             has_known_overrides: _,
             has_no_address_of_its_own: _,
             catches: _,

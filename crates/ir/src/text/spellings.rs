@@ -538,7 +538,7 @@ properties!(Record {
 properties!(Declaration {
     name, qualified_name, this, system, standard, effect, keeps_state, order_conflict, symbol, source, home, is_pinned,
     syntax, overloaded, never_returns, never_throws, has_known_overrides, has_no_address_of_its_own, pointer, body,
-    replaced_body, lengths, part, catches, member_pointer
+    replaced_body, lengths, part, catches, member_pointer, most_threads
 } but not { at, parameters, result });
 
 spellings! { Part, "a part of a stand-in":

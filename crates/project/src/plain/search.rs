@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Mutex;
 
 use gradsmith_diagnostics::Problem;
-use gradsmith_requests::{Candidates, PlainFunction, last_name};
+use gradsmith_requests::{BuildRequest, Candidates, PlainFunction, last_name};
 use gradsmith_sources::Reach;
 use rayon::prelude::*;
 
@@ -83,9 +83,11 @@ impl Search<'_> {
     /// A favourite will be parsed whole anyway. If that works now, it saves a parse.
     fn read(&self, source: usize, sought: &BTreeSet<String>, is_favourite: bool) -> Result<Parsed, Problem> {
         let pass = self.pass;
+        let requests = pass.project.requests.iter().filter(|request| sought.contains(&request.original));
+        let with_lengths: BTreeSet<String> = requests.flat_map(BuildRequest::sought).collect();
         let parse = |only_signatures| {
             let demand = Demand {
-                sought: sought.clone(),
+                sought: with_lengths.clone(),
                 only_signatures,
                 precision: self.precision,
                 ..Demand::default()

@@ -82,12 +82,27 @@ struct Refused {
 
 }  // namespace detail
 
-template <gradsmith::Mode, class Original>
+struct NoObject {};
+
+// The parameters are Clad's, and so are the arguments for `differentiate`. Every other request has the original's
+// type, and its mode.
+template <class Function, class Functor = NoObject, bool EnablePadding = false, bool IsImmediate = false>
 class CladFunction;
+
+namespace detail {
+
+template <gradsmith::Mode>
+struct InMode {};
+
+template <gradsmith::Mode Mode, class Original>
+using Requested = std::conditional_t<Mode == gradsmith::Mode::differentiate, CladFunction<Original*>,
+                                     CladFunction<Original, InMode<Mode>>>;
+
+}  // namespace detail
 
 // A matrix, a product, or a gradient with something more.
 template <gradsmith::Mode Mode, class Result, class... Parameters>
-class CladFunction<Mode, Result(Parameters...)> : public detail::DerivativeHandle {
+class CladFunction<Result(Parameters...), detail::InMode<Mode>> : public detail::DerivativeHandle {
   using Returned = std::conditional_t<Mode == gradsmith::Mode::value_and_gradient ||
                                           Mode == gradsmith::Mode::value_gradient_and_hessian_product ||
                                           Mode == gradsmith::Mode::jacobian_vector_product ||
@@ -153,7 +168,7 @@ class CladFunction<Mode, Result(Parameters...)> : public detail::DerivativeHandl
 };
 
 template <class Result, class... Parameters>
-class CladFunction<gradsmith::Mode::block_jacobian, Result(Parameters...)> : public detail::DerivativeHandle {
+class CladFunction<Result(Parameters...), detail::InMode<gradsmith::Mode::block_jacobian>> : public detail::DerivativeHandle {
  public:
   using DerivativeHandle::DerivativeHandle;
   using CladFunctionType = std::decay_t<Result> (*)(gradsmith::Passed<Parameters>..., void* const*);
@@ -191,7 +206,7 @@ class CladFunction<gradsmith::Mode::block_jacobian, Result(Parameters...)> : pub
 };
 
 template <class Result, class... Parameters>
-class CladFunction<gradsmith::Mode::differentiate, Result(Parameters...)> : public detail::DerivativeHandle {
+class CladFunction<Result (*)(Parameters...)> : public detail::DerivativeHandle {
  public:
   using DerivativeHandle::DerivativeHandle;
   using CladFunctionType = std::decay_t<Result> (*)(gradsmith::Passed<Parameters>...);
@@ -212,7 +227,7 @@ class CladFunction<gradsmith::Mode::differentiate, Result(Parameters...)> : publ
 };
 
 template <class Result, class... Parameters>
-class CladFunction<gradsmith::Mode::gradient, Result(Parameters...)> : public detail::DerivativeHandle {
+class CladFunction<Result(Parameters...), detail::InMode<gradsmith::Mode::gradient>> : public detail::DerivativeHandle {
   template <class... Adjoints>
   using IfFewEnough = std::enable_if_t<sizeof...(Adjoints) <= sizeof...(Parameters)>;
 
@@ -392,7 +407,7 @@ class MemberFunction<Mode, Class, Result(Parameters...)> {
     return *const_cast<Class*>(object_.get());
   }
 
-  CladFunction<Mode, Result(gradsmith::Self<Class>, Parameters...)> derivative_;
+  detail::Requested<Mode, Result(gradsmith::Self<Class>, Parameters...)> derivative_;
   std::shared_ptr<const volatile Class> object_;
 };
 

@@ -108,7 +108,7 @@ GRADSMITH_ANYWHERE auto request_function(Result (*function)(Parameters...), grad
   gradsmith::Derivative derivative =
       gradsmith::find<Source>({Mode, reinterpret_cast<gradsmith::AnyFunction>(function), arguments});
   GRADSMITH_NOTE_REQUEST(gradsmith::check::original(function));
-  return CladFunction<Mode, Result(Parameters...)>(derivative);
+  return Requested<Mode, Result(Parameters...)>(derivative);
 }
 
 GRADSMITH_ANYWHERE constexpr unsigned joined() { return 0; }

@@ -87,13 +87,13 @@ class SparseFunction : public DerivativeHandle {
 }  // namespace detail
 
 template <class Result, class... Parameters>
-class CladFunction<gradsmith::Mode::sparse_jacobian, Result(Parameters...)>
+class CladFunction<Result(Parameters...), detail::InMode<gradsmith::Mode::sparse_jacobian>>
     : public detail::SparseFunction<gradsmith::Mode::sparse_jacobian, Result, Parameters...> {
   using CladFunction::SparseFunction::SparseFunction;
 };
 
 template <class Result, class... Parameters>
-class CladFunction<gradsmith::Mode::sparse_hessian, Result(Parameters...)>
+class CladFunction<Result(Parameters...), detail::InMode<gradsmith::Mode::sparse_hessian>>
     : public detail::SparseFunction<gradsmith::Mode::sparse_hessian, Result, Parameters...> {
   using CladFunction::SparseFunction::SparseFunction;
 };

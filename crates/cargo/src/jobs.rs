@@ -6,7 +6,7 @@ use std::{env, iter};
 
 use jobserver::{Acquired, Client};
 
-// SAFETY: Cargo opens the descriptors that it names before the script starts, and they are checked to be pipes.
+// SAFETY: Cargo opens the descriptors that it names, which the script hands down, and they are checked to be pipes.
 static JOBSERVER: LazyLock<Option<Client>> =
     LazyLock::new(|| unsafe { Client::from_env_ext(true) }.client.ok());
 

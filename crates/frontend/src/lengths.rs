@@ -12,42 +12,80 @@ const LEVELS: [&[char]; 2] = [&['+', '-'], &['*', '/', '%']];
 
 /// What a length belongs to.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Owner {
+pub(crate) enum Owner {
     Request,
     /// It is worked out just before a call, and so may read through a pointer, as `*n` does.
     Rule,
 }
 
 /// What stands between `[:` and a `]` at the end.
-pub(super) fn stated_length(selector: &str) -> Option<&str> {
+pub(crate) fn stated_length(selector: &str) -> Option<&str> {
     selector.strip_prefix('[')?.trim_start().strip_prefix(':')?.strip_suffix(']')
 }
 
-pub(super) fn read(
+pub(crate) fn read(
     text: &str,
     owner: Owner,
     function: &Declaration,
     types: &Types,
     constants: &[(String, i64)],
 ) -> Result<Formula, Fault> {
-    let mut reader = Reader { rest: text, owner, function, types, constants };
-    let read = if text.len() > LONGEST { Err("is too long".into()) } else { reader.level(0) };
-    match read {
-        Ok(_) if !reader.rest.trim().is_empty() => {
-            Err(format!("has `{}` where it should end", reader.rest.trim()))
+    let all = function.all_parameters();
+    let parameter = |word: &str, is_starred: bool| {
+        let index = (function.first_declared()..all.len()).find(|&index| all[index].name == word)?;
+        let Parameter { ty, passing, .. } = all[index];
+        let points_to_integer =
+            passing == Passing::Value && ty.is_pointer() && types.is_whole_number(ty.pointee());
+        if is_starred {
+            return points_to_integer.then_some(Ok(Formula::Parameter(index)));
+        } else if points_to_integer && owner == Owner::Rule {
+            return Some(Err(format!("names the pointer `{word}`, whose integer is `*{word}`")));
         }
-        Ok(Formula::Number(..0)) => Err("is negative".into()),
-        other => other,
+        Some(integer(
+            index,
+            word,
+            types.is_whole_number(if passing == Passing::Reference { ty.pointee() } else { ty }),
+        ))
+    };
+    Names { function: &function.name, parameter: &parameter, constants }.read(text, owner)
+}
+
+pub(crate) fn integer(index: usize, name: &str, is_integer: bool) -> Operand {
+    is_integer
+        .then_some(Formula::Parameter(index))
+        .ok_or_else(|| format!("names `{name}`, which is no integer parameter"))
+}
+
+/// Or what is wrong with it.
+type Operand = Result<Formula, String>;
+
+/// What the words of a length stand for.
+pub(crate) struct Names<'a> {
+    pub function: &'a str,
+    /// It is told whether a `*` comes before the word.
+    pub parameter: &'a dyn Fn(&str, bool) -> Option<Operand>,
+    pub constants: &'a [(String, i64)],
+}
+
+impl Names<'_> {
+    pub fn read(&self, text: &str, owner: Owner) -> Result<Formula, Fault> {
+        let mut reader = Reader { rest: text, owner, names: self };
+        let read = if text.len() > LONGEST { Err("is too long".into()) } else { reader.level(0) };
+        match read {
+            Ok(_) if !reader.rest.trim().is_empty() => {
+                Err(format!("has `{}` where it should end", reader.rest.trim()))
+            }
+            Ok(Formula::Number(..0)) => Err("is negative".into()),
+            other => other,
+        }
+        .map_err(|problem| (format!("the length `{}` {problem}", text.trim()), HELP.into()))
     }
-    .map_err(|problem| (format!("the length `{}` {problem}", text.trim()), HELP.into()))
 }
 
 struct Reader<'a> {
     rest: &'a str,
     owner: Owner,
-    function: &'a Declaration,
-    types: &'a Types,
-    constants: &'a [(String, i64)],
+    names: &'a Names<'a>,
 }
 
 impl Reader<'_> {
@@ -85,38 +123,16 @@ impl Reader<'_> {
         if word.is_empty() {
             return Err("lacks a number or a name".into());
         }
-        let all = self.function.all_parameters();
-        let index = (self.function.first_declared()..all.len()).find(|&index| all[index].name == word);
-        let points_to_integer = index.is_some_and(|index| {
-            let Parameter { ty, passing, .. } = all[index];
-            passing == Passing::Value && ty.is_pointer() && self.types.is_whole_number(ty.pointee())
-        });
-        match index {
-            Some(index) if is_pointer && points_to_integer => return Ok(Formula::Parameter(index)),
-            _ if is_pointer => {
+        let Names { function, parameter, constants } = self.names;
+        parameter(word, is_pointer).unwrap_or_else(|| {
+            if is_pointer {
                 return Err(format!("has `*{word}`, and `{word}` is no pointer to an integer"));
             }
-            _ if points_to_integer && self.owner == Owner::Rule => {
-                return Err(format!("names the pointer `{word}`, whose integer is `*{word}`"));
-            }
-            _ => {}
-        }
-        let Some(index) = index else {
-            let constant = self.constants.iter().find(|own| own.0 == word).map(|own| own.1);
-            let unknown = || {
-                format!(
-                    "names `{word}`, which is no integer parameter of `{}` and no constant",
-                    self.function.name
-                )
-            };
-            return word.parse().ok().or(constant).map(Formula::Number).ok_or_else(unknown);
-        };
-        let Parameter { ty, passing, .. } = all[index];
-        let is_integer =
-            self.types.is_whole_number(if passing == Passing::Reference { ty.pointee() } else { ty });
-        is_integer
-            .then_some(Formula::Parameter(index))
-            .ok_or_else(|| format!("names `{word}`, which is no integer parameter"))
+            let constant = constants.iter().find(|own| own.0 == word).map(|own| own.1);
+            let unknown =
+                || format!("names `{word}`, which is no integer parameter of `{function}` and no constant");
+            word.parse().ok().or(constant).map(Formula::Number).ok_or_else(unknown)
+        })
     }
 }
 
