@@ -62,7 +62,12 @@ fn installed() -> Result<Option<PathBuf>, Error> {
         return if has_our_version(&chosen) { Ok(Some(chosen)) } else { Err(Error::OtherVersion(chosen)) };
     }
     let folders = env::var_os("PATH").unwrap_or_default();
-    Ok(env::split_paths(&folders).map(|folder| folder.join("gradsmith")).find(has_our_version))
+    // A package has this crate in `share/gradsmith/`.
+    let packaged =
+        Path::new(env!("CARGO_MANIFEST_DIR")).parent().filter(|folder| folder.ends_with("share/gradsmith"));
+    let folders =
+        packaged.map(|folder| folder.join("../../bin")).into_iter().chain(env::split_paths(&folders));
+    Ok(folders.map(|folder| folder.join("gradsmith")).find(has_our_version))
 }
 
 /// The crates of one workspace share the result. Cargo's lock on the folder makes them take turns.

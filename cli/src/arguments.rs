@@ -75,6 +75,8 @@ pub enum Command {
         #[arg(long, value_name = "DIR")]
         out: Option<PathBuf>,
     },
+    /// Print the folder of the crate gradsmith-build, for a path dependency
+    CargoDir,
     /// What add_gradients() runs for a target
     #[command(hide = true)]
     CmakeStep {

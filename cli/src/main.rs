@@ -42,6 +42,7 @@ fn main() -> ExitCode {
         Command::CmakeStep { manifest, watch } => {
             cmake::cmake_step(&manifest, watch).unwrap_or_else(Report::from)
         }
+        Command::CargoDir => cargo::cargo_dir().unwrap_or_else(Report::from),
         Command::CargoTask => cargo::task().unwrap_or_else(Report::from),
         Command::CargoCmakeStep { manifest, out_dir } => cargo::cmake_step(&manifest, &out_dir),
         Command::Completions { shell } => completions::completions(shell),

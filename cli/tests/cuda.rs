@@ -8,7 +8,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use cuda::nvcc_for;
+use cuda::nvcc;
 use serde_json::{Value, json};
 use support::{CLANG, GCC, GRADSMITH, in_repository, run};
 use tempfile::TempDir;
@@ -48,8 +48,8 @@ fn build_and_check(build: &mut Command, folder: &Path) -> u64 {
 }
 
 #[test]
-fn one_list_of_flags_serves_nvcc_and_the_host_compiler() {
-    let Some(nvcc) = nvcc_for("gradsmith build of a CUDA source") else { return };
+fn one_list_of_flags_serves_nvcc_and_the_host_compiler_with_nvcc() {
+    let nvcc = nvcc();
     let folder = copy_of_fixture();
     let mut build = gradsmith(folder.path());
     build.env("NVCC", nvcc).env("CXX", GCC).args(["build", "--json", "-o", "program", "--", "-Imy include"]);
@@ -61,8 +61,8 @@ fn one_list_of_flags_serves_nvcc_and_the_host_compiler() {
 }
 
 #[test]
-fn nvccs_own_commands_are_read_from_a_compilation_database() {
-    let Some(nvcc) = nvcc_for("nvcc's commands in compile_commands.json") else { return };
+fn nvccs_own_commands_are_read_from_a_compilation_database_with_nvcc() {
+    let nvcc = nvcc();
     let folder = copy_of_fixture();
     let directory = folder.path().join("build");
     fs::create_dir(&directory).unwrap();
@@ -90,8 +90,8 @@ fn check_cases(paths: &[PathBuf], nvcc: PathBuf) {
 }
 
 #[test]
-fn the_cases_build_with_nvcc_and_pass_on_the_stand_in() {
-    let Some(nvcc) = nvcc_for("the CUDA cases") else { return };
+fn the_cases_build_with_nvcc_and_pass_on_the_stand_in_with_nvcc() {
+    let nvcc = nvcc();
     let entries = fs::read_dir(in_repository("fixtures/cases/cuda")).unwrap();
     let cases = entries.map(|entry| entry.unwrap().path()).filter(|path| !path.ends_with("thrust"));
     check_cases(&Vec::from_iter(cases), nvcc);
@@ -99,8 +99,8 @@ fn the_cases_build_with_nvcc_and_pass_on_the_stand_in() {
 
 #[test]
 #[ignore = "compiling Thrust takes two minutes"]
-fn thrust_and_the_benchmark_build_with_nvcc_and_pass_on_the_stand_in() {
-    let Some(nvcc) = nvcc_for("the Thrust cases and the GPU benchmark") else { return };
+fn thrust_and_the_benchmark_build_with_nvcc_and_pass_on_the_stand_in_with_nvcc() {
+    let nvcc = nvcc();
     check_cases(&["fixtures/cases/cuda/thrust", "fixtures/bench/gpu"].map(in_repository), nvcc);
 }
 
@@ -116,8 +116,8 @@ fn only_a_project_with_cuda_misses_nvcc() {
 }
 
 #[test]
-fn the_stand_in_runs_kernels_and_finds_their_faults() {
-    let Some(nvcc) = nvcc_for("the stand-in for the CUDA runtime") else { return };
+fn the_stand_in_runs_kernels_and_finds_their_faults_with_nvcc() {
+    let nvcc = nvcc();
     let folder = TempDir::new().unwrap();
     let program = folder.path().join("program");
     let mut compile = Command::new(in_repository("fixtures/cuda/stand_in/compile"));

@@ -5,10 +5,10 @@ mod build;
 #[path = "support/cases.rs"]
 mod cases;
 mod support;
+#[path = "support/tools.rs"]
+mod tools;
 
-use std::env;
 use std::fs;
-use std::io::{self, Write};
 use std::process::Command;
 
 use build::build_and_run;
@@ -98,13 +98,8 @@ fn the_reference_blas_and_lapack() {
 
 #[test]
 #[ignore = "`ci/test --all` runs it"]
-fn the_newest_eigen() {
-    let headers = env::home_dir().unwrap().join(".cache/gradsmith-tests/eigen/include/eigen3");
-    if !headers.is_dir() {
-        // The harness hides what `eprintln!` prints in a test that passes.
-        _ = writeln!(io::stderr(), "SKIPPED the_newest_eigen: there is no Eigen 5; see `ci/setup --tests`");
-        return;
-    }
+fn matrices_with_eigen5() {
+    let headers = tools::installed("eigen5").join("include/eigen3");
     // Ahead of the folder that each case names.
     let include = shlex::try_join([format!("-I{}", headers.display()).as_str()]).unwrap();
     let tool = shlex::try_join([GRADSMITH]).unwrap();

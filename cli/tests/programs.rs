@@ -61,8 +61,13 @@ fn check_clean(compiler: &str) {
     let source = in_repository("fixtures/warnings/constructs.cpp");
     for standard in ["-std=c++14", "-std=c++17", "-std=c++20"] {
         let folder = tempfile::tempdir().unwrap();
-        build_and_run(&source, folder.path(), compiler, &[standard, "-O2", "-Wall", "-Wextra", "-Werror"])
-            .unwrap_or_else(|failure| panic!("{failure}"));
+        build_and_run(
+            &source,
+            folder.path(),
+            compiler,
+            &[standard, "-O2", "-Wall", "-Wextra", "-Werror", "-DGRADSMITH_SHOW_WARNINGS"],
+        )
+        .unwrap_or_else(|failure| panic!("{failure}"));
 
         let units = units_under(&folder.path().join("generated"));
         assert_eq!(units.len(), 1, "one source gives one unit");

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::cuda::nvcc_for;
+use crate::cuda::nvcc;
 use crate::sample::{Sample, output_of};
 use crate::support::{CLANG, run};
 
@@ -162,8 +162,18 @@ fn flags_in_cxx_reach_the_derivative() {
 }
 
 #[test]
-fn cuda_sources_go_to_nvcc() {
-    let Some(nvcc) = nvcc_for("CUDA sources in a build script") else { return };
+fn flags_for_depfiles_do_not_make_each_build_run_the_script() {
+    let sample = Sample::copy("minimise", "phony");
+    let build =
+        || sample.cargo(&["build", "--verbose"]).env("CXXFLAGS", "-MMD -MP -MT own").output().unwrap();
+    assert!(build().status.success());
+    let log = String::from_utf8(build().stderr).unwrap();
+    assert!(log.contains("Finished") && !log.contains("Dirty"), "{log}");
+}
+
+#[test]
+fn cuda_sources_go_to_nvcc_with_nvcc() {
+    let nvcc = nvcc();
     let sample = Sample::copy("minimise", "cuda");
     sample.write(
         "cpp/square.cu",

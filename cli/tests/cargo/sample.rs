@@ -4,9 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::support::{in_repository, run};
+use crate::support::{GRADSMITH, in_repository, run};
 
-/// All samples share one target folder, which outlives the run, so gradsmith is compiled for them only once.
+/// All samples share one target folder, which outlives the run, so the helper is compiled for them only once.
 fn shared(name: &str) -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join("cargo samples").join(name)
 }
@@ -57,9 +57,7 @@ impl Sample {
         let mut command = Command::new(env!("CARGO"));
         command.args(arguments).args(["--offline", "--color=never"]).current_dir(&self.folder);
         command.env("CARGO_TARGET_DIR", shared("target")).env("RUST_BACKTRACE", "1");
-        // `ci/test` has left the exporter in that cache.
-        command.env("CMAKE_CXX_COMPILER_LAUNCHER", "ccache");
-        command.env("CCACHE_BASEDIR", Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap());
+        command.env("GRADSMITH_EXECUTABLE", GRADSMITH);
         command
     }
 

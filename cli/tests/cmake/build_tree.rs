@@ -14,6 +14,7 @@ pub struct BuildTree {
     folder: TempDir,
     /// For a generator with several.
     pub config: Option<&'static str>,
+    pub cmake: PathBuf,
 }
 
 impl BuildTree {
@@ -22,7 +23,7 @@ impl BuildTree {
     }
 
     pub fn named(start: &str) -> Self {
-        Self { folder: TempDir::with_prefix(start).unwrap(), config: None }
+        Self { folder: TempDir::with_prefix(start).unwrap(), config: None, cmake: "cmake".into() }
     }
 
     pub fn copy_of(sample: &str) -> Self {
@@ -47,7 +48,7 @@ impl BuildTree {
     }
 
     pub fn cmake(&self) -> Command {
-        let mut command = Command::new("cmake");
+        let mut command = Command::new(&self.cmake);
         command.current_dir(self.path(""));
         command
     }

@@ -4,8 +4,11 @@ mod build_tree;
 #[path = "../support/cuda.rs"]
 mod cuda;
 mod library;
+mod settings;
 #[path = "../support/mod.rs"]
 mod support;
+#[path = "../support/tools.rs"]
+mod tools;
 
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
@@ -45,8 +48,8 @@ fn less_usual_projects_work_through_fetch_content() {
 }
 
 #[test]
-fn derivatives_cross_between_cxx_and_cuda() {
-    let Some(nvcc) = cuda::nvcc_for("CMake with C++ and CUDA") else { return };
+fn derivatives_cross_between_cxx_and_cuda_with_nvcc() {
+    let nvcc = cuda::nvcc();
     let tree = BuildTree::copy_of("cuda");
     tree.configure("Unix Makefiles", &[&format!("-DCMAKE_CUDA_COMPILER={}", nvcc.display())]);
     // Two charges, each at a distance of 5: the slope in y is -2 * charge * 4 / 5³.

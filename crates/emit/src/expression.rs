@@ -23,8 +23,10 @@ pub(crate) enum Form {
     AddressOf(String, Precedence),
     /// An array, standing for the address of its first element.
     Array,
-    /// The address so many bytes after this one.
-    Offset(String, i64),
+    /// The address so many bytes after this one, and the object that is at this one.
+    Offset(String, i64, Option<Box<Expr>>),
+    /// A good name for a variable that holds it.
+    Named(String),
     Binary {
         left: String,
         symbol: &'static str,

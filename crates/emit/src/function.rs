@@ -198,7 +198,10 @@ impl<'a> Writer<'a> {
                 self.exprs.insert(result, expr);
             }
             [result] if self.uses[result] > 0 => {
-                let name = self.new_name(result);
+                let name = match (&expr.form, self.values.name(result)) {
+                    (Form::Named(name), None) => self.names.declare(Some(name)),
+                    _ => self.new_name(result),
+                };
                 let named = self.bind(name, &expr);
                 self.exprs.insert(result, named);
             }
@@ -230,6 +233,12 @@ impl<'a> Writer<'a> {
             Expr::atom(format!("{name}.get()"), ty.pointer())
         };
         self.exprs.insert(address, expr);
+    }
+
+    pub fn load(&self, inst: &Inst, address: &Expr) -> Expr {
+        let is_typed = !self.accesses.untyped.contains(&inst.args[0]);
+        let by_accessor = is_typed.then(|| self.speller.by_accessor(address, address.ty.pointee())).flatten();
+        by_accessor.unwrap_or_else(|| Expr { form: Form::Plain, ..self.place(inst, address.clone()) })
     }
 
     /// What a load or a store touches.

@@ -3,7 +3,7 @@
 
 use gradsmith_ir::*;
 
-use crate::expression::{Expr, Form, list};
+use crate::expression::{Expr, list};
 use crate::function::Writer;
 
 impl Writer<'_> {
@@ -52,7 +52,7 @@ impl Writer<'_> {
             Op::Own(allocator) => format!("{tape}.own({}, {})", block(0), deallocator(allocator)),
             Op::Disown => format!("{tape}.disown({})", block(0)),
             Op::Reallocate => format!("std::realloc({}, {})", block(0), number(1)),
-            Op::Load => return Some(Expr { form: Form::Plain, ..self.place(inst, args[0].clone()) }),
+            Op::Load => return Some(self.load(inst, &args[0])),
             Op::Store if self.values.is_undefined(inst.args[1]) => return None,
             Op::Store | Op::Accumulate => {
                 self.store(inst, &args[0], &args[1]);

@@ -2,6 +2,7 @@
 //! It does no I/O.
 
 mod accesses;
+mod accessors;
 mod calls;
 mod code;
 mod containers;
@@ -135,5 +136,6 @@ pub const RUNTIME_HEADERS: &[(&str, &str)] = headers![
     "gradsmith/team_range.h",
     "gradsmith/team_threads.h",
     "gradsmith/throwing.h",
+    "gradsmith/unit.h",
     "gradsmith/watch.h",
 ];

@@ -63,7 +63,8 @@ impl Speller<'_> {
         };
         let (bits, signed) = self.module.types.integer(ty).expect("it is an integer");
         if signed && number == i64::MIN >> (64 - bits) {
-            return Expr::atom(format!("({}{suffix} - 1)", number + 1), ty);
+            let name = ["INT_MIN", "LONG_MIN", "LLONG_MIN"][suffix.len()];
+            return Expr::atom(name.into(), ty);
         }
         let literal = signed_literal(
             if signed { format!("{number}{suffix}") } else { format!("{}{suffix}", number as u64) },

@@ -57,7 +57,12 @@ impl Speller<'_> {
             Op::Decay => {
                 let array = self.typed(args[0].clone());
                 let (element, _) = self.module.types.array(array.ty.pointee()).expect("it is an array");
-                Expr { ty: array.ty.pointer_to_part(element), form: Form::Array, ..array.place() }
+                let ty = array.ty.pointer_to_part(element);
+                self.by_accessor(&array, ty).unwrap_or_else(|| Expr {
+                    ty,
+                    form: Form::Array,
+                    ..array.place()
+                })
             }
             Op::View(bytes) => self.within(&self.typed(args[0].clone()), bytes.into(), ty),
             Op::Detach => args[0].clone(),
@@ -182,14 +187,15 @@ impl Speller<'_> {
 
     fn within(&self, object: &Expr, offset: i64, ty: Ty) -> Expr {
         self.relies_on_layout(object.ty.pointee());
-        match &object.form {
-            Form::Offset(base, bytes) => self.at_offset(base, bytes + offset, ty),
-            _ => self.at_offset(&object.text, offset, ty),
-        }
+        let (base, bytes, whole) = match &object.form {
+            Form::Offset(base, bytes, whole) => (base, bytes + offset, whole.clone()),
+            _ => (&object.text, offset, Some(Box::new(object.clone()))),
+        };
+        Expr { form: Form::Offset(base.clone(), bytes, whole), ..self.at_offset(base, bytes, ty) }
     }
 
     pub fn at_offset(&self, base: &str, bytes: i64, ty: Ty) -> Expr {
         let text = format!("gradsmith::at<{}>({base}, {bytes})", self.pointee(ty));
-        Expr { form: Form::Offset(base.into(), bytes), ..Expr::atom(text, ty) }
+        Expr { form: Form::Offset(base.into(), bytes, None), ..Expr::atom(text, ty) }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
+use std::sync::LazyLock;
 
 use gradsmith_ir::{ArgumentList, REQUESTER, Venue};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -338,11 +339,8 @@ const KEEP_STATICS: [&str; 2] = [
 ",
 ];
 
-const NULL_IS_NOT_USED: &str = "#ifdef __clang__
-#pragma clang diagnostic ignored \"-Wnull-pointer-arithmetic\"
-#pragma clang diagnostic ignored \"-Wnull-dereference\"
-#endif
-";
+static RUNTIME_WORDS: LazyLock<FxHashSet<&str>> =
+    LazyLock::new(|| RUNTIME_HEADERS.iter().flat_map(|(_, text)| words(text)).collect());
 
 /// The second line names the source, in quotes.
 fn heading(
@@ -365,12 +363,12 @@ fn heading(
     }
     text += &source.checks_after;
     text.push('\n');
-    let texts = RUNTIME_HEADERS.iter().map(|(_, text)| *text).chain([generated]);
-    let used: FxHashSet<&str> = texts.flat_map(words).collect();
+    let used: FxHashSet<&str> = words(generated).collect();
     for name in source.macros.iter().filter(|_| !source.is_detached) {
         // With no request, the standard headers that we need may follow the user's macros too.
-        let is_in_the_way =
-            used.contains(name.as_str()) || (!has_requests && name.contains(char::is_lowercase));
+        let is_in_the_way = used.contains(name.as_str())
+            || RUNTIME_WORDS.contains(name.as_str())
+            || (!has_requests && name.contains(char::is_lowercase));
         // `mpicxx` does not mark MPI's headers as the system's.
         if is_in_the_way
             && !["GRADSMITH_", "CLAD_", "MPI_", "_"].iter().any(|prefix| name.starts_with(prefix))
@@ -378,16 +376,8 @@ fn heading(
             _ = writeln!(text, "#undef {name}");
         }
     }
-    if generated.contains("Eigen") {
-        // Its tests for null become tests of a local's address when they are inlined.
-        text +=
-            "#pragma GCC diagnostic ignored \"-Waddress\"\n#pragma GCC diagnostic ignored \"-Wnonnull\"\n";
-    }
-    if generated.contains(">(nullptr)") {
-        // An empty container's null pointer shows in branches that never run.
-        text += NULL_IS_NOT_USED;
-    }
     let headers =
         headers.iter().map(|header| header.stem()).chain(["math", "objects", "tape"].map(String::from));
+    text += "#include \"gradsmith/unit.h\"\n";
     text + &headers.map(|name| format!("#include \"gradsmith/{name}.h\"\n")).collect::<String>()
 }

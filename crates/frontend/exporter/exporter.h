@@ -44,6 +44,7 @@ struct Options {
   bool onlySignatures = false;
   // Errors are skipped, and only the requests with `immediate_mode` are exported.
   bool onlyImmediates = false;
+  bool waitsForSave = false;
   // The derivatives for those.
   std::string immediates;
   // Generated code will not include the source, so it can name only what system headers declare.
@@ -270,6 +271,7 @@ Array exportOverrides(Tables& tables, const Survey& found, Array& unexported);
 
 // Makes a library's header easier to differentiate, without changing any layout or result.
 void adaptHeader(llvm::StringRef path, std::string& contents);
+bool isAdapted(llvm::StringRef path);
 
 // The first use of a variable that is `thread_local` or `threadprivate`.
 const Stmt* firstThreadLocal(const Stmt* stmt);

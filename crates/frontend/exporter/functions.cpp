@@ -190,7 +190,8 @@ Json FunctionExporter::symbolSyntax() const {
   const bool passesObject =
       isObject(function->getReturnType()) ||
       llvm::any_of(function->parameters(), [&](const ParmVarDecl* own) { return isObject(own->getType()); });
-  if (!options.isDetached || !symbol || !isEmitted || passesObject || isHiddenFromLinker(function) ||
+  const bool isInLibrary = isStandard(function) && !function->isDefined() && function->getBuiltinID() == 0;
+  if ((!options.isDetached && !isInLibrary) || !symbol || !isEmitted || passesObject || isHiddenFromLinker(function) ||
       (method && (method->isVirtual() || method->getParent()->getNumVBases() > 0)))
     return "Unreachable";
   return tagged("Linked", Object{{"symbol", text(symbol)},

@@ -27,6 +27,8 @@ constexpr Adaptation kAdaptations[] = {
     {"crt/math_functions.hpp", "_NV_RSQRT_SPECIFIER", ""},
 };
 
+constexpr llvm::StringLiteral kImmediates = "gradsmith/immediate.h";
+
 // Each of these files ends by including stand-ins.
 constexpr std::pair<llvm::StringLiteral, llvm::StringLiteral> kSequels[] = {
     {"Eigen/Core", "eigen_products.h"},
@@ -55,14 +57,20 @@ bool isInEigensInternals(const Decl* decl) {
   return outer && inner->getName() == "internal" && outer->getName() == "Eigen";
 }
 
+bool isAdapted(llvm::StringRef path) {
+  return path.ends_with(kImmediates) ||
+         llvm::any_of(kAdaptations, [&](const Adaptation& one) { return path.ends_with(one.file); }) ||
+         llvm::any_of(kSequels, [&](const auto& one) { return path.ends_with(one.first); });
+}
+
 void adaptHeader(llvm::StringRef path, std::string& contents) {
   for (const auto& [file, before, after] : kAdaptations)
     for (size_t at = 0;
          path.take_back(file.size()) == file && (at = contents.find(before, at)) != std::string::npos;)
       contents.replace(at, before.size(), after.str());
-  if (const size_t end = contents.rfind("#endif  // GRADSMITH_IMMEDIATE_H");
-      path.ends_with("gradsmith/immediate.h") && end != std::string::npos)
-    contents.insert(end, options.immediates);
+  if (path.ends_with(kImmediates))
+    if (const size_t end = contents.rfind("#endif  // GRADSMITH_IMMEDIATE_H"); end != std::string::npos)
+      contents.insert(end, options.immediates);
   for (const auto& [file, sequel] : kSequels) {
     if (path.take_back(file.size()) != file) continue;
     // Inside its guard, since a module may be included again before it is complete. Ours ends with others.

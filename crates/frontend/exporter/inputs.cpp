@@ -31,6 +31,9 @@ llvm::vfs::Status preambleStatus(const std::string& path) {
                            llvm::sys::fs::file_type::regular_file, llvm::sys::fs::all_read);
 }
 
+// Clang numbers the source's bytes before it waits for a save, so that is padded with empty lines.
+constexpr size_t kRoomToGrow = 16 << 10;
+
 constexpr llvm::StringLiteral kPreambleName = "<gradsmith preamble>";
 
 bool holds(SourceRange range, SourceLocation location, const SourceManager& sources) {
@@ -56,23 +59,22 @@ std::string RecordingFileSystem::preamblePath() const {
 llvm::ErrorOr<llvm::vfs::Status> RecordingFileSystem::status(const llvm::Twine& twine) {
   const std::string path = twine.str();
   if (llvm::sys::path::filename(path) == kPreambleName) return preambleStatus(path);
-  if (isStandInFile(path)) {
-    const auto found = ProxyFileSystem::status(placeOfStandIn(path));
-    return found ? llvm::vfs::Status::copyWithNewName(*found, path) : found;
-  }
-  auto found = ProxyFileSystem::status(path);
-  if (!found) absent.insert(path);
-  return found;
+  auto found = ProxyFileSystem::status(isStandInFile(path) ? placeOfStandIn(path) : path);
+  if (!found && !isStandInFile(path)) absent.insert(path);
+  if (!found || !found->isRegularFile() || (!isStandInFile(path) && !isAdapted(path))) return found;
+  // Clang rejects a precompiled header if a file's size is not that of what it has read.
+  auto file = openFileForRead(path);
+  return file ? (*file)->status() : file.getError();
 }
 
 llvm::ErrorOr<std::unique_ptr<llvm::vfs::File>> RecordingFileSystem::openFileForRead(
     const llvm::Twine& twine) {
   const std::string path = twine.str();
   if (isStandInFile(path)) {
-    const auto known = status(path);
+    const auto known = ProxyFileSystem::status(placeOfStandIn(path));
     const auto buffer = llvm::MemoryBuffer::getFile(placeOfStandIn(path));
     if (!known || !buffer) return known ? buffer.getError() : known.getError();
-    return std::make_unique<ReadFile>(*known, shieldedFromMacros((*buffer)->getBuffer()));
+    return std::make_unique<ReadFile>(llvm::vfs::Status::copyWithNewName(*known, path), shieldedFromMacros((*buffer)->getBuffer()));
   }
   const bool isPreamble = llvm::sys::path::filename(path) == kPreambleName;
   auto file = ProxyFileSystem::openFileForRead(isPreamble ? source : path);
@@ -93,7 +95,18 @@ llvm::ErrorOr<std::unique_ptr<llvm::vfs::File>> RecordingFileSystem::openFileFor
     return std::make_unique<ReadFile>(preambleStatus(path), contents.substr(0, options.preambleBytes));
   for (size_t at = 0; path == source && at < std::min(options.preambleBytes, contents.size()); ++at)
     if (contents[at] != '\n' && contents[at] != '\r') contents[at] = ' ';
+  if (path == source && options.waitsForSave) {
+    if (sourceRoom == 0) sourceRoom = contents.size() + kRoomToGrow;
+    if (contents.size() >= sourceRoom) return std::make_error_code(std::errc::file_too_large);
+    contents.resize(sourceRoom, '\n');
+  }
   return std::make_unique<ReadFile>(*known, std::move(contents));
+}
+
+std::unique_ptr<llvm::MemoryBuffer> RecordingFileSystem::readSourceAgain() {
+  hashes.erase(source);
+  auto buffer = getBufferForFile(source);
+  return buffer ? std::move(*buffer) : nullptr;
 }
 
 Object RecordingFileSystem::describe() const {

@@ -23,9 +23,12 @@ class RecordingFileSystem : public llvm::vfs::ProxyFileSystem {
   // The driver's search for a toolchain has no bearing on the result.
   void forgetMisses() { absent.clear(); }
   Object describe() const;
+  // After a wait. It is as long as it was before, or null.
+  std::unique_ptr<llvm::MemoryBuffer> readSourceAgain();
 
  private:
   std::string source;
+  size_t sourceRoom = 0;
   std::map<std::string, uint64_t> hashes;
   std::set<std::string> absent;
 };

@@ -10,7 +10,8 @@ bool isSeenFromOutside(const FunctionDecl* function) {
   return function->isConstexpr() || function->getDeclaredReturnType()->getContainedDeducedType();
 }
 
-// Those that are built in, or that a header defines which is no file of the program's.
+}  // namespace
+
 Array implementationsMacros(Preprocessor& preprocessor) {
   const SourceManager& sources = preprocessor.getSourceManager();
   const auto isImplementations = [&](SourceLocation at) {
@@ -23,8 +24,6 @@ Array implementationsMacros(Preprocessor& preprocessor) {
       names.push_back(text(entry.first->getName()));
   return names;
 }
-
-}  // namespace
 
 Object exportLayout(const Tables& tables, const Survey& found) {
   const SourceManager& sources = tables.context.getSourceManager();

@@ -18,6 +18,7 @@
 #include "pragmas.h"
 #include "signatures.h"
 #include "stand_ins.h"
+#include "waiting.h"
 
 namespace gradsmith {
 namespace {
@@ -136,6 +137,11 @@ class Export : public Recording<ASTFrontendAction> {
   std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance& compiler, llvm::StringRef) override {
     return std::make_unique<Consumer>(compiler, findings);
   }
+
+  void ExecuteAction() override {
+    if (options.waitsForSave) waitForSave(getCompilerInstance(), *findings.files);
+    Recording::ExecuteAction();
+  }
 };
 
 // Instantiates once what the library's own code needs, which each later parse would do again. The user's
@@ -221,6 +227,7 @@ bool readOption(llvm::StringRef word) {
   if (word.consume_front("--stand-ins=")) return options.standIns = word.str(), true;
   if (word == "--only-immediates") return options.onlyImmediates = true;
   if (word.consume_front("--immediates=")) return options.immediates = word.str(), true;
+  if (word == "--wait") return options.waitsForSave = true;
   if (word == "--shared-library") return options.isSharedLibrary = true;
   return word == "--detached" && (options.isDetached = true);
 }

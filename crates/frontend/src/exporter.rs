@@ -56,6 +56,8 @@ pub struct Order<'a> {
     /// Generated code will be outside the shared library that holds the source.
     pub is_shared_library: bool,
     pub preamble: Preamble<'a>,
+    /// With a preamble to read: it reads the rest of the source only after a byte on its standard input.
+    pub waits: bool,
 }
 
 /// What to do about the `#include` lines in the first `bytes` of the source. The file must end in `.pch`.
@@ -135,6 +137,7 @@ impl Exporter {
         command.args(order.only_signatures.then_some("--only-signatures"));
         command.args(order.only_immediates.then_some("--only-immediates"));
         command.args((!order.immediates.is_empty()).then(|| format!("--immediates={}", order.immediates)));
+        command.args(order.waits.then_some("--wait"));
         command.args(order.is_detached.then_some("--detached"));
         command.args(order.is_shared_library.then_some("--shared-library"));
         if let Preamble::Write { bytes, .. } | Preamble::Read { bytes, .. } = order.preamble {

@@ -1,6 +1,6 @@
 //! Child processes, and stopping them all when the user interrupts.
 
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Output, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -84,7 +84,35 @@ fn forget(leader: u32) {
 }
 
 pub fn output(command: &mut Command) -> io::Result<Output> {
-    let child = spawn(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()))?;
+    output_of(spawn(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()))?)
+}
+
+/// A child that waits for a byte on its standard input. It is stopped if this is dropped.
+pub struct Waiting(Option<Child>);
+
+impl Waiting {
+    pub fn start(command: &mut Command) -> io::Result<Self> {
+        spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped())).map(Some).map(Self)
+    }
+
+    pub fn release(mut self) -> io::Result<Output> {
+        let mut child = self.0.take().expect("only `drop` takes it");
+        // If it has ended already, its status tells.
+        _ = child.stdin.take().expect("it is piped").write_all(b"\n");
+        output_of(child)
+    }
+}
+
+impl Drop for Waiting {
+    fn drop(&mut self) {
+        if let Some(mut child) = self.0.take() {
+            _ = child.kill();
+            _ = wait(child);
+        }
+    }
+}
+
+fn output_of(child: Child) -> io::Result<Output> {
     let leader = child.id();
     let output = child.wait_with_output();
     forget(leader);

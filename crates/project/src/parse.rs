@@ -97,7 +97,9 @@ impl Record {
 
 impl Pass<'_> {
     pub fn clang_arguments(&self, source: usize, toolchain: &Toolchain) -> Vec<OsString> {
-        let mut arguments = toolchain.clang_arguments(&self.settings[source].compiler, &self.runtime_dir);
+        let settings = &self.settings[source];
+        let make = || toolchain.clang_arguments(&settings.compiler, &self.runtime_dir);
+        let mut arguments = settings.clang_arguments.get_or_init(make).clone();
         // `__FILE__` is to be the same in every checkout.
         let root = self.sources.root.to_string_lossy();
         if root != "/" && !root.contains('=') {

@@ -56,11 +56,13 @@ pub(crate) static RUNTIME_FILES: LazyLock<Vec<(&str, String)>> = LazyLock::new(|
         names.extend(used.into_iter().filter(|_| declares_something));
     }
     names.retain(|name| !own_macros.contains(name) && may_be_the_users(name));
-    let for_each = |line: fn(&String) -> String| names.iter().map(line).collect::<String>();
+    let hiding = names.iter().map(|name| format!("#pragma push_macro(\"{name}\")\n#undef {name}\n"));
     // With `-MMD` a depfile leaves out what a system header includes, so this file changes along with those.
     let stamp = format!("// For the runtime {:032x}.\n", digest(&RUNTIME_HEADERS));
-    files.push((HIDE, stamp + &for_each(|name| format!("#pragma push_macro(\"{name}\")\n#undef {name}\n"))));
-    files.push((RESTORE, for_each(|name| format!("#pragma pop_macro(\"{name}\")\n"))));
+    files.push((HIDE, stamp + &String::from_iter(hiding)));
+    // GCC searches for each from the last that was pushed.
+    files
+        .push((RESTORE, names.iter().rev().map(|name| format!("#pragma pop_macro(\"{name}\")\n")).collect()));
     files.into_iter().map(|(path, text)| (path, format!("{HEADER_MARKER}{text}"))).collect()
 });
 

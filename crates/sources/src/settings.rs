@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -21,6 +22,8 @@ pub struct Settings {
     pub compiler: Compiler,
     pub toolchain: OnceLock<Arc<Toolchain>>,
     pub initial_macros: OnceLock<Macros>,
+    /// They hold each of the compiler's macros, and so take a while to make.
+    pub clang_arguments: OnceLock<Vec<OsString>>,
     /// The compilation database has an entry for this very source.
     pub is_listed: bool,
     /// What tells its target apart from the build's others.
@@ -35,6 +38,7 @@ impl Settings {
             compiler,
             toolchain: OnceLock::new(),
             initial_macros: OnceLock::new(),
+            clang_arguments: OnceLock::new(),
             is_listed: false,
             target: None,
             is_shared_library: false,

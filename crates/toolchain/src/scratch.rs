@@ -30,12 +30,14 @@ impl Scratch {
     }
 
     pub fn export(&self, source: &Path, order: Order) -> Result<Export, ExportError> {
-        let exporter = match &mut *self.exporter.lock().unwrap() {
-            Some(installed) => Arc::clone(installed),
-            none => Arc::clone(
-                none.insert(Arc::new(children::while_none_starts(|| Exporter::install(self.path()))?)),
-            ),
-        };
+        let exporter = self.exporter()?;
         exporter.read(children::output(&mut exporter.command(source, order)))
+    }
+
+    pub fn exporter(&self) -> Result<Arc<Exporter>, ExportError> {
+        Ok(Arc::clone(match &mut *self.exporter.lock().unwrap() {
+            Some(installed) => installed,
+            none => none.insert(Arc::new(children::while_none_starts(|| Exporter::install(self.path()))?)),
+        }))
     }
 }

@@ -2,6 +2,7 @@
 #ifndef GRADSMITH_REQUEST_H
 #define GRADSMITH_REQUEST_H
 
+#include <climits>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>

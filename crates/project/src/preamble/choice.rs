@@ -12,19 +12,26 @@ use crate::preamble::store::{Preambles, Start, add_inputs};
 
 /// Each takes about as long to make as a parse, and tens of megabytes.
 const MOST_PREAMBLES: usize = 10;
-const MOST_SOURCES_CONSIDERED: usize = 200;
+const MOST_SOURCES_CONSIDERED: usize = 40;
 
 impl Pass<'_> {
     /// None if no preamble serves. That goes for errors too, whose notes should not lead into one.
     pub fn export_with_preamble(&self, source: usize, order: Order) -> Option<Export> {
+        let preambles = self.project.preambles.as_ref()?;
         let (start, precompiled) = {
-            let preambles = self.project.preambles.as_ref()?.lock().unwrap();
+            let preambles = preambles.lock().unwrap();
             let mut starts = self.starts(source, &preambles.edited).into_iter();
             starts.find_map(|start| preambles.ready.get(&start.key).cloned().map(|inputs| (start, inputs)))?
         };
         let scratch = &self.project.scratch;
         let preamble = Preamble::Read { bytes: start.bytes, file: &start.file(scratch) };
-        let mut export = start.export(Order { preamble, ..order }, scratch)?;
+        let (order, exporter) = (Order { preamble, ..order }, scratch.exporter().ok()?);
+        let waiting = exporter.command(&start.source, Order { waits: true, ..order });
+        let spare = preambles.lock().unwrap().spares.take(start.key, waiting);
+        let mut export = match spare.map(|spare| exporter.read(spare.release())) {
+            Some(Ok(export)) if start.is_read_by(&export) => export,
+            _ => start.export(order, scratch)?,
+        };
         add_inputs(&mut export, &precompiled);
         Some(export)
     }

@@ -13,6 +13,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::cache::Digest;
+use crate::preamble::spares::Spares;
 
 /// The start of a source. Sources in one folder that start alike, under the same flags, have the same key.
 pub(super) struct Start {
@@ -30,10 +31,13 @@ impl Start {
 
     /// None if the source was saved again meanwhile.
     pub fn export(&self, order: Order, scratch: &Scratch) -> Option<Export> {
-        let export = scratch.export(&self.source, order).ok()?;
+        scratch.export(&self.source, order).ok().filter(|export| self.is_read_by(export))
+    }
+
+    pub fn is_read_by(&self, export: &Export) -> bool {
         let is_source =
             |(path, hash): &(String, u64)| Path::new(path) == self.source && *hash == self.source_hash;
-        export.inputs.read.iter().any(is_source).then_some(export)
+        export.inputs.read.iter().any(is_source)
     }
 }
 
@@ -47,6 +51,7 @@ pub(crate) struct Preambles {
     pub(super) wanted: Vec<Start>,
     /// Headers that have been edited will be again, so preambles stop before them.
     pub(super) edited: HashSet<PathBuf>,
+    pub(super) spares: Spares,
 }
 
 impl Preambles {
@@ -60,11 +65,12 @@ impl Preambles {
             }
             is_valid
         });
+        self.spares.keep_with(|key| self.ready.contains_key(&key));
     }
 }
 
 pub(crate) fn precompile_wanted(preambles: &Mutex<Preambles>, scratch: &Scratch) {
-    let Preambles { ready, wanted, .. } = &mut *preambles.lock().unwrap();
+    let Preambles { ready, wanted, spares, .. } = &mut *preambles.lock().unwrap();
     let precompile = |start: &Start| {
         let preamble = Preamble::Write { bytes: start.bytes, file: &start.file(scratch) };
         let mut inputs =
@@ -77,6 +83,8 @@ pub(crate) fn precompile_wanted(preambles: &Mutex<Preambles>, scratch: &Scratch)
     ready.retain(|&key, _| {
         wanted.iter().any(|start| start.key == key) || fs::remove_file(pch_path(key, scratch)).is_err()
     });
+    spares.keep_with(|key| ready.contains_key(&key));
+    spares.start();
 }
 
 pub(crate) fn are_unchanged(inputs: &ExportInputs, files: &Files) -> bool {

@@ -37,8 +37,9 @@ inline void printError(precision formula, precision rounding, unsigned parameter
   std::printf("Error due to function evaluation is: %0.10f\n", rounding);
 }
 
-// Holds the copies of arrays until the difference is taken.
-class ManageBufferSpace {
+// Holds the copies of arrays until the difference is taken. As a template, it costs only the sources that use it.
+template <class Byte>
+class BufferSpace {
  public:
   template <class Element>
   Element* make_buffer_space(std::size_t count) {
@@ -61,13 +62,19 @@ class ManageBufferSpace {
   struct Release {
     void operator()(void* bytes) const { ::operator delete(bytes); }
   };
-  clad::tape<std::unique_ptr<void, Release>> blocks_;
+  clad::tape<std::unique_ptr<Byte, Release>> blocks_;
 };
 
-inline ManageBufferSpace& getBufferManager() {
-  static thread_local ManageBufferSpace space;
+using ManageBufferSpace = BufferSpace<void>;
+
+template <class Space = ManageBufferSpace>
+Space& getBufferManager() {
+  static thread_local Space space;
   return space;
 }
+
+template <class Type>
+using Dependent = std::conditional_t<true, void, Type>;
 
 // An argument, moved by `steps` times `h` if its `position` is the `chosen` one. Overload it for a class.
 template <class Number, std::enable_if_t<!std::is_pointer<Number>::value, bool> = true>
@@ -84,7 +91,7 @@ Element* updateIndexParamValue(Element* argument, std::size_t position, std::siz
                                precision& h, std::size_t length = 0, std::size_t element = 0) {
   if (length == 0) return argument;
   using Plain = std::remove_const_t<Element>;
-  Plain* copy = getBufferManager().make_buffer_space<Plain>(length);
+  Plain* copy = getBufferManager<BufferSpace<Dependent<Element>>>().template make_buffer_space<Plain>(length);
   std::uninitialized_copy(argument, argument + length, copy);
   if (position == chosen) copy[element] = updateIndexParamValue(copy[element], position, chosen, steps, h);
   return copy;
@@ -110,7 +117,7 @@ precision slope(Function& function, std::size_t chosen, int element, Length leng
     printError(std::fabs(fifth / (30 * h)), std::numeric_limits<precision>::epsilon() * size / (12 * h),
                static_cast<unsigned>(chosen), element);
   }
-  getBufferManager().free_buffer();
+  getBufferManager<BufferSpace<Dependent<Function>>>().free_buffer();
   return h == 0 ? 0 : (8 * near - far) / (12 * h);
 }
 
