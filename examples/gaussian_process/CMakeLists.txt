@@ -1,4 +1,4 @@
-# Fits a Gaussian process. Configure it with -DGradsmith_DIR="$(gradsmith cmake-dir)".
+# Fits a Gaussian process.
 cmake_minimum_required(VERSION 3.22)
 project(gaussian_process LANGUAGES CXX)
 

@@ -1,4 +1,4 @@
-# Inverts a heat problem on several ranks. Configure it with -DGradsmith_DIR="$(gradsmith cmake-dir)".
+# Inverts a heat problem on several ranks.
 cmake_minimum_required(VERSION 3.22)
 project(heat_inversion LANGUAGES CXX)
 

@@ -134,7 +134,7 @@ pub fn without_body(module: &Module, callee: DeclId, pos: Pos, is_virtual: bool)
         ),
         _ if name.starts_with("MPI_") => (
             format!("no derivative is known for this call of `{name}`, which may move differentiated values"),
-            "docs/mpi.md lists the calls that have one; their buffers must be pointers to `float` or `double` where the call is written, and the source must be C++",
+            "docs/reference/mpi.md lists the calls that have one; their buffers must be pointers to `float` or `double` where the call is written, and the source must be C++",
         ),
         _ if declaration.standard => (
             format!("no derivative is known for `{name}`, which may read or write differentiated values"),
@@ -142,7 +142,7 @@ pub fn without_body(module: &Module, callee: DeclId, pos: Pos, is_virtual: bool)
         ),
         _ if declaration.symbol.as_deref().is_some_and(gradsmith_ir::is_named_as_blas) => (
             format!("cannot differentiate through `{name}`, as no source defines it"),
-            "docs/linear-algebra.md lists the routines of BLAS and LAPACK that have rules, which must be declared with 32-bit integers; for another, write a custom rule with `GRADSMITH_LENGTHS`, or give gradsmith the C or C++ source that defines it (in CMake, call add_gradients on its target)",
+            "docs/reference/linear-algebra.md lists the routines of BLAS and LAPACK that have rules, which must be declared with 32-bit integers; for another, write a custom rule with `GRADSMITH_LENGTHS`, or give gradsmith the C or C++ source that defines it (in CMake, call add_gradients on its target)",
         ),
         _ => (
             format!("cannot differentiate through `{name}`, as no source defines it"),

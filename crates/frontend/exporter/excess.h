@@ -1,4 +1,4 @@
-// How large and how deep a function may be. docs/limits.md states these figures.
+// How large and how deep a function may be. docs/reference/limits.md states these figures.
 #pragma once
 
 #include "exporter.h"

@@ -243,8 +243,8 @@ bool FunctionExporter::staysCompiled() const {
   std::vector<QualType> types = {function->getReturnType()};
   for (const ParmVarDecl* parameter : function->parameters()) types.push_back(parameter->getType());
   const auto* method = dyn_cast<CXXMethodDecl>(function);
-  // libstdc++'s debug mode keeps the addresses of what it reports on in a union.
-  if (method && method->getParent()->getName() == "_Error_formatter") return true;
+  // In libstdc++'s debug mode, these walk the list of a container's iterators.
+  if (method && method->getParent()->getName() == "_Safe_sequence" && method->getPrimaryTemplate()) return true;
   if (method && method->isInstance()) return isCompiledClass(method->getThisType());
   // Helpers such as std::swap or std::construct_at are generic, and may reach floating-point members.
   const bool isGeneric = function->getPrimaryTemplate() && !function->isOverloadedOperator();

@@ -46,6 +46,7 @@ constexpr std::pair<llvm::StringLiteral, llvm::StringLiteral> kSequels[] = {
     {"bits/std_thread.h", "threads.h"},
     {"/future", "futures.h"},
     {"__algorithm/sort.h", "libcxx_sort.h"},
+    {"debug/macros.h", "debug_checks.h"},
     {"/mpi.h", "messages.h"},
 };
 

@@ -91,10 +91,10 @@ const STANDARD: &[(Effect, &str)] = &[
         std::_Rb_tree_increment std::_Rb_tree_decrement std::_Rb_tree_insert_and_rebalance
         std::_Rb_tree_rebalance_for_erase std::__detail::_List_node_base::* std::__detail::_Prime_rehash_policy::*
         std::_Sp_make_shared_tag::* std::__next_prime std::thread::hardware_concurrency"),
-    (Computes, "
-        __gnu_debug::_Safe_sequence_base::* __gnu_debug::_Safe_iterator_base::*
+    (Registers, "
+        __gnu_debug::_Safe_sequence_base::* __gnu_debug::_Safe_sequence::* __gnu_debug::_Safe_iterator_base::*
         __gnu_debug::_Safe_unordered_container_base::* __gnu_debug::_Safe_local_iterator_base::*"),
-    (Prints, "__gnu_debug::_Error_formatter::* std::__libcpp_verbose_abort"),
+    (Prints, "std::__libcpp_verbose_abort"),
     (Indexes, "std::map::operator[] std::unordered_map::operator[]"),
     (Formats, "
         std::to_chars std::ios_base::* std::basic_ios::* std::locale::* std::ctype::* std::use_facet std::has_facet

@@ -1,5 +1,5 @@
 //! How many functions one request may reach, through how many calls, and how large its classes may be.
-//! `docs/limits.md` states these figures.
+//! `docs/reference/limits.md` states these figures.
 
 use gradsmith_ir::{Diagnostic, Note, REQUESTER};
 use rustc_hash::{FxHashMap, FxHashSet};

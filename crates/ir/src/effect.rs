@@ -25,6 +25,8 @@ pub enum Effect {
     Draws,
     /// It passes numbers on where we cannot follow: as bits, or to another process.
     Hides,
+    /// It keeps lists of objects for a library's own checks. No number or address that matters comes from those.
+    Registers,
     /// It takes or releases a lock.
     Locks,
     /// It waits for other threads, or lets them go on.

@@ -166,6 +166,19 @@ impl Pointers {
         footprint
     }
 
+    /// The lists' links count as read, so that they are kept, and as written by no one, so that they lead nowhere.
+    fn registration(&mut self, scope: &Scope, site: Site, args: &[Node]) -> Footprint {
+        let mut footprint = Footprint::default();
+        for &arg in args.iter().filter(|&&arg| scope.types[arg].is_pointer()) {
+            let size = scope.module.types.size(scope.types[arg].pointee()) as i64;
+            footprint.reads.extend(self.window(arg, Some(size), Access::ALL.without(Access::FLOATS)));
+        }
+        if site.inst.results.first().is_some_and(|&result| scope.values(site).ty(result).is_pointer()) {
+            self.flow([Target::anywhere_in(OUTSIDE)], scope.result(site));
+        }
+        footprint
+    }
+
     fn window(&mut self, pointer: Node, size: Option<i64>, kinds: Access) -> Vec<CellId> {
         let cell = |target: Target| {
             let kinds = if target.typing == Typing::Cast { Access::ALL } else { kinds };
@@ -220,6 +233,9 @@ impl Pointers {
         }
         let args: Vec<Node> =
             (usize::from(is_indirect)..inst.args.len()).map(|index| scope.arg(site, index)).collect();
+        if callee.effect == Effect::Registers {
+            return self.registration(scope, site, &args);
+        }
         // What a stream is given to call is a manipulator, such as `std::endl`.
         let is_stream = matches!(callee.effect, Effect::Writes | Effect::Reads);
         let may_be_users = |&arg: &Value| match scope.values(site).constant(arg) {

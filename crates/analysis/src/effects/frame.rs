@@ -232,7 +232,7 @@ impl<'a> Frame<'a> {
         let (hidden, kind) = match effect {
             Effect::Unknown if !has_slopes => (Some(Root::AnyGlobal), TouchKind::Write),
             Effect::Observes => (Some(Root::AnyGlobal), TouchKind::Read),
-            Effect::Reads | Effect::Draws => (Some(Root::World), TouchKind::Write),
+            Effect::Reads | Effect::Draws | Effect::Registers => (Some(Root::World), TouchKind::Write),
             _ => (None, TouchKind::Read),
         };
         let mut found = touching(hidden.map(Place::all_from), kind, Access::ALL);

@@ -1,5 +1,5 @@
 // Decides the tests at which an input lies on a border, by sending scouts to its neighbours.
-// docs/borders.md gives the rules.
+// docs/reference/borders.md gives the rules.
 #ifndef GRADSMITH_BORDER_DECISIONS_H
 #define GRADSMITH_BORDER_DECISIONS_H
 

@@ -279,6 +279,7 @@ spellings! { Effect, "an effect":
     "clears_float_flags" [Effect::ClearsFloatFlags],
     "sets_rounding" [Effect::SetsRounding],
     "jumps" [Effect::Jumps],
+    "registers" [Effect::Registers],
     "runs_out_of_memory" [Effect::RunsOutOfMemory],
 }
 

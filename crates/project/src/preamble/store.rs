@@ -102,3 +102,35 @@ pub(crate) fn add_inputs(export: &mut Export, precompiled: &ExportInputs) {
         .iter_mut()
         .for_each(|paths| paths.extend(precompiled.lines_in_use.iter().flatten().cloned()));
 }
+
+#[cfg(test)]
+mod tests {
+    use gradsmith_host::children::Waiting;
+    use gradsmith_toolchain::{Compiler, Flags, Language, Toolchain};
+
+    use super::*;
+    use crate::output::OutputFolder;
+
+    /// A pass hides a failure here by parsing again.
+    #[test]
+    fn a_preamble_with_adapted_headers_serves_a_source_that_is_saved_later() {
+        let scratch = Scratch::new().unwrap();
+        let compiler = Compiler::find(Language::Cxx, &Flags::new(&[]).unwrap()).unwrap();
+        let (toolchain, out) = (Toolchain::probe(&compiler, &scratch).unwrap(), OutputFolder::at(scratch.path()));
+        out.write_headers().unwrap();
+        let flags = toolchain.clang_arguments(&compiler, &out.include_dir());
+        let (source, file) = (scratch.path().join("model.cpp"), &scratch.path().join("start.pch"));
+        let start = "#include \"clad/Differentiator/Differentiator.h\"\n#include <thread>\n";
+        fs::write(&source, start).unwrap();
+        let (order, bytes) = (Order { flags: &flags, ..Order::default() }, start.len());
+        scratch.export(&source, Order { preamble: Preamble::Write { bytes, file }, ..order }).unwrap();
+
+        let (exporter, preamble) = (scratch.exporter().unwrap(), Preamble::Read { bytes, file });
+        let spare = Waiting::start(&mut exporter.command(&source, Order { preamble, waits: true, ..order })).unwrap();
+        let rest = "double f(double x) { return x; }\nint main() { clad::gradient(f); }\n";
+        fs::write(&source, format!("{start}{rest}")).unwrap();
+        for export in [exporter.read(spare.release()), scratch.export(&source, Order { preamble, ..order })] {
+            assert_eq!(export.unwrap().tree.unwrap().requests().len(), 1);
+        }
+    }
+}
