@@ -22,7 +22,7 @@ LIMIT_BYTES = 6 << 30
 # Growth in proportion, with room for noise and for longer names.
 GROWTH_GOAL = 1.5
 COMPILE_GOAL = 10
-BUILD_GOAL = 2.9
+BUILD_GOAL = 2
 # Eight requests that call one large function, over one.
 SHARING_GOAL = 1.5
 # Single runs differ by a tenth, which is the margin of that goal. So the least of several counts.

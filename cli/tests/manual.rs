@@ -35,7 +35,7 @@ fn shell(folder: &Folder, line: &str) -> Command {
 }
 
 fn matches(printed: &str, expected: &str) -> bool {
-    let mut parts = expected.split("...");
+    let mut parts = Vec::from_iter(expected.split("...")).into_iter();
     let Some(mut rest) = printed.strip_prefix(parts.next().unwrap()) else { return false };
     let Some(last) = parts.next_back() else { return rest.is_empty() };
     parts.all(|part| rest.split_once(part).map(|(_, after)| rest = after).is_some()) && rest.ends_with(last)
@@ -50,8 +50,12 @@ fn follow(page: &str) {
         if language == "console" {
             for step in format!("\n{block}").split("\n$ ").skip(1) {
                 let (line, expected) = step.split_once('\n').unwrap_or((step, ""));
-                let printed = folder::run(&mut shell(&folder, line), i32::from(expected.contains("error: "))).stdout;
-                assert!(matches(printed.trim_end(), expected.trim_end()), "{page}: `{line}` printed:\n{printed}");
+                let printed =
+                    folder::run(&mut shell(&folder, line), i32::from(expected.contains("error: "))).stdout;
+                assert!(
+                    matches(printed.trim_end(), expected.trim_end()),
+                    "{page}: `{line}` printed:\n{printed}"
+                );
                 commands += 1;
             }
         } else if let Some(name) = name.filter(|name| name.contains('.') && !name.contains(' ')) {
@@ -84,15 +88,20 @@ guides! {
 }
 
 fn anchors(page: &str) -> BTreeSet<String> {
-    let headings = page.lines().filter_map(|line| line.strip_prefix('#')).map(|line| line.trim_matches(['#', ' ']));
+    let headings =
+        page.lines().filter_map(|line| line.strip_prefix('#')).map(|line| line.trim_matches(['#', ' ']));
     let is_kept = |one: char| one.is_alphanumeric() || " -_".contains(one);
-    headings.map(|heading| heading.to_lowercase().replace(|one| !is_kept(one), "").replace(' ', "-")).collect()
+    headings
+        .map(|heading| heading.to_lowercase().replace(|one| !is_kept(one), "").replace(' ', "-"))
+        .collect()
 }
 
 #[test]
 fn each_link_leads_somewhere() {
     let mut list = Command::new("git");
-    let pages = run(list.args(["ls-files", "-co", "--exclude-standard", "*.md"]).current_dir(in_repository(""))).unwrap();
+    let pages =
+        run(list.args(["ls-files", "-co", "--exclude-standard", "*.md"]).current_dir(in_repository("")))
+            .unwrap();
     let mut broken = Vec::new();
     for page in pages.lines().map(in_repository) {
         let text = fs::read_to_string(&page).unwrap();

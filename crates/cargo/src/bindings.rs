@@ -143,7 +143,7 @@ impl<'a> Binding<'a> {
     /// As an `i64`, within a closure that gives an `Option`.
     fn evaluated(&self, length: &Formula) -> String {
         match length {
-            Formula::Number(number) => format!("({number}_i64)"),
+            Formula::Number(number) => number.to_string(),
             Formula::Parameter(index) => {
                 let PlainParameter { name, declared, .. } = &self.function.parameters[*index];
                 let star = if matches!(declared.shape, Shape::Pointer { .. }) { "*" } else { "" };
@@ -158,7 +158,7 @@ impl<'a> Binding<'a> {
                     _ => "rem",
                 };
                 format!(
-                    "{}.checked_{method}({})?",
+                    "i64::checked_{method}({}, {})?",
                     self.evaluated(&operands[0]),
                     self.evaluated(&operands[1])
                 )
@@ -177,9 +177,9 @@ impl<'a> Binding<'a> {
             (None, true) => ("SparsePattern".into(), format!("SparsePattern({})", self.pattern_name())),
             (Some(_), true) => (
                 "::core::result::Result<(), PatternError>".into(),
-                "match gradsmith_result { 0 => Ok(()), 1 => Err(PatternError::Outside), _ => Err(PatternError::OtherShape) }".into(),
+                "match _gradsmith_result { 0 => Ok(()), 1 => Err(PatternError::Outside), _ => Err(PatternError::OtherShape) }".into(),
             ),
-            (result, false) => (result.as_deref().unwrap_or("()").into(), "gradsmith_result".into()),
+            (result, false) => (result.as_deref().unwrap_or("()").into(), "_gradsmith_result".into()),
         }
     }
 
@@ -229,7 +229,7 @@ impl<'a> Binding<'a> {
         _ = writeln!(
             text,
             "    let mut gradsmith_thrown = ::core::ptr::null();\n    \
-             let gradsmith_result = unsafe {{ gradsmith_twin({}, &mut gradsmith_thrown) }};\n    \
+             let _gradsmith_result = unsafe {{ gradsmith_twin({}, &mut gradsmith_thrown) }};\n    \
              unsafe {{ {checks}::check_thrown({name:?}, gradsmith_thrown) }};\n    {value}\n}}",
             self.passed.join(", ")
         );

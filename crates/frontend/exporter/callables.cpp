@@ -25,10 +25,14 @@ unsigned forcedNumber = 0;
 std::string nameWithNumber(const CXXRecordDecl* lambda, unsigned number) {
   ASTContext& context = lambda->getASTContext();
   forcedNumber = number;
-  const std::unique_ptr<MangleContext> mangler(ItaniumMangleContext::create(
-      context, context.getDiagnostics(), [](ASTContext&, const NamedDecl*) -> std::optional<unsigned> {
-        return forcedNumber ? std::optional(forcedNumber) : std::nullopt;
-      }));
+  // Its result differs among Clang's versions, and a lambda of another type would pass for a `bool`.
+  using Override = ItaniumMangleContext::DiscriminatorOverrideTy;
+  using Number = std::invoke_result_t<Override, ASTContext&, const NamedDecl*>;
+  const Override force = [](ASTContext&, const NamedDecl*) {
+    return forcedNumber ? Number(forcedNumber) : Number(std::nullopt);
+  };
+  const std::unique_ptr<MangleContext> mangler(
+      ItaniumMangleContext::create(context, context.getDiagnostics(), force));
   std::string name;
   llvm::raw_string_ostream out(name);
   mangler->mangleCXXRTTIName(typeOf(lambda), out);

@@ -191,7 +191,8 @@ Json FunctionExporter::symbolSyntax() const {
       isObject(function->getReturnType()) ||
       llvm::any_of(function->parameters(), [&](const ParmVarDecl* own) { return isObject(own->getType()); });
   const bool isInLibrary = isStandard(function) && !function->isDefined() && function->getBuiltinID() == 0;
-  if ((!options.isDetached && !isInLibrary) || !symbol || !isEmitted || passesObject || isHiddenFromLinker(function) ||
+  if ((!options.isDetached && !isInLibrary) || !symbol || !isEmitted || passesObject ||
+      isHiddenFromLinker(function) ||
       (method && (method->isVirtual() || method->getParent()->getNumVBases() > 0)))
     return "Unreachable";
   return tagged("Linked", Object{{"symbol", text(symbol)},
@@ -244,7 +245,8 @@ bool FunctionExporter::staysCompiled() const {
   for (const ParmVarDecl* parameter : function->parameters()) types.push_back(parameter->getType());
   const auto* method = dyn_cast<CXXMethodDecl>(function);
   // In libstdc++'s debug mode, these walk the list of a container's iterators.
-  if (method && method->getParent()->getName() == "_Safe_sequence" && method->getPrimaryTemplate()) return true;
+  if (method && method->getParent()->getName() == "_Safe_sequence" && method->getPrimaryTemplate())
+    return true;
   if (method && method->isInstance()) return isCompiledClass(method->getThisType());
   // Helpers such as std::swap or std::construct_at are generic, and may reach floating-point members.
   const bool isGeneric = function->getPrimaryTemplate() && !function->isOverloadedOperator();

@@ -1,5 +1,6 @@
-// The changes to libraries' headers as the exporter reads them. Eigen's code is SIMD intrinsics and cache-blocked
-// kernels. We read its stand-ins, and where there is none, its plain loops, which compute the same.
+// The changes to libraries' headers as the exporter reads them. Eigen's code is SIMD intrinsics and
+// cache-blocked kernels. We read its stand-ins, and where there is none, its plain loops, which compute the
+// same.
 #include "exporter.h"
 #include "stand_ins.h"
 

@@ -74,7 +74,8 @@ llvm::ErrorOr<std::unique_ptr<llvm::vfs::File>> RecordingFileSystem::openFileFor
     const auto known = ProxyFileSystem::status(placeOfStandIn(path));
     const auto buffer = llvm::MemoryBuffer::getFile(placeOfStandIn(path));
     if (!known || !buffer) return known ? buffer.getError() : known.getError();
-    return std::make_unique<ReadFile>(llvm::vfs::Status::copyWithNewName(*known, path), shieldedFromMacros((*buffer)->getBuffer()));
+    return std::make_unique<ReadFile>(llvm::vfs::Status::copyWithNewName(*known, path),
+                                      shieldedFromMacros((*buffer)->getBuffer()));
   }
   const bool isPreamble = llvm::sys::path::filename(path) == kPreambleName;
   auto file = ProxyFileSystem::openFileForRead(isPreamble ? source : path);

@@ -18,7 +18,8 @@ void waitForSave(CompilerInstance& compiler, RecordingFileSystem& files) {
   survey(compiler.getASTContext());
 
   char go;
-  std::unique_ptr<llvm::MemoryBuffer> text = read(STDIN_FILENO, &go, 1) == 1 ? files.readSourceAgain() : nullptr;
+  std::unique_ptr<llvm::MemoryBuffer> text =
+      read(STDIN_FILENO, &go, 1) == 1 ? files.readSourceAgain() : nullptr;
   if (!text) _exit(2);
   SourceManager& sources = compiler.getSourceManager();
   sources.overrideFileContents(*sources.getFileEntryRefForID(sources.getMainFileID()), std::move(text));

@@ -116,7 +116,8 @@ mod tests {
     fn a_preamble_with_adapted_headers_serves_a_source_that_is_saved_later() {
         let scratch = Scratch::new().unwrap();
         let compiler = Compiler::find(Language::Cxx, &Flags::new(&[]).unwrap()).unwrap();
-        let (toolchain, out) = (Toolchain::probe(&compiler, &scratch).unwrap(), OutputFolder::at(scratch.path()));
+        let (toolchain, out) =
+            (Toolchain::probe(&compiler, &scratch).unwrap(), OutputFolder::at(scratch.path()));
         out.write_headers().unwrap();
         let flags = toolchain.clang_arguments(&compiler, &out.include_dir());
         let (source, file) = (scratch.path().join("model.cpp"), &scratch.path().join("start.pch"));
@@ -126,7 +127,8 @@ mod tests {
         scratch.export(&source, Order { preamble: Preamble::Write { bytes, file }, ..order }).unwrap();
 
         let (exporter, preamble) = (scratch.exporter().unwrap(), Preamble::Read { bytes, file });
-        let spare = Waiting::start(&mut exporter.command(&source, Order { preamble, waits: true, ..order })).unwrap();
+        let spare =
+            Waiting::start(&mut exporter.command(&source, Order { preamble, waits: true, ..order })).unwrap();
         let rest = "double f(double x) { return x; }\nint main() { clad::gradient(f); }\n";
         fs::write(&source, format!("{start}{rest}")).unwrap();
         for export in [exporter.read(spare.release()), scratch.export(&source, Order { preamble, ..order })] {

@@ -84,8 +84,8 @@ struct Refused {
 
 struct NoObject {};
 
-// The parameters are Clad's, and so are the arguments for `differentiate`. Every other request has the original's
-// type, and its mode.
+// The parameters are Clad's, and so are the arguments for `differentiate`. Every other request has the
+// original's type, and its mode.
 template <class Function, class Functor = NoObject, bool EnablePadding = false, bool IsImmediate = false>
 class CladFunction;
 
@@ -168,7 +168,8 @@ class CladFunction<Result(Parameters...), detail::InMode<Mode>> : public detail:
 };
 
 template <class Result, class... Parameters>
-class CladFunction<Result(Parameters...), detail::InMode<gradsmith::Mode::block_jacobian>> : public detail::DerivativeHandle {
+class CladFunction<Result(Parameters...), detail::InMode<gradsmith::Mode::block_jacobian>>
+    : public detail::DerivativeHandle {
  public:
   using DerivativeHandle::DerivativeHandle;
   using CladFunctionType = std::decay_t<Result> (*)(gradsmith::Passed<Parameters>..., void* const*);
@@ -227,7 +228,8 @@ class CladFunction<Result (*)(Parameters...)> : public detail::DerivativeHandle 
 };
 
 template <class Result, class... Parameters>
-class CladFunction<Result(Parameters...), detail::InMode<gradsmith::Mode::gradient>> : public detail::DerivativeHandle {
+class CladFunction<Result(Parameters...), detail::InMode<gradsmith::Mode::gradient>>
+    : public detail::DerivativeHandle {
   template <class... Adjoints>
   using IfFewEnough = std::enable_if_t<sizeof...(Adjoints) <= sizeof...(Parameters)>;
 

@@ -1,5 +1,5 @@
-// The pushforwards and pullbacks of <cmath>, for the user's rules to call. They are no rules themselves, as only a
-// using-directive brings them in.
+// The pushforwards and pullbacks of <cmath>, for the user's rules to call. They are no rules themselves, as
+// only a using-directive brings them in.
 #ifndef GRADSMITH_CLAD_ELEMENTARY_H
 #define GRADSMITH_CLAD_ELEMENTARY_H
 
@@ -22,7 +22,8 @@ struct ValueAndPushforward {
 };
 
 template <class Value, class Tangent>
-CUDA_HOST_DEVICE ValueAndPushforward<Value, Tangent> make_value_and_pushforward(Value value, Tangent tangent) {
+CUDA_HOST_DEVICE ValueAndPushforward<Value, Tangent> make_value_and_pushforward(Value value,
+                                                                                Tangent tangent) {
   return {value, tangent};
 }
 
@@ -44,23 +45,23 @@ using TangentOf = std::conditional_t<std::is_integral<Tangent>::value, Real, Tan
 namespace elementary {
 
 // The names for `float` and `long double`.
-#define GRADSMITH_OTHER_NAME(other, name)                    \
-  template <class... Arguments>                              \
-  CUDA_HOST_DEVICE auto other(Arguments... arguments) {      \
-    return name(arguments...);                               \
+#define GRADSMITH_OTHER_NAME(other, name)               \
+  template <class... Arguments>                         \
+  CUDA_HOST_DEVICE auto other(Arguments... arguments) { \
+    return name(arguments...);                          \
   }
-#define GRADSMITH_OTHER_NAMES(function, kind)                   \
+#define GRADSMITH_OTHER_NAMES(function, kind)                 \
   GRADSMITH_OTHER_NAME(function##f_##kind, function##_##kind) \
   GRADSMITH_OTHER_NAME(function##l_##kind, function##_##kind)
 
 // A slope may use `x`, and the result `y`.
-#define GRADSMITH_UNARY(function, slope)                                                              \
-  template <class X, class Tangent, class Real = decltype(::std::function(X()))>                      \
+#define GRADSMITH_UNARY(function, slope)                                                               \
+  template <class X, class Tangent, class Real = decltype(::std::function(X()))>                       \
   CUDA_HOST_DEVICE ValueAndPushforward<Real, detail::TangentOf<Tangent, Real>> function##_pushforward( \
-      X argument, Tangent d_x) {                                                                      \
-    const Real x = static_cast<Real>(argument), y = ::std::function(x);                               \
-    return {y, static_cast<detail::TangentOf<Tangent, Real>>(detail::chain(d_x, slope))};             \
-  }                                                                                                   \
+      X argument, Tangent d_x) {                                                                       \
+    const Real x = static_cast<Real>(argument), y = ::std::function(x);                                \
+    return {y, static_cast<detail::TangentOf<Tangent, Real>>(detail::chain(d_x, slope))};              \
+  }                                                                                                    \
   GRADSMITH_OTHER_NAMES(function, pushforward)
 GRADSMITH_UNARY(sin, ::std::cos(x))
 GRADSMITH_UNARY(cos, -::std::sin(x))
@@ -83,8 +84,8 @@ GRADSMITH_UNARY(log10, 1 / ::std::log(Real(10)) / x)
 GRADSMITH_UNARY(log1p, 1 / (1 + x))
 GRADSMITH_UNARY(sqrt, 1 / (2 * y))
 GRADSMITH_UNARY(cbrt, 1 / (3 * y * y))
-GRADSMITH_UNARY(erf, ::std::exp(-x * x) / ::std::sqrt(::std::atan(Real(1))))
-GRADSMITH_UNARY(erfc, -::std::exp(-x * x) / ::std::sqrt(::std::atan(Real(1))))
+GRADSMITH_UNARY(erf, ::std::exp(-x* x) / ::std::sqrt(::std::atan(Real(1))))
+GRADSMITH_UNARY(erfc, -::std::exp(-x* x) / ::std::sqrt(::std::atan(Real(1))))
 GRADSMITH_UNARY(lgamma, gradsmith::digamma(x))
 GRADSMITH_UNARY(tgamma, gradsmith::digamma(x) * y)
 GRADSMITH_UNARY(abs, x < 0 ? -1 : 1)
@@ -104,13 +105,14 @@ GRADSMITH_UNARY(ceil, 0)
   template <class A, class B, class Weight>                                                                \
   CUDA_HOST_DEVICE void function##_pullback(A a, B b, Weight d_y, A* d_a, B* d_b) {                        \
     *d_a += static_cast<A>(function##_pushforward(a, b, d_y, 0).pushforward);                              \
-    if (!std::is_integral<B>::value) *d_b += static_cast<B>(function##_pushforward(a, b, 0, d_y).pushforward); \
+    if (!std::is_integral<B>::value)                                                                       \
+      *d_b += static_cast<B>(function##_pushforward(a, b, 0, d_y).pushforward);                            \
   }                                                                                                        \
   GRADSMITH_OTHER_NAMES(function, pushforward)                                                             \
   GRADSMITH_OTHER_NAMES(function, pullback)
 // Below a negative power, the next one may be out of range.
 GRADSMITH_BINARY(pow, ::std::pow(a, b),
-                 b < 0 ? detail::chain(detail::chain(d_a, 1 / a), b * y)
+                 b < 0 ? detail::chain(detail::chain(d_a, 1 / a), b* y)
                        : detail::chain(d_a, detail::chain(b, ::std::pow(a, b - 1))),
                  a == 0 ? 0 : detail::chain(d_b, ::std::log(a) * y))
 GRADSMITH_BINARY(atan2, ::std::atan2(a, b), detail::chain(d_a, b / ::std::hypot(a, b) / ::std::hypot(a, b)),

@@ -37,7 +37,8 @@ inline void printError(precision formula, precision rounding, unsigned parameter
   std::printf("Error due to function evaluation is: %0.10f\n", rounding);
 }
 
-// Holds the copies of arrays until the difference is taken. As a template, it costs only the sources that use it.
+// Holds the copies of arrays until the difference is taken. As a template, it costs only the sources that use
+// it.
 template <class Byte>
 class BufferSpace {
  public:
