@@ -1,6 +1,6 @@
 //! Runs the acceptance cases of `fixtures/cases`, which check their own derivatives.
 //!
-//! The ignored tests build each group at other levels of optimisation, and the `speed` group without each speed pass.
+//! The ignored tests build each whole group, at several levels of optimisation, and the `speed` group without each speed pass.
 //! With `GRADSMITH_TEST_EACH_PASS` set, every group is built without each.
 
 #[path = "support/cases.rs"]
@@ -18,32 +18,27 @@ use support::{CLANG, GCC, in_repository, run};
 const HEAVY_GROUPS: [&str; 10] =
     ["classes", "library", "custom", "modes", "edges", "jacobians", "language", "boost", "threads", "mpi"];
 
-/// Of the groups that only `ci/test --all` runs whole.
-const SAMPLE: [&str; 10] = [
-    "boost/boost_gamma_at_whole_number.cpp",
-    "language/callback_member_set_by_caller.cpp",
-    "language/diamond_of_virtual_bases.cpp",
-    "language/force_from_potential_gradient.cpp",
-    "language/penalty_in_catch_block.cpp",
-    "language/pointers_to_members.cpp",
-    "language/slopes_at_compile_time.cpp",
-    "language/static_scratch_and_lazy_table.cpp",
-    "language/trajectory_appended_to_output.cpp",
-    "mpi/nonblocking_ring_of_charges.cpp",
-];
+/// The usual run takes every so many cases of each group. `ci/test --all` takes all.
+const SAMPLED_EVERY: usize = 4;
+const SAMPLED_WITH_CLANG: [&str; 5] = ["scalar", "calls", "classes", "language", "openmp"];
 
-/// One test for each group, compiler and level. The attributes go on each group's tests with GCC and Clang.
+/// One test for each group, compiler and level.
 macro_rules! groups {
-    (#[$gcc:meta] #[$clang:meta] $($group:ident),*) => {$(
+    ($($group:ident),*) => {$(
         mod $group {
             #[test]
-            #[$gcc]
+            fn sample() {
+                crate::check_sample(stringify!($group));
+            }
+
+            #[test]
+            #[ignore = "`ci/test --all` runs it"]
             fn gcc() {
                 crate::check_with_gcc(stringify!($group));
             }
 
             #[test]
-            #[$clang]
+            #[ignore = "`ci/test --all` runs it"]
             fn clang() {
                 crate::check_with_clang(stringify!($group));
             }
@@ -59,52 +54,14 @@ macro_rules! groups {
 
 mod acceptance {
     groups!(
-        #[cfg(test)]
-        #[cfg(test)]
-        scalar,
-        openmp
-    );
-    groups!(
-        #[ignore = "`ci/test --all` runs it"]
-        #[ignore = "`ci/test --all` runs it"]
-        library,
-        language,
-        boost,
-        threads,
-        mpi
-    );
-    groups!(
-        #[cfg(test)]
-        #[ignore = "`ci/test --all` runs it"]
-        control,
-        memory,
-        forward,
-        project,
-        speed,
-        storage,
-        calls,
-        refusals,
-        classes,
-        custom,
-        reported,
-        modes,
-        soundness,
-        range,
-        edges,
-        jacobians
+        scalar, control, memory, forward, project, speed, storage, calls, refusals, classes, custom,
+        reported, modes, soundness, range, edges, jacobians, library, language, boost, openmp, threads, mpi
     );
 
     #[test]
     #[ignore = "`ci/test --all` runs it"]
     fn eigen_at_special_matrices() {
         super::check_group("special_matrices", super::GCC, "-O0", false);
-    }
-
-    #[test]
-    fn a_sample_of_real_libraries_and_the_rest_of_the_language() {
-        let mut command = super::runner(super::GCC, "-O0", true);
-        command.args(super::SAMPLE.map(|case| super::in_repository("fixtures/cases").join(case)));
-        super::run(&mut command).unwrap_or_else(|failure| panic!("{failure}"));
     }
 
     #[test]
@@ -183,6 +140,13 @@ fn check_for_races() {
 /// The usual one and the other. Undefined behaviour in generated code shows only when it is optimised.
 fn levels_of_gcc(group: &str) -> [&'static str; 2] {
     if HEAVY_GROUPS.contains(&group) { ["-O0", "-O2"] } else { ["-O2", "-O0"] }
+}
+
+fn check_sample(group: &str) {
+    let (compiler, level) =
+        if SAMPLED_WITH_CLANG.contains(&group) { (CLANG, "-O0") } else { (GCC, levels_of_gcc(group)[0]) };
+    run(cases_of(group, compiler, level).arg(format!("--every={SAMPLED_EVERY}")))
+        .unwrap_or_else(|failure| panic!("{failure}"));
 }
 
 fn check_with_gcc(group: &str) {

@@ -48,7 +48,7 @@ fn build_and_check(build: &mut Command, folder: &Path) -> u64 {
 }
 
 #[test]
-fn one_list_of_flags_serves_nvcc_and_the_host_compiler_with_nvcc() {
+fn the_host_compiler_shares_one_list_of_flags_with_nvcc() {
     let nvcc = nvcc();
     let folder = copy_of_fixture();
     let mut build = gradsmith(folder.path());
@@ -90,7 +90,14 @@ fn check_cases(paths: &[PathBuf], nvcc: PathBuf) {
 }
 
 #[test]
-fn the_cases_build_with_nvcc_and_pass_on_the_stand_in_with_nvcc() {
+fn two_cases_pass_on_the_stand_in_and_build_with_nvcc() {
+    let cases = ["shared_memory_reduction.cu", "host_launches_kernels.cu"];
+    check_cases(&cases.map(|case| in_repository("fixtures/cases/cuda").join(case)), nvcc());
+}
+
+#[test]
+#[ignore = "`ci/test --all` runs it"]
+fn the_cases_pass_on_the_stand_in_and_build_with_nvcc() {
     let nvcc = nvcc();
     let entries = fs::read_dir(in_repository("fixtures/cases/cuda")).unwrap();
     let cases = entries.map(|entry| entry.unwrap().path()).filter(|path| !path.ends_with("thrust"));
@@ -99,7 +106,7 @@ fn the_cases_build_with_nvcc_and_pass_on_the_stand_in_with_nvcc() {
 
 #[test]
 #[ignore = "compiling Thrust takes two minutes"]
-fn thrust_and_the_benchmark_build_with_nvcc_and_pass_on_the_stand_in_with_nvcc() {
+fn thrust_and_the_benchmark_pass_on_the_stand_in_and_build_with_nvcc() {
     let nvcc = nvcc();
     check_cases(&["fixtures/cases/cuda/thrust", "fixtures/bench/gpu"].map(in_repository), nvcc);
 }

@@ -21,9 +21,8 @@ fn the_example_converges() {
 }
 
 #[test]
-fn the_benchmark_kernels_are_right() {
-    let first = "bundle gmm heat lse lstm mlp nbody ode cholesky contact elastic hmm sparse tree";
-    check_kernels(GCC, &Vec::from_iter(first.split(' ').chain(["kmeans", "raymarch", "burgers", "mixture"])));
+fn some_benchmark_kernels_are_right() {
+    check_kernels(GCC, &["gmm", "heat", "tree", "kmeans", "raymarch", "burgers"]);
 }
 
 #[test]

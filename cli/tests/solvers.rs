@@ -8,6 +8,7 @@ use build::build_and_run;
 use support::{CLANG, GCC, in_repository};
 
 #[test]
+#[ignore = "`ci/test --all` runs it"]
 fn ceres_converges_as_it_does_with_jets() {
     let folder = tempfile::tempdir().unwrap();
     let source = in_repository("examples/bundle_adjustment/bundle_adjustment.cpp");
@@ -18,6 +19,7 @@ fn ceres_converges_as_it_does_with_jets() {
 }
 
 #[test]
+#[ignore = "`ci/test --all` runs it"]
 fn ipopt_converges_with_the_exact_hessian() {
     let folder = tempfile::tempdir().unwrap();
     let source = in_repository("examples/optimal_control/optimal_control.cpp");

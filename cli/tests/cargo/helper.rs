@@ -172,7 +172,7 @@ fn flags_for_depfiles_do_not_make_each_build_run_the_script() {
 }
 
 #[test]
-fn cuda_sources_go_to_nvcc_with_nvcc() {
+fn cuda_sources_are_compiled_with_nvcc() {
     let nvcc = nvcc();
     let sample = Sample::copy("minimise", "cuda");
     sample.write(

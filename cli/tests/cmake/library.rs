@@ -106,6 +106,7 @@ fn ninja() {
 }
 
 #[test]
+#[ignore = "`ci/test --all` runs it"]
 fn makefiles_with_a_shared_library() {
     let tree = BuildTree::copy_of("library");
     tree.configure("Unix Makefiles", &["-DBUILD_SHARED_LIBS=ON", &format!("-DCMAKE_CXX_COMPILER={GCC}")]);
@@ -118,6 +119,7 @@ fn makefiles_with_a_shared_library() {
 }
 
 #[test]
+#[ignore = "`ci/test --all` runs it"]
 fn ninja_multi_config_with_clang() {
     let mut tree = BuildTree::copy_of("library");
     tree.configure("Ninja Multi-Config", &[&format!("-DCMAKE_CXX_COMPILER={CLANG}")]);

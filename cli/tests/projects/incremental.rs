@@ -37,6 +37,15 @@ fn an_edit_costs_only_what_depends_on_it() {
 }
 
 #[test]
+fn a_comment_costs_nothing_for_a_gradient_of_arrays() {
+    let folder = Folder::with(&[("model.cpp", "double f(const double* x) { return x[0] * x[1]; }\n")]);
+    let generate = || folder.run("generate --json --gradient f", 0).counts();
+    assert_eq!(generate(), [1, 1, 1, 0]);
+    folder.edit("model.cpp", "double f", "// Moves the lines.\ndouble f");
+    assert_eq!(generate(), [0, 0, 0, 0]);
+}
+
+#[test]
 fn headers_that_change_or_shadow_others_reach_the_program() {
     let folder = chain();
     let build = || build_and_check(&folder, "-- -Inew -Iinclude -Wall -Wextra");

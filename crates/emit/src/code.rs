@@ -152,8 +152,7 @@ pub fn write_code(
             (item.declaration, item.definition) = (format!("{};\n", text.signature), text.definition);
         }
     }
-    let names_lines =
-        order.iter().any(|&id| functions[id].body.any(|inst| matches!(inst.op, Op::Fail | Op::SIDE)));
+    let names_lines = order.iter().any(|&id| may_name_line(&functions[id]));
     Code {
         items: items.into_inner(),
         entry: order.len() - 1,
@@ -169,6 +168,18 @@ pub fn write_code(
         address,
         names_lines,
     }
+}
+
+fn may_name_line(function: &Function) -> bool {
+    function.body.any(|inst| match inst.op {
+        Op::Fail => match function.values.constant(inst.args[0]) {
+            Some(Const::String(text)) => {
+                text.windows(2).any(|pair| pair[0] == b':' && pair[1].is_ascii_digit())
+            }
+            _ => true,
+        },
+        op => op == Op::SIDE,
+    })
 }
 
 fn about(module: &Module, function: &Function, role: Role) -> About {

@@ -25,7 +25,9 @@ pub(crate) fn check_pointers(context: Context, b: &mut Builder, params: &[Value]
             "the derivative of `{}` may be wrong, as {fault}; pass separate arrays",
             declaration.name
         );
-        b.when(any, |b| b.fail(&reason));
+        // Nearly every gradient has this check. With a line in it, each would be made again after an edit to a comment.
+        let message = b.string(reason.as_bytes());
+        b.when(any, |b| b.effect(Op::Fail, &[message]));
     };
 
     let (mut shared, has_survey) = (Vec::new(), !facts.overlaps.accesses.watched.is_empty());
