@@ -39,6 +39,18 @@ fn link_time_optimisation_gives_no_warning() {
 }
 
 #[test]
+fn a_librarys_computed_constants_are_computed_again() {
+    let tree = with_library("set_target_properties(physics app PROPERTIES CXX_STANDARD 17)");
+    tree.write(
+        "physics.cpp",
+        "#include <cmath>\nconst double kTwo = std::sqrt(4.0);\ninline const double kThree = std::cbrt(25 + kTwo);\n\
+         struct Law { static inline const float kOne = std::exp(0.0); };\n\
+         double energy(double x) { return kTwo * kThree * Law::kOne * x * x; }\n",
+    );
+    check(&tree, &[]);
+}
+
+#[test]
 fn objects_may_end_in_obj() {
     check(&with_library(""), &["-DCMAKE_SYSTEM_NAME=Generic", "-DCMAKE_CXX_COMPILER=g++"]);
 }

@@ -2,6 +2,7 @@
 #include "clang/AST/RecordLayout.h"
 #include "clang/Basic/TargetInfo.h"
 #include "exporter.h"
+#include "statics.h"
 #include "packed.h"
 #include "stand_ins.h"
 
@@ -269,6 +270,10 @@ Json FunctionExporter::cast(const CastExpr* expr) {
     case CK_UserDefinedConversion:
       return tagged("Same", expression(operand));
     case CK_LValueToRValue:
+      if (const auto* name = dyn_cast<DeclRefExpr>(operand->IgnoreParens());
+          name && isa<VarDecl>(name->getDecl()))
+        if (const Expr* init = initialiserToRepeat(llvm::cast<VarDecl>(name->getDecl())))
+          return tagged("Same", expression(init));
       return detached(operand, tagged("Load", expression(operand)), expr->getType());
     case CK_ToVoid:
       return tagged("Discard", discarded(operand));

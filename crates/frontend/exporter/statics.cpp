@@ -233,6 +233,19 @@ class SilenceProof {
   llvm::DenseSet<const Decl*> seen;
 };
 
+// One that is not yet made when `variable` is reads as 0 then.
+bool namesLaterConstant(const Stmt* stmt, const VarDecl* variable) {
+  const auto* name = dyn_cast_or_null<DeclRefExpr>(stmt);
+  const auto* other = name ? dyn_cast<VarDecl>(name->getDecl()) : nullptr;
+  if (other) {
+    const VarDecl* defined = other->getDefinition();
+    return !defined || !variable->getASTContext().getSourceManager().isBeforeInTranslationUnit(
+                           defined->getEndLoc(), variable->getLocation());
+  }
+  return stmt && llvm::any_of(stmt->children(),
+                              [&](const Stmt* child) { return namesLaterConstant(child, variable); });
+}
+
 }  // namespace
 
 bool isSilent(const FunctionDecl* member) { return SilenceProof().holdsFor(member); }
@@ -257,6 +270,18 @@ bool isKnownOnlyTo(const VarDecl* variable, const VarDecl* owner) {
 }
 
 bool isSameEveryTime(const Stmt* stmt) { return PurityProof().holdsFor(stmt, false); }
+
+const Expr* initialiserToRepeat(const VarDecl* variable) {
+  const VarDecl* defined = nullptr;
+  const Expr* init = variable->getAnyInitializer(defined);
+  const QualType type = variable->getType();
+  if (!options.isDetached || !init || !variable->isFileVarDecl() || !type.isConstQualified() ||
+      type.isVolatileQualified() || !type->isArithmeticType() || defined->hasConstantInitialization() ||
+      !variable->getASTContext().getLangOpts().CPlusPlus ||
+      variable->getASTContext().GetGVALinkageForVariable(defined) == GVA_StrongExternal)
+    return nullptr;
+  return isSameEveryTime(init) && !namesLaterConstant(init, defined) ? init : nullptr;
+}
 
 bool onlyHandsOutStatic(const FunctionDecl* function) {
   const auto* body = dyn_cast_or_null<CompoundStmt>(function->getBody());

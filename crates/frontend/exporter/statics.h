@@ -11,6 +11,9 @@ bool keepsItsValue(const VarDecl* variable);
 bool isKnownOnlyTo(const VarDecl* variable, const VarDecl* owner);
 // Whether a call would give the same, or an initialiser compute the same, whenever it ran.
 bool isSameEveryTime(const Stmt* stmt);
+// For a constant such as `const double kRoot = std::sqrt(2.0)` in a header: its initialiser, which a detached
+// unit must repeat. The compiler may have folded it, and then has left no variable to link to.
+const Expr* initialiserToRepeat(const VarDecl* variable);
 // Whether a copy constructor or a destructor changes no number and no global, so that one more copy goes
 // unnoticed.
 bool isSilent(const FunctionDecl* member);

@@ -248,7 +248,7 @@ int64_t Tables::global(const VarDecl* variable) {
                                  keepsItsValue(variable) && !isMadeAtRunTime(variable));
   const bool isLinkable = options.isDetached && !variable->isStaticLocal() && !declared->isReferenceType() &&
                           variable->getTLSKind() == VarDecl::TLS_None && symbol(variable) &&
-                          !isHiddenFromLinker(variable);
+                          !isHiddenFromLinker(variable) && !initialiserToRepeat(variable);
   Json access = spelling     ? tagged("Named", text(spelling))
                 : copy       ? tagged("Copied", Object{{"member", text(llvm::join(copy->members, "; "))},
                                                        {"initialiser", text(llvm::join(copy->initialisers, ", "))}})

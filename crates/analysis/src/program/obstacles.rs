@@ -150,7 +150,7 @@ fn in_value(module: &Module, values: &Values, value: Value) -> Option<(String, &
             } else {
                 (
                     format!("the variable `{}`, which is private to its class or source", global.name),
-                    "make the variable public, or remove its `static`, or pass it as a parameter",
+                    "make the variable public, or remove its `static` and declare it `extern`, or pass it as a parameter",
                 )
             })
         }

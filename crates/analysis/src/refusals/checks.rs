@@ -282,7 +282,7 @@ impl Checker<'_> {
         if footprint.reads.iter().chain(&footprint.writes).any(is_punned) {
             return Some((
                 "cannot differentiate a value whose bytes are also used as another type",
-                "use arithmetic or a function such as `std::fabs`, `std::copysign` or `std::ldexp` in place of the cast or union",
+                "use arithmetic or a function such as `std::fabs`, `std::copysign` or `std::ldexp` in place of the cast or union; if one allocation holds a struct and then an array of numbers, give the array its own",
             ));
         }
         let origins = || pointers.objects(address).map(|object| pointers.memory.origin(object));
