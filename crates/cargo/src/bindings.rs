@@ -23,15 +23,9 @@ pub(crate) fn write(
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     let checks = format!("gradsmith_checks_{}", stem.replace(|one: char| !one.is_alphanumeric(), "_"));
     let (mut mirrors, mut text) = (Mirrors::default(), String::new());
-    mirrors.taken.extend(
-        functions
-            .iter()
-            .any(PlainFunction::is_sparse)
-            .then_some(["SparsePattern", "PatternError"])
-            .into_iter()
-            .flatten()
-            .map(String::from),
-    );
+    if functions.iter().any(PlainFunction::is_sparse) {
+        mirrors.taken.extend(["SparsePattern".into(), "PatternError".into()]);
+    }
     for function in &Vec::from_iter(functions.iter().flat_map(PlainFunction::with_companion)) {
         match why_left_out(function) {
             Some(reason) => directives.warn(&reason),
@@ -191,10 +185,7 @@ impl<'a> Binding<'a> {
             "SparsePattern" => {
                 format!("Finds the pattern of a sparse matrix of `{}`.", function.signature.name)
             }
-            _ => function.summary().replace(
-                "Returns 0 if",
-                if function.has_lengths() { "Returns `Ok` if" } else { "Returns 0 if" },
-            ),
+            _ => function.summary(if function.has_lengths() { "`Ok`" } else { "0" }),
         };
         let short = if function.has_lengths() { ", or a slice is too short" } else { "" };
         let mut text =

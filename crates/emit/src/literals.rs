@@ -134,7 +134,7 @@ mod tests {
         let (module, items) = (Module::default(), Default::default());
         let text = |constant, ty| Speller::new(&module, REQUESTER, &items, 0).constant(&constant, ty).text;
         assert_eq!(text(Const::Int(-1), Ty::SIZE), "18446744073709551615UL");
-        assert_eq!(text(Const::Int(i32::MIN.into()), Ty::INT), "(-2147483647 - 1)");
+        assert_eq!(text(Const::Int(i32::MIN.into()), Ty::INT), "INT_MIN");
         assert_eq!(text(Const::Float(f64::from(0.1_f32).to_bits()), Ty::FLOAT), "0.1f");
         assert_eq!(text(Const::Float(0.1_f64.to_bits()), Ty::LONG_DOUBLE), "static_cast<long double>(0.1)");
     }

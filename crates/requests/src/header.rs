@@ -65,7 +65,7 @@ fn prerequisites(functions: &[&PlainFunction], header: &Path) -> Result<String, 
 
 fn declarations(functions: &[&PlainFunction], in_language: fn(&Declared) -> &Pattern) -> String {
     let declare = |function: &&PlainFunction| {
-        format!("/* {} */\n{};\n", function.summary(), function.head(in_language))
+        format!("/* {} */\n{};\n", function.summary("0"), function.head(in_language))
     };
     functions.iter().map(declare).collect()
 }

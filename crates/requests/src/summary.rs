@@ -6,7 +6,7 @@ use crate::function::{PlainFunction, Role};
 
 impl PlainFunction {
     /// One sentence for those who call it.
-    pub fn summary(&self) -> String {
+    pub fn summary(&self, success: &str) -> String {
         let names = |is_meant: fn(Role) -> bool| {
             let meant = self.parameters.iter().filter(|one| is_meant(one.role));
             meant.map(|one| format!("`{}`", one.name)).collect::<Vec<_>>().join(", ")
@@ -24,7 +24,7 @@ impl PlainFunction {
                     format!("Puts the pattern of {whole} in {pattern}. The caller frees its arrays.")
                 }
                 _ if matrix.is_sparse() => format!(
-                    "Assigns {whole} to {entries}, in the order of {pattern}. Returns 0 if it fits that."
+                    "Assigns {whole} to {entries}, in the order of {pattern}. Returns {success} if it fits that."
                 ),
                 Matrix::Hessian { is_diagonal: true } => {
                     format!("Adds the diagonal of {whole} to {entries}.")
