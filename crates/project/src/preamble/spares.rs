@@ -4,7 +4,7 @@ use std::process::Command;
 
 use gradsmith_host::children::Waiting;
 
-use crate::cache::{Digest, digest};
+use crate::cache::Digest;
 
 /// Each holds some 100 MB.
 const MOST_SPARES: usize = 3;
@@ -23,8 +23,7 @@ struct Spare {
 impl Spares {
     /// The one that runs this command, if there is one. Either way there will be one after this pass.
     pub fn take(&mut self, preamble: Digest, command: Command) -> Option<Waiting> {
-        let words = |command: &Command| digest(&Vec::from_iter(command.get_args()));
-        let known = self.0.iter().position(|spare| words(&spare.command) == words(&command));
+        let known = self.0.iter().position(|spare| spare.command.get_args().eq(command.get_args()));
         let process = known.and_then(|index| self.0.remove(index).process);
         self.0.push(Spare { preamble, command, process: None });
         process
