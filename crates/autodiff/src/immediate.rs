@@ -54,7 +54,8 @@ fn is_constant_expression(module: &Module, values: &Values, inst: &Inst) -> bool
         | Op::Math(_)
         | Op::Chain
         | Op::Detach
-        | Op::Graft => true,
+        | Op::Graft
+        | Op::SPOIL => true,
         Op::Local { .. } | Op::Index | Op::Decay | Op::Load | Op::Store => true,
         Op::If | Op::For { .. } | Op::Loop { .. } | Op::Call(_) | Op::Fail => true,
         _ => false,

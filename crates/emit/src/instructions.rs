@@ -115,7 +115,7 @@ impl Writer<'_> {
             Op::Border(BorderOp::Side) => format!("borders::side({tape}, {})", list(args)),
             Op::Border(BorderOp::Insist) => format!("gradsmith::ignore({})", args[0].bare()),
             Op::Border(BorderOp::Place) => format!("borders::place({})", list(args)),
-            Op::Graft | Op::StandIn(StandInOp::Seed { .. } | StandInOp::Withheld) => {
+            Op::Graft | Op::SPOIL | Op::StandIn(StandInOp::Seed { .. } | StandInOp::Withheld) => {
                 return Some(args[0].clone());
             }
             // Only code that carries no derivative still has these.

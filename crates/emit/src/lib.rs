@@ -122,6 +122,7 @@ pub const RUNTIME_HEADERS: &[(&str, &str)] = headers![
     "gradsmith/patterns.h",
     "gradsmith/plain.h",
     "gradsmith/plain_pattern.h",
+    "gradsmith/poles.h",
     "gradsmith/primitives.h",
     "gradsmith/request.h",
     "gradsmith/scout.h",

@@ -178,6 +178,7 @@ impl<'a> Writer<'a> {
         self.lines.extend(hints.over_lanes.then(|| "GRADSMITH_UNROLLED".into()));
         self.lines.extend(header);
         self.lines.extend(hints.keeps_order.then(|| "gradsmith::keep_order();".into()));
+        self.lines.extend(hints.keeps_end.then(|| "gradsmith::keep_end();".into()));
         self.body(
             body,
             inst.yielded(body),

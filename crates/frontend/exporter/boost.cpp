@@ -57,10 +57,7 @@ const FunctionDecl* rootRule(Sema& sema, const FunctionDecl* function) {
 bool isApproximation(const FunctionDecl* function) {
   const SourceManager& sources = function->getASTContext().getSourceManager();
   const llvm::StringRef path = sources.getFilename(sources.getExpansionLoc(function->getLocation()));
-  const std::string scope = scopeInBoost(function);
-  // Its series loses the slope in a noncentrality of 0.
-  if (scope == "math::detail" && path.ends_with("distributions/non_central_beta.hpp")) return true;
-  return !scope.empty() && path.contains("boost/math/special_functions/") &&
+  return !scopeInBoost(function).empty() && path.contains("boost/math/special_functions/") &&
          !llvm::is_contained(llvm::split(kExactHeaders, ' '), llvm::sys::path::stem(path));
 }
 

@@ -150,6 +150,10 @@ RULE(polygamma, Real n, Real x) {
 RULE(tgamma1pm1, Real x) { return twin::tgamma(1 + x); }
 RULE(powm1, Real x, Real y) { return pow(x, y); }
 RULE(sqrt1pm1, Real x) { return sqrt(1 + x); }
+RULE(float_next, Real x) { return x; }
+RULE(float_prior, Real x) { return x; }
+RULE(float_advance, Real x, Real) { return x; }
+RULE(nextafter, Real x, Real) { return x; }
 RULE(rsqrt, Real x) { return 1 / sqrt(x); }
 RULE(log1pmx, Real x) {
   return along([&](Real t) { return -moved(x, t) / (1 + moved(x, t)) * away(x); }, value);

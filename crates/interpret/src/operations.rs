@@ -39,7 +39,7 @@ impl<'a> Interpreter<'a> {
             Op::Chain => arithmetic::chain(ty, args[0], args[1]),
             Op::Detach | Op::Decay => args[0],
             // There are no scouts here, so each test goes as it is written.
-            Op::Border(BorderOp::Side) | Op::Graft => args[0],
+            Op::Border(BorderOp::Side | BorderOp::Spoil) | Op::Graft => args[0],
             Op::StandIn(_) => Trap::unsupported("a part of a stand-in")?,
             Op::Border(BorderOp::Place) => Datum::Int(0),
             Op::Border(BorderOp::Insist | BorderOp::Keep) => Datum::Undefined,

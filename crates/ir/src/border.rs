@@ -13,6 +13,9 @@ pub enum BorderOp {
     Place,
     /// address, bytes: notes what the caller had there, for a scout to read.
     Keep,
+    /// an operation's result, its argument, a side: that result. If the side is true, the argument is at a pole or a root,
+    /// and gets the adjoint NaN even where the result's is 0.
+    Spoil,
 }
 
 impl BorderOp {

@@ -152,6 +152,8 @@ pub struct LoopHints {
     pub checkpoints: bool,
     /// Some compilers would vectorise its sums wrongly.
     pub keeps_order: bool,
+    /// Some compilers would vectorise it and get its last values wrong.
+    pub keeps_end: bool,
     /// Its iterations meet only in sums and additions to memory. Any other memory that one writes is scratch, which each
     /// would find the same at its start. This one is a promise.
     pub is_separate: bool,
@@ -160,8 +162,13 @@ pub struct LoopHints {
 }
 
 impl LoopHints {
-    pub const NONE: LoopHints =
-        LoopHints { checkpoints: false, keeps_order: false, is_separate: false, over_lanes: false };
+    pub const NONE: LoopHints = LoopHints {
+        checkpoints: false,
+        keeps_order: false,
+        keeps_end: false,
+        is_separate: false,
+        over_lanes: false,
+    };
 }
 
 /// As `gradsmith/checkpoints.h` has them. The steps of a loop are numbered from 0.
@@ -351,6 +358,7 @@ impl Comparison {
 
 impl Op {
     pub const SIDE: Op = Op::Border(BorderOp::Side);
+    pub const SPOIL: Op = Op::Border(BorderOp::Spoil);
     pub const LOOP: Op = Op::Loop { hints: LoopHints::NONE };
 
     /// A `For` with no hints.

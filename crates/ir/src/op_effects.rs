@@ -209,7 +209,7 @@ impl Op {
 
             // What scouts find depends on the input alone.
             Op::Border(BorderOp::Side) => Effects { uses_tape: true, ..PURE },
-            Op::Border(BorderOp::Place) => PURE,
+            Op::Border(BorderOp::Place | BorderOp::Spoil) => PURE,
             Op::Border(BorderOp::Insist) => REQUIRED,
             Op::Border(BorderOp::Keep) => ON_TAPE,
 

@@ -4,6 +4,7 @@
 mod by_value;
 mod bytes;
 mod dead_code;
+mod ends;
 mod exits;
 mod extremes;
 mod fixed_loads;
@@ -133,6 +134,7 @@ pub fn prepare_for_compiler(module: &Module, functions: &mut Functions, entry: F
     }
     for id in callees_first(functions, [entry]).into_iter().filter(|id| !on_gpu.contains(id)) {
         sums::keep_order_of_sums(&mut functions[id]);
+        ends::keep_ends_of_loops(&mut functions[id]);
     }
     check_calls(module, "after the last passes", functions, Some(entry));
 }

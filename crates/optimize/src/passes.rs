@@ -59,6 +59,9 @@ pub const PASSES: &[Pass] = passes! {
     "pieces" => |Program { module, functions, .. }, root| {
         callees_first(functions, [root]).into_iter().for_each(|id| pieces::cut_long_blocks(module, functions, id))
     },
+    "ends" => |Program { functions, .. }, root| {
+        callees_first(functions, [root]).into_iter().for_each(|id| ends::keep_ends_of_loops(&mut functions[id]))
+    },
     "sums" => |Program { functions, .. }, root| {
         callees_first(functions, [root]).into_iter().for_each(|id| sums::keep_order_of_sums(&mut functions[id]))
     },

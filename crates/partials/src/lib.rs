@@ -4,6 +4,7 @@
 //! x)` and `hypot(0, 0)` have slope 0, and `pow(0, y)` has slope 0 in `y`.
 
 pub mod range;
+pub mod singularities;
 mod special;
 
 use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LN_10};
@@ -39,6 +40,8 @@ pub enum Slope {
     Factors(Term, Term),
     /// It passes if the condition has this truth, and is dropped otherwise.
     OnlyIf(Term, bool),
+    /// It is dropped unless the condition holds. Then even a derivative of 0 becomes NaN.
+    UnknownIf(Term),
 }
 
 /// Whether the result is piecewise constant in this argument.
@@ -67,6 +70,8 @@ pub fn slope(op: Op, index: usize, constants: &[Option<f64>]) -> Slope {
         (Op::Binary(BinaryOp::Add | BinaryOp::Sub) | Op::Convert | Op::Graft | Op::StandIn(_), _) => {
             return Slope::One;
         }
+        (Op::SPOIL, 0) => return Slope::One,
+        (Op::SPOIL, _) => return Slope::UnknownIf(Term::Arg(2)),
         (Op::Select, _) => return Slope::OnlyIf(x, index == 1),
         (Op::Binary(BinaryOp::Mul) | Op::Chain, _) => Term::Arg(1 - index),
         (Op::Binary(BinaryOp::Div), 0) => 1.0 / y,
@@ -203,6 +208,13 @@ impl Slope {
                 } else {
                     b.select(condition, zero, derivative)
                 }
+            }
+            Slope::UnknownIf(condition) => {
+                let condition = condition.build(b, ty, leaf);
+                let [zero, one, unknown] = [0.0, 1.0, f64::NAN].map(|number| b.float(ty, number));
+                let (kept, factor) =
+                    (b.select(condition, derivative, zero), b.select(condition, unknown, one));
+                b.mul(kept, factor)
             }
         }
     }

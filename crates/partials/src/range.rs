@@ -53,7 +53,11 @@ pub fn silencer(op: Op, index: usize) -> Option<usize> {
 pub fn factors(op: Op) -> usize {
     match op {
         Op::Binary(BinaryOp::Mul) | Op::Chain => 2,
-        Op::Binary(BinaryOp::Div) | Op::Negate | Op::Convert | Op::Math(Sqrt | Cbrt | Fabs | Sin) => 1,
+        Op::Binary(BinaryOp::Div)
+        | Op::Negate
+        | Op::Convert
+        | Op::SPOIL
+        | Op::Math(Sqrt | Cbrt | Fabs | Sin) => 1,
         _ => 0,
     }
 }

@@ -272,6 +272,20 @@ impl Pointers {
             let may_be_derived = is_users && record.is_some_and(|record| record.is_dynamic);
             let size = ((passing != Passing::Value || is_atomic) && !may_be_derived)
                 .then(|| types.size(ty.pointee()) as i64);
+            // The numbers of such an object are the library's settings, as a hash table's load factor is.
+            let is_setting = callee.effect == Effect::Computes
+                && callee.this == Some(ty)
+                && record.is_some_and(|record| record.is_standard)
+                && !types.contains(ty.pointee(), &mut Ty::is_pointer);
+            if is_setting && !is_users {
+                let integers = kind_of(Ty::INT, types);
+                for whole in self.window(arg, size, integers) {
+                    let cell = self.memory.cell(Cell { kinds: integers, ..self.memory.cells[whole] });
+                    footprint.reads.push(cell);
+                    footprint.writes.push(cell);
+                }
+                continue;
+            }
             let kinds = if may_be_derived || is_storage(ty.pointee(), types) {
                 Access::ALL
             } else {

@@ -2,12 +2,15 @@
 //! original again at a neighbour of that input.
 
 mod dependence;
+mod poles;
 mod shapes;
 mod shifts;
+mod signs;
 
 use std::cell::LazyCell;
 
 use gradsmith_ir::*;
+use gradsmith_partials::singularities;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::activity::flow::{self, Activity};
@@ -33,6 +36,8 @@ pub enum BorderKind {
     Convergence,
     /// Its outcome steers what it is asked next.
     Search,
+    /// It is no test, but asks whether a pole or a root hides a slope.
+    Pole,
 }
 
 #[derive(Default)]
@@ -43,13 +48,17 @@ pub struct Borders {
     pub domain_checks: FxHashMap<InstId, usize>,
     /// The roots and the like of differentiated values, whose slope may be infinite.
     pub steep: FxHashSet<InstId>,
+    /// The poles and roots that a later operation may cancel.
+    pub poles: FxHashSet<InstId>,
+    /// That of the derivative.
+    pub order: usize,
     /// The accesses that may reach a listed input, each with a number for that input.
     pub inputs: FxHashMap<InstId, usize>,
     /// The writes to memory of the caller's that the function also reads.
     pub overwrites: FxHashSet<InstId>,
     /// The loads from memory that nothing writes.
     pub unwritten: FxHashSet<InstId>,
-    /// The numbers that depend on an input, in the instances that have tests.
+    /// The numbers that depend on an input, in the instances that have tests or poles.
     pub varied: FxHashSet<(FuncId, Value)>,
     /// The instances that generated code cannot hold a copy of.
     pub opaque: FxHashSet<FuncId>,
@@ -64,8 +73,14 @@ fn is_test(inst: &Inst, values: &Values) -> bool {
 }
 
 /// A quick look, before there are instances.
-pub fn may_have_borders(functions: &Functions, root: FuncId) -> bool {
-    let has_test = |own: &Function| own.body.any(|inst| is_test(inst, &own.values));
+pub fn may_have_borders(functions: &Functions, root: FuncId, spec: DerivativeSpec) -> bool {
+    let has_pole = |inst: &Inst, values: &Values| {
+        let argument = singularities::point(inst.op).map(|point| inst.args[point.argument]);
+        poles::can_hide_slopes(spec)
+            && argument.is_some_and(|own| values.ty(own).is_float() && !values.is_constant(own))
+    };
+    let has_test =
+        |own: &Function| own.body.any(|inst| is_test(inst, &own.values) || has_pole(inst, &own.values));
     callees_first(functions, [root]).into_iter().any(|id| has_test(&functions[id]))
 }
 
@@ -79,14 +94,17 @@ pub fn find_borders(module: &Module, request: &Request, instances: &Instances) -
     let obstacles = Obstacles::find(module, functions, &order);
     let on_gpu = on_gpu(functions, instances.root, request.recipe.venue);
     let is_opaque = |id: &FuncId| on_gpu.contains(id) || obstacles.of(*id).is_some();
-    let mut borders =
-        Borders { opaque: order.iter().copied().filter(is_opaque).collect(), ..Borders::default() };
+    let opaque = order.iter().copied().filter(is_opaque).collect();
+    let mut borders = Borders { opaque, order: request.recipe.spec.degree(), ..Borders::default() };
     let (recursive, mut copied) = (recursive_functions(functions, &order), vec![instances.root]);
     let mut seen = FxHashSet::default();
+    let poles =
+        poles::can_hide_slopes(request.recipe.spec).then(|| poles::find_poles(scope, pointers, activity));
+    let poles = poles.unwrap_or_default();
     while let Some(id) = copied.pop() {
         if !borders.opaque.contains(&id) && seen.insert(id) {
             copied.extend(functions[id].callees());
-            borders.examine(scope, activity, id, recursive.contains(&id));
+            borders.examine(scope, activity, id, recursive.contains(&id), &poles);
         }
     }
     borders.follow_memory(scope, pointers, escape);
@@ -129,7 +147,19 @@ fn lean_one_way(scope: &Scope, borders: &Borders) -> bool {
 }
 
 impl Borders {
-    fn examine(&mut self, scope: &Scope, activity: &Activity, id: FuncId, is_recursive: bool) {
+    /// Whether the instruction may put a question to the runtime.
+    pub fn asks(&self, inst: &Inst) -> bool {
+        self.tests.contains_key(&inst.id) || self.poles.contains(&inst.id)
+    }
+
+    fn examine(
+        &mut self,
+        scope: &Scope,
+        activity: &Activity,
+        id: FuncId,
+        is_recursive: bool,
+        poles: &FxHashSet<InstId>,
+    ) {
         let function = &scope.instances.functions[id];
         let is_varied = |value: Value| activity.is_varied(scope.node(id, value));
         let is_varied_test =
@@ -142,13 +172,15 @@ impl Borders {
                 self.steep.insert(inst.id);
             }
         });
-        if !function.body.any(is_varied_test) {
+        if !function.body.any(|inst| is_varied_test(inst) || poles.contains(&inst.id)) {
             return;
         }
         self.varied.extend(function.values.all().filter(|&value| is_varied(value)).map(|value| (id, value)));
         let shapes = Shapes::new(scope, id, &is_varied, is_recursive);
         let mut visit = |inst: &Inst, loops: &[&Inst]| {
-            if inst.op == Op::If {
+            if poles.contains(&inst.id) {
+                self.poles.insert(inst.id);
+            } else if inst.op == Op::If {
                 self.domain_checks.extend(shapes.domain_check(inst).map(|arm| (inst.id, arm)));
             } else if has_kink(inst.op) && is_varied_test(inst) {
                 let is_active = activity.is_active_float(scope.node(id, inst.result()));

@@ -239,6 +239,8 @@ impl<'a> Shapes<'a> {
         let parts = match self.definitions.definition(bound) {
             Some((Op::Binary(BinaryOp::Mul | BinaryOp::Add) | Op::Math(Math::Fmax), parts)) => parts,
             Some((Op::Select, [_, parts @ ..])) => parts,
+            // Further down it may be the floor of an error, as in `max(error, fabs(epsilon * sum))`.
+            Some((Op::Math(Math::Fabs), parts)) if depth == DEEPEST => parts,
             _ => &[],
         };
         let within =

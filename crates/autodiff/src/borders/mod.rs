@@ -32,7 +32,9 @@ pub(crate) struct Scouts {
 /// Replaces the requested function's body. None if it has no such test.
 pub(crate) fn take_sides(program: &mut Program) -> Option<Scouts> {
     let original = program.module.declarations[program.request.function].body.clone().ok()?;
-    if program.request.recipe.given.is_some() || !may_have_borders(&program.functions, original) {
+    if program.request.recipe.given.is_some()
+        || !may_have_borders(&program.functions, original, program.request.recipe.spec)
+    {
         return None;
     }
     for id in on_gpu(&program.functions, original, program.request.recipe.venue) {
@@ -43,7 +45,7 @@ pub(crate) fn take_sides(program: &mut Program) -> Option<Scouts> {
     // The sweep will say why there are none.
     let mut instances = instantiate(program, &program.request).ok()?;
     let borders = find_borders(&program.module, &program.request, &instances);
-    if borders.tests.is_empty() {
+    if borders.tests.is_empty() && borders.poles.is_empty() {
         return None;
     }
 
@@ -52,9 +54,8 @@ pub(crate) fn take_sides(program: &mut Program) -> Option<Scouts> {
     let holding = |test: &dyn Fn(&Inst) -> bool| {
         with_callers(&instances.functions, &copied, |id| instances.functions[id].body.any(test))
     };
-    let keyed = holding(&|inst| borders.tests.contains_key(&inst.id));
-    let changed =
-        holding(&|inst| borders.tests.contains_key(&inst.id) || borders.overwrites.contains(&inst.id));
+    let keyed = holding(&|inst| borders.asks(inst));
+    let changed = holding(&|inst| borders.asks(inst) || borders.overwrites.contains(&inst.id));
     let is_coarse = copied
         .iter()
         .map(|&id| &instances.functions[id].values)

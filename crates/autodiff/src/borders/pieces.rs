@@ -1,6 +1,7 @@
-//! The two pieces of `fabs`, `fmin`, `fmax` and `fdim`, and the comparison that picks one.
+//! The two pieces of `fabs`, `fmin`, `fmax` and `fdim`, and the comparison that picks one; and where a pole lies.
 
 use gradsmith_ir::*;
+use gradsmith_partials::singularities::Point;
 
 pub(super) struct Question {
     pub comparison: Comparison,
@@ -36,6 +37,13 @@ pub(super) fn with_piece(b: &mut Builder, math: Math, args: &[Value], answer: Va
         }
     };
     b.value(Op::Graft, &[value, piece], ty)
+}
+
+/// The nearest to this argument.
+pub(super) fn place_of_pole(b: &mut Builder, point: Point, argument: Value) -> Value {
+    let ty = b.ty(argument);
+    let place = b.float(ty, point.at.unwrap_or(1.0));
+    if point.at.is_some() { place } else { b.value(Op::Math(Math::Copysign), &[place, argument], ty) }
 }
 
 pub(super) fn negated_if(b: &mut Builder, condition: Value, value: Value) -> Value {

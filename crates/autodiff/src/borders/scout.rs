@@ -2,11 +2,13 @@
 //! caller, and ends the run where it would crash or go on for ever. A call that would be seen is left out.
 
 use cranelift_entity::EntityRef;
-use gradsmith_analysis::Borders;
+use gradsmith_analysis::{BorderKind, Borders};
 use gradsmith_ir::*;
 use gradsmith_optimize::remove_dead_code;
+use gradsmith_partials::singularities;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::pieces::place_of_pole;
 use super::sides::Added;
 use crate::editing::declare_like;
 
@@ -116,8 +118,17 @@ impl<'a> Rewrite<'a> for Copier<'a> {
             Op::SIDE => {
                 let exact = self.get(self.added.exactness[&inst.id]);
                 let key = self.b.value(Op::Border(BorderOp::Place), &args[BorderOp::PLACES..], Ty::SIZE);
-                self.runtime("borders::test", &[args[0], args[1], exact, key, args[2], args[3], args[4]], ty)
+                if self.b.values.as_int(args[2]) == Some(BorderKind::Pole as i64) {
+                    self.runtime("borders::hold", &[exact, key], ty)
+                } else {
+                    self.runtime(
+                        "borders::test",
+                        &[args[0], args[1], exact, key, args[2], args[3], args[4]],
+                        ty,
+                    )
+                }
             }
+            Op::SPOIL => Some(self.held(args[0], args[2]).unwrap_or(args[0])),
             Op::Graft => Some(args[0]),
             Op::Binary(BinaryOp::Div | BinaryOp::Rem)
                 if !ty.is_float() && !self.b.values.is_constant(args[1]) =>
@@ -267,6 +278,15 @@ impl<'a> Copier<'a> {
         let is_there = self.b.compare(Comparison::Eq, tested, pole);
         self.runtime("borders::singular", &[is_there], Ty::VOID);
         result
+    }
+
+    /// The same operation, with its argument at its pole if the runtime holds it there.
+    fn held(&mut self, result: Value, is_held: Value) -> Option<Value> {
+        let (op, args) = self.b.definition(result)?;
+        let (mut args, point) = (args.to_vec(), singularities::point(op)?);
+        let place = place_of_pole(&mut self.b, point, args[point.argument]);
+        args[point.argument] = self.b.select(is_held, place, args[point.argument]);
+        Some(self.b.value(op, &args, self.b.ty(result)))
     }
 
     fn repeat(&mut self, inst: &'a Inst, args: Vec<Value>) {

@@ -2,6 +2,7 @@
 
 use gradsmith_analysis::{BorderKind, Borders, Finished, Instances, NARROW, Nearness, Window};
 use gradsmith_ir::*;
+use gradsmith_partials::singularities;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::keys::{Sharing, sharing};
@@ -115,6 +116,7 @@ impl<'a> Rewrite<'a> for Sider<'a> {
             (Op::Compare(comparison), Some(nearness)) => self.comparison(inst, comparison, nearness),
             (Op::Math(Math::Copysign), Some(nearness)) => self.copysign(inst, nearness),
             (Op::Math(math), Some(_)) => self.kink(inst, math),
+            _ if self.borders.poles.contains(&inst.id) => self.pole(inst),
             (Op::Call(callee), _) if self.keyed.contains(&callee) => {
                 let (mut args, places) = (self.get_all(&inst.args), self.next_places());
                 args.push(self.b.value(Op::Border(BorderOp::Place), &places, Ty::SIZE));
@@ -163,7 +165,7 @@ impl<'a> Sider<'a> {
         body.walk(&mut |inner| {
             let test = borders.tests.get(&inner.id);
             needs_key |=
-                test.is_some() || matches!(inner.op, Op::Call(callee) if self.keyed.contains(&callee));
+                borders.asks(inner) || matches!(inner.op, Op::Call(callee) if self.keyed.contains(&callee));
             if test.is_some_and(|test| test.history == Some(inst.id)) {
                 self.start_history(inner);
             }
@@ -399,6 +401,33 @@ impl<'a> Sider<'a> {
         let landed = self.landed.get(&test.id).copied().map(|flag| self.recall(flag));
         let moves = self.unless(tie, lasts);
         self.unless(moves, landed)
+    }
+
+    fn pole(&mut self, inst: &'a Inst) {
+        let (args, point) = (self.get_all(&inst.args), singularities::point(inst.op).expect("it has a pole"));
+        let argument = args[point.argument];
+        let place = pieces::place_of_pole(&mut self.b, point, argument);
+        let is_there = self.b.compare(Comparison::Eq, argument, place);
+        let stays = self.stillness.stays(self, self.old, inst.args[point.argument]);
+        let mut near = self.unless(is_there, stays);
+        if inst.op == Op::Math(Math::Pow) {
+            let order = self.b.float(self.b.ty(args[1]), self.borders.order as f64);
+            let is_steep = self.b.compare(Comparison::Lt, args[1], order);
+            near = self.b.binary(BinaryOp::And, near, is_steep);
+        }
+        let usual = self.b.bool(false);
+        let is_hiding = self.side(inst, usual, [near, near], BorderKind::Pole);
+        self.copy(inst);
+        self.keep_facts(inst);
+        let result = self.get(inst.result());
+        let (ty, mut reached) = (self.b.ty(result), argument);
+        if self.borders.order > 1 {
+            // The runtime stops instead.
+            self.b.effect(Op::Border(BorderOp::Insist), &[is_hiding]);
+            reached = self.b.number(ty, 0);
+        }
+        let spoiled = self.b.value(Op::SPOIL, &[result, reached, is_hiding], ty);
+        self.set(inst.result(), spoiled);
     }
 
     fn kink(&mut self, inst: &Inst, math: Math) {

@@ -10,10 +10,10 @@ use crate::duals::Duals;
 const DEEPEST_FACTOR: usize = 6;
 
 pub(super) fn pure<'a>(duals: &mut Duals<'a>, inst: &'a Inst) {
-    if inst.op == Op::Graft && duals.context.is_last_sweep() {
+    if matches!(inst.op, Op::Graft | Op::SPOIL) && duals.context.is_last_sweep() {
         let value = duals.get(inst.args[0]);
         duals.set(inst.result(), value);
-        note_choice(duals, inst.args[1]);
+        note_choice(duals, inst);
     } else {
         duals.copy(inst);
     }
@@ -45,9 +45,10 @@ pub(super) fn pure<'a>(duals: &mut Duals<'a>, inst: &'a Inst) {
 }
 
 /// Which piece a kink takes is only a part of its slope, so the reverse sweep may work that out from the operands.
-fn note_choice(duals: &mut Duals, piece: Value) {
-    let piece = duals.get(piece);
-    let mut pending = match duals.b.definition(piece) {
+fn note_choice(duals: &mut Duals, inst: &Inst) {
+    let last = duals.get(inst.args[inst.args.len() - 1]);
+    let mut pending = match duals.b.definition(last) {
+        _ if inst.op == Op::SPOIL => vec![last],
         Some((Op::Select, &[choice, ..]) | (Op::Binary(BinaryOp::Mul), &[_, choice])) => vec![choice],
         _ => return,
     };

@@ -117,7 +117,7 @@ impl<'a> Lineariser<'a> {
             | Op::View(_)
             | Op::Displace
             | Op::Distance
-            | Op::Border(BorderOp::Side | BorderOp::Place) => arithmetic::pure(duals, inst),
+            | Op::Border(BorderOp::Side | BorderOp::Place | BorderOp::Spoil) => arithmetic::pure(duals, inst),
             Op::StandIn(op) => stand_ins::answer(duals, inst, op),
             Op::Load => accesses::load(duals, inst),
             Op::Store => accesses::store(duals, inst),

@@ -1,5 +1,6 @@
 //! Rewrites a derivative with only the operations that a sweep can differentiate.
 
+use gradsmith_analysis::BorderKind;
 use gradsmith_ir::*;
 use rustc_hash::FxHashMap;
 
@@ -118,6 +119,8 @@ impl<'a> Rewrite<'a> for Rewriter<'a> {
                 let sum = self.b.add(before, args[1]);
                 return self.b.store(args[0], sum);
             }
+            // No scout can tell whether a slope is hidden here.
+            Op::SIDE if old.as_int(inst.args[2]) == Some(BorderKind::Pole as i64) => args[1],
             // The outer request's scouts move these tests off their borders, if its own inputs lead to them.
             Op::SIDE => {
                 self.b.when(args[1], |b| {

@@ -6,6 +6,7 @@
 #include <cstdio>
 
 #include "contact.h"
+#include "poles.h"
 
 namespace gradsmith {
 namespace borders {
@@ -14,6 +15,12 @@ class Decisions : public Runs {
  public:
   // What the derivative is to find at a test whose operands are on its border, or next to it.
   GRADSMITH_AT_BORDERS bool side(bool as_written, Key key, Kind kind, const char* line) {
+    if (kind == kPole) {
+      if (!is_decided_) decide(key);
+      // The second order passes a slope of 0 on both sides of the pole, so no NaN would get through.
+      if (is_slope_hidden_ && original.order > 1) complain_of_pole(line);
+      return is_slope_hidden_;
+    }
     const Border* border = is_decided_ ? scout.find(key) : nullptr;
     // The derivative may round otherwise than a scout, and so meet a border that no scout has.
     if (!border && (!is_decided_ || (is_known_ && !scout.has_guessed && ++late_borders_ <= kMostLate))) {
@@ -61,6 +68,16 @@ class Decisions : public Runs {
          "series");
   }
 
+  [[noreturn]] GRADSMITH_AT_BORDERS static void complain_of_pole(const char* line) {
+    char message[1024];
+    std::snprintf(
+        message, sizeof message,
+        "%s: this root, quotient or logarithm has an infinite slope at this input, which may hide a "
+        "second derivative. Cancel it by hand, as in `squaredNorm()` for the square of `norm()`",
+        line);
+    fail(message);
+  }
+
   GRADSMITH_AT_BORDERS bool has_flips() const {
     for (const Border& border : scout.borders)
       if (is_known_ && border.is_met && border.is_flipped()) return true;
@@ -85,6 +102,7 @@ class Decisions : public Runs {
       find_hidden();
       verify_held();
     }
+    is_slope_hidden_ = !is_known_ || (scout.has_poles && may_poles_hide_a_slope(*this));
     std::fesetenv(&environment);
     errno = error;
   }
@@ -117,7 +135,7 @@ class Decisions : public Runs {
         edge < 0 && (survey(0, usual_step(0), &Border::is_tie) || survey(1, usual_step(1), &Border::is_tie));
     for (Border& border : scout.borders) border.is_held = !border.is_tie();
     if (is_as_written) return;
-    pin_jumps();
+    if (!has_guessed_more()) pin_jumps();
     if (!follow(edge == 1) && !follow(edge != 1)) {
       for (Border& border : scout.borders) border.rule = Border::kBound;
       follow_where_possible(run(usual_step(0)) ? 0 : 1);
@@ -184,15 +202,36 @@ class Decisions : public Runs {
       double natural = total();
       const auto is_level = [&] { return std::fabs(total() - natural) <= 64 * noise(); };
       if (turn_ties(suspects, pattern, true) && is_level()) continue;
-      for (const Site& site : suspects) {
+      for (Site& site : suspects) {
         Sites one;
         *one.extend(1) = site;
         if (!turn_ties(one, pattern, true) || is_level()) continue;
-        *pinned_.extend(1) = site;
+        if (pattern == Scout::kNone && is_continuous(one, std::fabs(total() - natural)))
+          site.line = "";
+        else
+          *pinned_.extend(1) = site;
         turn_ties(suspects, pattern, false);
         natural = total();
       }
     }
+  }
+
+  // The general path may give nonsense at the one input that a shortcut takes from it. Its neighbours then
+  // lack that seeming jump.
+  GRADSMITH_AT_BORDERS bool is_continuous(const Sites& sites, double jump) {
+    for (int side = 0; side < 2; ++side) {
+      bool differs = false;
+      for (const Border& border : scout.borders) differs |= border.differs[side] && sites.have(border);
+      const auto run_with = [&](Border::Rule rule) {
+        for (Border& border : scout.borders)
+          border.rule = pinned_.have(border) ? Border::kBound : sites.have(border) ? rule : Border::kFree;
+        return run(usual_step(side) / 512);
+      };
+      if (!differs || !run_with(Border::kFree)) continue;
+      const double general = total();
+      if (run_with(Border::kBound) && std::fabs(total() - general) < jump / 16) return true;
+    }
+    return false;
   }
 
   GRADSMITH_AT_BORDERS bool turn_ties(const Sites& sites, int pattern, bool turns) {
@@ -313,18 +352,24 @@ class Decisions : public Runs {
   // Where the function jumps, it has no slope that could be missed.
   GRADSMITH_AT_BORDERS void verify_held() {
     while (const Border* suspect = find_suspect()) {
-      bool is_rough = true, is_sharp = false;
+      bool is_rough = true, is_sharp = false, differs[2] = {};
       for (const Border& border : scout.borders) {
         is_rough &= !border.is_held || border.kind > kWindow;
-        is_sharp |= border.is_held && border.kind <= kEquality && border.is_two_sided();
+        if (!border.is_met || border.is_pinned || border.kind > kEquality) continue;
+        is_sharp |= border.is_held && border.is_two_sided();
+        for (int side = 0; side < 2; ++side) differs[side] |= border.differs[side];
       }
+      // A map finds a key by two inequalities, and each neighbour fails one of them.
+      is_sharp |= differs[0] && differs[1] && scout.obstacle;
       const Contact::Verdict verdict = measure_contact(*this, is_rough);
-      if (verdict != Contact::kOtherSlope && !(verdict == Contact::kOpen && is_sharp)) return;
+      const bool is_unknown = verdict == Contact::kOpen || (verdict == Contact::kJumps && has_guessed_more());
+      if (verdict != Contact::kOtherSlope && !(is_unknown && is_sharp)) return;
       if (!pin_pieces()) complain(*suspect);
     }
   }
 
-  bool is_decided_ = false, is_known_ = false, are_still_ = false, has_lone_ = false;
+  bool is_decided_ = false, is_known_ = false, are_still_ = false, has_lone_ = false,
+       is_slope_hidden_ = false;
   Key lone_ = 0;
   int late_borders_ = 0;
   // The tests that cannot follow the neighbour, and those that must not.

@@ -19,6 +19,14 @@ static inline __attribute__((always_inline)) void keep_order() {
 #endif
 }
 
+// Keeps Clang from vectorising a loop: 19 may count the iteration that ends it. Its pragma for that gets
+// lost.
+static inline __attribute__((always_inline)) void keep_end() {
+#ifdef __clang__
+  __asm__ volatile("");
+#endif
+}
+
 // Where a flag has narrowed `long double`, the library's functions for it still take the wide one.
 using Widest = std::conditional_t<(sizeof(long double) > sizeof(double)), long double, double>;
 

@@ -3,6 +3,8 @@
 #ifndef GRADSMITH_MESSAGE_COLLECTIVES_H
 #define GRADSMITH_MESSAGE_COLLECTIVES_H
 
+#include <cmath>
+
 #include "message_layout.h"
 
 namespace gradsmith {
@@ -83,19 +85,21 @@ struct Collective {
                           in.starts.data(), MPI_DOUBLE, group));
   }
 
-  // A tie goes to the lowest rank.
+  // Ties go as if lower ranks had numbers of greater size. So all reductions of a number and of its negative
+  // choose as one neighbour of the input does.
   void find_extremes(const double* from, double* to) {
     struct Located {
       double value;
       int rank;
     };
     std::vector<Located> found;
-    for (int index = 0; index < count; ++index) found.push_back({from[index], rank});
+    for (int index = 0; index < count; ++index)
+      found.push_back({from[index], std::signbit(from[index]) == (kind == kLeast) ? rank : ~rank});
     require(MPI_Allreduce(MPI_IN_PLACE, found.data(), count, MPI_DOUBLE_INT,
                           kind == kLeast ? MPI_MINLOC : MPI_MAXLOC, group));
     for (const Located& own : found) {
       if (root == kEveryRank || root == rank) *to++ = own.value;
-      holders.push_back(own.rank);
+      holders.push_back(own.rank < 0 ? ~own.rank : own.rank);
     }
   }
 

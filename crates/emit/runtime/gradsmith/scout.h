@@ -26,7 +26,7 @@ inline Key place(Key key, Next next, Rest... rest) {
 }
 
 // As `gradsmith_analysis::BorderKind` numbers them.
-enum Kind { kOrder, kEquality, kWindow, kConvergence, kSearch };
+enum Kind { kOrder, kEquality, kWindow, kConvergence, kSearch, kPole };
 
 // Is added to a kind if one operand has no derivative.
 constexpr int kHasConstant = 8;
@@ -106,6 +106,9 @@ struct Scout {
   bool notes_all = false, notes_outputs = true;
   List<Border> borders;
   memory::AddressTable indices;  // each plus 1
+  // The runs of operations that are at a pole or a root, and whether a neighbour leaves them there.
+  memory::AddressTable poles;
+  bool has_poles = false, holds_poles = false;
 
   std::jmp_buf start;
   Ending ending = Ending::kReturned;
@@ -114,6 +117,7 @@ struct Scout {
   // The sides of branches that will be undone, so that nothing may be freed.
   std::uint64_t trials = 0;
   Key effects = 0;
+  std::uint64_t guesses = 0;
   bool has_guessed = false, is_singular = false;
 
   OwnBlocks own;
@@ -142,9 +146,10 @@ struct Scout {
   GRADSMITH_AT_BORDERS void forget() {
     borders.clear();
     indices.clear();
+    poles.clear();
     pages.clear();
     std::memset(origins, 0, sizeof origins);
-    has_guessed = false;
+    has_guessed = has_poles = false;
     obstacle = nullptr;
   }
 
@@ -336,12 +341,23 @@ inline void skip(void* run, int call) { scout(run).effects = place(scout(run).ef
 // Stands for the result of such a call: a number from 0 to 1, which is the same in each run.
 inline double guess(void* run, const char* what) {
   scout(run).has_guessed = true;
+  ++scout(run).guesses;
   scout(run).obstacle = what;
   return static_cast<double>(place(scout(run).effects, 0, 0) >> 11) / 9007199254740992.0;
 }
 
 // A slope is infinite here, as that of a root at 0.
 inline void singular(void* run, bool is_so) { scout(run).is_singular |= is_so; }
+
+// Whether the operation is to stay at its pole.
+GRADSMITH_NOT_INLINED inline bool hold(void* run, bool is_there, Key key) {
+  Scout& own = scout(run);
+  if (own.step == 0 && is_there && !own.poles.find(key)) {
+    own.poles.insert(key, run);
+    own.has_poles = true;
+  }
+  return own.holds_poles && own.poles.find(key);
+}
 
 GRADSMITH_NOT_INLINED inline bool test(void* run, bool as_written, bool is_near, bool is_exact, Key key,
                                        int kind, const char* line, int number) {

@@ -38,12 +38,13 @@ class Runs {
       scout.ties = 0;
       scout.path = 0;
       scout.ending = Ending::kReturned;
-      scout.work = scout.depth = scout.deepest = scout.effects = 0;
+      scout.work = scout.depth = scout.deepest = scout.effects = scout.guesses = 0;
       scout.is_singular = false;
       std::feclearexcept(FE_ALL_EXCEPT);
       start_scout();
     } while (scout.own.is_exhausted());
     flags_ = std::fetestexcept(FE_DIVBYZERO | FE_INVALID);
+    has_guessed_more_ |= has_reference_ && scout.guesses > first_guesses_;
     path_ = step == 0 ? scout.path : path_;
     total_ = result_;
     magnitude_ = std::fabs(result_);
@@ -60,7 +61,7 @@ class Runs {
   // The later runs are held against this one.
   GRADSMITH_AT_BORDERS bool run_original() {
     for (Border& border : scout.borders) border.decision = border.as_written;
-    has_reference_ = false;
+    has_reference_ = has_guessed_more_ = false;
     // A guess may lead even this run astray.
     scout.most_work = std::uint64_t{1} << 34;
     scout.most_depth = ~std::uint64_t{0};
@@ -78,6 +79,7 @@ class Runs {
     first_magnitude_ = magnitude_;
     first_effects_ = scout.effects;
     first_flags_ = flags_;
+    first_guesses_ = scout.guesses;
     return has_reference_ = true;
   }
 
@@ -104,6 +106,8 @@ class Runs {
   // At the tests that are on no border, and against the last run at the input.
   bool has_kept_path() const { return scout.path == path_; }
   bool has_met_pole() const { return scout.is_singular || flags_ != first_flags_; }
+  // Some run has guessed at a call that the original does not make, so a jump in the result may be our own.
+  bool has_guessed_more() const { return has_guessed_more_; }
 
  private:
   double rounding() const { return original.is_coarse ? 6e-8 : 1.1e-16; }
@@ -139,9 +143,10 @@ class Runs {
   double first_result_ = 0, first_total_ = 0, first_magnitude_ = 0;
   int first_flags_ = 0;
   Key first_effects_ = 0;
+  std::uint64_t first_guesses_ = 0;
   List<Output> reference_;
   memory::AddressTable reference_indices_;
-  bool has_reference_ = false;
+  bool has_reference_ = false, has_guessed_more_ = false;
 };
 
 }  // namespace borders

@@ -99,6 +99,8 @@ impl<'a> Lowerer<'a> {
         let (id, returned) = self.declare_made_up(Declaration {
             system: true,
             standard: true,
+            // A template deduces its types, which a bare `nullptr` lacks.
+            overloaded: name.contains('<'),
             effect: effects::of_standard(name.split_once('<').map_or(name, |(template, _)| template))
                 .unwrap_or(Effect::Unknown),
             syntax: CallSyntax::Free(name.into()),

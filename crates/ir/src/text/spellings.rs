@@ -157,6 +157,7 @@ spellings! { Op, "an operation":
     "border.insist" [Op::Border(BorderOp::Insist)],
     "border.place" [Op::Border(BorderOp::Place)],
     "border.keep" [Op::Border(BorderOp::Keep)],
+    "border.spoil" [Op::Border(BorderOp::Spoil)],
 
     "is_active" [Op::StandIn(StandInOp::IsActive)],
     "annex"(number) [Op::StandIn(StandInOp::Annex(number))],
@@ -514,7 +515,7 @@ macro_rules! properties {
     };
 }
 
-properties!(LoopHints { checkpoints, keeps_order, is_separate, over_lanes } but not {});
+properties!(LoopHints { checkpoints, keeps_order, keeps_end, is_separate, over_lanes } but not {});
 
 impl Syntax for LoopHints {
     fn print(&self, printer: &mut Printer) -> String {

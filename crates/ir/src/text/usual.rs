@@ -73,6 +73,7 @@ impl Usual<'_> {
             | Op::Chain
             | Op::Detach
             | Op::Graft
+            | Op::SPOIL
             | Op::Index
             | Op::Redirect(_) => arg(0),
             Op::Compare(_) => Some(arg(0)?.truth()),

@@ -172,6 +172,7 @@ impl Verifier<'_> {
             Op::TableSlot { .. } => plain(&[Pointer, Is(first)], &[Is(first)]),
             Op::Border(BorderOp::Side) => plain(&[BOOL, BOOL, Integer, Pointer, Many(&Integer)], &[BOOL]),
             Op::Border(BorderOp::Place) => plain(&[Many(&Integer)], &[Is(Ty::SIZE)]),
+            Op::Border(BorderOp::Spoil) => plain(&[Float, Is(first), BOOL], &[Is(first)]),
             Op::Border(BorderOp::Keep) => plain(&[Pointer, Integer], &[]),
             Op::Batch(BatchOp::Tangent) => plain(&[Float], &[Is(first)]),
             Op::Batch(BatchOp::Bend) => plain(&[Float, Float], &[Float]),

@@ -48,7 +48,7 @@ impl Uniformity {
         for (position, &result) in inst.results.iter().enumerate() {
             let varies = match inst.op {
                 Op::Load if is_own(inst.args[0]) => true,
-                Op::Reserve => false,
+                Op::Reserve | Op::Guard => false,
                 _ if self.is_iteration(inst) => false,
                 _ if inst.blocks.is_empty() => inst.args.iter().any(|&arg| self.is_varying(arg)),
                 _ => {
