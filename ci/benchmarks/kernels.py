@@ -14,6 +14,7 @@ GROUPS = {
     "more kernels": FIXTURES / "more",
     "loop nests": FIXTURES / "loops",
     "other fields": FIXTURES / "fields",
+    "at first sight": FIXTURES / "unseen",
     "checkpoints": FIXTURES / "long",
 }
 SOURCES = {source.stem: source for folder in GROUPS.values() for source in sorted(folder.glob("*.cpp"))}
