@@ -9,7 +9,10 @@ use crate::spelling::{Declared, Speller};
 impl Speller<'_> {
     pub fn constant(&self, constant: &Const, ty: Ty) -> Expr {
         match constant {
-            Const::Int(_) | Const::Undefined if ty.is_pointer() => Expr::atom(NULL.into(), ty),
+            Const::Int(0) | Const::Undefined if ty.is_pointer() => Expr::atom(NULL.into(), ty),
+            Const::Int(key) if ty.is_pointer() => {
+                self.cast("reinterpret_cast", &self.integer(*key, Ty::SIZE), ty)
+            }
             Const::Undefined if ty.lane().is_some() => Expr::atom(format!("{}{{}}", self.ty(ty)), ty),
             Const::Undefined if ty.is_float() => self.float(0.0, ty),
             Const::Undefined => self.integer(0, ty),
