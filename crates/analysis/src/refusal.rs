@@ -118,7 +118,7 @@ pub fn without_body(module: &Module, callee: DeclId, pos: Pos, is_virtual: bool)
         }
         Err(Missing::Target { .. }) if module.is_standard(declaration.at) => (
             "cannot differentiate through a callable that was stored outside the differentiated code".into(),
-            "fill it in the source that makes the request, with a function, an object of a named class, or a lambda of a function's own; or make the function a template over the callable",
+            "fill it in the source that makes the request, with a function, an object of a named class, or a lambda of a function's own, where no other source has a function of that name; or make the function a template over the callable",
         ),
         Err(Missing::Target { .. }) => (
             "cannot differentiate this call, as no function that it may lead to is known".into(),

@@ -125,16 +125,21 @@ Array exportStoredCallables(Tables& tables) {
         rivals.push_back(own);
     std::string test;
     Array names;
+    Json privateOwner = nullptr;
     if (const Spelling type = spellType(held, context)) {
-      test = "is_of_type<" + *type + ">";
+      test = (isExternallyVisible(held->getLinkage()) ? "is_of_type<" : "is_of_private_type<") + *type + ">";
     } else if (const auto found = lambda && lambda->isLambda() ? namesOf(lambda, rivals) : std::nullopt) {
       test = "is_named<" + std::to_string(llvm::xxHash64((*found)[0]) >> 1) + ">";
       for (const std::string& name : *found) names.push_back(text(name));
+      if (const auto* owner = cast<FunctionDecl>(lambda->getDeclContext()); !owner->isExternallyVisible())
+        privateOwner = text(owner->getNameAsString());
     } else {
       continue;
     }
-    described.push_back(
-        Object{{"invoker", tables.function(invoker)}, {"test", text(test)}, {"names", std::move(names)}});
+    described.push_back(Object{{"invoker", tables.function(invoker)},
+                               {"test", text(test)},
+                               {"names", std::move(names)},
+                               {"private_owner", std::move(privateOwner)}});
   }
   return described;
 }

@@ -102,6 +102,8 @@ pub(crate) struct StoredCallable {
     /// A function of `callables.h`. It takes the manager's address, and then these names.
     pub test: String,
     pub names: Vec<String>,
+    /// The function that holds a lambda, if another source may have one of the same name.
+    pub private_owner: Option<String>,
 }
 
 /// What a virtual call reaches in one class.

@@ -33,6 +33,12 @@ bool is_of_type(const char* manager) {
   return passes(manager, [](const std::type_info& type) { return type == typeid(Held); });
 }
 
+// With Clang, types in two sources' unnamed namespaces are equal if their names are.
+template <class Held>
+bool is_of_private_type(const char* manager) {
+  return passes(manager, [](const std::type_info& type) { return &type == &typeid(Held); });
+}
+
 // A name that ends with `_` after a `$` stands for any number there.
 template <unsigned long long Id>
 bool is_named(const char* manager, const char* by_older_gcc, const char* by_gcc, const char* by_clang) {

@@ -49,7 +49,7 @@ pub(super) fn reference<'a>(
     }
 }
 
-fn plain_name(name: &str) -> &str {
+pub(super) fn plain_name(name: &str) -> &str {
     let is_word = |character: char| character.is_alphanumeric() || matches!(character, '_' | '$');
     name.trim_start_matches('~').split(|character| !is_word(character)).next().unwrap_or_default()
 }

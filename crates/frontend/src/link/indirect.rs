@@ -5,9 +5,9 @@ use std::sync::Arc;
 use gradsmith_ir::{CallSyntax, DeclId, GlobalAccess, REQUESTER, SourceId};
 use rustc_hash::FxHashSet;
 
-use super::finder::{Finder, Found, Reference, reference};
+use super::finder::{Finder, Found, Reference, plain_name, reference};
 use super::{FunctionRef, Linked};
-use crate::tree::{self, Type, TypeIndex};
+use crate::tree::{self, Tree, Type, TypeIndex};
 
 /// One class that a virtual call may be made on.
 #[derive(Clone, Copy)]
@@ -101,6 +101,32 @@ impl Linked {
         self.dispatches.insert(self.id(method), dispatches);
     }
 
+    /// Whether another source stores a lambda that the running program could not tell from this one.
+    fn has_namesake(&self, (source, place): (SourceId, usize), finder: &mut dyn Finder) -> bool {
+        let (tree, own) = (&self.trees[source], &self.trees[source].stored_callables[place]);
+        let Some(owner) = &own.private_owner else { return false };
+        let wanted = Reference {
+            symbol: owner,
+            name: plain_name(owner),
+            scope: None,
+            is_promising: true,
+            is_weak: false,
+        };
+        let signature = |tree: &Tree, own: &tree::StoredCallable| match &tree.types
+            [tree.functions[own.invoker].signature]
+        {
+            Type::Function { key, .. } => key.clone(),
+            _ => None,
+        };
+        let mut others =
+            finder.overriders(&wanted, &self.keys).into_iter().filter(|(key, _)| *key != self.keys[source]);
+        others.any(|(_, other)| {
+            let mut rivals =
+                other.stored_callables.iter().filter(|rival| rival.private_owner == own.private_owner);
+            rivals.any(|rival| signature(&other, rival) == signature(tree, own))
+        })
+    }
+
     /// Returns the virtual functions among them.
     pub(super) fn add_targets(
         &mut self,
@@ -108,6 +134,7 @@ impl Linked {
         source: SourceId,
         signature: TypeIndex,
         addresses: &[FunctionRef],
+        finder: &mut dyn Finder,
     ) -> Vec<FunctionRef> {
         let key = |source: SourceId, signature: TypeIndex| match &self.trees[source].types[signature] {
             Type::Function { key: Some(key), .. } => Ok(key),
@@ -145,6 +172,7 @@ impl Linked {
             .filter(|&(_, own)| {
                 found.is_empty() && key(own.0, self.function(own).signature) == key(source, signature)
             })
+            .filter(|&(place, _)| !self.has_namesake(place, finder))
             .unzip();
         self.entities[caller].stays_with_requester |= !stored.is_empty();
         invokers.into_iter().for_each(|invoker| _ = self.add(invoker, Some(caller)));

@@ -129,7 +129,7 @@ fn gather(
             std::mem::take(&mut uses.tables).into_iter().for_each(|table| linked.read_table(table, finder));
         }
         for &(caller, source, signature) in &uses.indirect_calls {
-            for method in linked.add_targets(caller, source, signature, &uses.addresses) {
+            for method in linked.add_targets(caller, source, signature, &uses.addresses, finder) {
                 linked.add_overrides(Some(caller), method, &uses.vtables, finder);
             }
         }
