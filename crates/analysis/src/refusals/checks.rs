@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use crate::access::Access;
 use crate::activity::flow::Activity;
-use crate::aliasing::memory::{CellId, Origin, STAND_IN, Typing};
+use crate::aliasing::memory::{CellId, Offset, Origin, STAND_IN, Target, Typing};
 use crate::aliasing::opaque::hides_numbers;
 use crate::aliasing::pointers::Pointers;
 use crate::aliasing::points_to::touches_bytes;
@@ -101,6 +101,9 @@ impl Checker<'_> {
                 )
             }
             Op::CallVirtual(_) if scope.module.is_fallback(inst.op) => None,
+            Op::CallOriginal(callee) if self.sends_numbers_as_integers(site, callee) => {
+                Some(refusal::without_body(scope.module, callee, inst.pos.clone(), false))
+            }
             Op::CallOriginal(callee) if scope.module.rule(inst.op).is_some() => self.check_rule(site, callee),
             Op::CopyBytes { .. } | Op::FillBytes
                 if facts.shadow_access(inst).is_some() && !self.may_copy_pun(site) =>
@@ -196,6 +199,26 @@ impl Checker<'_> {
             format!("`{name}`, which has a rule or an annotation, {problem}"),
             help,
         ))
+    }
+
+    /// A message of integers passes as it is, unless a cast has made those of differentiated values.
+    fn sends_numbers_as_integers(&self, site: Site, callee: DeclId) -> bool {
+        let Checker { scope, pointers, activity, .. } = *self;
+        let (callee, memory) = (&scope.module.declarations[callee], &pointers.memory);
+        let is_at_number = |target: &Target| {
+            let object = &memory.objects[target.object];
+            // Only an equal offset counts in a struct, where an array seems to cover the members beside it.
+            let is_there = |cell: CellId| {
+                object.element.is_some_and(Ty::is_float)
+                    || (target.offset != Offset::ANY && target.offset == memory.cells[cell].target.offset)
+            };
+            object.cells.iter().any(|&cell| is_there(cell) && activity.holds_varied(cell))
+        };
+        let mut args = (0..site.inst.args.len()).map(|index| scope.arg(site, index));
+        callee.qualified_name.starts_with("MPI_")
+            && callee.body == Err(Missing::Replaced(Rule::Constant))
+            && callee.part.is_none()
+            && args.any(|arg| pointers.targets[arg].iter().any(is_at_number))
     }
 
     fn can_follow_reallocation(&self, site: Site) -> bool {
