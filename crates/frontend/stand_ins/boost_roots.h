@@ -42,12 +42,22 @@ Real schroder_iterate(const Real& root, Function& function) {
   return found::newton_raphson_iterate(root, function);
 }
 
+// Beside a steep parabola, Newton's step from a kink is short. But it does not bring the slope nearer to 0.
+template <class Real, class Slope>
+void require_no_kink(Real place, Slope& slope) {
+  const Real before = detach(slope(place)), step = before / slope_at(place, slope);
+  const Real rounding = Real(sizeof(Real) < sizeof(double) ? 1e-5 : 1e-9) * (magnitude(place) + 1);
+  if (magnitude(step) > rounding && magnitude(detach(slope(place - step))) > magnitude(before) / 2)
+    stop("this minimum lies at a kink, so its derivative is not that of an implicit function");
+}
+
 template <class Pair, class Function>
 Pair brent_find_minima(const Pair& least, Function& function) {
   using Real = decltype(least.first);
   auto slope = [&](Real x) { return probe(Real(function(seed(x, Real(1))))); };
   // At a kink the slope is not 0, however well the search has done.
   const Real place = with_slopes_of_root(detach(least.first), slope, Real(1e-4));
+  if (is_active(place)) require_no_kink(detach(place), slope);
   return {place, graft(detach(least.second), Real(function(place)))};
 }
 
