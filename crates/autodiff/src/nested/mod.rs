@@ -72,6 +72,7 @@ fn answer(
             guarded::choose(module, &program.request, &derivative.functions[entry], &survey, None);
     }
     let reached = callees_first(&derivative.functions, [entry]);
+    let is_tracked = reached.iter().any(|&id| plain::is_tracked(&derivative.functions[id]));
     let mut stacks = plain::Stacks { execute, types: Vec::new() };
     for &id in &reached {
         derivative.functions[id] =
@@ -79,7 +80,7 @@ fn answer(
     }
     adopt(program, derivative);
     let entry = program.module.declarations[program.request.function].body.clone().expect("it was just made");
-    call_from_execute(&program.module, execute, entry, &program.functions[entry])
+    call_from_execute(&program.module, execute, entry, &program.functions[entry], is_tracked)
         .ok_or_else(|| "`execute` is given something else than a pointer or an array for each adjoint".into())
 }
 
@@ -112,7 +113,13 @@ fn private_copy(program: &mut Program, function: DeclId) -> Result<DeclId, Strin
 }
 
 /// `execute` takes its object, the original's arguments, and a reference to each further one.
-fn call_from_execute(module: &Module, execute: DeclId, id: FuncId, entry: &Function) -> Option<Function> {
+fn call_from_execute(
+    module: &Module,
+    execute: DeclId,
+    id: FuncId,
+    entry: &Function,
+    is_tracked: bool,
+) -> Option<Function> {
     let (declaration, mut b) = (&module.declarations[execute], Builder::new(module));
     b.pos = Pos::at(declaration.at);
     let declared = declaration.all_parameters();
@@ -140,6 +147,10 @@ fn call_from_execute(module: &Module, execute: DeclId, id: FuncId, entry: &Funct
             && module.types.array(wanted.pointee()).is_none();
         let arg = if is_array { b.decay(arg) } else { arg };
         args.push(b.convert(arg, wanted));
+    }
+    if is_tracked {
+        let request = b.int(Ty::INT, execute.as_u32().into());
+        b.runtime("overlap::start_nested", false, &[request], Ty::VOID);
     }
     let results = b.inst(Op::Call(id), &args, &results, Vec::new());
     Some(b.finish("execute".into(), execute, FunctionKind::Plain, params, results))

@@ -52,8 +52,12 @@ pub(crate) fn rewrite(
     if let Some(obstacle) = obstacle {
         return Err(obstacle);
     }
-    let mut rewriter =
-        Rewriter { b: Builder::new(module), map: ValueMap::new(function), tops: FxHashMap::default() };
+    let mut rewriter = Rewriter {
+        b: Builder::new(module),
+        map: ValueMap::new(function),
+        execute: stacks.execute,
+        tops: FxHashMap::default(),
+    };
     rewriter.b.pos = Pos::at(module.declarations[function.origin].at);
     for ty in stacked {
         let b = &mut rewriter.b;
@@ -67,9 +71,24 @@ pub(crate) fn rewrite(
     Ok(rewriter.b.finish_like(function, params, results))
 }
 
+/// The form of a check for overlaps that takes a nested request's number in place of the tape.
+fn nested_tracking(name: &str) -> Option<&'static str> {
+    match name {
+        "overlap::track" => Some("overlap::track_nested"),
+        "overlap::untrack" => Some("overlap::untrack_nested"),
+        "overlap::any_tracked_meet" => Some("overlap::any_nested_meet"),
+        _ => None,
+    }
+}
+
+pub(super) fn is_tracked(function: &Function) -> bool {
+    function.body.any(|inst| matches!(inst.op, Op::Runtime { name, .. } if nested_tracking(name).is_some()))
+}
+
 struct Rewriter<'a> {
     b: Builder<'a>,
     map: ValueMap<'a>,
+    execute: DeclId,
     /// These hold the addresses of the stacks' top nodes.
     tops: FxHashMap<Ty, Value>,
 }
@@ -130,6 +149,15 @@ impl<'a> Rewrite<'a> for Rewriter<'a> {
             }
             Op::Border(BorderOp::Place) => self.b.int(Ty::SIZE, 0),
             Op::Mark => self.b.int(Ty::VOID.pointer(), 0),
+            Op::Runtime { name, .. } if nested_tracking(name).is_some() => {
+                let name = nested_tracking(name).expect("it was just found");
+                let (request, ty) = (self.b.int(Ty::INT, self.execute.as_u32().into()), inst.results.first());
+                let ty = ty.map_or(Ty::VOID, |&own| old.ty(own));
+                let Some(result) = self.b.runtime(name, false, &[&[request], &args[..]].concat(), ty) else {
+                    return;
+                };
+                result
+            }
             // The outer reverse sweep needs these blocks, and the outer request has checks of its own.
             Op::Release | Op::Own(_) | Op::Disown | Op::Border(BorderOp::Insist | BorderOp::Keep) => return,
             Op::Runtime { takes_tape: true, .. } if inst.results.is_empty() => return,

@@ -5,6 +5,7 @@
 #define GRADSMITH_OVERLAP_H
 
 #include <algorithm>
+#include <memory>
 #include <vector>
 
 #include "tape.h"
@@ -429,6 +430,31 @@ inline void untrack(Tape& tape, const volatile void* address, std::size_t bytes,
 
 inline bool any_tracked_meet(Tape& tape, unsigned flags) {
   return Tracker::of(tape).any_conflict(flags & kReverse);
+}
+
+// A nested derivative has no tape, and its ranges must stay apart from those of the one around it.
+inline Tracker& nested_tracker(unsigned request) {
+  static thread_local std::vector<std::unique_ptr<Tracker>> trackers;
+  if (trackers.size() <= request) trackers.resize(request + 1);
+  if (!trackers[request]) trackers[request].reset(new Tracker);
+  return *trackers[request];
+}
+
+inline void start_nested(unsigned request) { nested_tracker(request).clear(); }
+
+inline void track_nested(unsigned request, unsigned site, Address base, Address low, Address high,
+                         Address distance, Address objects) {
+  if (low < high) nested_tracker(request).add(site, {low, high, base, distance, objects});
+}
+
+inline void untrack_nested(unsigned request, const volatile void* address, std::size_t bytes,
+                           unsigned flags) {
+  const Address low = reinterpret_cast<Address>(address);
+  nested_tracker(request).forget(low, low + bytes, flags & kReverse);
+}
+
+inline bool any_nested_meet(unsigned request, unsigned flags) {
+  return nested_tracker(request).any_conflict(flags & kReverse);
 }
 
 // While a call that has a pullback is examined: the argument through which each number is written.
