@@ -2,6 +2,7 @@
 //! original again at a neighbour of that input.
 
 mod dependence;
+mod flat_zeros;
 mod poles;
 mod shapes;
 mod shifts;
@@ -48,7 +49,7 @@ pub struct Borders {
     pub domain_checks: FxHashMap<InstId, usize>,
     /// The roots and the like of differentiated values, whose slope may be infinite.
     pub steep: FxHashSet<InstId>,
-    /// The poles and roots that a later operation may cancel.
+    /// The poles and roots that another operation may cancel.
     pub poles: FxHashSet<InstId>,
     /// That of the derivative.
     pub order: usize,
@@ -76,7 +77,7 @@ fn is_test(inst: &Inst, values: &Values) -> bool {
 pub fn may_have_borders(functions: &Functions, root: FuncId, spec: DerivativeSpec) -> bool {
     let has_pole = |inst: &Inst, values: &Values| {
         let argument = singularities::point(inst.op).map(|point| inst.args[point.argument]);
-        poles::can_hide_slopes(spec)
+        poles::can_hide_slopes(spec, inst.op)
             && argument.is_some_and(|own| values.ty(own).is_float() && !values.is_constant(own))
     };
     let has_test =
@@ -98,9 +99,7 @@ pub fn find_borders(module: &Module, request: &Request, instances: &Instances) -
     let mut borders = Borders { opaque, order: request.recipe.spec.degree(), ..Borders::default() };
     let (recursive, mut copied) = (recursive_functions(functions, &order), vec![instances.root]);
     let mut seen = FxHashSet::default();
-    let poles =
-        poles::can_hide_slopes(request.recipe.spec).then(|| poles::find_poles(scope, pointers, activity));
-    let poles = poles.unwrap_or_default();
+    let poles = poles::find_poles(scope, pointers, activity);
     while let Some(id) = copied.pop() {
         if !borders.opaque.contains(&id) && seen.insert(id) {
             copied.extend(functions[id].callees());

@@ -1,10 +1,13 @@
 //! Finds the poles and roots that a later operation may cancel, as in `1 / (1 + 1 / x)` and `cos(sqrt(x))`. There an
-//! adjoint of 0 meets an infinite slope, and their product may be anything.
+//! adjoint of 0 meets an infinite slope, and their product may be anything. So does a tangent of 0 in `cbrt(x * x * x)`.
+
+use std::cell::LazyCell;
 
 use gradsmith_ir::*;
 use gradsmith_partials::singularities::{self, Fate, Growth};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::flat_zeros::FlatZeros;
 use super::signs::{Sign, find_signs};
 use crate::Access;
 use crate::activity::flow::Activity;
@@ -15,12 +18,26 @@ use crate::program::scope::{Node, Scope, Site, Step};
 type Mark = (Node, Growth);
 
 /// A tangent alone meets the infinite slope first, and becomes NaN.
-pub(super) fn can_hide_slopes(spec: DerivativeSpec) -> bool {
+fn may_be_cancelled_later(spec: DerivativeSpec) -> bool {
     spec.is_reversed || spec.is_of_hessian()
 }
 
+/// So does an adjoint, where the root is of a flat zero. A square root of one has the slope 0.
+fn may_be_cancelled_earlier(spec: DerivativeSpec, op: Op) -> bool {
+    !spec.is_reversed
+        && (matches!(op, Op::Math(Math::Cbrt | Math::Pow))
+            || (op == Op::Math(Math::Sqrt) && spec.degree() > 1))
+}
+
+pub(super) fn can_hide_slopes(spec: DerivativeSpec, op: Op) -> bool {
+    may_be_cancelled_later(spec) || may_be_cancelled_earlier(spec, op)
+}
+
 pub(super) fn find_poles(scope: &Scope, pointers: &Pointers, activity: &Activity) -> FxHashSet<InstId> {
-    let (signs, degree) = (find_signs(scope, pointers, activity), scope.request.recipe.spec.degree());
+    let spec = scope.request.recipe.spec;
+    let (signs, degree) = (find_signs(scope, pointers, activity), spec.degree());
+    let flat_zeros = LazyCell::new(|| FlatZeros::find(scope, pointers, activity));
+    let mut found = FxHashSet::default();
     // What cannot be negative has the slope 0 where it is 0, or a kink with that mean.
     let harmless = if degree == 1 { Sign::NotNegative } else { Sign::Positive };
     let (mut spread, mut sources) = (Spread::default(), Vec::new());
@@ -50,7 +67,13 @@ pub(super) fn find_poles(scope: &Scope, pointers: &Pointers, activity: &Activity
                 for &growth in singularities::growths(inst.op, &constants, degree) {
                     let mark = (scope.result(site), growth);
                     spread.mark(mark, Some(inst.id));
-                    sources.push((mark, inst.id));
+                    sources.extend(may_be_cancelled_later(spec).then_some((mark, inst.id)));
+                    if growth == Growth::Root
+                        && may_be_cancelled_earlier(spec, inst.op)
+                        && flat_zeros.has(argument)
+                    {
+                        found.insert(inst.id);
+                    }
                 }
             }
         }
@@ -59,7 +82,8 @@ pub(super) fn find_poles(scope: &Scope, pointers: &Pointers, activity: &Activity
     for (from, to) in edges.into_iter().rev() {
         cancelled.extend(cancelled.contains(&to).then_some(from));
     }
-    sources.into_iter().filter(|(mark, _)| cancelled.contains(mark)).map(|(_, id)| id).collect()
+    found.extend(sources.into_iter().filter(|(mark, _)| cancelled.contains(mark)).map(|(_, id)| id));
+    found
 }
 
 #[derive(Default)]
