@@ -1,7 +1,7 @@
 // What stand-ins can say that C++ cannot. Lowering makes an operation of each of these.
 //
 // The files of this folder are read by the exporter and never compiled. They include no header but each
-// other.
+// other and <new>.
 namespace gradsmith {
 namespace intrinsic {
 

@@ -1,6 +1,9 @@
 // `std::thread` and `std::async`, as libstdc++ has them. A task waits until the thread that started it first
 // joins one. Then all that wait run at once, as one team, which a reverse sweep can retrace.
 #if defined(_GLIBCXX_HAS_GTHREADS) && __cplusplus >= 201402L && !defined(__CUDA__)
+// <thread> does without it.
+#include <new>
+
 #include "intrinsics.h"
 
 namespace gradsmith {
