@@ -36,6 +36,7 @@ mod stand_ins;
 mod state;
 mod statements;
 mod tables;
+mod tasks;
 mod threads;
 mod types;
 

@@ -3,7 +3,7 @@
 use gradsmith_ir::*;
 use rustc_hash::FxHashMap;
 
-use super::threads;
+use super::tasks;
 use super::types::TypeMerger;
 use crate::effects;
 use crate::link::{Entity, Linked};
@@ -84,7 +84,7 @@ pub(super) fn module(linked: &Linked) -> (Module, Vec<Translation>) {
     translations.iter_mut().zip(merged).for_each(|(translation, types)| translation.types = types);
     module.declarations =
         linked.entities.iter().map(|entity| declaration(linked, entity, &translations)).collect();
-    threads::note_own_threads(&mut module);
+    tasks::note_own_threads(&mut module);
     for (&method, dispatches) in &linked.dispatches {
         let declaration = &mut module.declarations[method];
         declaration.has_known_overrides = !dispatches.is_empty() || declaration.standard;
