@@ -5,27 +5,28 @@ use gradsmith_ir::*;
 /// Where the exporter says that they are.
 const STAND_INS: &str = "/gradsmith/stand_ins/";
 
-pub const RESIZES_PARAMETER: &str =
-    "cannot differentiate a change to the pointers inside a parameter, such as resizing a container";
-
 pub struct Refusal {
     pos: Pos,
     /// Where in a callee with no IR the cause lies.
     inside: Option<(DeclId, SpotId)>,
     message: String,
     help: String,
-    undefined: Option<String>,
+    remedy: Option<Remedy>,
     note: Option<(SpotId, &'static str)>,
 }
 
 impl Refusal {
     pub fn new(pos: Pos, message: impl Into<String>, help: &str) -> Refusal {
-        Refusal { pos, inside: None, message: message.into(), help: help.into(), undefined: None, note: None }
+        Refusal { pos, inside: None, message: message.into(), help: help.into(), remedy: None, note: None }
     }
 
     /// The definition of this symbol, if a source has one, may lift it.
     pub fn unless_defined(self, undefined: Option<String>) -> Refusal {
-        Refusal { undefined, ..self }
+        Refusal { remedy: undefined.map(Remedy::Definition), ..self }
+    }
+
+    pub fn unless_tabled(self) -> Refusal {
+        Refusal { remedy: Some(Remedy::Table), ..self }
     }
 
     /// `chain` leads from the requested function to the one that holds the position.
@@ -69,13 +70,7 @@ impl Refusal {
                 format!("the derivative of `{}` is requested here", name(request.function)),
             ));
         }
-        Diagnostic {
-            location: module.location(spot),
-            message,
-            notes,
-            help: self.help,
-            undefined: self.undefined,
-        }
+        Diagnostic { location: module.location(spot), message, notes, help: self.help, remedy: self.remedy }
     }
 }
 
@@ -102,7 +97,7 @@ pub fn without_body(module: &Module, callee: DeclId, pos: Pos, is_virtual: bool)
                 inside: Some((callee, *at)),
                 message: format!("cannot differentiate {what}"),
                 help,
-                undefined: None,
+                remedy: None,
                 note: None,
             };
         }

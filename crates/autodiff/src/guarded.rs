@@ -3,7 +3,6 @@
 
 use cranelift_entity::{EntityRef, EntitySet};
 use gradsmith_analysis::CallEffects;
-use gradsmith_analysis::refusal::RESIZES_PARAMETER;
 use gradsmith_ir::*;
 use gradsmith_optimize::optimize;
 
@@ -51,7 +50,7 @@ pub fn differentiate(program: &mut Program) -> Result<Derivative, Vec<Diagnostic
 /// A shadow is much faster than the table, so a container loses its own only if some container is resized.
 fn with_resized_containers(program: &mut Program) -> Result<Derivative, Vec<Diagnostic>> {
     let errors = match composed::differentiate(program, Options::default()) {
-        Err(errors) if errors.iter().any(|own| own.message.ends_with(RESIZES_PARAMETER)) => errors,
+        Err(errors) if errors.iter().any(|own| own.remedy == Some(Remedy::Table)) => errors,
         outcome => return outcome,
     };
     let declared = program.module.declarations[program.request.function].all_parameters();

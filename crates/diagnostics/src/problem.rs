@@ -160,7 +160,7 @@ mod tests {
                 message: "called here".to_owned(),
             }],
             help: "define g".to_owned(),
-            undefined: None,
+            remedy: None,
         };
         let expected = [
             &format!("{file}:2:8: error: g has no body"),
@@ -179,7 +179,7 @@ mod tests {
             message: "g has no body".to_owned(),
             notes: vec![Note { location: at(caller), message: "called here".to_owned() }],
             help: help.to_owned(),
-            undefined: None,
+            remedy: None,
         }
     }
 

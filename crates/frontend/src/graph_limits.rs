@@ -17,7 +17,7 @@ impl Linked {
         let refusal = |message, notes, help: &str| {
             let tree = &self.trees[REQUESTER];
             let location = tree.location(tree.requests[self.request.index].at);
-            Some(Diagnostic { location, message, notes, help: help.into(), undefined: None })
+            Some(Diagnostic { location, message, notes, help: help.into(), remedy: None })
         };
         if self.entities.len() > MOST_FUNCTIONS {
             return refusal(

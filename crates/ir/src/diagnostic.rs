@@ -22,6 +22,24 @@ pub struct Diagnostic {
     pub notes: Vec<Note>,
     /// A way out.
     pub help: String,
+    pub remedy: Option<Remedy>,
+}
+
+/// What may lift a refusal at another attempt.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+pub enum Remedy {
+    /// Of the function with this symbol.
+    Definition(String),
+    /// For the adjoints of the containers that may be resized.
+    Table,
+}
+
+impl Diagnostic {
     /// The symbol of a function whose definition would mend it.
-    pub undefined: Option<String>,
+    pub fn undefined(&self) -> Option<&String> {
+        match &self.remedy {
+            Some(Remedy::Definition(symbol)) => Some(symbol),
+            _ => None,
+        }
+    }
 }

@@ -37,7 +37,7 @@ pub use declaration::{
     CallSyntax, DeclId, Declaration, Global, GlobalAccess, GlobalId, Missing, OrderConflict, Parameter,
     Passing, Rule, RuleForward,
 };
-pub use diagnostic::{Diagnostic, Location, Note};
+pub use diagnostic::{Diagnostic, Location, Note, Remedy};
 pub use effect::Effect;
 pub use formula::{ArrayLength, Formula};
 pub use function::{

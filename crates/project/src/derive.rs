@@ -118,7 +118,7 @@ impl<'a> Deriver<'a> {
                 }
                 let derived = derive(program, lines).map(Arc::new);
                 let missed = |errors: &[Diagnostic]| {
-                    errors.iter().filter_map(|error| error.undefined.clone()).collect::<BTreeSet<_>>()
+                    errors.iter().filter_map(|error| error.undefined().cloned()).collect::<BTreeSet<_>>()
                 };
                 let known = derived.as_ref().map_or_else(
                     |errors| Known::Refused(missed(errors)),

@@ -190,7 +190,7 @@ fn doubt(premise: &Premise, location: Location, rejection: &Rejection) -> Diagno
         help: format!(
             "move the code that only your compiler accepts to another source; Clang says:\n{first}"
         ),
-        undefined: None,
+        remedy: None,
     }
 }
 
@@ -200,7 +200,7 @@ fn vector_doubt(premise: &Premise, location: Location) -> Diagnostic {
         message: format!("this depends on `{}`, and gradsmith reads Eigen without its vector code", premise.name),
         notes: Vec::new(),
         help: "test the compiler's own macro, such as `__AVX__`, or compile this source with `-DEIGEN_DONT_VECTORIZE`".into(),
-        undefined: None,
+        remedy: None,
     }
 }
 

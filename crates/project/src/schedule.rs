@@ -195,7 +195,7 @@ impl<'a> Scheduler<'a> {
             Event::Attempted(id, Ok(Attempt::Refused(mut errors))) => {
                 errors.sort();
                 // A missing definition is often the cause of the others.
-                errors.sort_by_key(|error| error.undefined.is_none());
+                errors.sort_by_key(|error| error.undefined().is_none());
                 self.fail(id, errors.iter().map(Problem::from_diagnostic).collect());
             }
             Event::Attempted(id, Err(problem)) => self.fail(id, vec![problem]),

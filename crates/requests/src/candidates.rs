@@ -141,6 +141,6 @@ fn refusal(candidates: &[&Candidate], message: String, note: &str, help: &str) -
         message,
         notes: candidates[1..].iter().map(note).collect(),
         help: help.to_owned(),
-        undefined: None,
+        remedy: None,
     })
 }

@@ -166,9 +166,7 @@ impl Checker<'_> {
                 "cannot differentiate `realloc` of a block that is untyped, or that lives on outside the differentiated code",
                 "allocate and free the block inside the differentiated code, and cast it to its element type",
             ),
-            op if op == Op::Load || op.is_store() => {
-                self.check_access(site).and_then(|(message, help)| refuse(message, help))
-            }
+            op if op == Op::Load || op.is_store() => self.check_access(site),
             _ => None,
         }
     }
@@ -297,13 +295,14 @@ impl Checker<'_> {
             && !(stores_integer && self.scope.instances.functions[site.function].body.any(is_moved))
     }
 
-    fn check_access(&self, site: Site) -> Option<(&'static str, &'static str)> {
+    fn check_access(&self, site: Site) -> Option<Refusal> {
         let Checker { scope, pointers, escape, activity, facts } = *self;
         let (inst, address) = (site.inst, scope.arg(site, 0));
         let footprint = pointers.footprint(inst);
+        let refusal = |message, help| Refusal::new(inst.pos.clone(), message, help);
         let is_punned = |&cell: &CellId| self.is_punned(cell) && !self.is_carved_up(site, cell);
         if footprint.reads.iter().chain(&footprint.writes).any(is_punned) {
-            return Some((
+            return Some(refusal(
                 "cannot differentiate a value whose bytes are also used as another type",
                 "use arithmetic or a function such as `std::fabs`, `std::copysign` or `std::ldexp` in place of the cast or union; if one allocation holds a struct and then an array of numbers, give the array its own",
             ));
@@ -313,7 +312,7 @@ impl Checker<'_> {
             let overwrites_copy = inst.op.is_store()
                 && facts.shadow_access(inst).is_some()
                 && origins().any(|origin| origin == Origin::BehindGiven { is_copy: true });
-            return overwrites_copy.then_some((
+            return overwrites_copy.then(|| refusal(
                 "cannot differentiate a write to the elements of a container that the requested function takes by value",
                 "take the container by constant reference, and copy it into a local",
             ));
@@ -328,7 +327,7 @@ impl Checker<'_> {
                             .iter()
                             .any(|target| !escape.is_bare(target.object))
                 });
-            return loses_shadow.then_some((
+            return loses_shadow.then(|| refusal(
                 "cannot differentiate through a pointer that may lead to a parameter by way of a global, an integer or a function with no definition",
                 "pass the pointer as an argument instead",
             ));
@@ -336,7 +335,7 @@ impl Checker<'_> {
         if pointers.objects(scope.arg(site, 1)).any(|object| object == STAND_IN)
             && pointers.objects(address).any(|object| escape.is_left_to_caller(object))
         {
-            return Some((
+            return Some(refusal(
                 "cannot keep the address of a lambda or a private function, or what holds one, beyond the differentiated code",
                 "keep it in a local, or use a named, public function",
             ));
@@ -348,9 +347,9 @@ impl Checker<'_> {
         });
         let stores_varied =
             pointers.objects(scope.arg(site, 1)).any(|object| activity.object_holds_varied(pointers, object));
-        (is_callers && (facts.shadow_access(inst).is_some() || stores_varied)).then_some((
-            refusal::RESIZES_PARAMETER,
+        (is_callers && (facts.shadow_access(inst).is_some() || stores_varied)).then(|| refusal(
+            "cannot differentiate a change to the pointers inside a parameter, such as resizing a container",
             "size the container and its adjoint before the call, and only assign its elements; or ask for a gradient, and pass a standard container or one of Eigen's by reference",
-        ))
+        ).unless_tabled())
     }
 }

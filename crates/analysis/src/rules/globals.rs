@@ -276,5 +276,5 @@ fn refusal(scope: &Scope, call: &Call, uses: &Uses) -> Option<Diagnostic> {
     let diagnostic =
         scope.diagnostic(call.site.function, Refusal::new(call.site.inst.pos.clone(), message, help));
     let undefined = effects.undefined.iter().find_map(|&id| module.declarations[id].symbol.clone());
-    Some(Diagnostic { undefined, ..diagnostic })
+    Some(Diagnostic { remedy: undefined.map(Remedy::Definition), ..diagnostic })
 }

@@ -23,7 +23,7 @@ pub(super) fn resolve(
 }
 
 pub(super) fn diagnostic(module: &Module, at: SpotId, (message, help): Fault) -> Box<Diagnostic> {
-    Box::new(Diagnostic { location: module.location(at), message, notes: Vec::new(), help, undefined: None })
+    Box::new(Diagnostic { location: module.location(at), message, notes: Vec::new(), help, remedy: None })
 }
 
 pub(super) fn read(

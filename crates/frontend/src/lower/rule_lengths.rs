@@ -21,7 +21,7 @@ pub(super) fn apply(
                 add(stated, &module.declarations[id], &module.types, &mut lengths).map_err(
                     |(message, help)| {
                         let location = module.location(translations[view.0].spot(stated.at));
-                        Box::new(Diagnostic { location, message, notes: Vec::new(), help, undefined: None })
+                        Box::new(Diagnostic { location, message, notes: Vec::new(), help, remedy: None })
                     },
                 )?;
             }
