@@ -223,8 +223,9 @@ class Tape {
     return found;
   }
 
+  // GCC would put a sum into the relocation of a thread-local variable, which has no room for it.
   static std::uintptr_t key(const volatile void* address, unsigned level) {
-    return reinterpret_cast<std::uintptr_t>(address) + (std::uintptr_t{level} << 60);
+    return reinterpret_cast<std::uintptr_t>(address) ^ (std::uintptr_t{level} << 60);
   }
 
   memory::Workspace* workspace_;
