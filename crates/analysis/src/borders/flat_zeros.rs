@@ -14,7 +14,8 @@ const FLAT: u8 = 3;
 pub(super) struct FlatZeros<'a> {
     scope: &'a Scope<'a>,
     activity: &'a Activity,
-    /// For the values, and then the cells: the factors of the term that has the fewest.
+    /// For the values, and then the cells: the most factors that it may have. A sum has those of its lowest term, and
+    /// what has so far been given only constants has 0.
     factors: Vec<Option<u8>>,
 }
 
@@ -25,7 +26,7 @@ impl<'a> FlatZeros<'a> {
             Self { scope, activity, factors: vec![None; first_cell + pointers.memory.cells.len()] };
         for step in &scope.steps {
             match *step {
-                Step::Pass { from, to } => zeros.merge(to, zeros.as_term(from)),
+                Step::Pass { from, to } => zeros.merge(to, zeros.count(from)),
                 Step::Run(site) if site.inst.op == Op::Load => {
                     for &cell in &pointers.footprint(site.inst).reads {
                         zeros.merge(scope.result(site), zeros.factors[first_cell + cell].unwrap_or(1));
@@ -34,12 +35,12 @@ impl<'a> FlatZeros<'a> {
                 Step::Run(site) if site.inst.op.is_store() => {
                     let written = pointers.footprint(site.inst).writes.iter();
                     for cell in written.flat_map(|&own| pointers.memory.overlapping(own, Access::FLOATS)) {
-                        zeros.merge(first_cell + cell, zeros.as_term(scope.arg(site, 1)));
+                        zeros.merge(first_cell + cell, zeros.count(scope.arg(site, 1)));
                     }
                 }
                 Step::Run(site) => {
                     if let Some(count) = zeros.of_result(site) {
-                        zeros.merge(scope.result(site), count);
+                        zeros.merge(scope.result(site), count.max(1));
                     }
                 }
             }
@@ -52,16 +53,24 @@ impl<'a> FlatZeros<'a> {
     }
 
     fn merge(&mut self, node: Node, count: u8) {
-        self.factors[node] = Some(self.factors[node].unwrap_or(FLAT).min(count));
+        self.factors[node] = Some(self.factors[node].unwrap_or(0).max(count).min(FLAT));
     }
 
-    fn as_factor(&self, node: Node) -> u8 {
+    fn count(&self, node: Node) -> u8 {
         if self.activity.is_varied(node) { self.factors[node].unwrap_or(1) } else { 0 }
+    }
+
+    /// A running product may have any number of factors.
+    fn as_factor(&self, node: Node) -> u8 {
+        if self.activity.is_varied(node) { self.as_term(node) } else { 0 }
     }
 
     /// A term with no derivative may be 0, as at the start of a sum.
     fn as_term(&self, node: Node) -> u8 {
-        if self.activity.is_varied(node) { self.as_factor(node) } else { FLAT }
+        match self.count(node) {
+            0 => FLAT,
+            count => count,
+        }
     }
 
     fn of_result(&self, site: Site) -> Option<u8> {
