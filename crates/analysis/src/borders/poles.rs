@@ -35,6 +35,9 @@ pub(super) fn can_hide_slopes(spec: DerivativeSpec, op: Op) -> bool {
 
 pub(super) fn find_poles(scope: &Scope, pointers: &Pointers, activity: &Activity) -> FxHashSet<InstId> {
     let spec = scope.request.recipe.spec;
+    if !scope.sites().any(|site| can_hide_slopes(spec, site.inst.op)) {
+        return FxHashSet::default();
+    }
     let (signs, degree) = (find_signs(scope, pointers, activity), spec.degree());
     let flat_zeros = LazyCell::new(|| FlatZeros::find(scope, pointers, activity));
     let mut found = FxHashSet::default();
