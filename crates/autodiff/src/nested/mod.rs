@@ -72,7 +72,7 @@ fn answer(
             guarded::choose(module, &program.request, &derivative.functions[entry], &survey, None);
     }
     let reached = callees_first(&derivative.functions, [entry]);
-    let is_tracked = reached.iter().any(|&id| plain::is_tracked(&derivative.functions[id]));
+    let is_tracked = reached.iter().any(|&id| derivative.functions[id].body.any(plain::is_tracking));
     let mut stacks = plain::Stacks { execute, types: Vec::new() };
     for &id in &reached {
         derivative.functions[id] =

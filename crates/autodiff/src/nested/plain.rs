@@ -71,18 +71,15 @@ pub(crate) fn rewrite(
     Ok(rewriter.b.finish_like(function, params, results))
 }
 
-/// The form of a check for overlaps that takes a nested request's number in place of the tape.
-fn nested_tracking(name: &str) -> Option<&'static str> {
-    match name {
-        "overlap::track" => Some("overlap::track_nested"),
-        "overlap::untrack" => Some("overlap::untrack_nested"),
-        "overlap::any_tracked_meet" => Some("overlap::any_nested_meet"),
-        _ => None,
-    }
-}
-
-pub(super) fn is_tracked(function: &Function) -> bool {
-    function.body.any(|inst| matches!(inst.op, Op::Runtime { name, .. } if nested_tracking(name).is_some()))
+/// These calls take a nested request's number in place of the tape.
+pub(super) fn is_tracking(inst: &Inst) -> bool {
+    matches!(
+        inst.op,
+        Op::Runtime {
+            name: "overlap::track" | "overlap::untrack" | "overlap::any_tracked_meet",
+            takes_tape: true
+        }
+    )
 }
 
 struct Rewriter<'a> {
@@ -149,8 +146,7 @@ impl<'a> Rewrite<'a> for Rewriter<'a> {
             }
             Op::Border(BorderOp::Place) => self.b.int(Ty::SIZE, 0),
             Op::Mark => self.b.int(Ty::VOID.pointer(), 0),
-            Op::Runtime { name, .. } if nested_tracking(name).is_some() => {
-                let name = nested_tracking(name).expect("it was just found");
+            Op::Runtime { name, .. } if is_tracking(inst) => {
                 let (request, ty) = (self.b.int(Ty::INT, self.execute.as_u32().into()), inst.results.first());
                 let ty = ty.map_or(Ty::VOID, |&own| old.ty(own));
                 let Some(result) = self.b.runtime(name, false, &[&[request], &args[..]].concat(), ty) else {

@@ -289,6 +289,15 @@ class Tracker final : public memory::Extension {
     return workspace.tracker ? static_cast<Tracker&>(*workspace.tracker) : make(workspace);
   }
 
+  // A nested derivative has no tape, and its ranges must stay apart from those of the one around it.
+  static Tracker& of(int request) {
+    static thread_local std::vector<std::unique_ptr<Tracker>> trackers;
+    const auto index = static_cast<std::size_t>(request);
+    if (trackers.size() <= index) trackers.resize(index + 1);
+    if (!trackers[index]) trackers[index].reset(new Tracker);
+    return *trackers[index];
+  }
+
   // What lies between two accesses through one `base` is of the same array.
   struct Run {
     Address low, high, base, distance, objects;
@@ -418,44 +427,25 @@ class Tracker final : public memory::Extension {
   bool has_conflict_ = false;
 };
 
-__attribute__((always_inline)) inline void track(Tape& tape, unsigned site, Address base, Address low,
+// The owner of a tracker is a tape, or the number of a nested request.
+template <class Owner>
+__attribute__((always_inline)) inline void track(Owner&& owner, unsigned site, Address base, Address low,
                                                  Address high, Address distance, Address objects) {
-  if (low < high) Tracker::of(tape).add(site, {low, high, base, distance, objects});
+  if (low < high) Tracker::of(owner).add(site, {low, high, base, distance, objects});
 }
 
-inline void untrack(Tape& tape, const volatile void* address, std::size_t bytes, unsigned flags) {
+template <class Owner>
+void untrack(Owner&& owner, const volatile void* address, std::size_t bytes, unsigned flags) {
   const Address low = reinterpret_cast<Address>(address);
-  Tracker::of(tape).forget(low, low + bytes, flags & kReverse);
+  Tracker::of(owner).forget(low, low + bytes, flags & kReverse);
 }
 
-inline bool any_tracked_meet(Tape& tape, unsigned flags) {
-  return Tracker::of(tape).any_conflict(flags & kReverse);
+template <class Owner>
+bool any_tracked_meet(Owner&& owner, unsigned flags) {
+  return Tracker::of(owner).any_conflict(flags & kReverse);
 }
 
-// A nested derivative has no tape, and its ranges must stay apart from those of the one around it.
-inline Tracker& nested_tracker(unsigned request) {
-  static thread_local std::vector<std::unique_ptr<Tracker>> trackers;
-  if (trackers.size() <= request) trackers.resize(request + 1);
-  if (!trackers[request]) trackers[request].reset(new Tracker);
-  return *trackers[request];
-}
-
-inline void start_nested(unsigned request) { nested_tracker(request).clear(); }
-
-inline void track_nested(unsigned request, unsigned site, Address base, Address low, Address high,
-                         Address distance, Address objects) {
-  if (low < high) nested_tracker(request).add(site, {low, high, base, distance, objects});
-}
-
-inline void untrack_nested(unsigned request, const volatile void* address, std::size_t bytes,
-                           unsigned flags) {
-  const Address low = reinterpret_cast<Address>(address);
-  nested_tracker(request).forget(low, low + bytes, flags & kReverse);
-}
-
-inline bool any_nested_meet(unsigned request, unsigned flags) {
-  return nested_tracker(request).any_conflict(flags & kReverse);
-}
+inline void start_nested(int request) { Tracker::of(request).clear(); }
 
 // While a call that has a pullback is examined: the argument through which each number is written.
 inline memory::AddressTable& writers() {
