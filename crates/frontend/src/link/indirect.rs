@@ -35,6 +35,14 @@ pub(crate) struct TableEntry {
     pub member: Option<String>,
 }
 
+/// What a function type is known by in every source.
+fn signature_key(tree: &Tree, signature: TypeIndex) -> Option<&String> {
+    match &tree.types[signature] {
+        Type::Function { key, .. } => key.as_ref(),
+        _ => None,
+    }
+}
+
 impl Linked {
     pub(super) fn read_table(&mut self, (source, index): (SourceId, usize), finder: &mut dyn Finder) {
         let user = Arc::clone(&self.trees[source]);
@@ -112,18 +120,15 @@ impl Linked {
             is_promising: true,
             is_weak: false,
         };
-        let signature = |tree: &Tree, own: &tree::StoredCallable| match &tree.types
-            [tree.functions[own.invoker].signature]
-        {
-            Type::Function { key, .. } => key.clone(),
-            _ => None,
-        };
-        let mut others =
-            finder.overriders(&wanted, &self.keys).into_iter().filter(|(key, _)| *key != self.keys[source]);
+        let key = signature_key(tree, tree.functions[own.invoker].signature);
+        let mut others = finder
+            .overriders(&wanted, &self.keys)
+            .into_iter()
+            .filter(|(other, _)| *other != self.keys[source]);
         others.any(|(_, other)| {
             let mut rivals =
                 other.stored_callables.iter().filter(|rival| rival.private_owner == own.private_owner);
-            rivals.any(|rival| signature(&other, rival) == signature(tree, own))
+            rivals.any(|rival| signature_key(&other, other.functions[rival.invoker].signature) == key)
         })
     }
 
@@ -136,9 +141,8 @@ impl Linked {
         addresses: &[FunctionRef],
         finder: &mut dyn Finder,
     ) -> Vec<FunctionRef> {
-        let key = |source: SourceId, signature: TypeIndex| match &self.trees[source].types[signature] {
-            Type::Function { key: Some(key), .. } => Ok(key),
-            _ => Err((source, signature)),
+        let key = |source: SourceId, signature: TypeIndex| {
+            signature_key(&self.trees[source], signature).ok_or((source, signature))
         };
         let listed = self.trees.iter().enumerate().flat_map(|(other, tree)| {
             let usable = tree.address_taken.iter().filter(move |taken| taken.is_shared || other == source);
